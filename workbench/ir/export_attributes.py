@@ -1,0 +1,195 @@
+"""Turns MLIR's types and attributes into plain data. Runs in the worker."""
+
+import re
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workbench.errors import WorkbenchError
+from workbench.ir import types
+from workbench.ir.affine import AffineExpr, AffineMap, IntegerSet
+from workbench.ir.attributes import DialectAttribute, Elements, SymbolRef
+from workbench.ir.bindings import ir
+from workbench.ir.syntax import body_of
+
+_LITERAL = re.compile(r"0x[0-9A-F]+|true|false|-?\d[\d.]*(?:[eE][-+]?\d+)?")
+_RESOURCE = re.compile(r'^\s+"?([^\s"]+)"?: "0x[0-9A-F]{8}([0-9A-F]*)",?$', re.MULTILINE)
+_BINARY_KINDS = {
+    "AffineAddExpr": "add",
+    "AffineMulExpr": "mul",
+    "AffineModExpr": "mod",
+    "AffineFloorDivExpr": "floordiv",
+    "AffineCeilDivExpr": "ceildiv",
+}
+
+
+class AttributeExporter:
+    """Converts each distinct type and attribute once. `text` supplies `dense_resource` data."""
+
+    def __init__(self, text: str = "") -> None:
+        self._types: dict[Any, types.Type] = {}
+        self._attributes: dict[Any, Any] = {}
+        self._resources = dict(_RESOURCE.findall(text.partition("\n{-#")[2]))
+
+    def type(self, native: Any) -> types.Type:
+        if (plain := self._types.get(native)) is None:
+            plain = self._types[native] = self._convert_type(native.maybe_downcast())
+        return plain
+
+    def attribute(self, native: Any) -> Any:
+        if (plain := self._attributes.get(native)) is None:
+            plain = self._attributes[native] = self._convert_attribute(native.maybe_downcast())
+        return plain
+
+    def _convert_type(self, native: Any) -> types.Type:
+        text = str(native)
+        match native:
+            case ir.IndexType():
+                return types.IndexType(text, 64)
+            case ir.IntegerType():
+                return types.IntegerType(text, native.width, native.is_unsigned)
+            case ir.FloatType():
+                return types.FloatType(text, native.width)
+            case ir.ComplexType():
+                return types.ComplexType(text, self.type(native.element_type))
+            case ir.VectorType():
+                element = self.type(native.element_type)
+                return types.VectorType(text, tuple(native.shape), element, native.scalable)
+            case ir.RankedTensorType() | ir.UnrankedTensorType():
+                return types.TensorType(text, _shape(native), self.type(native.element_type))
+            case ir.MemRefType() | ir.UnrankedMemRefType():
+                return self._memref(native, text)
+            case ir.FunctionType():
+                inputs, results = map(self.type, native.inputs), map(self.type, native.results)
+                return types.FunctionType(text, tuple(inputs), tuple(results))
+        return types.DialectType(text, text.lstrip("!").partition("<")[0])
+
+    def _memref(self, native: Any, text: str) -> types.MemRefType:
+        space = None if native.memory_space is None else self.attribute(native.memory_space)
+        element, shape = self.type(native.element_type), _shape(native)
+        if shape is None:
+            return types.MemRefType(text, None, element, None, None, space)
+        try:
+            strides, offset = native.get_strides_and_offset()
+        except RuntimeError:
+            return types.MemRefType(
+                text, shape, element, None, None, space, _map(native.affine_map)
+            )
+        return types.MemRefType(text, shape, element, _static(strides), _static([offset])[0], space)
+
+    def _convert_attribute(self, native: Any) -> Any:
+        match native:
+            case ir.BoolAttr() | ir.FloatAttr():
+                return native.value
+            case ir.IntegerAttr():
+                return native.value if _width(native.type) <= 64 else int(str(native).split()[0])
+            case ir.StringAttr():
+                return native.value_bytes.decode(errors="surrogateescape")
+            case ir.UnitAttr():
+                return True
+            case ir.TypeAttr():
+                return self.type(native.value)
+            case ir.ArrayAttr():
+                return tuple(map(self.attribute, native))
+            case ir.DictAttr():
+                entries = (native[index] for index in range(len(native)))
+                return {entry.name: self.attribute(entry.attr) for entry in entries}
+            case ir.FlatSymbolRefAttr():
+                return SymbolRef((native.value,))
+            case ir.SymbolRefAttr():
+                return SymbolRef(tuple(native.value))
+            case ir.AffineMapAttr():
+                return _map(native.value)
+            case ir.IntegerSetAttr():
+                return _integer_set(str(native))
+        if re.fullmatch(r"Dense\w+ArrayAttr", type(native).__name__):
+            return tuple(native)
+        if isinstance(native, ir.DenseElementsAttr):
+            return self._elements(native, self._dense_values)
+        if str(native).startswith("dense_resource<"):
+            return self._elements(native, self._resource_values)
+        return DialectAttribute(str(native))
+
+    def _elements(self, native: Any, read: Any) -> Elements | DialectAttribute:
+        shaped = self.type(native.type)
+        try:
+            dtype = types.dtype_of(shaped)
+        except WorkbenchError:
+            return DialectAttribute(str(native))
+        if not isinstance(shaped, types.VectorType | types.TensorType):
+            return DialectAttribute(str(native))
+        values = read(native, dtype)
+        if values is None:
+            return Elements(shaped, None)
+        if isinstance(element := shaped.element, types.IntegerType) and dtype.kind == "i":
+            unused_bits = 8 * dtype.itemsize - element.width
+            values = (values << unused_bits) >> unused_bits
+        return Elements(shaped, values.reshape(() if values.size == 1 else native.type.shape))
+
+    def _resource_values(self, native: Any, dtype: np.dtype[Any]) -> NDArray[Any] | None:
+        digits = self._resources.get(body_of(str(native).partition(" : ")[0]).strip('"'))
+        return None if digits is None else np.frombuffer(bytes.fromhex(digits), dtype)
+
+    def _dense_values(self, native: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
+        # The buffer protocol lacks bf16, the 8-bit floats and odd widths; the text has them all.
+        literal = str(native).removeprefix("dense<").rpartition("> : ")[0]
+        if literal.startswith('"0x'):
+            data = np.frombuffer(bytes.fromhex(literal[3:-1]), np.uint8)
+            count = int(np.prod(native.type.shape))
+            if dtype.kind == "b" and data.size != count:
+                data = np.unpackbits(data, count=count, bitorder="little")
+            return data.view(dtype)
+        part = np.zeros((), dtype).real.dtype if dtype.kind == "c" else dtype
+        return np.array([_scalar(word, part) for word in _LITERAL.findall(literal)], part).view(
+            dtype
+        )
+
+
+def _scalar(word: str, dtype: np.dtype[Any]) -> Any:
+    if dtype.kind == "b":
+        return word == "true"
+    if dtype.kind in "iu":
+        return int(word)
+    if word.startswith("0x"):
+        return np.array(int(word, 16), f"u{dtype.itemsize}").view(dtype)[()]
+    return float(word)
+
+
+def _width(native: Any) -> int:
+    return int(native.width) if isinstance(native, ir.IntegerType) else 64
+
+
+def _static(sizes: list[int]) -> types.Shape:
+    dynamic = ir.ShapedType.get_dynamic_size()
+    return tuple(None if size == dynamic else size for size in sizes)
+
+
+def _shape(native: Any) -> types.Shape | None:
+    return _static(native.shape) if native.has_rank else None
+
+
+def _expression(native: Any) -> AffineExpr:
+    native = native.maybe_downcast() if hasattr(native, "maybe_downcast") else native
+    match native:
+        case ir.AffineDimExpr():
+            return AffineExpr("dim", native.position)
+        case ir.AffineSymbolExpr():
+            return AffineExpr("symbol", native.position)
+        case ir.AffineConstantExpr():
+            return AffineExpr("constant", native.value)
+    sides = (_expression(native.lhs), _expression(native.rhs))
+    return AffineExpr(_BINARY_KINDS[type(native).__name__], operands=sides)
+
+
+def _map(native: Any) -> AffineMap:
+    results = tuple(map(_expression, native.results))
+    return AffineMap(str(native), native.n_dims, native.n_symbols, results)
+
+
+def _integer_set(text: str) -> IntegerSet:
+    """The bindings give no way into the attribute, so its constraints are read as a map."""
+    inputs, _, constraints = text.removeprefix("affine_set<").removesuffix(">").partition(" : ")
+    results = re.sub(r" [>=]= 0", "", constraints)
+    as_map = ir.AffineMapAttr(ir.Attribute.parse(f"affine_map<{inputs} -> {results}>")).value
+    return IntegerSet(_map(as_map), tuple(s == "=" for s in re.findall(r"([>=])= 0", constraints)))

@@ -1,0 +1,1 @@
+"""Pipelines, their stages, the origin of each op, and the rewrites inside a pass."""

@@ -1,0 +1,52 @@
+"""The record of a lowering: its stages, and what stopped it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from workbench.ir.diagnostics import Diagnostic
+from workbench.ir.snapshot import Snapshot
+from workbench.lowering.step import Step
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Stage:
+    snapshot: Snapshot
+    name: str
+    """What the user loaded, for messages: a file's name, or `<string>`."""
+    source: str
+    """The text that the user loaded, which the lines of diagnostics refer to."""
+    step: Step | None = None
+    previous: Stage | None = None
+    diagnostics: tuple[Diagnostic, ...] = ()
+    seconds: float = 0.0
+
+    @cached_property
+    def changed(self) -> bool:
+        if self.previous is None or self.snapshot == self.previous.snapshot:
+            return False
+        # Bytecode also differs when only locations do.
+        return self.snapshot.text != self.previous.snapshot.text
+
+    def lineage(self) -> list[Stage]:
+        """The loaded input, then each stage up to this one."""
+        stages = [self]
+        while earlier := stages[-1].previous:
+            stages.append(earlier)
+        return stages[::-1]
+
+
+@dataclass(frozen=True, repr=False)
+class Failure:
+    step: str
+    kind: str
+    """`error`, `crash`, `timeout` or `interrupted`."""
+    message: str
+    line: int | None
+    """In the text that the user loaded."""
+    reproducer: str
+    """The IR that the pass was given, under a RUN line that runs it."""
+
+    def __repr__(self) -> str:
+        return self.message
