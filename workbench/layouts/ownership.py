@@ -1,0 +1,320 @@
+"""A layout on a shape: the owners of every cell.
+
+Along one axis, tiles are dealt out to the owners in turn. With more tiles than owners the deal
+goes round again (round-robin); with fewer, the spare owners start over and share (wrap-around).
+"""
+
+from __future__ import annotations
+
+import operator
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from math import prod
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workbench import limits
+from workbench.drawable import Drawable
+from workbench.errors import WorkbenchError
+from workbench.layouts.attribute import Attribute, Numbers, SliceAttribute
+from workbench.layouts.parsing import parse_layout
+
+Level = Literal["subgroup", "instruction", "lane"]
+_FIELD_OF_LEVEL: dict[Level, str] = {
+    "subgroup": "sg_layout",
+    "instruction": "inst_data",
+    "lane": "lane_layout",
+}
+
+
+def times(shape: Sequence[int]) -> str:
+    return "×".join(map(str, shape)) or "0-d"
+
+
+@dataclass(frozen=True, eq=False)
+class Owners:
+    """All owners of all cells at one level: cell `c` has the owners `first[c] + sharers`."""
+
+    count: int
+    """The owners are numbered from 0 to `count - 1`."""
+    along: tuple[NDArray[np.int32], ...]
+    """One array per axis; `first[i, j]` is `along[0][i] + along[1][j]`."""
+    sharers: NDArray[np.int32]
+    """Ascending from 0. Its length is how many owners each cell has."""
+
+    @cached_property
+    def first(self) -> NDArray[np.int32]:
+        """The lowest owner of each cell."""
+        return np.asarray(sum(np.ix_(*self.along), np.int32(0)))
+
+    def of(self, cell: Sequence[int]) -> list[int]:
+        first = sum(int(along[at]) for along, at in zip(self.along, cell, strict=True))
+        return [first + int(sharer) for sharer in self.sharers]
+
+    def mask(self, owner: int) -> NDArray[np.bool_]:
+        return np.isin(self.first, owner - self.sharers)
+
+
+@dataclass(frozen=True)
+class _Deal:
+    """Tiles of shape `tile`, dealt out over `span` to a grid of owners."""
+
+    span: Numbers
+    tile: Numbers
+    grid: Numbers
+
+    @property
+    def distinct(self) -> Numbers:
+        """Along each axis, how many owners hold different tiles."""
+        triples = zip(self.span, self.tile, self.grid, strict=True)
+        return tuple(min(owners, size // tile) for size, tile, owners in triples)
+
+    @property
+    def rounds(self) -> Numbers:
+        triples = zip(self.span, self.tile, self.distinct, strict=True)
+        return tuple(size // tile // owners for size, tile, owners in triples)
+
+    def misfit(self, whole: str, data: str, owner: str) -> str | None:
+        triples = zip(self.span, self.tile, self.grid, strict=True)
+        for axis, (size, tile, owners) in enumerate(triples):
+            start = f"along axis {axis}, {whole} has {size} elements"
+            if size % tile:
+                return f"{start}, which is not a multiple of {data} {tile}"
+            if size % (tile * owners) and (tile * owners) % size:
+                return (
+                    f"{start}, and {owners} {owner}s with {tile} each cover {owners * tile}. One "
+                    "must be a multiple of the other, for round-robin or for wrap-around"
+                )
+        return None
+
+
+@dataclass(frozen=True, repr=False)
+class Layout(Drawable):
+    """An `#xegpu.layout` or `#xegpu.slice` on a shape that it fits."""
+
+    attribute: Attribute
+    shape: Numbers
+
+    def __post_init__(self) -> None:
+        if reason := self._misfit():
+            raise WorkbenchError(f"{self.attribute} does not fit {times(self.shape)}: {reason}.")
+
+    def _misfit(self) -> str | None:
+        if len(self.shape) != self.attribute.rank:
+            return f"the layout has rank {self.attribute.rank} and the shape {len(self.shape)}"
+        if min(self.shape, default=1) < 1:
+            return "every size must be at least 1"
+        if len(self.shape) > 32:
+            return "at most 32 axes are supported"
+        grid, given = self._field("sg_layout"), self.attribute.root.given()
+        for axis, (size, owners) in enumerate(zip(self.shape, grid, strict=True)):
+            if "sg_data" not in given and size % owners:
+                return (
+                    f"along axis {axis}, {size} elements cannot be split evenly over {owners} "
+                    "subgroups, and there is no sg_data"
+                )
+        held = "a subgroup's tile" if "sg_layout" in given else "the shape"
+        moved = "an instruction's tile" if "inst_data" in given else held
+        return (
+            self._subgroups.misfit("the shape", "sg_data", "subgroup")
+            or self._instructions.misfit(held, "inst_data", "instruction")
+            or self._lanes.misfit(moved, "lane_data", "lane")
+        )
+
+    def _field(self, name: str) -> Numbers:
+        return self.attribute.effective(name) or (1,) * len(self.shape)
+
+    @cached_property
+    def _subgroups(self) -> _Deal:
+        grid = self._field("sg_layout")
+        even_split = tuple(map(operator.floordiv, self.shape, grid))
+        return _Deal(self.shape, self.attribute.effective("sg_data") or even_split, grid)
+
+    @cached_property
+    def _instructions(self) -> _Deal:
+        span = self._subgroups.tile
+        return _Deal(span, self.attribute.effective("inst_data") or span, (1,) * len(span))
+
+    @cached_property
+    def _lanes(self) -> _Deal:
+        return _Deal(self._instructions.tile, self._field("lane_data"), self._field("lane_layout"))
+
+    @property
+    def levels(self) -> tuple[Level, ...]:
+        """The levels that the attribute speaks of, outermost first."""
+        given = self.attribute.root.given()
+        return tuple(level for level, field in _FIELD_OF_LEVEL.items() if field in given)
+
+    def tile(self, level: Level) -> Numbers:
+        """The shape of one piece that a subgroup, an instruction or a lane holds."""
+        return self._deal(level).tile
+
+    @property
+    def rounds(self) -> int:
+        """How many tiles each subgroup holds; more than one is round-robin."""
+        return prod(self._subgroups.rounds)
+
+    def _deal(self, level: Level) -> _Deal:
+        if level not in _FIELD_OF_LEVEL:
+            raise WorkbenchError(f"The level is subgroup, instruction or lane, not {level!r}.")
+        deal: _Deal = getattr(self, f"_{level}s")
+        return deal
+
+    def _count(self, level: Level) -> int:
+        if level == "instruction":
+            return self.rounds * prod(self._instructions.rounds)
+        return self.attribute.subgroups if level == "subgroup" else self.attribute.lanes
+
+    def _sharing(self, level: Level) -> int:
+        return (
+            1 if level == "instruction" else self._count(level) // prod(self._deal(level).distinct)
+        )
+
+    def owners(self, level: Level) -> Owners:
+        """Instructions are numbered within their subgroup, tile after tile, and lanes likewise."""
+        deal = self._deal(level)
+        if 4 * max(prod(self.shape), 16 * self._sharing(level)) > limits.ALLOCATION_BYTES:
+            raise WorkbenchError(
+                f"The owners of {times(self.shape)} cells need more than "
+                f"{limits.ALLOCATION_BYTES} bytes (workbench.limits.ALLOCATION_BYTES)."
+            )
+        cells = [np.arange(size, dtype=np.int32) for size in self.shape]
+        if level == "instruction":
+            return self._instruction_owners(cells)
+        root, axes = self.attribute.root, self.attribute.axes
+        grid = getattr(root, _FIELD_OF_LEVEL[level]) or (1,) * root.rank
+        strides = _strides(grid, root.fastest_first)
+        along = tuple(
+            at // tile % distinct * strides[axis]
+            for at, tile, distinct, axis in zip(cells, deal.tile, deal.distinct, axes, strict=True)
+        )
+        periods = dict(zip(axes, deal.distinct, strict=True))
+        repeats = [
+            np.arange(0, grid[axis], periods.get(axis, 1), dtype=np.int32) * strides[axis]
+            for axis in root.axes
+            if grid[axis] > 1
+        ]
+        sharers = np.sort(np.ravel(sum(np.ix_(*repeats), np.int32(0))))
+        return Owners(self._count(level), along, sharers)
+
+    def _instruction_owners(self, cells: list[NDArray[np.int32]]) -> Owners:
+        subgroups, instructions = self._subgroups, self._instructions
+        row_major = range(len(cells))[::-1]
+        by_round = _strides(subgroups.rounds, row_major)
+        within = _strides(instructions.rounds, row_major)
+        per_round = prod(instructions.rounds)
+        along = []
+        for axis, at in enumerate(cells):
+            tile = subgroups.tile[axis]
+            earlier = at // (tile * subgroups.distinct[axis]) * by_round[axis] * per_round
+            along.append(earlier + at % tile // instructions.tile[axis] * within[axis])
+        return Owners(self._count("instruction"), tuple(along), np.zeros(1, np.int32))
+
+    def mask(
+        self, subgroup: int | None = None, lane: int | None = None, instruction: int | None = None
+    ) -> NDArray[np.bool_]:
+        """The cells that this subgroup, this lane (of any subgroup), or both together hold."""
+        chosen: dict[Level, int | None]
+        chosen = {"subgroup": subgroup, "instruction": instruction, "lane": lane}
+        mask = np.ones(self.owners("subgroup").first.shape, bool)
+        for level, owner in chosen.items():
+            if owner is not None:
+                mask &= self.owners(level).mask(self._checked(level, owner))
+        return mask
+
+    def _checked(self, level: Level, owner: Any) -> int:
+        if level == "lane" and level not in self.levels:
+            raise WorkbenchError(f"{self.attribute} has no lane_layout, so it has no lanes.")
+        count = self._count(level)
+        if not isinstance(owner, int | np.integer) or not 0 <= owner < count:
+            raise WorkbenchError(
+                f"There is no {level} {owner!r}: {self.attribute} has {level}s 0 to {count - 1}."
+            )
+        return int(owner)
+
+    def tile_origins(self, subgroup: int) -> list[Numbers]:
+        """Where each tile of that subgroup starts, in the order that wg-to-sg emits them."""
+        subgroup = self._checked("subgroup", subgroup)
+        root, deal = self.attribute.root, self._subgroups
+        strides = _strides(root.sg_layout or (1,) * root.rank, root.fastest_first)
+        starts = [
+            range(subgroup // strides[axis] % distinct * tile, size, distinct * tile)
+            for axis, size, tile, distinct in zip(
+                self.attribute.axes, self.shape, deal.tile, deal.distinct, strict=True
+            )
+        ]
+        return list(product(*starts))
+
+    @cached_property
+    def parent(self) -> Layout | None:
+        """For a slice, its parent, in which each owner has one tile along the sliced axes."""
+        if not isinstance(self.attribute, SliceAttribute):
+            return None
+        parent, kept = self.attribute.parent, iter(self.shape)
+        sizes = enumerate(natural_shape(parent))
+        return Layout(
+            parent, tuple(n if at in self.attribute.dims else next(kept) for at, n in sizes)
+        )
+
+    def describe(self, level: Level) -> str:
+        """One line on what each owner of that level holds."""
+        deal, count, sharing = self._deal(level), self._count(level), self._sharing(level)
+        if level == "instruction":
+            return f"{_counted(count, level)} per subgroup, each of {times(deal.tile)}"
+        rounds = prod(deal.rounds) * (self._count("instruction") if level == "lane" else 1)
+        piece = "tile" if level == "subgroup" else "piece"
+        line = (
+            f"{_counted(count, level)}, each with {_counted(rounds, piece)} of {times(deal.tile)}"
+        )
+        if level == "subgroup" and rounds > 1:
+            line += " (round-robin)"
+        return f"{line}; {sharing} share each cell" if sharing > 1 else line
+
+    def __repr__(self) -> str:
+        lines = [f"  {self.describe(level)}" for level in self.levels]
+        return "\n".join([f"{self.attribute} on {times(self.shape)}", *lines])
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def _strides(grid: Numbers, fastest_first: Sequence[int]) -> list[int]:
+    strides, step = [0] * len(grid), 1
+    for axis in fastest_first:
+        strides[axis] = step
+        step *= grid[axis]
+    return strides
+
+
+def natural_shape(attribute: Attribute) -> Numbers:
+    """The smallest shape in which no owner has to share by wrap-around."""
+    ones = (1,) * attribute.rank
+    lanes = (attribute.effective(field) or ones for field in ("lane_layout", "lane_data"))
+    tile = attribute.effective("sg_data") or attribute.effective("inst_data")
+    tile = tile or tuple(map(operator.mul, *lanes))
+    return tuple(map(operator.mul, attribute.effective("sg_layout") or ones, tile))
+
+
+def layout(attribute: Any, shape: Sequence[int] | int | str | None = None) -> Layout:
+    """An `#xegpu.layout` or `#xegpu.slice`, given as text, on a shape such as `(16, 16)`.
+
+    Without a shape, it takes the one in which every subgroup has one tile.
+    """
+    if not isinstance(attribute, Attribute):
+        attribute = parse_layout(str(attribute))
+    return Layout(attribute, natural_shape(attribute) if shape is None else _sizes(shape))
+
+
+def _sizes(shape: Any) -> Numbers:
+    try:
+        if isinstance(shape, str):
+            return tuple(int(size) for size in re.split(r"[x×,]", shape))
+        return tuple(map(operator.index, shape if np.iterable(shape) else [shape]))
+    except (TypeError, ValueError):
+        raise WorkbenchError(f"A shape is whole numbers, as in 16x16, not {shape!r}.") from None
