@@ -1,0 +1,36 @@
+"""MLIR Workbench: load IR, step through its lowering, see its layouts, and run every stage."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from workbench.errors import WorkbenchError as WorkbenchError
+
+if TYPE_CHECKING:
+    from workbench.layouts import layout as layout
+    from workbench.loading import example as example
+    from workbench.loading import examples as examples
+    from workbench.loading import load as load
+    from workbench.program import Program as Program
+    from workbench.trace import Trace as Trace
+
+# Imported on first use, which keeps `import workbench` and the command quick.
+_HOMES = {
+    "Program": "program",
+    "Trace": "trace",
+    "example": "loading",
+    "examples": "loading",
+    "layout": "layouts",
+    "load": "loading",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "limits":
+        return import_module("workbench.limits")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'workbench' has no attribute {name!r}")
+    return getattr(import_module(f"workbench.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*_HOMES, "WorkbenchError", "limits"]

@@ -35,11 +35,9 @@ def flatten(module: Any, text: str) -> FlatOp:
     def flatten_op(op: Any, parent_line: int, siblings: dict[Any, int]) -> FlatOp:
         line = getattr(op.location, "start_line", 0) if _is_in_text(op.location) else 0
         line = line or parent_line
-        attributes = op.attributes
-        entries = (attributes[index] for index in range(len(attributes)))
         return (
             op.name,
-            {entry.name: exporter.attribute(entry.attr) for entry in entries},
+            exporter.attributes_of(op),
             line,
             [number(operand) for operand in op.operands],
             define(op.results),

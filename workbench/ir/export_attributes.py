@@ -1,5 +1,6 @@
 """Turns MLIR's types and attributes into plain data. Runs in the worker."""
 
+import math
 import re
 from typing import Any
 
@@ -41,6 +42,16 @@ class AttributeExporter:
         if (plain := self._attributes.get(native)) is None:
             plain = self._attributes[native] = self._convert_attribute(native.maybe_downcast())
         return plain
+
+    def attributes_of(self, op: Any) -> dict[str, Any]:
+        entries = [op.attributes[index] for index in range(len(op.attributes))]
+        if op.name.endswith("hlo.constant") and len(entries) == 1:
+            # jaxlib aborts on touching a dense complex attribute, but can print its entry.
+            shaped = self.type(op.result.type)
+            if isinstance(types.element_of(shaped), types.ComplexType):
+                text = repr(entries[0]).partition("=")[2].removesuffix(")")
+                return {entries[0].name: self._elements(text, shaped)}
+        return {entry.name: self.attribute(entry.attr) for entry in entries}
 
     def _convert_type(self, native: Any) -> types.Type:
         text = str(native)
@@ -105,45 +116,41 @@ class AttributeExporter:
                 return _integer_set(str(native))
         if re.fullmatch(r"Dense\w+ArrayAttr", type(native).__name__):
             return tuple(native)
-        if isinstance(native, ir.DenseElementsAttr):
-            return self._elements(native, self._dense_values)
-        if str(native).startswith("dense_resource<"):
-            return self._elements(native, self._resource_values)
-        return DialectAttribute(str(native))
+        text = str(native)
+        if text.startswith(("dense<", "dense_resource<")):
+            return self._elements(text, self.type(native.type))
+        return DialectAttribute(text)
 
-    def _elements(self, native: Any, read: Any) -> Elements | DialectAttribute:
-        shaped = self.type(native.type)
+    def _elements(self, text: str, shaped: types.Type) -> Elements | DialectAttribute:
+        """The buffer protocol lacks bf16, 8-bit floats and odd widths; the text has them."""
+        if not isinstance(shaped, types.VectorType | types.TensorType):
+            return DialectAttribute(text)
         try:
             dtype = types.dtype_of(shaped)
         except WorkbenchError:
-            return DialectAttribute(str(native))
-        if not isinstance(shaped, types.VectorType | types.TensorType):
-            return DialectAttribute(str(native))
-        values = read(native, dtype)
-        if values is None:
+            return DialectAttribute(text)
+        shape = [size or 0 for size in shaped.shape or ()]
+        literal = body_of(text.removesuffix(shaped.text))
+        if text.startswith("dense<"):
+            values = _dense_values(literal, dtype, math.prod(shape))
+        elif (digits := self._resources.get(literal.strip('"'))) is not None:
+            values = np.frombuffer(bytes.fromhex(digits), dtype)
+        else:
             return Elements(shaped, None)
         if isinstance(element := shaped.element, types.IntegerType) and dtype.kind == "i":
             unused_bits = 8 * dtype.itemsize - element.width
             values = (values << unused_bits) >> unused_bits
-        return Elements(shaped, values.reshape(() if values.size == 1 else native.type.shape))
+        return Elements(shaped, values.reshape(() if values.size == 1 else shape))
 
-    def _resource_values(self, native: Any, dtype: np.dtype[Any]) -> NDArray[Any] | None:
-        digits = self._resources.get(body_of(str(native).partition(" : ")[0]).strip('"'))
-        return None if digits is None else np.frombuffer(bytes.fromhex(digits), dtype)
 
-    def _dense_values(self, native: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
-        # The buffer protocol lacks bf16, the 8-bit floats and odd widths; the text has them all.
-        literal = str(native).removeprefix("dense<").rpartition("> : ")[0]
-        if literal.startswith('"0x'):
-            data = np.frombuffer(bytes.fromhex(literal[3:-1]), np.uint8)
-            count = int(np.prod(native.type.shape))
-            if dtype.kind == "b" and data.size != count:
-                data = np.unpackbits(data, count=count, bitorder="little")
-            return data.view(dtype)
-        part = np.zeros((), dtype).real.dtype if dtype.kind == "c" else dtype
-        return np.array([_scalar(word, part) for word in _LITERAL.findall(literal)], part).view(
-            dtype
-        )
+def _dense_values(literal: str, dtype: np.dtype[Any], count: int) -> NDArray[Any]:
+    if literal.startswith('"0x'):
+        data = np.frombuffer(bytes.fromhex(literal[3:-1]), np.uint8)
+        if dtype.kind == "b" and data.size != count:
+            data = np.unpackbits(data, count=count, bitorder="little")
+        return data.view(dtype)
+    part = np.zeros((), dtype).real.dtype if dtype.kind == "c" else dtype
+    return np.array([_scalar(word, part) for word in _LITERAL.findall(literal)], part).view(dtype)
 
 
 def _scalar(word: str, dtype: np.dtype[Any]) -> Any:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -45,8 +47,18 @@ class Failure:
     message: str
     line: int | None
     """In the text that the user loaded."""
-    reproducer: str
-    """The IR that the pass was given, under a RUN line that runs it."""
+    given: Snapshot
+    failed_step: Step
+
+    @property
+    def reproducer(self) -> str:
+        return reproducer(self.given, [self.failed_step])
 
     def __repr__(self) -> str:
         return self.message
+
+
+def reproducer(given: Snapshot, steps: Sequence[Step]) -> str:
+    """One file: the IR, under a RUN line that runs those steps on it."""
+    flag = shlex.quote(f"--pass-pipeline=builtin.module({','.join(step.nested for step in steps)})")
+    return f"// RUN: mlir-opt %s {flag}\n{given.text}"

@@ -1,0 +1,70 @@
+"""Undoes what editors, chats and web pages do to IR, keeping every line at its number."""
+
+import json
+import re
+from dataclasses import dataclass
+
+_STRING = r'"(?:[^"\\\n]|\\.)*"'
+_STRING_OR_COMMENT = re.compile(rf"{_STRING}|//.*")
+_ODD_SPACE = "\u00a0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\f\v"
+_INVISIBLE = "\u00ad\u200b-\u200f\u2060\ufeff\x1a"
+_ODD_CHARACTER = re.compile(f"[{_ODD_SPACE}{_INVISIBLE}]")
+_ODD_OUTSIDE_STRING = re.compile(f"({_STRING})|([{_ODD_SPACE}])|[{_INVISIBLE}]")
+_FENCED = re.compile(
+    r"^[ \t]*(`{3,}|~{3,})[ \t]*([\w+-]*).*\n((?s:.*?))(?:[ \t]*\1[`~]*[ \t]*$|\Z)", re.MULTILINE
+)
+_IR_LANGUAGES = ("", "mlir", "llvm", "text", "txt", "plaintext")
+_SEPARATOR = re.compile(r"^[ \t]*// ?-----[ \t]*$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Part:
+    """One program of a file."""
+
+    first_line: int
+    text: str
+
+    @property
+    def in_place(self) -> str:
+        """The text, moved down to the lines that it has in the file."""
+        return "\n" * (self.first_line - 1) + self.text
+
+
+def decoded(data: bytes) -> str:
+    """UTF-8, UTF-16 or UTF-32, with or without a byte-order mark."""
+    return data.decode(json.detect_encoding(data), errors="replace")
+
+
+def plain_spaces(text: str) -> str:
+    """One kind of line end and one kind of space. Strings keep their characters."""
+    text = re.sub(r"\r+\n?", "\n", text) if "\r" in text else text
+    if not _ODD_CHARACTER.search(text):
+        return text
+    return _ODD_OUTSIDE_STRING.sub(lambda match: match[1] or (" " if match[2] else ""), text)
+
+
+def code_only(text: str) -> str:
+    """The text without its comments, and with its strings emptied."""
+    return _STRING_OR_COMMENT.sub(lambda match: '""' if match[0][0] == '"' else "", text)
+
+
+def parts_of(text: str) -> list[Part]:
+    """Each Markdown fence, and each stretch between `// -----` lines, that holds any code."""
+    parts = []
+    for block in _fenced_blocks(text) or [Part(1, text)]:
+        line = block.first_line
+        for piece in _SEPARATOR.split(block.text):
+            if re.search(r"(?m)^[ \t]*(?!//)\S", piece):
+                parts.append(Part(line, piece))
+            line += piece.count("\n")
+    return parts
+
+
+def _fenced_blocks(text: str) -> list[Part]:
+    fences = list(_FENCED.finditer(text)) if "```" in text or "~~~" in text else []
+    chosen = (
+        [fence for fence in fences if fence[2].lower() == "mlir"]
+        or [fence for fence in fences if fence[2].lower() in _IR_LANGUAGES]
+        or fences
+    )
+    return [Part(text.count("\n", 0, fence.start(3)) + 1, fence[3]) for fence in chosen]

@@ -1,0 +1,68 @@
+"""What a parser's complaint usually means, in words for the person who pasted the IR."""
+
+import re
+
+_RENAMED_OPS = {
+    "addf": "arith.addf",
+    "addi": "arith.addi",
+    "alloc": "memref.alloc",
+    "arith.add": "arith.addi or arith.addf",
+    "arith.maxf": "arith.maximumf",
+    "arith.minf": "arith.minimumf",
+    "arith.mul": "arith.muli or arith.mulf",
+    "bufferization.to_memref": "bufferization.to_buffer",
+    "func": "func.func",
+    "linalg.elemwise_binary": "linalg.elementwise",
+    "linalg.elemwise_unary": "linalg.elementwise",
+    "linalg.init_tensor": "tensor.empty",
+    "linalg.matmul_transpose_a": "linalg.matmul with indexing_maps",
+    "linalg.matmul_transpose_b": "linalg.matmul with indexing_maps",
+    "math.abs": "math.absf",
+    "tensor.pack": "linalg.pack",
+    "tensor.unpack": "linalg.unpack",
+    "vector.extractelement": "vector.extract",
+    "vector.insertelement": "vector.insert",
+    "vector.splat": "vector.broadcast",
+    "xegpu.load_gather": "xegpu.load",
+    "xegpu.store_scatter": "xegpu.store",
+}
+_PSEUDO_CODE = "If this is pseudo-code or a sketch, MLIR needs every op and type written in full."
+_BY_MESSAGE = {
+    r"undeclared SSA value": (
+        "Nothing defines this value. If this is a fragment, put it in a func.func that takes "
+        "the missing values as arguments."
+    ),
+    r"undefined symbol alias": "Paste the line that defines this alias too, above its first use.",
+    r"Dialect .* not found": (
+        "This dialect is not in upstream MLIR. Give opt= the path of your own *-opt tool, or print "
+        "the IR with --mlir-print-op-generic."
+    ),
+}
+_BY_LINE = {
+    r"[“”‘’]": "This line has typographic quotes; MLIR needs plain ones.",
+    r"\.\.\.|…": "Part of this line was left out. " + _PSEUDO_CODE,
+    r"tensor_desc<[\dx]+index": "A tensor_desc cannot hold index elements; use i64 or i32.",
+}
+
+
+def hint_for(message: str, line: str) -> str:
+    for pattern, hint in _BY_MESSAGE.items():
+        if re.search(pattern, message):
+            return hint
+    for pattern, hint in _BY_LINE.items():
+        if re.search(pattern, line):
+            return hint
+    if unknown := re.search(
+        r"custom op '(\S+)' is unknown|unregistered operation '(\S+)'", message
+    ):
+        name = unknown[1] or unknown[2]
+        if name in _RENAMED_OPS:
+            return f"In MLIR 22 this op is written {_RENAMED_OPS[name]}."
+        if "." in name:
+            return f"MLIR 22 has no op {name}: it is misspelt, or from another release."
+        return "This does not start an op. A comment starts with //. " + _PSEUDO_CODE
+    if "without giving a reason" in message and "tensor_desc" in line:
+        return "A tensor_desc takes a #xegpu.layout that fits its shape, and never a #xegpu.slice."
+    if "expected" in message:
+        return "The syntax may be that of another release than MLIR 22. " + _PSEUDO_CODE
+    return ""

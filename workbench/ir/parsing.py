@@ -1,0 +1,103 @@
+"""Has MLIR parse the user's text, and explains it when MLIR will not."""
+
+import re
+from bisect import bisect_left
+from typing import Any
+
+import numpy as np
+
+from workbench import limits
+from workbench.errors import WorkbenchError
+from workbench.ir.bindings import Build, ir, new_context
+from workbench.ir.cleaning import Part, code_only
+from workbench.ir.diagnostics import Diagnostic, diagnostics_of, excerpt
+from workbench.ir.parse_hints import hint_for
+from workbench.ir.snapshot import Snapshot, bytecode_of
+from workbench.ir.worker import Job, WorkerDied, WorkerTimeout
+
+_STABLEHLO_OP = re.compile(r'^[ \t]*(?:%[^=\n]*=[ \t]*)?"?(?:stablehlo|chlo|vhlo|mhlo)\.', re.M)
+_STABLEHLO_INLINE = re.compile(r'^(?:(?!//).)*?%[\w:$.-]+ *= *"?(?:stablehlo|chlo|mhlo)\.', re.M)
+
+
+def build_for(text: str) -> Build:
+    is_stablehlo = "hlo." in text and (_STABLEHLO_OP.search(text) or _STABLEHLO_INLINE.search(text))
+    return "jaxlib" if is_stablehlo else "upstream"
+
+
+def snapshot_of_text(text: str, build: Build) -> Snapshot:
+    """For text that MLIR printed."""
+    return Snapshot(Snapshot(text.encode(), build).apply(bytecode_of), build)
+
+
+def parse_part(part: Part, name: str) -> Snapshot:
+    """For text that a person wrote. `name` is for messages."""
+    text, build = part.in_place, build_for(part.text)
+    _check_nesting(text, name)
+    outcome = _attempt(text, build)
+    if isinstance(outcome, bytes):
+        return Snapshot(outcome, build)
+    if isinstance(outcome, list) and outcome:
+        first, *notes = outcome
+        raise _refusal(name, text, first, [note for note in notes if note.severity == "note"])
+    line = None if isinstance(outcome, WorkerTimeout) else _line_that_causes(outcome, text, build)
+    said = (
+        f"MLIR's parser {outcome.message}"
+        if isinstance(outcome, WorkerDied)
+        else "MLIR refuses this without giving a reason"
+    )
+    raise _refusal(name, text, Diagnostic("error", said, line), [])
+
+
+def _refusal(name: str, text: str, error: Diagnostic, notes: list[Diagnostic]) -> WorkbenchError:
+    where = ":".join(str(part) for part in (name, error.line, error.column) if part)
+    source = text.split("\n")[error.line - 1 : error.line] if error.line else []
+    parts = [
+        f"{where}: {error.message[:2000]}",
+        excerpt(text, error.line, error.column),
+        *map(str, notes),
+        hint_for(error.message, "".join(source)),
+    ]
+    return WorkbenchError("\n".join(filter(None, parts)), error.line)
+
+
+def _attempt(text: str, build: Build) -> bytes | list[Diagnostic] | WorkerDied:
+    try:
+        return Job(_parse, build=build, timeout=limits.PASS_SECONDS)(text)
+    except WorkerDied as death:
+        return death
+
+
+def _parse(text: str) -> bytes | list[Diagnostic]:
+    with new_context():
+        try:
+            return bytecode_of(ir.Module.parse(text.encode(errors="replace")).operation)
+        except ir.MLIRError as error:
+            return [found for native in error.error_diagnostics for found in diagnostics_of(native)]
+
+
+def _line_that_causes(outcome: Any, text: str, build: Build) -> int | None:
+    """Text cut off before the bad line fails with an ordinary message, so bisection finds it."""
+    lines = text.rstrip().split("\n")
+
+    def reaches_it(count: int) -> bool:
+        attempt = _attempt("\n".join(lines[:count]), build)
+        return isinstance(attempt, WorkerDied) if isinstance(outcome, WorkerDied) else attempt == []
+
+    line = bisect_left(range(len(lines)), True, key=reaches_it)
+    # A verifier runs only on the whole text, which blames the closing brace.
+    return line if lines[line - 1].strip() != "}" else None
+
+
+def _check_nesting(text: str, name: str) -> None:
+    code = np.frombuffer(code_only(text).replace("->", "").encode(errors="replace"), np.uint8)
+    change = np.zeros(256, np.int8)
+    change[list(b"({[<")], change[list(b")}]>")] = 1, -1
+    brackets = np.flatnonzero(change[code])
+    too_deep = brackets[np.cumsum(change[code[brackets]]) > limits.NESTING_DEPTH]
+    if too_deep.size:
+        line = int(np.count_nonzero(code[: too_deep[0]] == ord("\n"))) + 1
+        raise WorkbenchError(
+            f"{name}:{line}: brackets are nested over {limits.NESTING_DEPTH} deep, which is the "
+            "limit (workbench.limits.NESTING_DEPTH).",
+            line,
+        )

@@ -1,0 +1,155 @@
+"""`load` and `example`: from whatever the user has to a program."""
+
+import os
+import re
+from collections.abc import Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, overload
+
+from workbench import limits
+from workbench.errors import WorkbenchError
+from workbench.ir.cleaning import Part, decoded, parts_of, plain_spaces
+from workbench.ir.diagnostics import Diagnostic
+from workbench.ir.parsing import parse_part
+from workbench.ir.snapshot import BYTECODE_MAGIC, Snapshot
+from workbench.lowering.stage import Stage
+from workbench.program import Program
+
+_EXAMPLES = Path(__file__).parent / "examples"
+
+
+class Programs(Sequence[Program]):
+    """The separate programs of a `// -----` file. Each is parsed when it is picked."""
+
+    def __init__(self, name: str, source: str, parts: list[Part]) -> None:
+        self._name, self._source, self._parts = name, source, parts
+
+    def __len__(self) -> int:
+        return len(self._parts)
+
+    @overload
+    def __getitem__(self, index: int) -> Program: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Programs": ...
+    def __getitem__(self, index: int | slice) -> "Program | Programs":
+        if isinstance(index, slice):
+            return Programs(self._name, self._source, self._parts[index])
+        return _program(self._parts[index], self._name, self._source)
+
+    def __repr__(self) -> str:
+        lines = ", ".join(str(part.first_line) for part in self._parts)
+        return (
+            f"{self._name} holds {len(self)} separate programs (split by `// -----` or fenced), "
+            f"at lines {lines}. Pick one by its index, such as [0]."
+        )
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith("_") and hasattr(Program, name):
+            raise WorkbenchError(repr(self), self._parts[1].first_line if len(self) > 1 else None)
+        raise AttributeError(name)
+
+
+def load(source: Any, *, name: str | None = None) -> Any:
+    """Loads a path, IR text, bytecode, an open file, an MLIR module or a JAX lowering.
+
+    Gives a `Program`, or `Programs` for a file that holds several. `name` is for messages.
+    """
+    if isinstance(source, Program):
+        return source
+    if isinstance(source, os.PathLike) or (isinstance(source, str) and _names_a_file(source)):
+        path = Path(source).expanduser()
+        return _load_bytes(_read(path), name or path.name)
+    if hasattr(source, "read"):
+        source = source.read()
+    if isinstance(source, bytes | bytearray | memoryview):
+        return _load_bytes(bytes(source), name or "<bytes>")
+    if isinstance(source, str):
+        return _load_text(source, name or "<string>")
+    if hasattr(source, "as_text"):
+        return _load_text(source.as_text(), name or "<jax>")
+    if hasattr(source, "operation"):
+        return _load_text(source.operation.get_asm(), name or "<module>")
+    raise WorkbenchError(
+        f"A {type(source).__name__} cannot be loaded. Give a path, IR text, bytecode, an MLIR "
+        "module, or jax.jit(f).lower(...)."
+    )
+
+
+def examples() -> dict[str, str]:
+    """The name of each example, with what it shows."""
+    return {
+        path.stem: path.read_text(encoding="utf-8").partition("\n")[0].lstrip("/ ")
+        for path in sorted(_EXAMPLES.glob("*.mlir"))
+    }
+
+
+def example(name: str) -> Program:
+    """One of the programs that `examples()` lists."""
+    names = list(examples())
+    if name not in names:
+        close = get_close_matches(str(name), names, n=1)
+        advice = f"Did you mean {close[0]}?" if close else f"There are: {', '.join(names)}."
+        raise WorkbenchError(f"There is no example named {name}. {advice}")
+    program: Program = load(_EXAMPLES / f"{name}.mlir")
+    return program
+
+
+def _names_a_file(text: str) -> bool:
+    if "\n" in text.strip() or not text.strip() or "\0" in text:
+        return False
+    # Unlike Path.exists, this answers for text that is too long to be a name.
+    exists = os.path.exists(os.path.expanduser(text))  # noqa: PTH110, PTH111
+    return exists or bool(re.search(r"\.mlir(bc)?$", text)) or not re.search(r'[{}%("]|^//', text)
+
+
+def _read(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            _check_size(os.fstat(file.fileno()).st_size, path.name)
+            return file.read(limits.FILE_BYTES + 1)
+    except OSError as error:
+        raise WorkbenchError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def _check_size(size: int, name: str) -> None:
+    if size > limits.FILE_BYTES:
+        raise WorkbenchError(
+            f"{name} is larger than {limits.FILE_BYTES // 2**20} MiB, which is the limit "
+            "(workbench.limits.FILE_BYTES)."
+        )
+
+
+def _load_bytes(data: bytes, name: str) -> Any:
+    _check_size(len(data), name)
+    if not data.startswith(BYTECODE_MAGIC):
+        return _load_text(decoded(data), name)
+    is_stablehlo = re.search(rb"\0(stablehlo|vhlo|chlo)\0", data)
+    try:
+        text = Snapshot(data, "jaxlib" if is_stablehlo else "upstream").text
+    except WorkbenchError as error:
+        raise WorkbenchError(f"{name} is damaged or from a newer MLIR. {error}") from None
+    return _load_text(text, name)
+
+
+def _load_text(text: str, name: str) -> Any:
+    _check_size(len(text), name)
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise WorkbenchError(f"{name}:{line}: this is binary data, not IR text or bytecode.", line)
+    text = plain_spaces(text)
+    parts = parts_of(text)
+    if not parts:
+        what = "holds only comments" if text.strip() else "is empty"
+        raise WorkbenchError(f"{name}:1: there is no IR here: the input {what}.", 1)
+    return _program(parts[0], name, text) if len(parts) == 1 else Programs(name, text, parts)
+
+
+def _program(part: Part, name: str, source: str) -> Program:
+    elided = "this constant's data was elided when the IR was printed, so it lowers but cannot run"
+    warnings = tuple(
+        Diagnostic("warning", elided, part.first_line + index)
+        for index, line in enumerate(part.text.split("\n") if "__elided__" in part.text else ())
+        if "dense_resource<__elided__>" in line.partition("//")[0]
+    )
+    return Program(Stage(parse_part(part, name), name, source, diagnostics=warnings))

@@ -1,0 +1,89 @@
+"""Runs steps on a native module, in the worker, and reports each stage as soon as it exists."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from workbench.errors import WorkbenchError
+from workbench.ir.bindings import current_build, ir, passmanager
+from workbench.ir.diagnostics import Diagnostic, collected_diagnostics
+from workbench.ir.parsing import build_for
+from workbench.ir.snapshot import Snapshot, bytecode_of, opened
+from workbench.ir.worker_main import captured_output, tell
+from workbench.lowering.step import Step
+
+_OUTPUT_CHARACTERS = 100_000
+
+
+@dataclass(frozen=True)
+class Outcome:
+    result: Snapshot | str | None
+    """`None` if the pass failed; text if the module now belongs in the other build."""
+    diagnostics: tuple[Diagnostic, ...]
+    seconds: float
+
+
+def run_steps(data: bytes | str, steps: Sequence[Step]) -> None:
+    """Tells an `Outcome` for each step, until one fails or needs the other build."""
+    build = current_build()
+    with opened(data) as module:
+        for step in steps:
+            if build not in step.builds:
+                return
+            start = time.perf_counter()
+            succeeded, diagnostics = apply_step(module, step)
+            seconds = time.perf_counter() - start
+            result = _result(module) if succeeded else None
+            tell(Outcome(result, tuple(diagnostics), seconds))
+            if not isinstance(result, Snapshot):
+                return
+
+
+def _result(module: Any) -> Snapshot | str:
+    if current_build() == "jaxlib":
+        text = portable_text(module)
+        if build_for(text) == "upstream":
+            return text
+    return Snapshot(bytecode_of(module), current_build())
+
+
+def portable_text(module: Any) -> str:
+    """The two builds cannot read each other's bytecode."""
+    return str(module.get_asm(enable_debug_info=True))
+
+
+def apply_step(module: Any, step: Step) -> tuple[bool, list[Diagnostic]]:
+    """Runs one step in place. Gives whether it succeeded, and all that it said."""
+    with captured_output() as output, collected_diagnostics(module.context) as said:
+        try:
+            if step.python:
+                for anchor in anchored_ops(module, step.anchors):
+                    said.extend(step.python.run(anchor) or ())
+                succeeded = module.verify()
+            else:
+                passmanager.PassManager.parse(f"builtin.module({step.nested})").run(module)
+                succeeded = True
+        except ir.MLIRError:
+            succeeded = False
+        except WorkbenchError as error:
+            said.append(Diagnostic("error", error.message, error.line))
+            succeeded = False
+    if printed := output.getvalue().strip():
+        said.append(Diagnostic("output", printed[:_OUTPUT_CHARACTERS]))
+    return succeeded, said
+
+
+def anchored_ops(module: Any, anchors: Sequence[str]) -> list[Any]:
+    """The ops that a pass nested under `anchors` runs on."""
+    found = [module]
+    for anchor in anchors:
+        found = [
+            op.operation
+            for parent in found
+            for region in parent.regions
+            for block in region
+            for op in block
+            if op.operation.name == anchor or (anchor == "any" and len(op.regions))
+        ]
+    return found

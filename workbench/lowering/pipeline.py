@@ -1,0 +1,109 @@
+"""Reads a pipeline, in any of its spellings, into steps. Only the syntax is checked here."""
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from workbench import limits
+from workbench.errors import WorkbenchError
+from workbench.ir.cleaning import plain_spaces
+from workbench.ir.diagnostics import excerpt
+from workbench.ir.syntax import split_outside_brackets
+from workbench.lowering.catalog import tool_flags
+from workbench.lowering.step import ROOT_ANCHORS, Step
+
+OPT_TOOL = re.compile(r"(\S*[-/%])?opt(\.exe)?")
+_ELEMENT = re.compile(r"([\w.$-]+)(?:\{(.*)\}|\((.*)\))?", re.DOTALL)
+_BRACKET = re.compile(r"""  "(?:[^"\\]|\\.)*"  |  [(){}]  """, re.VERBOSE)
+
+
+def parse_pipeline(text: str) -> list[Step]:
+    """Takes `a,b{x=1}`, `builtin.module(func.func(a))`, or `mlir-opt`'s `--a --b=x=1`."""
+    text = re.sub(r"(?m)^\s*(//|#).*|\\\n", " ", plain_spaces(text)).strip()
+    first_word = text.split(maxsplit=1)[0] if text else ""
+    if not first_word.startswith("-") and not OPT_TOOL.fullmatch(first_word):
+        return _parse_textual(text)
+    try:
+        return parse_flags(shlex.split(text))
+    except ValueError as error:
+        raise WorkbenchError(f"The pipeline cannot be read: {error}.") from None
+
+
+def parse_flags(words: Sequence[str]) -> list[Step]:
+    """The passes among the arguments of an `*-opt` tool. Its files and other flags are dropped."""
+    steps: list[Step] = []
+    remaining = _with_braces_rejoined(words)
+    for word in remaining:
+        if not word.startswith("-") or word == "-":
+            if steps and not re.search(r"^-$|^%|^[<>]|[./]", word.partition("(")[0]):
+                steps += _parse_textual(word)
+            continue
+        name, equals, value = word.lstrip("-").partition("=")
+        if name in ("pass-pipeline", "p"):
+            steps += _parse_textual(value if equals else next(remaining, ""))
+        elif name in tool_flags():
+            if tool_flags()[name] and not equals and name != "split-input-file":
+                next(remaining, None)
+        elif equals and re.fullmatch(r"[\w-]+", name):
+            options = value[1:-1] if value.startswith("{") and value.endswith("}") else value
+            steps += _parse_textual(f"{name}{{{options}}}")
+        else:
+            steps += _parse_textual(word.lstrip("-"))
+    return steps
+
+
+def _with_braces_rejoined(words: Sequence[str]) -> Iterator[str]:
+    """People leave the quotes off `--pass{a=1 b=2}`."""
+    pending = ""
+    for word in words:
+        pending = f"{pending} {word}" if pending else word
+        if pending.count("{") + pending.count("(") <= pending.count("}") + pending.count(")"):
+            yield pending
+            pending = ""
+    if pending:
+        yield pending
+
+
+def _parse_textual(text: str) -> list[Step]:
+    _check_brackets(text)
+    return [
+        replace(step, anchors=step.anchors[1:])
+        if step.anchors and step.anchors[0] in ROOT_ANCHORS
+        else step
+        for step in _elements(re.sub(r"\s+(?=[({])", "", text), ())
+    ]
+
+
+def _elements(text: str, anchors: tuple[str, ...]) -> Iterator[Step]:
+    for element in split_outside_brackets(text, ", \t\n"):
+        match = _ELEMENT.fullmatch(element.removeprefix("--"))
+        if not match:
+            raise WorkbenchError(
+                f"The pipeline cannot be read at `{element[:80]}`. "
+                "Write a pass as name or name{option=value}, and nest it as func.func(name)."
+            )
+        name, options, nested = match.groups()
+        if nested is None:
+            yield Step(name, " ".join((options or "").split()), anchors)
+        else:
+            yield from _elements(nested, (*anchors, name))
+
+
+def _check_brackets(text: str) -> None:
+    opened: list[re.Match[str]] = []
+    for token in _BRACKET.finditer(text):
+        if token[0] in ("(", "{"):
+            opened.append(token)
+            if len(opened) > limits.NESTING_DEPTH:
+                raise _bracket_error(token, f"is nested over {limits.NESTING_DEPTH} deep")
+        elif token[0] in (")", "}") and not (opened and opened.pop()[0] + token[0] in "(){}"):
+            raise _bracket_error(token, "closes nothing")
+    if opened:
+        raise _bracket_error(opened[-1], "is never closed")
+
+
+def _bracket_error(token: re.Match[str], problem: str) -> WorkbenchError:
+    before = token.string[: token.start()].split("\n")
+    shown = excerpt(token.string, len(before), len(before[-1].encode()) + 1)
+    return WorkbenchError(f"This `{token[0]}` in the pipeline {problem}:\n{shown}")

@@ -1,0 +1,84 @@
+"""Reads the pipeline on a file's RUN line. The line is never run as a command."""
+
+import re
+import shlex
+from itertools import groupby
+
+from workbench.errors import WorkbenchError
+from workbench.lowering.pipeline import OPT_TOOL, parse_flags
+from workbench.lowering.stage import Stage
+from workbench.lowering.step import Step
+
+_DIRECTIVE = re.compile(r"^[ \t]*//+[ \t]*(RUN|DEFINE|REDEFINE):(.*)$", re.MULTILINE)
+_SUBSTITUTION_ROUNDS = 8
+_COMMAND_LENGTH = 100_000
+# What makes MLIR write a file or start a program, from a pass's options or from a transform script.
+_REACHES_OUTSIDE = re.compile(
+    r"snapshot-op-locations|\b(?:toolkit|opts|cmd-options|cubin-toolkit)\\?\"?\s*=\s*[^\s}]"
+)
+
+
+def run_line_steps(stage: Stage) -> list[Step]:
+    """The passes of the first RUN line that gives any to an `*-opt` tool."""
+    for line, command in _commands(stage.source):
+        try:
+            steps = _steps_of(command)
+        except (ValueError, WorkbenchError) as error:
+            raise WorkbenchError(f"{stage.name}:{line}: in this RUN line: {error}", line) from None
+        if not steps:
+            continue
+        if found := _REACHES_OUTSIDE.search(" ".join([*map(str, steps), stage.snapshot.text])):
+            raise WorkbenchError(
+                f"{stage.name}:{line}: this RUN line is not followed, because `{found[0]}` could "
+                "write a file or start a program. If you trust it, give the pipeline yourself.",
+                line,
+            )
+        return steps
+    raise WorkbenchError(
+        f"{stage.name} has no RUN line that gives passes to mlir-opt. "
+        'Name a pipeline, such as "canonicalize,cse".'
+    )
+
+
+def _commands(source: str) -> list[tuple[int, str]]:
+    """Each RUN command with its first line, continuations joined and lit's DEFINEs filled in."""
+    commands, definitions = [], {}
+    pending, start = "", 0
+    for directive in _DIRECTIVE.finditer(source):
+        start = start if pending else directive.start()
+        pending += directive[2].strip()
+        if pending.endswith("\\"):
+            pending = pending[:-1] + " "
+            continue
+        if directive[1] == "RUN":
+            commands.append((source.count("\n", 0, start) + 1, _filled(pending, definitions)))
+        else:
+            name, _, value = pending.partition("=")
+            definitions[name.strip()] = value.strip()
+        pending = ""
+    if pending:
+        commands.append((source.count("\n", 0, start) + 1, _filled(pending, definitions)))
+    return commands
+
+
+def _filled(command: str, definitions: dict[str, str]) -> str:
+    for _ in range(_SUBSTITUTION_ROUNDS):
+        for name, value in definitions.items():
+            if len(command) + command.count(name) * len(value) < _COMMAND_LENGTH:
+                command = command.replace(name, value)
+    return command
+
+
+def _steps_of(command: str) -> list[Step]:
+    lexer = shlex.shlex(command, posix=True, punctuation_chars="|;&<>")
+    lexer.whitespace_split = True
+    lexer.commenters = ""
+    steps: list[Step] = []
+    for is_operator, group in groupby(lexer, lambda word: not word.strip("|;&<>")):
+        words = list(group)
+        if is_operator:
+            if steps and words not in (["|"], ["<"], [">&"]):
+                break
+        elif tools := [i for i, word in enumerate(words[:3]) if OPT_TOOL.fullmatch(word)]:
+            steps += parse_flags(words[tools[0] + 1 :])
+    return steps

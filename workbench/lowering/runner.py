@@ -1,0 +1,121 @@
+"""Lowers a stage step by step. Whatever stops it, the stages so far remain."""
+
+from collections.abc import Callable, Sequence
+from weakref import WeakValueDictionary
+
+from workbench import limits
+from workbench.errors import WorkbenchError
+from workbench.ir.diagnostics import Diagnostic, excerpt
+from workbench.ir.parsing import snapshot_of_text
+from workbench.ir.snapshot import Snapshot
+from workbench.ir.worker import Job, WorkerDied, WorkerTimeout
+from workbench.lowering.apply import Outcome, portable_text, run_steps
+from workbench.lowering.stage import Failure, Stage
+from workbench.lowering.step import Step
+from workbench.passes.base import own_pass
+
+# While some trace holds a stage, a pipeline that starts the same way reuses it.
+_made: WeakValueDictionary[tuple[int, Step], Stage] = WeakValueDictionary()
+
+
+class Lowering:
+    """Hands each new stage to `on_stage`. `timeout` is for each pass."""
+
+    def __init__(
+        self,
+        start: Stage,
+        steps: Sequence[Step],
+        on_stage: Callable[[Stage], None],
+        timeout: float | None = None,
+    ) -> None:
+        self._last = start
+        self._pending = list(steps)
+        self._on_stage = on_stage
+        self._timeout = timeout or limits.PASS_SECONDS
+        self._failure: Failure | None = None
+        self._cancelled = False
+
+    def cancel(self) -> None:
+        """From another thread: stop after the pass that is running."""
+        self._cancelled = True
+
+    def run(self) -> Failure | None:
+        try:
+            while self._pending and not self._failure:
+                step = self._pending[0]
+                known = _made.get((id(self._last), step)) if _is_repeatable(step) else None
+                if known:
+                    self._advance(known)
+                else:
+                    self._run_in_worker()
+        except KeyboardInterrupt:
+            return self._stop("interrupted", "was interrupted") if self._pending else None
+        except WorkerTimeout as death:
+            return self._stop("timeout", f"was {death.message}; raise timeout= to wait longer")
+        except WorkerDied as death:
+            return self._stop("crash", death.message)
+        except WorkbenchError as error:
+            return self._stop("error", f"could not run: {error.message}", error.line)
+        return self._failure
+
+    def _run_in_worker(self) -> None:
+        snapshot, builds = self._last.snapshot, self._pending[0].builds
+        stays = snapshot.build in builds
+        job = Job(
+            run_steps,
+            build=snapshot.build if stays else builds[0],
+            timeout=self._timeout,
+            on_message=self._receive,
+        )
+        job(snapshot.data if stays else snapshot.apply(portable_text), list(self._pending))
+
+    def _receive(self, outcome: Outcome) -> None:
+        step, result = self._pending[0], outcome.result
+        if result is None:
+            self._failure = self._failed(outcome.diagnostics)
+            return
+        snapshot = result if isinstance(result, Snapshot) else snapshot_of_text(result, "upstream")
+        last = self._last
+        if snapshot == last.snapshot:
+            snapshot = last.snapshot  # shares its text and plain data too
+        said, seconds = outcome.diagnostics, outcome.seconds
+        stage = Stage(snapshot, last.name, last.source, step, last, said, seconds)
+        if _is_repeatable(step):
+            _made[id(last), step] = stage
+        self._advance(stage)
+
+    def _advance(self, stage: Stage) -> None:
+        self._last = stage
+        del self._pending[0]
+        self._on_stage(stage)
+        if self._cancelled:
+            raise KeyboardInterrupt
+
+    def _failed(self, said: Sequence[Diagnostic]) -> Failure:
+        errors = [each for each in said if each.severity == "error"]
+        if not errors:
+            return self._stop("error", "failed, and MLIR gives no reason", others=said)
+        first = errors[0]
+        others = [each for each in said if each is not first]
+        return self._stop("error", f"failed: {first.message}", first.line, first.column, others)
+
+    def _stop(
+        self,
+        kind: str,
+        happened: str,
+        line: int | None = None,
+        column: int | None = None,
+        others: Sequence[Diagnostic] = (),
+    ) -> Failure:
+        step, last = self._pending[0], self._last
+        where = f"{last.name}:{line}" if line else last.name
+        parts = [f"{where}: {step} {happened}", excerpt(last.source, line, column)]
+        message = "\n".join(filter(None, [*parts, *dict.fromkeys(str(o).strip() for o in others)]))
+        return Failure(str(step), kind, message, line, last.snapshot, step)
+
+
+def _is_repeatable(step: Step) -> bool:
+    """A user's pass may have been edited, and a transform library lives outside the module."""
+    if step.python:
+        return type(step.python) is own_pass(step.name)
+    return not step.name.startswith("transform-")

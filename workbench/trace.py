@@ -1,0 +1,140 @@
+"""A trace: the input of a pipeline, then the program after each pass."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, overload
+
+from workbench.drawable import Drawable
+from workbench.errors import WorkbenchError
+from workbench.lowering.plan import plan
+from workbench.lowering.runner import Lowering
+from workbench.lowering.stage import Failure, Stage
+from workbench.lowering.step import Step, pipeline_text
+from workbench.program import Program
+
+
+class Trace(Sequence[Program], Drawable):
+    def __init__(
+        self, programs: Sequence[Program], steps: Sequence[Step], failure: Failure | None = None
+    ) -> None:
+        self._programs = list(programs)
+        self.steps = list(steps)
+        """Every pass of the pipeline, also those that a failure kept from running."""
+        self.failure = failure
+        """What stopped the pipeline, or `None`."""
+        self.report: Any = None
+        """What the last `check` found, or `None`."""
+        self._options: dict[str, Any] = {}
+        self._lowering: Lowering | None = None
+        self._subscribers: list[Callable[[Trace], None]] = []
+        self._finished = threading.Event()
+        self._finished.set()
+
+    @classmethod
+    def of_lowering(
+        cls, program: Program, pipeline: Any, *, wait: bool = True, **options: Any
+    ) -> Trace:
+        trace = cls([program], plan(program.stage, pipeline))
+        trace._options = options
+        trace._lowering = Lowering(program.stage, trace.steps, trace._add, options.get("timeout"))
+        trace._finished.clear()
+        if wait:
+            trace._lower()
+        else:
+            threading.Thread(target=trace._lower, daemon=True).start()
+        return trace
+
+    def _lower(self) -> None:
+        assert self._lowering
+        try:
+            self.failure = self._lowering.run()
+        finally:
+            self._lowering = None
+            self._finished.set()
+            self._notify()
+
+    def _add(self, stage: Stage) -> None:
+        self._programs.append(Program(stage))
+        self._notify()
+
+    def _notify(self) -> None:
+        for subscriber in list(self._subscribers):
+            subscriber(self)
+
+    @property
+    def done(self) -> bool:
+        return self._finished.is_set()
+
+    def wait(self) -> Trace:
+        """Waits for the stages of `lower(wait=False)`."""
+        self._finished.wait()
+        return self
+
+    def cancel(self) -> None:
+        """Stops a lowering in the background after the pass that is running."""
+        if lowering := self._lowering:
+            lowering.cancel()
+
+    def subscribe(self, subscriber: Callable[[Trace], None]) -> None:
+        """Calls it, maybe from another thread, on each new stage, at the end, and after a check."""
+        self._subscribers.append(subscriber)
+
+    @property
+    def pipeline(self) -> str:
+        return pipeline_text(self.steps)
+
+    def edit(self, pipeline: str, *, wait: bool = True) -> Trace:
+        """The same input under another pipeline, which may name this one's Python passes."""
+        steps = plan(self[0].stage, pipeline, known=self.steps)
+        return Trace.of_lowering(self[0], steps, wait=wait, **self._options)
+
+    def check(self, *args: Any, on: Any = (), **options: Any) -> Any:
+        """Runs every stage and names the first pass that changes the answer.
+
+        Takes what `Program.run` takes; `on` adds back ends to compare.
+        """
+        from workbench.check.blame import check_stages
+
+        stages = [program.stage for program in self.wait()]
+        self.report = check_stages(stages, self.failure, args, on, options)
+        self._notify()
+        return self.report
+
+    def __len__(self) -> int:
+        return len(self._programs)
+
+    @overload
+    def __getitem__(self, index: int) -> Program: ...
+    @overload
+    def __getitem__(self, index: slice) -> Trace: ...
+    def __getitem__(self, index: int | slice) -> Program | Trace:
+        if not isinstance(index, slice):
+            if not -len(self) <= index < len(self):
+                cause = f" The pipeline stopped:\n{self.failure}" if self.failure else ""
+                raise IndexError(f"This trace has stages 0 to {len(self) - 1}, not {index}.{cause}")
+            return self._programs[index]
+        start, stop, stride = index.indices(len(self))
+        if stride != 1 or start >= stop:
+            raise WorkbenchError("A slice of a trace must be one or more stages in a row.")
+        keeps_end = index.stop is None or index.stop > len(self)
+        steps = self.steps[start : None if keeps_end else stop - 1]
+        return Trace(self._programs[index], steps, self.failure if keeps_end else None)
+
+    def __repr__(self) -> str:
+        labels = [self[0].step or "input", *(step.nested for step in self.steps)]
+        rows = []
+        for index, label in enumerate(labels):
+            rows.append(f"{index:>2}  {label}  ({self._state(index)})")
+            if index < len(self):
+                said = "\n".join(map(str, self[index].diagnostics))
+                rows += [f"      {line}" for line in said.splitlines()]
+        return "\n".join([*rows, self.failure.message] if self.failure else rows)
+
+    def _state(self, index: int) -> str:
+        if index >= len(self):
+            return "failed" if self.failure and index == len(self) else "not run"
+        if index and not self[index].changed:
+            return "unchanged"
+        return f"{self[index].text.rstrip().count(chr(10)) + 1} lines"
