@@ -1,5 +1,6 @@
 """MLIR Workbench: load IR, step through its lowering, see its layouts, and run every stage."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -34,3 +35,12 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return [*_HOMES, "WorkbenchError", "limits"]
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """Adds `%%mlir`. Importing the package in a notebook does this too."""
+    import_module("workbench.magics").register(shell)
+
+
+if "IPython" in sys.modules and (_shell := sys.modules["IPython"].get_ipython()):
+    load_ipython_extension(_shell)

@@ -10,9 +10,9 @@ class Drawable:
     The subclass's `repr` is its text form, and must tell its content.
     """
 
-    def view(self, **options: Any) -> Any:
+    def view(self, *args: Any, **options: Any) -> Any:
         """This object as an ipywidget."""
-        return import_module("workbench.views").widget_of(self, **options)
+        return import_module("workbench.views").widget_of(self, *args, **options)
 
     def save_picture(self, path: Any, **options: Any) -> None:
         """Writes this object's picture to a `.svg` or `.png` file."""

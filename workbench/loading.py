@@ -96,7 +96,7 @@ def example(name: str) -> Program:
 
 
 def _names_a_file(text: str) -> bool:
-    if "\n" in text.strip() or not text.strip() or "\0" in text:
+    if "\n" in text or not text.strip() or "\0" in text:
         return False
     # Unlike Path.exists, this answers for text that is too long to be a name.
     exists = os.path.exists(os.path.expanduser(text))  # noqa: PTH110, PTH111

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from workbench.drawable import Drawable
 from workbench.ir.diagnostics import Diagnostic
-from workbench.ir.model import Op
 from workbench.lowering.stage import Stage
 
 if TYPE_CHECKING:
+    from workbench.ir.model import Op
     from workbench.trace import Trace
 
 _SHOWN_LINES = 40

@@ -9,8 +9,14 @@ from typing import Any
 from workbench.ir.bindings import ir
 from workbench.ir.export_attributes import AttributeExporter
 from workbench.ir.model import Block, Op, Value
+from workbench.ir.snapshot import opened
 
 FlatOp = tuple[Any, ...]
+
+
+def flatten_text(text: str) -> FlatOp:
+    with opened(text) as module:
+        return flatten(module, text)
 
 
 def flatten(module: Any, text: str) -> FlatOp:

@@ -132,7 +132,7 @@ class AttributeExporter:
         shape = [size or 0 for size in shaped.shape or ()]
         literal = body_of(text.removesuffix(shaped.text))
         if text.startswith("dense<"):
-            values = _dense_values(literal, dtype, math.prod(shape))
+            values = _dense_values(literal, shaped, math.prod(shape))
         elif (digits := self._resources.get(literal.strip('"'))) is not None:
             values = np.frombuffer(bytes.fromhex(digits), dtype)
         else:
@@ -143,11 +143,15 @@ class AttributeExporter:
         return Elements(shaped, values.reshape(() if values.size == 1 else shape))
 
 
-def _dense_values(literal: str, dtype: np.dtype[Any], count: int) -> NDArray[Any]:
+def _dense_values(literal: str, shaped: types.Type, count: int) -> NDArray[Any]:
+    dtype, element = types.dtype_of(shaped), types.element_of(shaped)
     if literal.startswith('"0x'):
         data = np.frombuffer(bytes.fromhex(literal[3:-1]), np.uint8)
         if dtype.kind == "b" and data.size != count:
             data = np.unpackbits(data, count=count, bitorder="little")
+        elif isinstance(element, types.IntegerType) and element.width > 16:
+            stored = data.reshape(-1, -(-element.width // 8))  # i24 takes three bytes
+            data = np.pad(stored, ((0, 0), (0, dtype.itemsize - stored.shape[1]))).ravel()
         return data.view(dtype)
     part = np.zeros((), dtype).real.dtype if dtype.kind == "c" else dtype
     return np.array([_scalar(word, part) for word in _LITERAL.findall(literal)], part).view(dtype)

@@ -2,9 +2,8 @@
 
 import re
 from bisect import bisect_left
+from itertools import accumulate
 from typing import Any
-
-import numpy as np
 
 from workbench import limits
 from workbench.errors import WorkbenchError
@@ -17,6 +16,8 @@ from workbench.ir.worker import Job, WorkerDied, WorkerTimeout
 
 _STABLEHLO_OP = re.compile(r'^[ \t]*(?:%[^=\n]*=[ \t]*)?"?(?:stablehlo|chlo|vhlo|mhlo)\.', re.M)
 _STABLEHLO_INLINE = re.compile(r'^(?:(?!//).)*?%[\w:$.-]+ *= *"?(?:stablehlo|chlo|mhlo)\.', re.M)
+_DEPTH_CHANGE = dict.fromkeys(b"({[<", 1) | dict.fromkeys(b")}]>", -1) | {ord("\n"): 0}
+_NOT_BRACKETS = bytes(set(range(256)) - set(_DEPTH_CHANGE))
 
 
 def build_for(text: str) -> Build:
@@ -89,13 +90,11 @@ def _line_that_causes(outcome: Any, text: str, build: Build) -> int | None:
 
 
 def _check_nesting(text: str, name: str) -> None:
-    code = np.frombuffer(code_only(text).replace("->", "").encode(errors="replace"), np.uint8)
-    change = np.zeros(256, np.int8)
-    change[list(b"({[<")], change[list(b")}]>")] = 1, -1
-    brackets = np.flatnonzero(change[code])
-    too_deep = brackets[np.cumsum(change[code[brackets]]) > limits.NESTING_DEPTH]
-    if too_deep.size:
-        line = int(np.count_nonzero(code[: too_deep[0]] == ord("\n"))) + 1
+    brackets = code_only(text).replace("->", "").encode(errors="replace")
+    brackets = brackets.translate(None, _NOT_BRACKETS)
+    depths = list(accumulate(map(_DEPTH_CHANGE.__getitem__, brackets)))
+    if max(depths, default=0) > limits.NESTING_DEPTH:
+        line = brackets.count(b"\n", 0, depths.index(limits.NESTING_DEPTH + 1)) + 1
         raise WorkbenchError(
             f"{name}:{line}: brackets are nested over {limits.NESTING_DEPTH} deep, which is the "
             "limit (workbench.limits.NESTING_DEPTH).",

@@ -1,19 +1,22 @@
 """One module, frozen: the bytes that a worker parses, with its text and plain data made lazily."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from io import BytesIO
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from workbench import limits
 from workbench.errors import WorkbenchError
 from workbench.ir.bindings import Build, ir, new_context
 from workbench.ir.diagnostics import diagnostics_of
-from workbench.ir.export import FlatOp, flatten, rebuild
-from workbench.ir.model import Op
 from workbench.ir.worker import Job, WorkerDied
+
+if TYPE_CHECKING:
+    from workbench.ir.model import Op
 
 BYTECODE_MAGIC = b"ML\xefR"
 
@@ -37,7 +40,9 @@ class Snapshot:
     @cached_property
     def module(self) -> Op:
         """The IR as plain data, with lines and value names as in `text`."""
-        return rebuild(self._call(_export, self.text))
+        from workbench.ir.export import flatten_text, rebuild  # lowering alone needs no NumPy
+
+        return rebuild(self._call(flatten_text, self.text))
 
     def apply(
         self,
@@ -88,8 +93,3 @@ def printed(module: Any) -> str:
 def _apply(data: bytes, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     with opened(data) as module:
         return function(module, *args, **kwargs)
-
-
-def _export(text: str) -> FlatOp:
-    with opened(text) as module:
-        return flatten(module, text)

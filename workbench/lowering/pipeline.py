@@ -21,6 +21,8 @@ _BRACKET = re.compile(r"""  "(?:[^"\\]|\\.)*"  |  [(){}]  """, re.VERBOSE)
 def parse_pipeline(text: str) -> list[Step]:
     """Takes `a,b{x=1}`, `builtin.module(func.func(a))`, or `mlir-opt`'s `--a --b=x=1`."""
     text = re.sub(r"(?m)^\s*(//|#).*|\\\n", " ", plain_spaces(text)).strip()
+    if quoted := re.fullmatch(r"""(["'])((?:(?!\1).)*)\1""", text, re.DOTALL):
+        text = quoted[2].strip()
     first_word = text.split(maxsplit=1)[0] if text else ""
     if not first_word.startswith("-") and not OPT_TOOL.fullmatch(first_word):
         return _parse_textual(text)
@@ -41,7 +43,7 @@ def parse_flags(words: Sequence[str]) -> list[Step]:
             continue
         name, equals, value = word.lstrip("-").partition("=")
         if name in ("pass-pipeline", "p"):
-            steps += _parse_textual(value if equals else next(remaining, ""))
+            steps += parse_pipeline(value if equals else next(remaining, ""))
         elif name in tool_flags():
             if tool_flags()[name] and not equals and name != "split-input-file":
                 next(remaining, None)

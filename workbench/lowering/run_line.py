@@ -70,6 +70,7 @@ def _filled(command: str, definitions: dict[str, str]) -> str:
 
 
 def _steps_of(command: str) -> list[Step]:
+    command = re.sub(r"\s[12]>(&[12])?", lambda match: " " if match[1] else " >", command)
     lexer = shlex.shlex(command, posix=True, punctuation_chars="|;&<>")
     lexer.whitespace_split = True
     lexer.commenters = ""
@@ -77,7 +78,7 @@ def _steps_of(command: str) -> list[Step]:
     for is_operator, group in groupby(lexer, lambda word: not word.strip("|;&<>")):
         words = list(group)
         if is_operator:
-            if steps and words not in (["|"], ["<"], [">&"]):
+            if steps and words not in (["|"], ["<"]):
                 break
         elif tools := [i for i, word in enumerate(words[:3]) if OPT_TOOL.fullmatch(word)]:
             steps += parse_flags(words[tools[0] + 1 :])

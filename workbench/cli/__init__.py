@@ -1,0 +1,54 @@
+"""The `workbench` command. Each subcommand is a module with `add_arguments` and `run`."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from workbench.cli.answer import Answer
+from workbench.errors import WorkbenchError
+
+_COMMANDS = {
+    "lab": "open JupyterLab on your own copy of the course",
+    "lower": "list the stages of a pipeline and what each pass said",
+    "run": "run a program, and print what it prints and returns",
+    "check": "run every stage and name the first pass that changes the answer",
+    "layout": "draw an XeGPU layout or slice",
+    "doctor": "say which MLIR and back ends were found",
+}
+_EPILOG = "Exit status: 0 fine; 1 a finding; 2 unusable input; 3 unknown."
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = _with_pipeline_attached(list(sys.argv[1:] if argv is None else argv))
+    parser = argparse.ArgumentParser(prog="workbench", epilog=_EPILOG)
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, summary in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, epilog=_EPILOG)
+        command.add_argument("--json", action="store_true", help="give the facts as JSON")
+        if words[:1] == [name]:  # the others' imports would only slow this one down
+            import_module(f"workbench.cli.{name}").add_arguments(command)
+    options = parser.parse_args(words)
+    try:
+        answer: Answer = import_module(f"workbench.cli.{options.command}").run(options)
+    except WorkbenchError as error:
+        answer = Answer.of_error(error)
+    except OSError as error:
+        answer = Answer.of_error(WorkbenchError(f"{error.filename}: {error.strerror}"))
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    try:
+        answer.print(as_json=options.json)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return answer.status
+
+
+def _with_pipeline_attached(words: list[str]) -> list[str]:
+    """argparse would take the value of `-p --cse` for a flag."""
+    for index, word in enumerate(words[:-1]):
+        if word in ("-p", "--pipeline"):
+            return [*words[:index], f"--pipeline={words[index + 1]}", *words[index + 2 :]]
+    return words

@@ -1,0 +1,104 @@
+"""The arguments that several commands share, and reading what they name."""
+
+import argparse
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from workbench.cli.answer import Answer
+from workbench.errors import WorkbenchError
+from workbench.ir.worker import warm_up
+
+
+def add_file(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="IR text or bytecode; - reads standard input")
+    parser.add_argument("--part", type=int, metavar="N", help="only program N of a // ----- file")
+    parser.add_argument("--timeout", type=float, metavar="SECONDS", help="for each pass or run")
+
+
+def add_pipeline(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-p", "--pipeline", help="the passes; by default those of the RUN line")
+
+
+def add_launch(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--entry", help="the function or kernel to run")
+    parser.add_argument("--on", action="append", default=[], help="interpreter, cpu or gpu")
+    parser.add_argument("--grid", type=sizes, metavar="X,Y,Z", help="workgroups")
+    parser.add_argument("--block", type=sizes, metavar="X,Y,Z", help="threads of a workgroup")
+    parser.add_argument("--level", choices=["workgroup", "subgroup", "lane"])
+    parser.add_argument(
+        "--arg",
+        action="append",
+        default=[],
+        metavar="X.npy",
+        help="the next argument, as a .npy file or a number; with none, seeded ones are made",
+    )
+
+
+def sizes(text: str) -> tuple[int, ...]:
+    if not re.fullmatch(r"[(\[]?\s*\d+(\s*[,x× ]\s*\d+)*,?\s*[)\]]?", text):
+        raise argparse.ArgumentTypeError(f"{text} is not a list of sizes such as 4x8 or 1,8,1")
+    return tuple(map(int, re.findall(r"\d+", text)))
+
+
+def for_each_program(options: argparse.Namespace, answer: Callable[[Any], Answer]) -> Answer:
+    warm_up()  # it starts while we import the rest
+    from workbench.loading import Programs, load
+
+    if options.file == "-":
+        loaded = load(sys.stdin.buffer, name="<stdin>")
+    else:
+        loaded = load(Path(options.file))
+    programs = loaded if isinstance(loaded, Programs) else [loaded]
+    if options.part is not None:
+        if not 0 <= options.part < len(programs):
+            raise WorkbenchError(f"{options.file} has parts 0 to {len(programs) - 1}.")
+        return answer(programs[options.part])
+    if len(programs) == 1:
+        return answer(programs[0])
+    if any(getattr(options, name, None) for name in ("html", "reproducer", "bundle")):
+        raise WorkbenchError(f"{options.file} holds several programs; pick one with --part N.")
+    answers = []
+    for index in range(len(programs)):
+        try:
+            answers.append(answer(programs[index]))
+        except WorkbenchError as error:
+            answers.append(Answer.of_error(error))
+    return Answer.of_several(answers)
+
+
+def trace_of(program: Any, options: argparse.Namespace) -> Any:
+    trace = program.lower(options.pipeline, timeout=options.timeout)
+    if trace.failure and trace.failure.kind == "interrupted":
+        raise KeyboardInterrupt
+    return trace
+
+
+def launch_of(options: argparse.Namespace) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in ("entry", "grid", "block", "level", "timeout")}
+
+
+def backends_of(options: argparse.Namespace) -> list[str]:
+    return [name for names in options.on for name in names.split(",")]
+
+
+def arguments_of(options: argparse.Namespace) -> list[Any]:
+    return [_argument(text) for text in options.arg]
+
+
+def _argument(text: str) -> Any:
+    import numpy as np
+
+    if re.fullmatch(r"[-+]?\d+", text):
+        return int(text)
+    if re.fullmatch(r"[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|inf|nan)", text):
+        return float(text)
+    if text in ("true", "false"):
+        return text == "true"
+    try:
+        with Path(text).open("rb") as file:
+            return np.lib.format.read_array(file, allow_pickle=False)
+    except (ValueError, EOFError, MemoryError) as error:
+        raise WorkbenchError(f"--arg {text} is not a .npy file of numbers: {error}") from None
