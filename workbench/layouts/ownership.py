@@ -113,7 +113,7 @@ class Layout(Drawable):
             return "at most 32 axes are supported"
         grid, given = self._field("sg_layout"), self.attribute.root.given()
         for axis, (size, owners) in enumerate(zip(self.shape, grid, strict=True)):
-            if "sg_data" not in given and size % owners:
+            if "sg_data" not in given and size > 1 and size % owners:
                 return (
                     f"along axis {axis}, {size} elements cannot be split evenly over {owners} "
                     "subgroups, and there is no sg_data"
@@ -129,20 +129,26 @@ class Layout(Drawable):
     def _field(self, name: str) -> Numbers:
         return self.attribute.effective(name) or (1,) * len(self.shape)
 
+    def _data(self, name: str, default: Numbers) -> Numbers:
+        """An axis of size 1 is about to be broadcast, and MLIR takes its tiles to be 1 as well."""
+        tile = self.attribute.effective(name) or default
+        return tuple(1 if size == 1 else n for size, n in zip(self.shape, tile, strict=True))
+
     @cached_property
     def _subgroups(self) -> _Deal:
         grid = self._field("sg_layout")
         even_split = tuple(map(operator.floordiv, self.shape, grid))
-        return _Deal(self.shape, self.attribute.effective("sg_data") or even_split, grid)
+        return _Deal(self.shape, self._data("sg_data", even_split), grid)
 
     @cached_property
     def _instructions(self) -> _Deal:
         span = self._subgroups.tile
-        return _Deal(span, self.attribute.effective("inst_data") or span, (1,) * len(span))
+        return _Deal(span, self._data("inst_data", span), (1,) * len(span))
 
     @cached_property
     def _lanes(self) -> _Deal:
-        return _Deal(self._instructions.tile, self._field("lane_data"), self._field("lane_layout"))
+        span = self._instructions.tile
+        return _Deal(span, self._data("lane_data", (1,) * len(span)), self._field("lane_layout"))
 
     @property
     def levels(self) -> tuple[Level, ...]:
@@ -159,6 +165,11 @@ class Layout(Drawable):
         """How many tiles each subgroup holds; more than one is round-robin."""
         return prod(self._subgroups.rounds)
 
+    @property
+    def round_shape(self) -> Numbers:
+        """What all subgroups together cover with one tile each."""
+        return tuple(map(operator.floordiv, self.shape, self._subgroups.rounds))
+
     def _deal(self, level: Level) -> _Deal:
         if level not in _FIELD_OF_LEVEL:
             raise WorkbenchError(f"The level is subgroup, instruction or lane, not {level!r}.")
@@ -170,7 +181,8 @@ class Layout(Drawable):
             return self.rounds * prod(self._instructions.rounds)
         return self.attribute.subgroups if level == "subgroup" else self.attribute.lanes
 
-    def _sharing(self, level: Level) -> int:
+    def sharing(self, level: Level) -> int:
+        """How many owners of that level each cell has."""
         return (
             1 if level == "instruction" else self._count(level) // prod(self._deal(level).distinct)
         )
@@ -178,7 +190,7 @@ class Layout(Drawable):
     def owners(self, level: Level) -> Owners:
         """Instructions are numbered within their subgroup, tile after tile, and lanes likewise."""
         deal = self._deal(level)
-        if 4 * max(prod(self.shape), 16 * self._sharing(level)) > limits.ALLOCATION_BYTES:
+        if 4 * max(prod(self.shape), 16 * self.sharing(level)) > limits.ALLOCATION_BYTES:
             raise WorkbenchError(
                 f"The owners of {times(self.shape)} cells need more than "
                 f"{limits.ALLOCATION_BYTES} bytes (workbench.limits.ALLOCATION_BYTES)."
@@ -263,7 +275,7 @@ class Layout(Drawable):
 
     def describe(self, level: Level) -> str:
         """One line on what each owner of that level holds."""
-        deal, count, sharing = self._deal(level), self._count(level), self._sharing(level)
+        deal, count, sharing = self._deal(level), self._count(level), self.sharing(level)
         if level == "instruction":
             return f"{_counted(count, level)} per subgroup, each of {times(deal.tile)}"
         rounds = prod(deal.rounds) * (self._count("instruction") if level == "lane" else 1)

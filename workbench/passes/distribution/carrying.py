@@ -1,0 +1,97 @@
+"""Vectors that `scf.for` and `scf.if` carry: adds their pieces, and drops what is no longer used.
+
+An op's results are fixed when it is made, so placeholders stand in until it is rebuilt, once.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from workbench.ir.bindings import ir
+from workbench.passes import building as build
+from workbench.passes.distribution.rules import Piece, native
+
+_PLACEHOLDER = "builtin.unrealized_conversion_cast"
+_BOUNDS = 3
+"""The operands of `scf.for` that come before the initial values."""
+
+
+def slot_of(value: Any) -> tuple[Any, int] | None:
+    """The loop or `scf.if` that carries this value, and its position among the results."""
+    if build.producer_name(value) in ("scf.for", "scf.if"):
+        return build.producer(value), ir.OpResult(value).result_number
+    if build.producer(value) is None and value.owner.owner.operation.name == "scf.for":
+        position = ir.BlockArgument(value).arg_number
+        return (value.owner.owner.operation, position - 1) if position else None
+    return None
+
+
+def _yields(op: Any) -> list[Any]:
+    return [list(region.blocks[0].operations)[-1].operation for region in op.regions]
+
+
+def sources(op: Any, slot: int) -> list[tuple[Any, Any]]:
+    """Each value that flows into the slot, with the op that takes it: the initial one first."""
+    found = [(end.operands[slot], end) for end in _yields(op)]
+    return [(op.operands[_BOUNDS + slot], op), *found] if op.name == "scf.for" else found
+
+
+@dataclass
+class NewSlot:
+    piece: Piece
+    holders: list[Any]
+    """One placeholder per source, whose operand is to become the piece of that source."""
+    result: Any
+    argument: Any
+
+    @classmethod
+    def beside(cls, op: Any, slot: int, piece: Piece) -> "NewSlot":
+        type_ = build.vector_type(piece.shape, op.results[slot].type.element_type)
+        holders = []
+        for source, taker in sources(op, slot):
+            with build.before(taker):
+                holders.append(build.producer(build.emit(_PLACEHOLDER, [source], type_)))
+        with build.before(op):
+            result = build.emit(_PLACEHOLDER, [], type_)
+        body = op.regions[0].blocks[0]
+        argument = body.add_argument(type_, op.location) if op.name == "scf.for" else None
+        return cls(piece, holders, result, argument)
+
+
+def rebuild_yields(op: Any, kept: Collection[int], added: list[NewSlot]) -> None:
+    ends = _yields(op)
+    for at, end in enumerate(ends, start=-len(ends)):
+        values = [value for slot, value in enumerate(end.operands) if slot in kept]
+        with build.before(end):
+            build.emit("scf.yield", values + [slot.holders[at].operands[0] for slot in added])
+        end.erase()
+        for slot in added:
+            slot.holders[at].erase()
+
+
+def rebuild(op: Any, kept: Collection[int], added: list[NewSlot]) -> None:
+    """After `rebuild_yields`, once nothing uses the slots that are not kept."""
+    old = [result for slot, result in enumerate(op.results) if slot in kept]
+    operands = list(op.operands)
+    if op.name == "scf.for":
+        initial = [value for slot, value in enumerate(operands[_BOUNDS:]) if slot in kept]
+        operands = operands[:_BOUNDS] + initial + [slot.holders[0].operands[0] for slot in added]
+        for dropped in reversed(range(len(op.results))):
+            if dropped not in kept:
+                op.regions[0].blocks[0].erase_argument(1 + dropped)
+    attributes = {k: v for k, v in build.attributes_of(op).items() if not k.startswith("layout_")}
+    for at, slot in enumerate(added, start=len(old)):
+        attributes[f"layout_result_{at}"] = native(slot.piece.attribute)
+    replaced = old + [slot.result for slot in added]
+    with build.before(op):
+        types = [value.type for value in replaced]
+        new = ir.Operation.create(op.name, types, operands, attributes, regions=len(op.regions))
+    for region, target in zip(op.regions, new.regions, strict=True):
+        region.blocks[0].append_to(target)
+    for value, result in zip(replaced, new.results, strict=True):
+        value.replace_all_uses_with(result)
+    op.erase()
+    for slot in added:
+        build.producer(slot.result).erase()
+        if slot.argument is not None:
+            slot.holders[0].erase()

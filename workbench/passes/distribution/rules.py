@@ -1,0 +1,278 @@
+"""For each op that upstream can distribute: a copy of it for one piece of its result.
+
+A rule makes the copy with the old operands, and says which piece of each operand it needs.
+It raises `LeftAlone` where upstream would fail or be wrong.
+"""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from typing import Any
+
+from workbench.ir.bindings import ir
+from workbench.layouts import Attribute, Layout, LayoutAttribute, SliceAttribute, derived
+from workbench.layouts.attribute import Numbers
+from workbench.passes import building as build
+from workbench.passes.building import LeftAlone
+
+_DPAS_DEPTH_BITS = 256
+_LANE_BITS = 32
+
+
+@dataclass(frozen=True)
+class Piece:
+    """The part of a value that the subgroups hold in one round of a layout."""
+
+    attribute: Attribute
+    origin: Numbers
+    shape: Numbers
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.attribute, self.shape)
+
+    def without(self, axes: Collection[int]) -> "Piece":
+        kept = [axis for axis in range(len(self.shape)) if axis not in axes]
+        origin, shape = (tuple(row[axis] for axis in kept) for row in (self.origin, self.shape))
+        return Piece(derived.sliced(self.attribute, axes), origin, shape)
+
+    def whole_along(self, sizes: dict[int, int]) -> "Piece":
+        """The same, but from 0 to `sizes[axis]` along those axes."""
+        origin = tuple(0 if axis in sizes else at for axis, at in enumerate(self.origin))
+        shape = tuple(sizes.get(axis, size) for axis, size in enumerate(self.shape))
+        return Piece(self.attribute, origin, shape)
+
+
+@dataclass
+class Copy:
+    op: Any
+    needs: dict[int, Piece] = field(default_factory=dict)
+    """By the operand's position."""
+
+
+Rule = Callable[[Any, Piece], Copy]
+_RULES: dict[str, Rule] = {}
+
+
+def _rule(*names: str) -> Callable[[Rule], Rule]:
+    def register(function: Rule) -> Rule:
+        _RULES.update(dict.fromkeys(names, function))
+        return function
+
+    return register
+
+
+def rule_for(op: Any) -> Rule | None:
+    is_elementwise = op.name.startswith(("arith.", "math.")) and len(op.results) == 1
+    return _RULES.get(op.name, _elementwise if is_elementwise else None)
+
+
+def native(attribute: Attribute) -> Any:
+    return ir.Attribute.parse(str(attribute))
+
+
+def laid_out(value: Any, attribute: Attribute) -> Any:
+    value.owner.attributes["layout_result_0"] = native(attribute)
+    return value
+
+
+def _copied(
+    op: Any, piece: Piece, operands: Sequence[Any] | None = None, name: str = "", **more: Any
+) -> Any:
+    attributes = {
+        key: value for key, value in build.attributes_of(op).items() if not key.startswith("layout")
+    }
+    operands = op.operands if operands is None else operands
+    result = None
+    if len(op.results):
+        result = build.vector_type(piece.shape, op.result.type.element_type)
+        more["layout_result_0"] = more.get("layout_result_0", native(piece.attribute))
+    made = build.emit(name or op.name, operands, result, **attributes | more)
+    return made if result is None else build.producer(made)
+
+
+@_rule("vector.fma")
+def _elementwise(op: Any, piece: Piece) -> Copy:
+    # Upstream distributes neither vector.fma nor a select on a scalar condition.
+    copy = _copied(op, piece, name="math.fma" if op.name == "vector.fma" else "")
+    needs = {at: piece for at, operand in enumerate(op.operands) if build.is_vector(operand)}
+    if 0 not in needs:
+        with build.before(copy):
+            everywhere = build.broadcast(op.operands[0], piece.shape)
+        copy.operands[0] = laid_out(everywhere, derived.without_spare_owners(piece.layout))
+    return Copy(copy, needs)
+
+
+@_rule("arith.constant")
+def _constant(op: Any, piece: Piece) -> Copy:
+    value = op.attributes["value"]
+    if not (isinstance(value, ir.DenseElementsAttr) and value.is_splat):
+        raise LeftAlone("its elements differ")
+    type_ = build.vector_type(piece.shape, op.result.type.element_type)
+    splat = ir.DenseElementsAttr.get_splat(type_, value.get_splat_value())
+    return Copy(_copied(op, piece, value=splat))
+
+
+@_rule("vector.step")
+def _step(op: Any, piece: Piece) -> Copy:
+    copy = _copied(op, piece)
+    if not (start := piece.origin[0]):
+        return Copy(copy)
+    shift = laid_out(build.broadcast(start, piece.shape), piece.attribute)
+    shifted = laid_out(build.binary("arith.addi", copy.result, shift), piece.attribute)
+    return Copy(build.producer(shifted))
+
+
+@_rule("vector.create_mask", "vector.constant_mask")
+def _mask(op: Any, piece: Piece) -> Copy:
+    limits = zip(build.mask_limits(op.result) or [], piece.origin, strict=True)
+    operands = [build.index_value(build.add(limit, -start)) for limit, start in limits]
+    type_ = build.vector_type(piece.shape, op.result.type.element_type)
+    mask = laid_out(build.emit("vector.create_mask", operands, type_), piece.attribute)
+    return Copy(build.producer(mask))
+
+
+@cache
+def _added_unit_axes(source: Numbers, result: Numbers) -> tuple[int, ...] | None:
+    """The axes of size 1 that a shape_cast adds, matched as upstream does; None if it does more."""
+    added, remaining = [], list(source)
+    for axis, size in enumerate(result):
+        if remaining and remaining[0] == size:
+            remaining.pop(0)
+        elif size == 1:
+            added.append(axis)
+        else:
+            return None
+    return None if remaining or not source else tuple(added)
+
+
+def added_unit_axes(value: Any) -> tuple[int, ...] | None:
+    if build.producer_name(value) != "vector.shape_cast":
+        return None
+    source = build.producer(value).operands[0]
+    return _added_unit_axes(build.shape_of(source), build.shape_of(value))
+
+
+@_rule("vector.shape_cast")
+def _shape_cast(op: Any, piece: Piece) -> Copy:
+    if (added := added_unit_axes(op.result)) is None:
+        raise LeftAlone("it does more than add axes of size 1")
+    source = piece.without(added)
+    return Copy(_copied(op, piece, layout_operand_0=native(source.attribute)), {0: source})
+
+
+@_rule("vector.broadcast")
+def _broadcast(op: Any, piece: Piece) -> Copy:
+    copy = _copied(op, piece, layout_result_0=native(derived.without_spare_owners(piece.layout)))
+    (source,) = op.operands
+    if not build.is_vector(source) or not (shape := build.shape_of(source)):
+        return Copy(copy)
+    units = {axis: 1 for axis, size in enumerate(shape) if size == 1}
+    need = piece.without(range(len(piece.shape) - len(shape))).whole_along(units)
+    # A shape_cast keeps the full layout, so that its operand is a slice of that very layout.
+    narrowed = set(units) - set(added_unit_axes(source) or ())
+    return Copy(
+        copy, {0: replace(need, attribute=derived.with_unit_data(need.attribute, narrowed))}
+    )
+
+
+@_rule("vector.transpose")
+def _transpose(op: Any, piece: Piece) -> Copy:
+    if not isinstance(piece.attribute, LayoutAttribute):
+        raise LeftAlone("its result needs a slice")
+    permutation = build.integers(op.attributes["permutation"])
+    source = derived.before_transpose(piece.attribute, permutation)
+    result = replace(piece.attribute, order=source.order and piece.attribute.fastest_first)
+    if source.order and result.order != tuple(source.order[axis] for axis in permutation):
+        raise LeftAlone("upstream would number the subgroups of its operand differently")
+    inverse = sorted(range(len(permutation)), key=permutation.__getitem__)
+    origin, shape = (tuple(row[at] for at in inverse) for row in (piece.origin, piece.shape))
+    copy = _copied(op, piece, layout_result_0=native(result), layout_operand_0=native(source))
+    return Copy(copy, {0: Piece(source, origin, shape)})
+
+
+@_rule("vector.multi_reduction")
+def _reduction(op: Any, piece: Piece) -> Copy:
+    root, shape = piece.attribute.root, build.shape_of(op.operands[0])
+    dims = tuple(sorted(build.integers(op.attributes["reduction_dims"])))
+    if root.rank != len(shape) or piece.attribute.axes != SliceAttribute(root, dims).axes:
+        raise LeftAlone("the layout of its result is no slice along the axes that it reduces")
+    if root.sg_layout and any(root.sg_layout[dim] > 1 for dim in dims):
+        raise LeftAlone("it reduces across subgroups")
+    whole = {dim: shape[dim] for dim in dims}
+    source = derived.with_data(root, "sg_data", whole)
+    starts, sizes = iter(piece.origin), iter(piece.shape)
+    origin = tuple(0 if axis in dims else next(starts) for axis in root.axes)
+    source_shape = tuple(whole.get(axis) or next(sizes) for axis in root.axes)
+    copy = _copied(op, piece, layout_result_0=native(SliceAttribute(source, dims)))
+    return Copy(copy, {0: Piece(source, origin, source_shape), 1: piece})
+
+
+@_rule("xegpu.dpas")
+def _dpas(op: Any, piece: Piece) -> Copy:
+    left, right = (build.shape_of(operand) for operand in list(op.operands)[:2])
+    if len(left) != 2 or len(right) != 2 or not isinstance(piece.attribute, LayoutAttribute):
+        raise LeftAlone("it is not a product of plain matrices")
+    bits, depth = op.operands[0].type.element_type.width, left[1]
+    needs = dict.fromkeys(range(len(op.operands)), piece)
+    for operand, axis, lane_bits in ((0, 1, _LANE_BITS // 2), (1, 0, _LANE_BITS)):
+        attribute: Attribute = piece.attribute
+        sizes = (depth, min(depth, _DPAS_DEPTH_BITS // bits), max(1, lane_bits // bits))
+        for name, size in zip(("sg_data", "inst_data", "lane_data"), sizes, strict=True):
+            attribute = derived.with_data(attribute, name, {axis: size})
+        needs[operand] = replace(piece.whole_along({axis: depth}), attribute=attribute)
+    a, b, cd = (native(need.attribute) for need in (needs[0], needs[1], piece))
+    return Copy(_copied(op, piece, layout_a=a, layout_b=b, layout_cd=cd), needs)
+
+
+@_rule("xegpu.load", "xegpu.store")
+def _scattered(op: Any, piece: Piece) -> Copy:
+    operands = list(op.operands)
+    moved = op.result if len(op.results) else operands[0]
+    if not build.is_vector(operands[-1]) or build.shape_of(operands[-1]) != build.shape_of(moved):
+        raise LeftAlone("it moves a chunk at each offset")
+    if is_descriptor(operands[-2]):
+        _require_descriptor(operands[-2], "xegpu.create_tdesc", piece)
+    needs = {at: piece for at, v in enumerate(operands) if build.is_vector(v) or is_descriptor(v)}
+    return Copy(_copied(op, piece, layout=native(piece.attribute)), needs)
+
+
+@_rule("xegpu.load_nd", "xegpu.store_nd")
+def _block(op: Any, piece: Piece) -> Copy:
+    leading = list(op.operands)[: 1 if len(op.results) else 2]
+    _require_descriptor(leading[-1], "xegpu.create_nd_tdesc", piece)
+    moved = build.shape_of(op.result if len(op.results) else leading[0])
+    if "const_offsets" not in op.attributes:
+        raise LeftAlone("its offsets are in the descriptor")
+    if "transpose" in op.attributes or tuple(ir.ShapedType(leading[-1].type).shape) != moved:
+        raise LeftAlone("it transposes or packs the block")
+    starts = build.unmixed_indices(
+        list(op.operands)[len(leading) :], op.attributes["const_offsets"]
+    )
+    dynamic, static = build.mixed_indices(list(map(build.add, starts, piece.origin)))
+    layout = native(piece.attribute)
+    copy = _copied(op, piece, leading + dynamic, layout=layout, const_offsets=static)
+    anywhere = replace(piece, origin=(0,) * len(piece.origin))
+    return Copy(copy, {0: piece, len(leading) - 1: anywhere})
+
+
+def is_descriptor(value: Any) -> bool:
+    return str(value.type).startswith("!xegpu.tensor_desc")
+
+
+def _require_descriptor(value: Any, maker: str, piece: Piece) -> None:
+    if build.producer_name(value) != maker:
+        raise LeftAlone(f"its descriptor does not come straight from {maker}")
+    if not isinstance(derived.without_spare_owners(piece.layout), LayoutAttribute):
+        raise LeftAlone("a descriptor cannot carry a slice, or more owners than elements")
+
+
+@_rule("xegpu.create_tdesc", "xegpu.create_nd_tdesc")
+def _descriptor(op: Any, piece: Piece) -> Copy:
+    encoding = re.findall(r"#xegpu\.\w+_tdesc_attr<[^>]*>", str(op.result.type))
+    contents = "x".join(map(str, [*piece.shape, ir.ShapedType(op.result.type).element_type]))
+    parts = ", ".join([contents, *encoding, str(piece.attribute)])
+    type_ = ir.Type.parse(f"!xegpu.tensor_desc<{parts}>")
+    copy = build.producer(build.emit(op.name, op.operands, type_, **build.attributes_of(op)))
+    return Copy(copy, {1: piece} if op.name == "xegpu.create_tdesc" else {})
