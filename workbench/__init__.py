@@ -2,26 +2,25 @@
 
 import sys
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from workbench.errors import WorkbenchError as WorkbenchError
-
-if TYPE_CHECKING:
-    from workbench.layouts import layout as layout
-    from workbench.loading import example as example
-    from workbench.loading import examples as examples
-    from workbench.loading import load as load
-    from workbench.program import Program as Program
-    from workbench.trace import Trace as Trace
 
 # Imported on first use, which keeps `import workbench` and the command quick.
 _HOMES = {
     "Program": "program",
+    "Question": "views.quiz",
     "Trace": "trace",
+    "compare": "check.side_by_side",
     "example": "loading",
     "examples": "loading",
     "layout": "layouts",
     "load": "loading",
+    "load_run": "backends.bundles",
+    "pattern": "lowering.python_passes",
+    "patterns": "lowering.python_passes",
+    "quiz": "views.quiz",
+    "upload": "loading",
 }
 
 

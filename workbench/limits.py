@@ -10,3 +10,13 @@ ALLOCATION_BYTES = 4 * 2**30
 WORKGROUPS = 2**24
 WORKER_MEMORY_SHARE = 0.5
 """Of the machine's memory, for one worker process."""
+REWRITES = 200
+"""Sub-stages shown for one pass: single rewrites, or applied transform ops."""
+PATTERN_LOG_BYTES = 64 * 2**20
+"""What MLIR may write about its patterns while one pass is explained."""
+REWRITES_OF_ONE_OP = 1000
+"""Python patterns that rewrite one op this often are taken to go on for ever."""
+GRAPH_NODES = 60
+"""Drawn at once; a larger graph is drawn as a neighbourhood."""
+LAYOUT_ROUNDS = 1024
+"""Tiles per subgroup of one round-robin access, which attach-xegpu-layouts unrolls."""

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
 from typing import Any, overload
 
@@ -15,6 +16,7 @@ from workbench.ir.parsing import parse_part
 from workbench.ir.snapshot import BYTECODE_MAGIC, Snapshot
 from workbench.lowering.stage import Stage
 from workbench.program import Program
+from workbench.trace import Trace
 
 _EXAMPLES = Path(__file__).parent / "examples"
 
@@ -22,8 +24,8 @@ _EXAMPLES = Path(__file__).parent / "examples"
 class Programs(Sequence[Program]):
     """The separate programs of a `// -----` file. Each is parsed when it is picked."""
 
-    def __init__(self, name: str, source: str, parts: list[Part]) -> None:
-        self._name, self._source, self._parts = name, source, parts
+    def __init__(self, name: str, parts: list[Part], parse: Callable[[Part], Program]) -> None:
+        self._name, self._parts, self._parse = name, parts, parse
 
     def __len__(self) -> int:
         return len(self._parts)
@@ -34,8 +36,8 @@ class Programs(Sequence[Program]):
     def __getitem__(self, index: slice) -> "Programs": ...
     def __getitem__(self, index: int | slice) -> "Program | Programs":
         if isinstance(index, slice):
-            return Programs(self._name, self._source, self._parts[index])
-        return _program(self._parts[index], self._name, self._source)
+            return Programs(self._name, self._parts[index], self._parse)
+        return self._parse(self._parts[index])
 
     def __repr__(self) -> str:
         lines = ", ".join(str(part.first_line) for part in self._parts)
@@ -50,30 +52,25 @@ class Programs(Sequence[Program]):
         raise AttributeError(name)
 
 
-def load(source: Any, *, name: str | None = None) -> Any:
+def load(source: Any, *, name: str | None = None, opt: Path | str | None = None) -> Any:
     """Loads a path, IR text, bytecode, an open file, an MLIR module or a JAX lowering.
 
-    Gives a `Program`, or `Programs` for a file that holds several. `name` is for messages.
+    Gives a `Program`; `Programs` for a file that holds several; a `Trace` for a log or directory
+    of IR dumps. `name` is for messages. `opt` is your own `*-opt` tool, for your own dialects.
     """
     if isinstance(source, Program):
         return source
     if isinstance(source, os.PathLike) or (isinstance(source, str) and _names_a_file(source)):
-        path = Path(source).expanduser()
-        return _load_bytes(_read(path), name or path.name)
-    if hasattr(source, "read"):
+        path = Path(os.path.expanduser(source))  # noqa: PTH111 - Path's refuses the name ~x.mlir
+        if path.is_dir():
+            from workbench.lowering.dump_log import read_tree
+
+            return Trace.of_stages(*read_tree(path))
+        source, name = _read(path), name or path.name
+    elif hasattr(source, "read"):
         source = source.read()
-    if isinstance(source, bytes | bytearray | memoryview):
-        return _load_bytes(bytes(source), name or "<bytes>")
-    if isinstance(source, str):
-        return _load_text(source, name or "<string>")
-    if hasattr(source, "as_text"):
-        return _load_text(source.as_text(), name or "<jax>")
-    if hasattr(source, "operation"):
-        return _load_text(source.operation.get_asm(), name or "<module>")
-    raise WorkbenchError(
-        f"A {type(source).__name__} cannot be loaded. Give a path, IR text, bytecode, an MLIR "
-        "module, or jax.jit(f).lower(...)."
-    )
+    name = name or "<string>"
+    return _load_text(_text_of(source, name), name, opt)
 
 
 def examples() -> dict[str, str]:
@@ -93,6 +90,13 @@ def example(name: str) -> Program:
         raise WorkbenchError(f"There is no example named {name}. {advice}")
     program: Program = load(_EXAMPLES / f"{name}.mlir")
     return program
+
+
+def upload() -> Any:
+    """A button that loads a file from the browser's machine. Its `program` can be observed."""
+    from workbench.views.upload import Upload
+
+    return Upload(load)
 
 
 def _names_a_file(text: str) -> bool:
@@ -120,32 +124,55 @@ def _check_size(size: int, name: str) -> None:
         )
 
 
-def _load_bytes(data: bytes, name: str) -> Any:
-    _check_size(len(data), name)
-    if not data.startswith(BYTECODE_MAGIC):
-        return _load_text(decoded(data), name)
+def _text_of(source: Any, name: str) -> str:
+    if isinstance(source, str):
+        return source
+    if isinstance(source, bytes | bytearray | memoryview):
+        _check_size(len(source), name)
+        data = bytes(source)
+        return _text_of_bytecode(data, name) if data.startswith(BYTECODE_MAGIC) else decoded(data)
+    if hasattr(source, "as_text"):
+        return str(source.as_text())
+    if hasattr(source, "operation"):
+        return str(source.operation.get_asm())
+    raise WorkbenchError(
+        f"A {type(source).__name__} cannot be loaded. Give a path, IR text, bytecode, an MLIR "
+        "module, or jax.jit(f).lower(...)."
+    )
+
+
+def _text_of_bytecode(data: bytes, name: str) -> str:
     is_stablehlo = re.search(rb"\0(stablehlo|vhlo|chlo)\0", data)
     try:
-        text = Snapshot(data, "jaxlib" if is_stablehlo else "upstream").text
+        return Snapshot(data, "jaxlib" if is_stablehlo else "upstream").text
     except WorkbenchError as error:
         raise WorkbenchError(f"{name} is damaged or from a newer MLIR. {error}") from None
-    return _load_text(text, name)
 
 
-def _load_text(text: str, name: str) -> Any:
+def _load_text(text: str, name: str, opt: Path | str | None) -> Any:
     _check_size(len(text), name)
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise WorkbenchError(f"{name}:{line}: this is binary data, not IR text or bytecode.", line)
     text = plain_spaces(text)
+    if "IR Dump" in text:
+        from workbench.lowering.dump_log import is_dump_log, read_log
+
+        if is_dump_log(text):
+            return Trace.of_stages(*read_log(text, name))
     parts = parts_of(text)
     if not parts:
         what = "holds only comments" if text.strip() else "is empty"
         raise WorkbenchError(f"{name}:1: there is no IR here: the input {what}.", 1)
-    return _program(parts[0], name, text) if len(parts) == 1 else Programs(name, text, parts)
+    parse = partial(_program, name=name, source=text, opt=opt)
+    return parse(parts[0]) if len(parts) == 1 else Programs(name, parts, parse)
 
 
-def _program(part: Part, name: str, source: str) -> Program:
+def _program(part: Part, name: str, source: str, opt: Path | str | None) -> Program:
+    if opt:
+        from workbench.lowering.tool import loaded_by
+
+        return Program(loaded_by(opt, part.in_place, name, source))
     elided = "this constant's data was elided when the IR was printed, so it lowers but cannot run"
     warnings = tuple(
         Diagnostic("warning", elided, part.first_line + index)

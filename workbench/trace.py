@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, overload
 
 from workbench.drawable import Drawable
@@ -26,19 +28,35 @@ class Trace(Sequence[Program], Drawable):
         """What stopped the pipeline, or `None`."""
         self.report: Any = None
         """What the last `check` found, or `None`."""
-        self._options: dict[str, Any] = {}
+        self._timeout: float | None = None
         self._lowering: Lowering | None = None
         self._subscribers: list[Callable[[Trace], None]] = []
         self._finished = threading.Event()
         self._finished.set()
 
     @classmethod
+    def of(cls, *programs: Program) -> Trace:
+        """Programs from anywhere as stages, to be diffed and checked against the first."""
+        stages = [programs[0].stage]
+        for program in programs[1:]:
+            stages.append(
+                replace(program.stage, step=Step(program.stage.name), previous=stages[-1])
+            )
+        return cls.of_stages(stages)
+
+    @classmethod
+    def of_stages(cls, stages: Sequence[Stage], failure: Failure | None = None) -> Trace:
+        steps = [stage.step for stage in stages[1:] if stage.step]
+        steps += [failure.failed_step] if failure else []
+        return cls([Program(stage) for stage in stages], steps, failure)
+
+    @classmethod
     def of_lowering(
-        cls, program: Program, pipeline: Any, *, wait: bool = True, **options: Any
+        cls, program: Program, steps: Sequence[Step], timeout: float | None, wait: bool
     ) -> Trace:
-        trace = cls([program], plan(program.stage, pipeline))
-        trace._options = options
-        trace._lowering = Lowering(program.stage, trace.steps, trace._add, options.get("timeout"))
+        trace = cls([program], steps)
+        trace._timeout = timeout
+        trace._lowering = Lowering(program.stage, steps, trace._add, timeout)
         trace._finished.clear()
         if wait:
             trace._lower()
@@ -88,7 +106,7 @@ class Trace(Sequence[Program], Drawable):
     def edit(self, pipeline: str, *, wait: bool = True) -> Trace:
         """The same input under another pipeline, which may name this one's Python passes."""
         steps = plan(self[0].stage, pipeline, known=self.steps)
-        return Trace.of_lowering(self[0], steps, wait=wait, **self._options)
+        return Trace.of_lowering(self[0], steps, self._timeout, wait)
 
     def check(self, *args: Any, on: Any = (), **options: Any) -> Any:
         """Runs every stage and names the first pass that changes the answer.
@@ -101,6 +119,24 @@ class Trace(Sequence[Program], Drawable):
         self.report = check_stages(stages, self.failure, args, on, options)
         self._notify()
         return self.report
+
+    def why(self, op: str | int | None = None) -> Any:
+        """Why the last pass, or the one that failed, left ops alone."""
+        from workbench.lowering.why import why
+
+        return why(self.failure or self[-1].stage, op)
+
+    def origins(self, stage: int, op: str | int) -> Any:
+        """What an op of that stage came from and becomes. Give its line, name or result."""
+        from workbench.lowering.origins import origins
+
+        return origins([program.stage for program in self], stage, op)
+
+    def save_html(self, path: Path | str, *args: Any, **options: Any) -> None:
+        """Writes the stepper as one page that works offline. Takes what `view` takes."""
+        from workbench.views.page import save_html
+
+        save_html(self.wait(), Path(path), *args, **options)
 
     def __len__(self) -> int:
         return len(self._programs)
@@ -123,18 +159,22 @@ class Trace(Sequence[Program], Drawable):
         return Trace(self._programs[index], steps, self.failure if keeps_end else None)
 
     def __repr__(self) -> str:
+        return self.listing(lambda stage: f"{len(stage.text.splitlines())} lines")
+
+    def listing(self, describe: Callable[[Program], str]) -> str:
+        """A row for each pass with what it said. `describe` sums up a stage that is new."""
         labels = [self[0].step or "input", *(step.nested for step in self.steps)]
         rows = []
         for index, label in enumerate(labels):
-            rows.append(f"{index:>2}  {label}  ({self._state(index)})")
+            rows.append(f"{index:>2}  {label}  ({self._state(index, describe)})")
             if index < len(self):
                 said = "\n".join(map(str, self[index].diagnostics))
                 rows += [f"      {line}" for line in said.splitlines()]
         return "\n".join([*rows, self.failure.message] if self.failure else rows)
 
-    def _state(self, index: int) -> str:
+    def _state(self, index: int, describe: Callable[[Program], str]) -> str:
         if index >= len(self):
             return "failed" if self.failure and index == len(self) else "not run"
         if index and not self[index].changed:
             return "unchanged"
-        return f"{self[index].text.rstrip().count(chr(10)) + 1} lines"
+        return describe(self[index])

@@ -20,6 +20,9 @@ def add_file(parser: argparse.ArgumentParser) -> None:
 
 def add_pipeline(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-p", "--pipeline", help="the passes; by default those of the RUN line")
+    parser.add_argument("--script", type=Path, metavar="FILE", help="a transform script")
+    parser.add_argument("--opt", metavar="PATH", help="your own *-opt tool, to run the passes")
+    parser.add_argument("--html", type=Path, metavar="OUT", help="write the stepper as one page")
 
 
 def add_launch(parser: argparse.ArgumentParser) -> None:
@@ -47,10 +50,10 @@ def for_each_program(options: argparse.Namespace, answer: Callable[[Any], Answer
     warm_up()  # it starts while we import the rest
     from workbench.loading import Programs, load
 
-    if options.file == "-":
-        loaded = load(sys.stdin.buffer, name="<stdin>")
-    else:
-        loaded = load(Path(options.file))
+    source, name = (
+        (sys.stdin.buffer, "<stdin>") if options.file == "-" else (Path(options.file), None)
+    )
+    loaded = load(source, name=name, opt=getattr(options, "opt", None))
     programs = loaded if isinstance(loaded, Programs) else [loaded]
     if options.part is not None:
         if not 0 <= options.part < len(programs):
@@ -69,8 +72,16 @@ def for_each_program(options: argparse.Namespace, answer: Callable[[Any], Answer
     return Answer.of_several(answers)
 
 
-def trace_of(program: Any, options: argparse.Namespace) -> Any:
-    trace = program.lower(options.pipeline, timeout=options.timeout)
+def trace_of(loaded: Any, options: argparse.Namespace, default: str | None = None) -> Any:
+    from workbench.trace import Trace
+
+    pipeline = default if options.pipeline is None else options.pipeline
+    if isinstance(loaded, Trace):  # a dump log
+        if not pipeline:
+            return loaded
+        raise WorkbenchError(f"{options.file} is a log of a lowering, so it takes no pipeline.")
+    script, opt = getattr(options, "script", None), getattr(options, "opt", None)
+    trace = loaded.lower(pipeline, script=script, opt=opt, timeout=options.timeout)
     if trace.failure and trace.failure.kind == "interrupted":
         raise KeyboardInterrupt
     return trace

@@ -23,7 +23,9 @@ def run(options: argparse.Namespace) -> Answer:
         text = f"{drawn!r}\nDrawn to {options.out}"
     else:
         colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-        text = terminal_drawing(drawn, options.level, colour, shutil.get_terminal_size().columns)
+        text = terminal_drawing(
+            drawn, options.level, colour=colour, width=shutil.get_terminal_size().columns
+        )
     # A cell's owners are its first owner plus each of the sharers.
     owners = {
         level: {"count": found.count, "first": found.first, "sharers": found.sharers}

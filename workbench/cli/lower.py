@@ -11,24 +11,49 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     inputs.add_file(parser)
     inputs.add_pipeline(parser)
     parser.add_argument("--stage", type=int, metavar="N", help="print that stage; -1 is the last")
+    parser.add_argument("--why", action="store_true", help="say why ops were left alone")
+    parser.add_argument(
+        "--slm", action="store_true", help="check the last stage's use of shared local memory"
+    )
 
 
 def run(options: argparse.Namespace) -> Answer:
-    return inputs.for_each_program(options, lambda program: _lower(program, options))
+    return inputs.for_each_program(options, lambda loaded: _lower(loaded, options))
 
 
-def _lower(program: Any, options: argparse.Namespace) -> Answer:
-    trace = inputs.trace_of(program, options)
+def _lower(loaded: Any, options: argparse.Namespace) -> Answer:
+    trace = inputs.trace_of(loaded, options)
+    if options.html:
+        trace.save_html(options.html)
     facts, status = trace_facts(trace), FINDING if trace.failure else FINE
-    if options.stage is None:
-        return Answer(repr(trace), facts, status)
-    complaint = trace.failure.message if trace.failure else ""
-    if -len(trace) <= options.stage < len(trace):
-        text = trace[options.stage].text
-        return Answer(text, facts | {"text": text}, status, complaint)
-    if trace.failure and 0 <= options.stage <= len(trace.steps):
-        return Answer("", facts, status, complaint)
-    raise WorkbenchError(f"There is no stage {options.stage}; they are 0 to {len(trace) - 1}.")
+    chosen, complaint = options.stage, ""
+    if chosen is None:
+        sections = [trace.listing(lambda stage: stage.op_counts.summary)]
+    else:
+        complaint = trace.failure.message if trace.failure else ""
+        if trace.failure and len(trace) <= chosen <= len(trace.steps):
+            return Answer("", facts, status, complaint)
+        if not -len(trace) <= chosen < len(trace):
+            raise WorkbenchError(f"There is no stage {chosen}; they are 0 to {len(trace) - 1}.")
+        facts["text"] = trace[chosen].text
+        sections = [trace[chosen].text]
+    if options.why:
+        explained = [
+            stage.why() for stage in (list(trace)[1:] if chosen is None else [trace[chosen]])
+        ]
+        explained += [trace.why()] if trace.failure and chosen is None else []
+        facts["why"] = [each.as_data() for each in explained]
+        sections += map(repr, explained)
+    if options.slm:
+        report = trace[-1 if chosen is None else chosen].check_slm()
+        names = ("line", "op", "form", "rule", "alternative")
+        facts["slm"] = [
+            {name: str(getattr(each, name)) for name in names} | {"line": each.line}
+            for each in report.violations
+        ]
+        sections.append(repr(report))
+        status = status if report.ok else FINDING
+    return Answer("\n\n".join(text.rstrip("\n") for text in sections), facts, status, complaint)
 
 
 def trace_facts(trace: Any) -> dict[str, Any]:
