@@ -1,0 +1,335 @@
+/** Draws the part of a grid that is in sight. Its cost follows the pixels, not the array's size. */
+
+import {
+  categoryOf,
+  flagsOf,
+  type GridData,
+  indexOf,
+  labelOf,
+  type MarkStyle,
+  printsCategories,
+} from "./data";
+import {
+  type Box,
+  CHARACTER_WIDTH,
+  FONT,
+  type Geometry,
+  type Panel,
+  SMALLEST_FONT,
+} from "./geometry";
+import { outline, type Pen } from "./pens";
+
+export const LIGHT = {
+  paper: "#ffffff",
+  ink: "#1f2328",
+  muted: "#656d76",
+  blank: "#f1f3f5",
+  ring: "#d1006f",
+};
+export const DARK = {
+  paper: "#15171a",
+  ink: "#e6e8eb",
+  muted: "#9aa3ad",
+  blank: "#2b2f35",
+  ring: "#ff5fb0",
+};
+export type Colours = typeof LIGHT;
+
+export interface Scene {
+  grid: GridData;
+  geometry: Geometry;
+  colours: Colours;
+  /** Which cells keep their colour while the others are dimmed; null if all do. */
+  isLit: ((cell: number) => boolean) | null;
+  /** The cells to ring: the one under the pointer and the one that was clicked. */
+  ringed: (number | null)[];
+}
+
+const MOST_SINGLE_MARKS = 3000;
+const MOST_BLOCKS = 12_000;
+const ON_LIGHT = "#111111";
+
+function channels(colour: string): number[] {
+  return [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
+}
+
+function packed([red, green, blue]: number[]): number {
+  return (255 << 24) | (blue << 16) | (green << 8) | red;
+}
+
+export function drawMark(pen: Pen, style: MarkStyle, boxes: Box[], ink: string): void {
+  const ends = boxes.flatMap(({ x, y, width, height }) => {
+    // A diagonal leaves a gap for the number of a cell that is large enough to have one.
+    const reach = width > 13 && height > 13 ? 0.27 : 0.5;
+    const stroke = (right: number, low: number) => {
+      const [fromX, fromY] = [x + right * width, y + low * height];
+      return [
+        fromX,
+        fromY,
+        fromX + (1 - 2 * right) * reach * width,
+        fromY + (1 - 2 * low) * reach * height,
+      ];
+    };
+    const rising = [...stroke(0, 1), ...stroke(1, 0)];
+    if (style === "hatch") return rising;
+    if (style === "cross") return [...rising, ...stroke(0, 0), ...stroke(1, 1)];
+    if (style === "dot") return [x + 3, y + 3, x + 4, y + 3];
+    return outline({ x: x + 1, y: y + 1, width: width - 2, height: height - 2 });
+  });
+  pen.lines(ends, ink, { dot: 3, outline: 2, spot: 1, hatch: 1.3, cross: 1.5 }[style]);
+}
+
+export class Painter {
+  private readonly grid: GridData;
+  private readonly geometry: Geometry;
+  private readonly bright: Uint32Array;
+  private readonly dimmed: Uint32Array;
+  private readonly inks: string[];
+
+  constructor(
+    private pen: Pen,
+    private scene: Scene,
+  ) {
+    ({ grid: this.grid, geometry: this.geometry } = scene);
+    const palette = [scene.colours.blank, ...scene.grid.palette.slice(1)].map(channels);
+    const paper = channels(scene.colours.paper);
+    this.bright = Uint32Array.from(palette, packed);
+    this.dimmed = Uint32Array.from(palette, (colour) =>
+      packed(colour.map((channel, at) => channel * 0.2 + paper[at] * 0.8)),
+    );
+    this.inks = palette.map(([r, g, b]) =>
+      0.299 * r + 0.587 * g + 0.114 * b > 128 ? ON_LIGHT : "#ffffff",
+    );
+  }
+
+  paint(): void {
+    const { pen, geometry, grid } = this;
+    const { muted, ring, paper } = this.scene.colours;
+    for (const panel of geometry.visiblePanels()) {
+      pen.clipped(panel.clip, () => {
+        this.fills(panel);
+        this.rules(panel);
+        this.blocks(panel);
+        this.cells(panel);
+      });
+      this.ticks(panel);
+    }
+    const { left, top, width, height } = geometry;
+    pen.clipped({ x: left - 3, y: top - 3, width, height: height - top + 3 }, () => {
+      this.smallMarks();
+      const rings = this.scene.ringed.flatMap((cell) =>
+        cell === null ? [] : outline(this.visibleBox(cell)),
+      );
+      pen.lines(rings, paper, 4);
+      pen.lines(rings, ring, 2);
+    });
+    this.scrollBars();
+    const columns = grid.axes[geometry.columnAxis] ?? "";
+    const columnName = geometry.wrapped ? `${columns}, ${geometry.columns} to a row` : columns;
+    pen.text(left, 8, columnName && `${columnName} →`, { size: FONT, colour: muted });
+    const rowName = { size: FONT, colour: muted, anchor: "middle", upright: true } as const;
+    pen.text(8, (top + height) / 2, grid.axes[geometry.rowAxis] ?? "", rowName);
+  }
+
+  private get hasRoomForMarks(): boolean {
+    return Math.min(this.geometry.cellWidth, this.geometry.cellHeight) >= 7;
+  }
+
+  /** One pixel for each cell, or for each few cells once they are smaller than a pixel. */
+  private fills({ origin, x, y, rows, columns }: Panel): void {
+    const { cellWidth, cellHeight, rowStride, columnStride } = this.geometry;
+    const { shades, marks } = this.grid;
+    const { bright, dimmed, scene: { isLit } } = this; // prettier-ignore
+    // Odd steps, or a pattern that repeats every power of two would show as one colour.
+    const [stepX, stepY] = [cellWidth, cellHeight].map((size) =>
+      size >= 1 ? 1 : Math.floor(1 / size) | 1,
+    );
+    const [left, top] = [columns[0] - (columns[0] % stepX), rows[0] - (rows[0] % stepY)];
+    const [across, down] = [
+      Math.ceil((columns[1] - left) / stepX),
+      Math.ceil((rows[1] - top) / stepY),
+    ];
+    if (across < 1 || down < 1) return;
+    const image = new ImageData(across, down);
+    const pixels = new Uint32Array(image.data.buffer);
+    const crowded = marks
+      .filter(
+        ({ style, cells }) =>
+          style !== "spot" && cells.length > MOST_SINGLE_MARKS && !this.hasRoomForMarks,
+      )
+      .map((mark) => flagsOf(this.grid, mark));
+    for (let row = 0, at = 0; row < down; row++) {
+      let cell = origin + (top + row * stepY) * rowStride + left * columnStride;
+      for (let column = 0; column < across && cell < shades.length; column++, at++) {
+        pixels[at] = (!isLit || isLit(cell) ? bright : dimmed)[shades[cell]];
+        for (const flags of crowded)
+          if (flags[cell] && (row + column) % 3 === 0) pixels[at] = 0xff111111;
+        cell += stepX * columnStride;
+      }
+    }
+    const [width, height] = [across * stepX * cellWidth, down * stepY * cellHeight];
+    this.pen.pixels(image, { x: x + left * cellWidth, y: y + top * cellHeight, width, height });
+  }
+
+  private rules({ x, y, clip, rows, columns }: Panel): void {
+    if (!this.hasRoomForMarks) return;
+    const { cellWidth, cellHeight } = this.geometry;
+    const ends = [];
+    for (let row = rows[0] + 1; row < rows[1]; row++) {
+      ends.push(clip.x, y + row * cellHeight, clip.x + clip.width, y + row * cellHeight);
+    }
+    for (let column = columns[0] + 1; column < columns[1]; column++) {
+      ends.push(x + column * cellWidth, clip.y, x + column * cellWidth, clip.y + clip.height);
+    }
+    this.pen.lines(ends, `${this.scene.colours.paper}66`);
+  }
+
+  /** Borders between categories, and a label in each block of them where cells are too small. */
+  private blocks(panel: Panel): void {
+    const { grid, geometry } = this;
+    if (!grid.edges.length) return;
+    const { cellWidth, cellHeight, rowStride, columnStride } = geometry;
+    const cuts = (axis: number, [first, end]: [number, number]) => {
+      const all = geometry.wrapped
+        ? Array.from({ length: end }, (_, at) => at)
+        : (grid.edges[axis] ?? []);
+      return [first, ...all.filter((edge) => edge > first && edge < end), end];
+    };
+    const [rows, columns] = [
+      cuts(geometry.rowAxis, panel.rows),
+      cuts(geometry.columnAxis, panel.columns),
+    ];
+    const area = panel.clip.width * panel.clip.height;
+    if ((rows.length - 1) * (columns.length - 1) > Math.min(MOST_BLOCKS, area / 30)) return;
+    const labelled = printsCategories(grid) && !this.fontFor(cellWidth, cellHeight);
+    const ends = [];
+    for (let row = 0; row < rows.length - 1; row++) {
+      for (let column = 0; column < columns.length - 1; column++) {
+        const cell = panel.origin + rows[row] * rowStride + columns[column] * columnStride;
+        if (cell >= grid.shades.length) break;
+        const [x, y] = [panel.x + columns[column] * cellWidth, panel.y + rows[row] * cellHeight];
+        const width = (columns[column + 1] - columns[column]) * cellWidth;
+        const height = (rows[row + 1] - rows[row]) * cellHeight;
+        const category = categoryOf(grid, cell);
+        if (column && categoryOf(grid, cell - columnStride) !== category)
+          ends.push(x, y, x, y + height);
+        if (row && categoryOf(grid, cell - rowStride) !== category) ends.push(x, y, x + width, y);
+        if (labelled) this.label(cell, { x, y, width, height });
+      }
+    }
+    this.pen.lines(ends, "#30343ab0");
+  }
+
+  private cells({ origin, x, y, rows, columns }: Panel): void {
+    if (!this.hasRoomForMarks) return;
+    const { grid } = this;
+    const { cellWidth: width, cellHeight: height, rowStride, columnStride } = this.geometry;
+    const marks = grid.marks.filter((mark) => mark.style !== "spot");
+    for (let row = rows[0]; row < rows[1]; row++) {
+      for (let column = columns[0]; column < columns[1]; column++) {
+        const cell = origin + row * rowStride + column * columnStride;
+        if (cell >= grid.shades.length) return;
+        const box = { x: x + column * width, y: y + row * height, width, height };
+        this.label(cell, box);
+        for (const mark of marks) {
+          if (flagsOf(grid, mark)[cell]) drawMark(this.pen, mark.style, [box], this.inkOf(cell));
+        }
+      }
+    }
+  }
+
+  /** A few marked cells among millions must not vanish between the pixels. */
+  private smallMarks(): void {
+    if (this.hasRoomForMarks) return;
+    const { cellWidth, cellHeight } = this.geometry;
+    for (const { style, cells } of this.grid.marks) {
+      const most =
+        style !== "spot" ? MOST_SINGLE_MARKS : Math.min(cellWidth, cellHeight) < 2 ? 256 : 0;
+      if (cells.length > most) continue;
+      drawMark(
+        this.pen,
+        style,
+        Array.from(cells, (cell) => this.visibleBox(cell)),
+        this.scene.colours.ring,
+      );
+    }
+  }
+
+  private visibleBox(cell: number): Box {
+    const box = this.geometry.boxOf(cell);
+    const [width, height] = [Math.max(7, box.width), Math.max(7, box.height)];
+    return {
+      x: box.x - (width - box.width) / 2,
+      y: box.y - (height - box.height) / 2,
+      width,
+      height,
+    };
+  }
+
+  private fontFor(width: number, height: number): number {
+    const size = Math.min(
+      FONT + 1,
+      height * 0.72,
+      (width - 2) / (this.grid.labelWidth * CHARACTER_WIDTH),
+    );
+    return size < SMALLEST_FONT ? 0 : Math.floor(size * 2) / 2;
+  }
+
+  private inkOf(cell: number): string {
+    const { isLit, colours } = this.scene;
+    return !isLit || isLit(cell) ? this.inks[this.grid.shades[cell]] : `${colours.muted}a0`;
+  }
+
+  private label(cell: number, { x, y, width, height }: Box): void {
+    const size = this.fontFor(width, height);
+    if (!size) return;
+    const lettering = { size, colour: this.inkOf(cell), anchor: "middle" } as const;
+    this.pen.text(x + width / 2, y + height / 2, labelOf(this.grid, cell), lettering);
+  }
+
+  private ticks({ number, x, y, clip, rows, columns }: Panel): void {
+    const { pen, geometry } = this;
+    const { ink, muted } = this.scene.colours;
+    if (!geometry.wrapped) pen.lines(outline(clip), `${muted}90`);
+    const every = function* (
+      range: number[],
+      pitch: number,
+      room: number,
+      start: number,
+      from: number,
+    ) {
+      const step = 2 ** Math.max(0, Math.ceil(Math.log2(room / pitch)));
+      for (let at = Math.ceil(range[0] / step) * step; at < range[1]; at += step) {
+        if (start + (at + 0.5) * pitch >= from) yield [at, start + (at + 0.5) * pitch];
+      }
+    };
+    const room = String(columns[1] - 1).length * 6 + 5;
+    for (const [column, at] of every(columns, geometry.cellWidth, room, x, clip.x)) {
+      pen.text(at, clip.y - 7, String(column), { size: 10, colour: muted, anchor: "middle" });
+    }
+    for (const [row, at] of geometry.rowStride
+      ? every(rows, geometry.cellHeight, 13, y, clip.y)
+      : []) {
+      const text = String(geometry.wrapped ? row * geometry.columns : row);
+      if (at < geometry.height)
+        pen.text(clip.x - 4, at, text, { size: 10, colour: muted, anchor: "end" });
+    }
+    if (!geometry.panelAxes.length) return;
+    const index = indexOf(geometry.panelShape, number);
+    const places = geometry.shape.map((_, axis) => index[geometry.panelAxes.indexOf(axis)] ?? ":");
+    pen.text(clip.x, clip.y - 21, `[${places.join(", ")}]`, { size: FONT, colour: ink });
+  }
+
+  private scrollBars(): void {
+    const { width, height, contentWidth, contentHeight, panX, panY } = this.geometry;
+    const colour = `${this.scene.colours.muted}c0`;
+    const [across, down] = [width / contentWidth, height / contentHeight];
+    if (across < 0.995)
+      this.pen.fill(
+        { x: panX * across, y: height - 3, width: width * across + 4, height: 3 },
+        colour,
+      );
+    if (down < 0.995)
+      this.pen.fill({ x: width - 3, y: panY * down, width: 3, height: height * down + 4 }, colour);
+  }
+}

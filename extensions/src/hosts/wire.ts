@@ -1,0 +1,33 @@
+/** Puts the binary buffers of a reply back where `workbench/views/wire.py` took them from. */
+
+import type { Reply } from "./channel";
+
+const ARRAYS: Record<string, new (buffer: ArrayBuffer) => unknown> = {
+  bool: Uint8Array,
+  uint8: Uint8Array,
+  uint16: Uint16Array,
+  uint32: Uint32Array,
+  uint64: BigUint64Array,
+  int8: Int8Array,
+  int16: Int16Array,
+  int32: Int32Array,
+  int64: BigInt64Array,
+  float32: Float32Array,
+  float64: Float64Array,
+};
+
+export function decode<Answer>(reply: Reply, buffers: DataView[]): Answer {
+  if (reply.error !== undefined) throw new Error(reply.error);
+  const restore = (value: unknown): unknown => {
+    if (value === null || typeof value !== "object") return value;
+    if (Array.isArray(value)) return value.map(restore);
+    if (!("$buffer" in value)) {
+      return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, restore(item)]));
+    }
+    const { $buffer, kind } = value as { $buffer: number; kind: string };
+    const { buffer, byteOffset, byteLength } = buffers[$buffer] as DataView<ArrayBuffer>;
+    const bytes = buffer.slice(byteOffset, byteOffset + byteLength);
+    return kind === "text" ? new TextDecoder().decode(bytes) : new ARRAYS[kind](bytes);
+  };
+  return restore(reply.result) as Answer;
+}

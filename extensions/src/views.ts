@@ -1,0 +1,30 @@
+/** The bundle's entry: shows a view in an element, for a kernel or for an offline page. */
+
+import { h } from "./dom";
+import { type Host, Slot } from "./front";
+import base from "./styles/base.css";
+import ir from "./styles/ir.css";
+import stepper from "./styles/stepper.css";
+import { isDark, watchTheme } from "./theme";
+
+export { kernelHost } from "./hosts/kernel";
+export { pageHost } from "./hosts/page";
+
+document.head.append(h("style", {}, base, ir, stepper));
+
+export function mount(parent: HTMLElement, host: Host, front: string): () => void {
+  const ignore = () => undefined;
+  const slot = new Slot({ host, control: ignore, go: ignore, light: ignore });
+  const root = h("div", "wb", slot.element);
+  // Or JupyterLab would take the arrow keys, and letters typed here, as its own shortcuts.
+  root.dataset.lmSuppressShortcuts = "true";
+  const followTheme = () => root.classList.toggle("wb-dark", isDark());
+  followTheme();
+  const stopFollowing = watchTheme(followTheme);
+  parent.replaceChildren(root);
+  slot.show({ front });
+  return () => {
+    stopFollowing();
+    slot.dispose();
+  };
+}

@@ -1,0 +1,46 @@
+"""Results as widgets and as static pictures. No compiler logic lives here."""
+
+from pathlib import Path
+from typing import Any
+
+from workbench.errors import WorkbenchError
+from workbench.views.base import View
+from workbench.views.discovery import view_of
+
+
+def widget_of(subject: object, *args: Any, **options: Any) -> Any:
+    return _widget(view_of(subject, *args, **options))
+
+
+def mimebundle_of(subject: object) -> dict[str, Any]:
+    """Its text form, a picture for readers with no kernel, and its widget."""
+    from workbench.views.picture import png_of, sketch_of
+
+    view = view_of(subject)
+    bundle: dict[str, Any] = {"text/plain": repr(subject)}
+    if type(view) is View:
+        return bundle
+    if sketch := sketch_of(view.picture()):
+        bundle["image/png"] = png_of(sketch)
+    return dict(_widget(view)._repr_mimebundle_()[0]) | bundle
+
+
+def save_picture(subject: object, path: str | Path, **options: Any) -> None:
+    from workbench.views.picture import picture_bytes
+
+    path = Path(path)
+    if path.suffix.lower() not in (".svg", ".png"):
+        raise WorkbenchError(f"{path} must end in .svg or .png.")
+    content = picture_bytes(view_of(subject, **options).picture(**options), path.suffix.lower())
+    if content is None:
+        raise WorkbenchError(f"This {type(subject).__name__} has no {path.suffix} picture.")
+    try:
+        path.write_bytes(content)
+    except OSError as error:
+        raise WorkbenchError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def _widget(view: View[Any]) -> Any:
+    from workbench.views.widget import ViewWidget
+
+    return ViewWidget(view)

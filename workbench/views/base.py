@@ -1,0 +1,67 @@
+"""What every view is: it answers a front end's questions, and knows nothing of who carries them."""
+
+from collections.abc import Callable
+from inspect import signature
+from typing import Any, ClassVar, Generic, TypeVar
+
+from workbench.errors import WorkbenchError
+from workbench.views.blocks import Block, Text
+
+_Subject = TypeVar("_Subject")
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def answers(method: _Method) -> _Method:
+    """Marks a method of a view as one that its front end may call."""
+    method.answers = True  # type: ignore[attr-defined]
+    return method
+
+
+class View(Generic[_Subject]):
+    shows: ClassVar[tuple[str, ...]] = ()
+    """The names of the classes that it draws."""
+    front: ClassVar[str] = "drawing"
+    """The file of extensions/src/fronts that shows it."""
+
+    def __init__(self, subject: _Subject, /, **options: Any) -> None:
+        try:
+            signature(self.draw).bind_partial(**options)
+        except TypeError as error:
+            known = ", ".join(signature(self.draw).parameters) or "none"
+            raise WorkbenchError(f"This view {error}. Its options: {known}.") from None
+        self.subject = subject
+        self.options = options
+        self.notify: Callable[[], None] = lambda: None
+        """Tells the front end that the subject has changed. Any thread may call it."""
+
+    def _draw(self) -> Block:
+        return Text(repr(self.subject), mono=True)
+
+    # Loosely typed, since each view takes its own controls as keywords.
+    draw: Callable[..., Block] = _draw
+
+    def picture(self, **options: Any) -> Block | None:
+        """The blocks whose grids and charts make the static picture."""
+        return self.draw(**options)
+
+    def state(self) -> dict[str, Any]:
+        """What the front end and Python may both change, with its first values."""
+        return {"controls": {}}
+
+    def accept(self, name: str, value: Any) -> Any:
+        """The value that a part of the state takes when someone sets it to `value`."""
+        return value
+
+    @answers
+    def drawing(self, controls: dict[str, Any]) -> Block:
+        return self.draw(**self.options | controls)
+
+    def answer(self, method: str, parameters: dict[str, Any]) -> dict[str, Any]:
+        """The reply to a front end: a `result`, or an `error` to show."""
+        found = getattr(self, method, None)
+        if found is None or not getattr(found, "answers", False):
+            return {"error": f"This view does not answer {method!r}."}
+        try:
+            return {"result": found(**parameters)}
+        except WorkbenchError as error:
+            return {"error": error.message}

@@ -1,0 +1,208 @@
+"""The parts that views are made of. Each is drawn by its file in extensions/src/fronts."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal
+
+Tone = Literal["plain", "muted", "good", "warn", "bad"]
+
+
+class Block:
+    front: ClassVar[str]
+
+    def data(self) -> dict[str, Any]:
+        """What its front end is given."""
+        return {"front": self.front, **vars(self)}
+
+
+@dataclass(frozen=True)
+class Go:
+    """Where a click moves the stepper's selection. What is `None` stays."""
+
+    stage: int | None = None
+    line: int | None = None
+    value: str | None = None
+    pane: str | None = None
+    """The title of a pane to open."""
+
+
+class Column(Block):
+    front = "group"
+
+    def __init__(self, *blocks: Block | None) -> None:
+        self.kind = type(self).__name__.lower()
+        self.blocks = blocks
+
+
+class Row(Column):
+    pass
+
+
+class Details(Column):
+    def __init__(self, summary: str, *blocks: Block | None, open: bool = False) -> None:
+        super().__init__(*blocks)
+        self.summary = summary
+        self.open = open
+
+
+def walk(block: Block | None) -> Iterator[Block]:
+    """That block and all inside it."""
+    if block is not None:
+        yield block
+    if isinstance(block, Column):
+        for inner in block.blocks:
+            yield from walk(inner)
+
+
+@dataclass
+class Text(Block):
+    front = "text"
+    text: str
+    tone: Tone = "plain"
+    mono: bool = False
+    go: Go | None = None
+
+
+@dataclass
+class Heading(Block):
+    front = "heading"
+    text: str
+
+
+@dataclass
+class Table(Block):
+    front = "table"
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    go: Sequence[Go | None] | None = None
+    tones: Sequence[Tone] | None = None
+    name: str | None = None
+    """The control that a click sets to the row's index."""
+    chosen: int | None = None
+
+    def data(self) -> dict[str, Any]:
+        return super().data() | {"rows": [[str(cell) for cell in row] for row in self.rows]}
+
+
+@dataclass
+class Code(Block):
+    front = "code"
+    text: str
+    lit: Iterable[int] = ()
+    tone: Tone = "plain"
+    name: str | None = None
+    """The control that a click sets to the line."""
+
+
+@dataclass
+class Bars(Block):
+    front = "svg"
+    title: str
+    bars: Mapping[str, float]
+    unit: str = ""
+
+    def data(self) -> dict[str, Any]:
+        from workbench.views.picture import sketch_bars, svg_of
+
+        return Svg(svg_of(sketch_bars(self, titled=False)), self.title).data()
+
+
+@dataclass
+class Svg(Block):
+    front = "svg"
+    markup: str
+    title: str = ""
+    go: Mapping[str, Go] = field(default_factory=dict)
+    """By the id of the element that is clicked."""
+    lit: Iterable[str] = ()
+
+
+@dataclass
+class Lit(Block):
+    """Lights up lines in the stepper, by stage, for as long as a pane shows this block."""
+
+    front = "lit"
+    lines: Mapping[int, Iterable[int]]
+    tone: Tone = "plain"
+    reveal: bool = False
+
+
+@dataclass
+class Choice(Block):
+    front = "choice"
+    name: str
+    label: str
+    options: Mapping[Any, str] | Sequence[Any]
+    value: Any
+
+    def pairs(self) -> list[tuple[Any, str]]:
+        if isinstance(self.options, Mapping):
+            return list(self.options.items())
+        return [(option, str(option)) for option in self.options]
+
+    def data(self) -> dict[str, Any]:
+        return super().data() | {"options": self.pairs()}
+
+
+@dataclass
+class Slider(Block):
+    front = "slider"
+    name: str
+    label: str
+    count: int
+    value: int
+    caption: str = ""
+
+
+@dataclass
+class Number(Block):
+    front = "field"
+    name: str
+    label: str
+    value: int
+    least: int = 0
+    most: int | None = None
+
+
+@dataclass
+class Field(Block):
+    front = "field"
+    name: str
+    label: str
+    value: str
+    hint: str = ""
+    wide: bool = False
+
+
+@dataclass
+class Toggle(Block):
+    front = "toggle"
+    name: str
+    label: str
+    value: bool
+
+
+@dataclass
+class Button(Block):
+    front = "button"
+    label: str
+    sets: Mapping[str, Any] = field(default_factory=dict)
+    go: Go | None = None
+
+
+@dataclass
+class Download(Block):
+    front = "button"
+    label: str
+    filename: str
+    text: str
+
+
+class Custom(Block):
+    """A block that its own file in extensions/src/fronts draws."""
+
+    def __init__(self, front: str, data: Mapping[str, Any]) -> None:
+        self._data = {**data, "front": front}
+
+    def data(self) -> dict[str, Any]:
+        return self._data

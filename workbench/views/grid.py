@@ -1,0 +1,213 @@
+"""An array of any rank as a grid of coloured cells, for the browser and for static pictures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from workbench.views import palettes
+from workbench.views.blocks import Block
+
+_LABEL_SAMPLE = 512
+_LONGEST_NAME = 14
+
+
+@dataclass
+class Mark:
+    cells: ArrayLike
+    """A bool array of the grid's shape, or flat indices."""
+    label: str
+    style: Literal["outline", "cross", "hatch", "dot", "spot"] = "outline"
+    """`spot` dims every other cell."""
+
+
+@dataclass(eq=False)
+class Grid(Block):
+    front = "grid"
+    values: ArrayLike
+    title: str
+    axes: Sequence[str] = ()
+    legend: str = ""
+    scale: Literal["sequential", "diverging", "categories", "plain"] = "sequential"
+    colours: ArrayLike | None = None
+    """What the colour shows, where that is not `values`. A negative category is a blank cell."""
+    limits: tuple[float, float] | None = None
+    names: Sequence[str] | None = None
+    """A short label for each category."""
+    details: Sequence[str] | None = None
+    """Hover text for each category."""
+    marks: Sequence[Mark] = ()
+    link: str | None = None
+    """Grids of one link and shape share hover, selection, axes, pan and zoom."""
+    name: str | None = None
+    """The control that a click sets to the cell's index."""
+    height: int = 380
+    members: Sequence[Sequence[int]] | None = None
+    """Who is in each category. A click lights up all cells of one member, in every linked grid."""
+    member_name: str = ""
+
+    @cached_property
+    def numbers(self) -> NDArray[Any]:
+        return _drawable(self.values)
+
+    @cached_property
+    def keys(self) -> NDArray[Any]:
+        """What decides each cell's colour."""
+        if self.colours is None:
+            return self.numbers
+        keys = _drawable(self.colours)
+        keys = keys[..., np.newaxis] if np.iscomplexobj(self.values) else keys
+        return np.broadcast_to(keys, self.numbers.shape)
+
+    @cached_property
+    def axis_names(self) -> list[str]:
+        rank = np.ndim(self.values)
+        names = [*self.axes, *(f"dim {axis}" for axis in range(len(self.axes), rank))][:rank]
+        return [*names, "real, imaginary"] if np.iscomplexobj(self.values) else names
+
+    @cached_property
+    def span(self) -> tuple[float, float]:
+        """The numbers at the two ends of the colour scale."""
+        if self.limits:
+            return self.limits
+        finite = self.keys
+        if finite.dtype.kind == "f" and not (is_finite := np.isfinite(finite)).all():
+            finite = finite[is_finite]
+        low, high = (finite.min().item(), finite.max().item()) if finite.size else (0, 0)
+        reach = max(abs(low), abs(high))
+        return (-reach, reach) if self.scale == "diverging" else (low, high)
+
+    @cached_property
+    def palette(self) -> tuple[str, ...]:
+        """The blank cell's colour, that of NaN, then the scale."""
+        scale = {
+            "sequential": palettes.SEQUENTIAL,
+            "diverging": palettes.DIVERGING,
+            "categories": palettes.CATEGORIES,
+            "plain": (),
+        }[self.scale]
+        return (palettes.BLANK, palettes.NOT_A_NUMBER, *scale)
+
+    @cached_property
+    def shades(self) -> NDArray[np.uint8]:
+        """Each cell's index into `palette`."""
+        if self.scale == "plain":
+            return np.zeros(self.keys.shape, np.uint8)
+        if self.scale == "categories":
+            shades = self.keys % len(palettes.CATEGORIES) + 2
+            return np.where(self.keys < 0, 0, shades).astype(np.uint8)
+        low, high = (end / 2 for end in self.span)  # halved, so that no difference overflows
+        with np.errstate(all="ignore"):
+            share = np.atleast_1d(self.keys / 2 - low)
+            if high > low:
+                share /= high - low
+            elif self.scale == "diverging":
+                share += 0.5
+            np.clip(share, 0, 1, out=share)
+            shades = (share * (palettes.STEPS - 1) + 2.5).astype(np.uint8)
+        shades[np.isnan(share)] = 1
+        return shades.reshape(self.keys.shape)
+
+    @cached_property
+    def prints_categories(self) -> bool:
+        return self.scale == "categories" and self.colours is None
+
+    def label(self, number: Any) -> str:
+        """What a cell that holds `number` prints."""
+        if not self.prints_categories:
+            return number_text(number)
+        return "" if number < 0 else self.category_name(int(number))
+
+    def category_name(self, category: int) -> str:
+        return self.names[category] if self.names else str(category)
+
+    @cached_property
+    def label_width(self) -> int:
+        """In characters: enough for the extremes and for a sample of the cells."""
+        if self.prints_categories and self.names:
+            return min(_LONGEST_NAME, max(map(len, self.names)))
+        flat = self.numbers.ravel()
+        if not flat.size:
+            return 1
+        sample = [flat.min(), flat.max(), *flat[:: max(1, flat.size // _LABEL_SAMPLE) | 1]]
+        return max(1, *(len(self.label(number)) for number in sample))
+
+    @cached_property
+    def edges(self) -> list[NDArray[np.uint32]]:
+        """For each axis, where runs of one category start: they cut the grid into even blocks."""
+        keys, edges = self.keys, []
+        for axis in range(keys.ndim if self.scale == "categories" else 0):
+            along = np.moveaxis(keys, axis, 0)
+            changes = (along[1:] != along[:-1]).any(axis=tuple(range(1, keys.ndim)))
+            edges.append(np.flatnonzero([True, *changes]).astype(np.uint32))
+        return edges
+
+    @cached_property
+    def key_entries(self) -> tuple[list[tuple[str, str]], int]:
+        """The colour and name of the first few categories in use, and how many there are."""
+        used = np.unique(self.keys[np.ix_(*self.edges)] if self.keys.size else self.keys)
+        used = used[used >= 0]
+        colours = palettes.CATEGORIES
+        first = map(int, used[: len(colours)])
+        return [(colours[key % len(colours)], self.category_name(key)) for key in first], len(used)
+
+    def marked_cells(self, mark: Mark) -> NDArray[np.uint32]:
+        cells = np.asarray(mark.cells)
+        if cells.dtype == bool:
+            cells = np.flatnonzero(np.broadcast_to(cells, np.shape(self.values)))
+        cells = cells.ravel()
+        if np.iscomplexobj(self.values):
+            cells = np.concatenate([2 * cells, 2 * cells + 1])
+        return cells[(cells >= 0) & (cells < self.numbers.size)].astype(np.uint32)
+
+    def data(self) -> dict[str, Any]:
+        is_categorical = self.scale == "categories"
+        passed_on = ("title", "legend", "scale", "names", "details", "link", "name", "height")
+        return {name: getattr(self, name) for name in ("front", *passed_on)} | {
+            "shape": self.numbers.shape,
+            "axes": self.axis_names,
+            "numbers": _narrowed(self.numbers),
+            "keys": None if self.colours is None else _narrowed(self.keys),
+            "shades": self.shades,
+            "palette": self.palette,
+            "span": None if is_categorical else [number_text(end) for end in self.span],
+            "key": self.key_entries if is_categorical else None,
+            "labelWidth": self.label_width,
+            "edges": self.edges,
+            "marks": [vars(mark) | {"cells": self.marked_cells(mark)} for mark in self.marks],
+            "members": self.members,
+            "memberName": self.member_name,
+        }
+
+
+def number_text(number: Any) -> str:
+    """Whole numbers in full; others to three digits. As `numberText` in the front end."""
+    if isinstance(number, int | np.integer) or (abs(number) < 1e6 and number == int(number)):
+        return str(int(number))
+    text = f"{number:.0f}" if 100 <= abs(number) < 1e6 else f"{number:.3g}"
+    return text.replace("e+", "e").replace("e0", "e").replace("e-0", "e-")
+
+
+def _drawable(values: ArrayLike) -> NDArray[Any]:
+    """In a type that browsers have. A complex number's parts go on one more axis."""
+    array = np.asarray(values)
+    if array.dtype.kind == "c":
+        return np.stack([array.real, array.imag], axis=-1)
+    if array.dtype.kind == "b":
+        return array.view(np.uint8)
+    if array.dtype.kind in "iu" or array.dtype == np.float64:
+        return array
+    return array.astype(np.float32, copy=False)
+
+
+def _narrowed(array: NDArray[Any]) -> NDArray[Any]:
+    if array.dtype.kind == "f" or not array.size:
+        return array
+    low, high = int(array.min()), int(array.max())
+    for dtype in (np.int8, np.int16, np.int32):
+        if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
+            return array.astype(dtype, copy=False)
+    return array
