@@ -1,0 +1,75 @@
+"""Read-modify-write operations. Threads that meet at one element take turns, in their order."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from workbench.interpreter.access import commit, fetch, resolve
+from workbench.interpreter.place import Place
+from workbench.interpreter.site import Site
+from workbench.interpreter.values import both, select
+
+
+def _unsigned(choose: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    return lambda a, b: choose(a.view(f"u{a.itemsize}"), b.view(f"u{b.itemsize}")).view(a.dtype)
+
+
+# In the order of arith's AtomicRMWKind, which the IR holds as a number.
+ATOMIC_KINDS: dict[str, Callable[[Any, Any], Any]] = {
+    "addf": np.add,
+    "addi": np.add,
+    "andi": np.bitwise_and,
+    "assign": lambda old, new: new,
+    "maximumf": np.maximum,
+    "maxnumf": np.fmax,
+    "maxs": np.maximum,
+    "maxu": _unsigned(np.maximum),
+    "minimumf": np.minimum,
+    "minnumf": np.fmin,
+    "mins": np.minimum,
+    "minu": _unsigned(np.minimum),
+    "mulf": np.multiply,
+    "muli": np.multiply,
+    "ori": np.bitwise_or,
+    "xori": np.bitwise_xor,
+}
+
+
+def atomic_kind(number: int) -> Callable[[Any, Any], Any]:
+    return list(ATOMIC_KINDS.values())[number]
+
+
+def update(
+    op: Site, place: Place, combine: Callable[..., Any], *operands: Any, mask: Any = None
+) -> Any:
+    """Stores `combine(old, *operands)`, which works on flat arrays; returns the old values."""
+    place, found = place.scattered(), None
+    everyone = op.machine.shape + (1,) * place.rank
+    shape = np.broadcast_shapes(everyone, np.shape(place.offset), *map(np.shape, operands))
+    for access in resolve(op, "atomic", place, both(mask, place.mask)):
+        if access.pieces > 1:
+            op.unsupported("the buffer was also accessed in smaller pieces")
+        op.defined(fetch(access), place.rank, access.active)
+        chosen = np.broadcast_to(True if access.active is None else access.active, shape)
+        cells, *flat = (np.broadcast_to(a, shape)[chosen] for a in (access.start, *operands))
+        places, which = np.unique(cells, return_inverse=True)
+        current = access.allocation.bytes.view(place.dtype)[places]
+        old = np.zeros(cells.size, place.dtype)
+        for turn in _turns(which):
+            old[turn] = current[which[turn]]
+            current[which[turn]] = combine(old[turn], *(operand[turn] for operand in flat))
+            op.machine.tick(op.ir)
+        before, after = np.zeros(shape, place.dtype), np.zeros(shape, place.dtype)
+        before[chosen], after[chosen] = old, current[which]
+        commit(replace(access, start=np.broadcast_to(access.start, shape)), after)
+        found = select(chosen, before, found, 0)
+    return np.zeros(shape, place.dtype)[()] if found is None else found[()]
+
+
+def _turns(which: Any) -> list[Any]:
+    """Groups of positions such that no group names an element twice."""
+    order = np.argsort(which, kind="stable")
+    turn = np.arange(which.size) - np.searchsorted(which[order], which[order])
+    return np.split(order[np.argsort(turn, kind="stable")], np.cumsum(np.bincount(turn))[:-1])

@@ -1,0 +1,166 @@
+"""What a call runs: a function of the module, a Python callable of the user's, or the runtime's."""
+
+import io
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from workbench.errors import WorkbenchError
+from workbench.interpreter import llvm_abi
+from workbench.interpreter.buffers import memref_holding
+from workbench.interpreter.convention import checked_value
+from workbench.interpreter.definitions import RUNNER_FUNCTIONS, Region
+from workbench.interpreter.entry import earlier_modules
+from workbench.interpreter.place import MemRef
+from workbench.interpreter.site import Site
+from workbench.interpreter.values import Aggregate, bits, rank_of, split
+from workbench.ir.model import Op
+from workbench.ir.types import FunctionType, MemRefType, Type, dtype_of
+
+_C_INTERFACE = "_mlir_ciface_"
+
+
+def callable_for(op: Site, function: Op) -> Region:
+    """Takes the call's operands, which may be `Undefined`, and returns a sequence of results."""
+    name = str(function.symbol)
+    externals = op.machine.request.externals
+    supplied = name in externals or name in RUNNER_FUNCTIONS
+    if function.regions[0] and not (supplied and _only_forwards(function)):
+        return op.machine.function(function)
+    if not supplied:
+        op.unsupported(
+            f"@{name} is only declared. Supply it with externals={{{name!r}: a Python function}}"
+        )
+    declared = _declared_type(op, function)
+    types = declared.inputs if declared else op.operand_types
+    results = declared.results if declared else op.result_types
+    if name in externals:
+        run = partial(call_python, op, f"@{name}", externals[name], types, results)
+    else:
+        run = partial(_call_runtime, op, RUNNER_FUNCTIONS[name])
+    if function.name != "llvm.func" or not declared:
+        return run
+
+    def converted(*words: Any) -> tuple[Any, ...]:
+        values = run(*llvm_abi.received(op, words, types))
+        values = [llvm_abi.to_llvm(op, *pair) for pair in zip(values, results, strict=True)]
+        packed = Aggregate(tuple(values), tuple(map(rank_of, results)))
+        return (packed,) if len(values) > 1 else tuple(values)
+
+    return converted
+
+
+def _only_forwards(function: Op) -> bool:
+    wrapper = (f"{_C_INTERFACE}{function.symbol}",)
+    return any(
+        getattr(op.attributes.get("callee"), "path", ()) == wrapper for op in function.walk()
+    )
+
+
+def _declared_type(op: Site, function: Op) -> FunctionType | None:
+    """As it was before any conversion to the llvm dialect."""
+    if function.name == "llvm.func":
+        earlier = (o for _, module in earlier_modules(op.machine.stage) for o in module.children())
+        function = next((o for o in earlier if o.symbol == function.symbol), function)
+    declared = function.attributes["function_type"]
+    return declared if isinstance(declared, FunctionType) else None
+
+
+def _call_runtime(op: Site, function: Callable[..., Any], *arguments: Any) -> tuple[Any, ...]:
+    returned = function(op, *arguments)
+    return (returned,) if len(op.result_types) == 1 else tuple(returned or ())
+
+
+def call_python(
+    op: Site,
+    title: str,
+    function: Callable[..., Any],
+    types: Sequence[Type],
+    result_types: Sequence[Type],
+    *arguments: Any,
+) -> tuple[Any, ...]:
+    """Calls the user's function once for each running thread, with plain NumPy values."""
+    machine = op.machine
+    arguments = tuple(op.defined(v, rank_of(t)) for v, t in zip(arguments, types, strict=True))
+    if not machine.shape:
+        return _call_once(op, title, function, result_types, arguments)
+    gathered: list[Any] = [None] * len(result_types)
+    for position in machine.running():
+        own = [
+            machine.of_thread(v, rank_of(t), position)
+            for v, t in zip(arguments, types, strict=True)
+        ]
+        only = None
+        if any(isinstance(value, MemRef) for value in own):
+            only = np.zeros(machine.shape, bool)
+            only[position] = True
+        with machine.masked(only):
+            values = _call_once(op, title, function, result_types, own, position)
+        for index, value in enumerate(values):
+            if isinstance(value, MemRef):
+                op.unsupported("a Python function cannot return a memref inside a kernel")
+            if gathered[index] is None:
+                gathered[index] = np.zeros(
+                    machine.shape + value.shape, dtype_of(result_types[index])
+                )
+            gathered[index][position] = value
+        machine.tick(op.ir)
+    return tuple(gathered)
+
+
+def _call_once(
+    op: Site,
+    title: str,
+    function: Callable[..., Any],
+    result_types: Sequence[Type],
+    arguments: Sequence[Any],
+    position: tuple[int, ...] = (),
+) -> tuple[Any, ...]:
+    loans = [_Loan(op, value, position) for value in arguments if isinstance(value, MemRef)]
+    arrays = iter(loan.array for loan in loans)
+    plain = [next(arrays) if isinstance(v, MemRef) else np.array(v)[()] for v in arguments]
+    printed = io.StringIO()
+    try:
+        with redirect_stdout(printed):
+            returned = function(*plain)
+    except Exception as error:
+        message = f"line {op.line}: {title} raised {type(error).__name__}: {error}"
+        raise WorkbenchError(message, op.line) from error
+    finally:
+        op.machine.print(printed.getvalue())
+    for loan in loans:
+        loan.give_back()
+    values = [returned] if len(result_types) == 1 else returned if result_types else []
+    if not isinstance(values, Sequence) or len(values) != len(result_types):
+        message = f"line {op.line}: {title} must return {len(result_types)} values."
+        raise WorkbenchError(message, op.line)
+    return tuple(_returned(op, title, *pair) for pair in zip(values, result_types, strict=True))
+
+
+def _returned(op: Site, title: str, value: Any, type_: Type) -> Any:
+    if isinstance(value, np.ndarray) and np.can_cast(value.dtype, np.complex128):
+        value = value.astype(dtype_of(type_))
+    value = checked_value(f"line {op.line}: the result of {title}", value, type_)
+    return memref_holding(op, title, type_, value) if isinstance(type_, MemRefType) else value
+
+
+class _Loan:
+    """A memref as a writable array. What the function changes in it counts as written."""
+
+    def __init__(self, op: Site, memref: MemRef, position: tuple[int, ...]) -> None:
+        self._op, self._place = op, memref.whole()
+        value = op.machine.of_thread(op.load(self._place), len(self._place.shape), position)
+        before, unwritten = split(value)
+        self._before = np.array(before)
+        if unwritten is not None:
+            # An unlikely filling, so that writing zeros counts as a change too.
+            pattern = np.full(memref.dtype.itemsize, 0xA5, np.uint8).view(memref.dtype)[0]
+            self._before[unwritten] = pattern
+        self.array = self._before.copy()
+
+    def give_back(self) -> None:
+        changed = bits(self.array) != bits(self._before)
+        self._op.store(self._place, self.array, changed)

@@ -1,0 +1,1 @@
+"""The meaning of each op: one file for a dialect, found without being listed anywhere."""

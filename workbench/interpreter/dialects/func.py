@@ -1,0 +1,29 @@
+"""Functions and calls."""
+
+from typing import Any
+
+from workbench.interpreter.calls import callable_for
+from workbench.interpreter.definitions import Meaning, define, prepare, yields
+from workbench.interpreter.entry import callee_of, lookup
+from workbench.interpreter.site import Site
+
+yields("func.return")
+
+
+@prepare("func.call", effects=True, carries=True, variadic=True)
+def call(op: Site) -> Meaning:
+    return callable_for(op, callee_of(op.ir) or op.unsupported("its callee does not exist"))
+
+
+@prepare("func.constant")
+def constant(op: Site) -> Meaning:
+    function = lookup(op.ir, op.attributes["value"])
+    if function is None or not function.regions[0]:
+        op.unsupported("the function has no body")
+    callee = op.machine.function(function)
+    return lambda: callee
+
+
+@define("func.call_indirect", effects=True, carries=True, variadic=True)
+def call_indirect(op: Site, callee: Any, *arguments: Any) -> Any:
+    return op.defined(callee)(*arguments)

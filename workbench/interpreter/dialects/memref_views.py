@@ -1,0 +1,154 @@
+"""Ops that make another view of a buffer, or ask about one. None of them touches its contents."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from workbench.interpreter.definitions import Meaning, define, prepare
+from workbench.interpreter.place import MemRef, integer, space_of
+from workbench.interpreter.site import Site
+from workbench.interpreter.values import times
+
+
+def index(value: Any) -> Any:
+    return np.asarray(value, np.int64)[()]
+
+
+@define("memref.dim")
+def dim(op: Site, memref: MemRef, axis: Any) -> Any:
+    rank = len(memref.sizes)
+    op.fault_if((axis < 0) | (axis >= rank), "undefined", f"asks past the rank, which is {rank}")
+    return index(np.choose(axis, memref.sizes, mode="clip") if axis.ndim else memref.sizes[axis])
+
+
+@define("memref.rank")
+def rank(op: Site, memref: MemRef) -> Any:
+    return index(len(memref.sizes))
+
+
+@define("memref.extract_aligned_pointer_as_index")
+def aligned_pointer(op: Site, memref: MemRef) -> Any:
+    return index(memref.address)
+
+
+@define("memref.extract_strided_metadata")
+def strided_metadata(op: Site, memref: MemRef) -> Sequence[Any]:
+    base = MemRef.of(op.type, memref.address, 0, ())
+    return [base, *map(index, (memref.offset, *memref.sizes, *memref.strides))]
+
+
+@define("memref.cast")
+def cast(op: Site, memref: MemRef) -> MemRef:
+    type_ = op.type
+    if type_.shape is None:
+        return memref
+    wrong: Any = len(type_.shape) != len(memref.sizes)
+    for static, size in zip(type_.shape, memref.sizes, strict=False):
+        wrong = wrong | (static is not None and size != static)
+    op.fault_if(wrong, "undefined", lambda at: f"casts {times(map(at, memref.sizes))} to {type_}")
+    return memref
+
+
+@define("memref.memory_space_cast")
+def memory_space_cast(op: Site, memref: MemRef) -> MemRef:
+    return replace(memref, space=space_of(op.type.space), direct=None)
+
+
+@define("memref.assume_alignment")
+def assume_alignment(op: Site, memref: MemRef) -> MemRef:
+    return memref
+
+
+@define("memref.distinct_objects", variadic=True)
+def distinct_objects(op: Site, *memrefs: MemRef) -> Sequence[MemRef]:
+    return memrefs
+
+
+def _offsets_sizes_strides(op: Site, operands: Sequence[Any]) -> list[list[Any]]:
+    names = ("static_offsets", "static_sizes", "static_strides")
+    groups = op.groups(operands)[1:]
+    return [list(map(integer, op.mixed(*pair))) for pair in zip(names, groups, strict=True)]
+
+
+@define("memref.reinterpret_cast")
+def reinterpret_cast(op: Site, *operands: Any) -> MemRef:
+    (offset,), sizes, strides = _offsets_sizes_strides(op, operands)
+    return MemRef.of(op.type, operands[0].address, offset, sizes, strides)
+
+
+@prepare("memref.subview")
+def subview(op: Site) -> Meaning:
+    kept = _kept_dimensions(op)
+
+    def run(*operands: Any) -> MemRef:
+        source, (offsets, sizes, steps) = operands[0], _offsets_sizes_strides(op, operands)
+        offset = source.offset + source.linear(offsets)
+        strides = [source.strides[dim] * steps[dim] for dim in kept]
+        return MemRef.of(op.type, source.address, offset, [sizes[dim] for dim in kept], strides)
+
+    return run
+
+
+def _kept_dimensions(op: Site) -> list[int]:
+    """A subview may drop dimensions of size 1. Which of several goes shows in the strides."""
+    sizes, steps = op.attributes["static_sizes"], op.attributes["static_strides"]
+    strides, wanted = (
+        op.operand_types[0].strides,
+        list(zip(op.type.shape, op.type.strides, strict=True)),
+    )
+    kept: list[int] = []
+    for dim, size in enumerate(sizes):
+        rest = wanted[len(kept) :]
+        if size == 1 and len(sizes) - dim > len(rest):
+            stride = None if strides[dim] is None or steps[dim] < 0 else strides[dim] * steps[dim]
+            if not rest or rest[0] != (1, stride):
+                continue
+        kept.append(dim)
+    return kept
+
+
+@define("memref.view")
+def view(op: Site, source: MemRef, shift: Any, *dynamic: Any) -> MemRef:
+    rest = iter(dynamic)
+    sizes = [next(rest) if size is None else size for size in op.type.shape]
+    return MemRef.of(op.type, source.address + source.offset + shift, 0, sizes)
+
+
+@define("memref.transpose")
+def transpose(op: Site, source: MemRef) -> MemRef:
+    order = op.attributes["permutation"]
+    sizes, strides = order.evaluate(source.sizes), order.evaluate(source.strides)
+    return MemRef.of(op.type, source.address, source.offset, sizes, strides)
+
+
+@define("memref.expand_shape")
+def expand_shape(op: Site, source: MemRef, *dynamic: Any) -> MemRef:
+    sizes = op.mixed("static_output_shape", dynamic)
+    strides = [1] * len(sizes)
+    for group, stride in zip(op.attributes["reassociation"], source.strides, strict=True):
+        for dim in group:
+            strides[dim] = stride * math.prod(sizes[dim + 1 : group[-1] + 1])
+    return MemRef.of(op.type, source.address, source.offset, sizes, strides)
+
+
+@define("memref.collapse_shape")
+def collapse_shape(op: Site, source: MemRef) -> MemRef:
+    sizes, strides = [], []
+    for group in op.attributes["reassociation"]:
+        sizes.append(math.prod(source.sizes[dim] for dim in group))
+        stride = source.strides[group[0]]
+        for dim in group[1:]:  # the stride of a dimension of size 1 says nothing
+            stride = np.where(source.sizes[dim] == 1, stride, source.strides[dim])
+        strides.append(stride)
+    fixed = op.type.strides or [None] * len(sizes)
+    strides = [s if static is None else static for s, static in zip(strides, fixed, strict=True)]
+    return MemRef.of(op.type, source.address, source.offset, sizes, strides)
+
+
+@define("memref.reshape", effects=True)
+def reshape(op: Site, source: MemRef, shape: MemRef) -> MemRef:
+    sizes = np.moveaxis(op.defined(op.load(shape.whole()), 1), -1, 0)
+    return MemRef.of(op.type, source.address, source.offset, list(sizes))

@@ -1,0 +1,135 @@
+"""XeGPU's scattered access: one offset for each lane, and a chunk of elements at each."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from workbench.interpreter import atomics
+from workbench.interpreter.access import named
+from workbench.interpreter.definitions import define
+from workbench.interpreter.place import MemRef, Place, integer
+from workbench.interpreter.site import Site
+from workbench.interpreter.tensor_desc import tensor_desc_type
+from workbench.interpreter.values import (
+    Undefined,
+    bits,
+    both,
+    expand,
+    pick,
+    rank_of,
+    rearranged,
+    reshape,
+    select,
+    split,
+)
+from workbench.ir.types import Type, dtype_of
+
+
+@dataclass(frozen=True, eq=False)
+class Scatter:
+    """The value of a scattered `tensor_desc`."""
+
+    source: Any
+    offsets: Any
+    rank: int
+
+    def merged(self, mask: Any, other: "Scatter") -> "Scatter":
+        source = select(mask, self.source, other.source, 0)
+        return Scatter(source, select(mask, self.offsets, other.offsets, self.rank), self.rank)
+
+
+@define("xegpu.create_tdesc", carries=True)
+def create_tdesc(op: Site, source: Any, offsets: Any) -> Scatter:
+    return Scatter(op.defined(source), offsets, rank_of(op.operand_types[1]))
+
+
+@define("xegpu.update_offset")
+def update_offset(op: Site, scatter: Scatter, steps: Any) -> Scatter:
+    return Scatter(scatter.source, op.defined(scatter.offsets, scatter.rank) + steps, scatter.rank)
+
+
+@define("xegpu.load", effects=True, carries=True)
+def load(op: Site, *operands: Any) -> Any:
+    place, mask = _place(op, operands, op.operand_types, op.type)
+    shape = getattr(op.type, "shape", ())
+    value = op.load(place, expand(mask, len(place.shape)))
+    return rearranged(value, lambda array: reshape(array, place.rank + len(place.shape), shape)[()])
+
+
+@define("xegpu.store", effects=True, carries=True)
+def store(op: Site, value: Any, *operands: Any) -> None:
+    type_, *types = op.operand_types
+    place, mask = _place(op, operands, types, type_)
+    shape = np.shape(place.offset)[np.ndim(place.offset) - place.rank :] + place.shape
+    value = rearranged(value, lambda array: reshape(array, rank_of(type_), shape))
+    op.store(place, value, expand(mask, len(place.shape)))
+    if math.prod(shape[: place.rank]) > 1 and not isinstance(value, Undefined):
+        _check_lanes_agree(op, place, value, expand(mask, len(place.shape)))
+
+
+@define("xegpu.atomic_rmw", effects=True, rounds=True)
+def atomic_rmw(op: Site, scatter: Scatter, mask: Any, value: Any) -> Any:
+    place, mask = _place(op, (scatter, mask), op.operand_types[:2], op.type)
+    combine = atomics.atomic_kind(op.attributes["kind"])
+    return atomics.update(op, place, combine, value, mask=expand(mask, len(place.shape)))
+
+
+@define("xegpu.prefetch", "xegpu.prefetch_nd", "xegpu.fence", carries=True)
+def hint(op: Site, *operands: Any) -> None:
+    """A prefetch may name any address, and memory here is always coherent."""
+
+
+def _place(op: Site, operands: Any, types: Any, value: Type) -> tuple[Place, Any]:
+    """From `(descriptor, mask)` or `(source, offsets, mask)`. The mask goes with the offsets."""
+    source, mask_rank = operands[0], rank_of(types[-1])
+    mask = op.defined(operands[-1], mask_rank)
+    if isinstance(source, Scatter):
+        source, offsets, rank = source.source, source.offsets, source.rank
+        space: str | None = tensor_desc_type(types[0]).space
+        lanes = tensor_desc_type(types[0]).shape[:rank]
+    else:
+        offsets, rank, lanes = operands[1], rank_of(types[1]), getattr(types[1], "shape", ())
+        space = (source.space or "global") if isinstance(source, MemRef) else "global"
+    count = math.prod(getattr(value, "shape", ()))
+    if count < math.prod(lanes):
+        # One lane's share of a descriptor that describes the whole subgroup.
+        lane = np.asarray(op.machine.threads.lane_id if op.machine.threads else 0) % lanes[0]
+        offsets, lanes, rank = _of_lane(op.defined(offsets, rank), lane), (), 0
+        mask, mask_rank = _of_lane(mask, lane % np.shape(mask)[-1]) if mask_rank else mask, 0
+    mask = reshape(mask, mask_rank, lanes) if mask_rank else expand(mask, rank)
+    offsets = op.defined(offsets, rank, mask)
+    if isinstance(source, MemRef):
+        address = source.address + source.offset * source.dtype.itemsize
+    else:
+        address = integer(op.defined(source))
+    chunk = count // math.prod(lanes)
+    shape, strides = ((chunk,), (1,)) if chunk > 1 else ((), ())
+    offset = integer(offsets)
+    return Place(expand(address, rank), dtype_of(value), offset, rank, shape, strides, space), mask
+
+
+def _of_lane(vector: Any, lane: Any) -> Any:
+    return np.choose(lane, np.moveaxis(vector, -1, 0))
+
+
+def _check_lanes_agree(op: Site, place: Place, value: Any, mask: Any) -> None:
+    """The elements of one store belong to different lanes, which must not fight over a cell."""
+    machine = op.machine
+    if any(fault.line == op.line for fault in machine.faults):
+        return
+    observers, machine.observers = machine.observers, []
+    lost = bits(split(op.load(place, mask))[0]) != bits(value)
+    machine.observers = observers
+    position = machine.first(both(lost, mask), place.rank + len(place.shape))
+    if position is not None:
+        place = place.scattered()
+        address = int(pick(place.address, position))
+        allocation = machine.memory.owner(address)
+        assert allocation
+        byte = address - allocation.base + pick(place.offset, position) * place.dtype.itemsize
+        buffer, element = allocation.buffer, allocation.element_at(byte)
+        text = f"writes different values to {named(element)} of {buffer.name} from several lanes"
+        facts: Any = {"buffer": buffer, "element": element, "other": op.actor(position)}
+        machine.faults.append(op.describe("race", text, position, **facts))

@@ -1,0 +1,178 @@
+"""One execution of a stage's entry: arguments in, results out, and faults caught."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from workbench.errors import WorkbenchError
+from workbench.interpreter import llvm_abi
+from workbench.interpreter.buffers import (
+    allocation_of,
+    argument_buffer,
+    uninitialized_cause,
+    view_of,
+)
+from workbench.interpreter.convention import checked_arguments, convention_of
+from workbench.interpreter.entry import own_signature
+from workbench.interpreter.kernels import launch_function
+from workbench.interpreter.launch import is_kernel, launch_of
+from workbench.interpreter.machine import Machine
+from workbench.interpreter.place import MemRef
+from workbench.interpreter.request import RunRequest, Unsupported
+from workbench.interpreter.result import Fault, Run, Trap
+from workbench.interpreter.site import Site
+from workbench.interpreter.values import Undefined, split
+from workbench.ir.types import MemRefType, TensorType, Type
+from workbench.lowering.stage import Stage
+
+_PYTHON_FRAMES = 8000
+
+
+class Execution:
+    def __init__(self, stage: Stage, request: RunRequest) -> None:
+        self.convention = convention_of(stage, request.entry)
+        self.function = self.convention.function
+        self.args = checked_arguments(self.function.symbol, self.convention.original, request.args)
+        self.machine = Machine(stage, request)
+        self.buffers: dict[tuple[str, int], MemRef] = {}
+        """The arguments and results that lie in memory."""
+        self._entry = Site(self.function, self.machine)
+        self._run = Run("interpreter", [], [], faults=self.machine.faults)
+
+    def run(self) -> Run:
+        machine, run, request = self.machine, self._run, self.machine.request
+        started = perf_counter()
+        with _room_to_recurse(), np.errstate(all="ignore"):
+            launch = None
+            if is_kernel(self.function):
+                options = (request.grid, request.block, request.level)
+                launch = launch_of(machine.stage, self.function, *options)
+            call = machine.function(self.function)
+            machine.compile_pending()
+            run.compile_seconds = perf_counter() - started
+            values = self._parameters()
+            types = self.convention.buffered.inputs
+            words = llvm_abi.passed(self._entry, values, types, own_signature(self.function).inputs)
+            with self._catching():
+                if launch:
+                    returned = launch_function(self._entry, self.function, call, launch, words)
+                else:
+                    returned = list(call(*words))
+                run.results = self._results(returned, values)
+            machine.observers, finished = [], not run.faults
+            run.args = [self._argument(index, finished) for index in range(len(self.args))]
+        run.output, run.launches = machine.output, machine.launches
+        run.run_seconds = perf_counter() - started - run.compile_seconds
+        return run
+
+    @contextmanager
+    def _catching(self) -> Iterator[None]:
+        try:
+            yield
+        except Trap as trap:
+            self._run.faults.append(trap.fault)
+        except WorkbenchError:
+            raise
+        except Exception as error:
+            op = self.machine.compiler.running_site(error.__traceback__) or self._entry
+            if isinstance(error, RecursionError):
+                self._run.faults.append(op.describe("crash", "overflows the stack"))
+            elif isinstance(error, MemoryError):
+                raise WorkbenchError(
+                    f"line {op.line}: {op.name} ran out of memory.", op.line
+                ) from None
+            else:
+                why = (
+                    f"line {op.line}: cannot run {op.name} here ({type(error).__name__}: {error})."
+                )
+                raise Unsupported(why, op.line) from error
+
+    def _parameters(self) -> list[Any]:
+        """Values for the signature that the entry had just before any conversion to LLVM."""
+        original, buffered = self.convention.original, self.convention.buffered
+        names = [value.name for value in self.function.regions[0][0].arguments]
+        if len(own_signature(self.function).inputs) != len(buffered.inputs):
+            names = [f"argument {index}" for index in range(len(buffered.inputs))]
+        values = []
+        for index, type_ in enumerate(buffered.inputs):
+            if index >= len(self.args):
+                values.append(self._result_buffer(names[index], type_))
+            elif isinstance(type_, MemRefType) or type_.text.startswith("!llvm.ptr"):
+                array = llvm_abi.retyped(self.args[index], type_)
+                memref = argument_buffer(self._entry, index, names[index], type_, array)
+                if not isinstance(original.inputs[index], TensorType):
+                    self.buffers["arg", index] = memref
+                values.append(memref if isinstance(type_, MemRefType) else np.int64(memref.address))
+            else:
+                values.append(llvm_abi.retyped(self.args[index], type_))
+        return values
+
+    def _result_buffer(self, name: str, type_: Any) -> MemRef:
+        if type_.shape is None or None in type_.shape:
+            self._entry.unsupported(f"the size of the result buffer {name} is not known")
+        return self.machine.memory.allocate_memref(self._entry, name, type_, type_.shape)
+
+    def _results(self, returned: list[Any], parameters: list[Any]) -> list[Any]:
+        types = self.convention.buffered.results
+        if self.function.name == "llvm.func":
+            items = returned[0].items if len(types) > 1 else returned
+            returned = [llvm_abi.from_llvm(self._entry, *p) for p in zip(items, types, strict=True)]
+        self.machine.observers = []
+        pairs = zip(self.convention.results, self.convention.original.results, strict=True)
+        return [
+            self._plain(
+                ("result", index), (returned if kind == "result" else parameters)[at], type_
+            )
+            for index, ((kind, at), type_) in enumerate(pairs)
+        ]
+
+    def _argument(self, index: int, finished: bool) -> Any:
+        given, memref = self.args[index], self.buffers.get(("arg", index))
+        if memref is None or allocation_of(self._entry, memref).freed_by:
+            return given.copy()
+        type_ = self.convention.original.inputs[index]
+        return self._plain(("arg", index), memref, type_, finished).reshape(given.shape)
+
+    def _plain(self, key: tuple[str, int], value: Any, type_: Type, judge: bool = True) -> Any:
+        """A value as the caller gets it. Handing over what was read uninitialized is a use."""
+        cause = value.cause if isinstance(value, Undefined) else None
+        if isinstance(value, MemRef):
+            self.buffers[key] = value
+            allocation = allocation_of(self._entry, value)
+            if allocation.freed_by:
+                text = f"returns {allocation.buffer.name}, which {allocation.freed_by} freed"
+                self._entry.fault("use-after-free", text, buffer=allocation.buffer)
+            if key[0] == "arg" and allocation.undefined is None:
+                value = np.asarray(view_of(allocation, value, allocation.bytes), order="C")
+            else:
+                value = self._entry.load(value.whole())
+            cause = uninitialized_cause(allocation) if isinstance(value, Undefined) else None
+        elif isinstance(value, np.ndarray):
+            value = value.copy()
+        data, where = split(llvm_abi.retyped(value, type_))
+        if where is not None:
+            self._run.undefined[key] = np.array(where)
+            data = np.array(data)[()]
+        if judge and cause and cause.kind == "uninitialized" and cause.buffer:
+            self._report_once(cause, key)
+        return np.asarray(data) if isinstance(type_, MemRefType | TensorType) else data
+
+    def _report_once(self, cause: Fault, key: tuple[str, int]) -> None:
+        if not any((f.kind, f.line) == (cause.kind, cause.line) for f in self._run.faults):
+            title = f"{'argument' if key[0] == 'arg' else 'result'} {key[1]}"
+            self._run.faults.append(replace(cause, message=f"{cause.message} It reaches {title}."))
+
+
+@contextmanager
+def _room_to_recurse() -> Iterator[None]:
+    before = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(before, _PYTHON_FRAMES))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(before)

@@ -1,0 +1,228 @@
+"""The level at which a kernel runs, and its launch. Both belong to the stage.
+
+Distribution erases the layouts that gave the number of subgroups, and some IR does not show its
+level at all, so a stage inherits from the stages before it.
+"""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from workbench import limits
+from workbench.errors import WorkbenchError
+from workbench.interpreter.entry import callee_of, earlier_modules, functions_in
+from workbench.interpreter.result import Triple
+from workbench.interpreter.tensor_desc import tensor_desc_type
+from workbench.ir.model import Op
+from workbench.ir.syntax import integers_in
+from workbench.ir.types import VectorType
+from workbench.lowering.stage import Stage
+
+LEVELS = ("workgroup", "subgroup", "lane")
+MOST_THREADS = 2**14
+"""In one workgroup. Hardware allows 1,024."""
+
+_THREAD_IDS = re.compile(r"gpu\.(thread_id|global_id)|nvvm\.read\.ptx\.sreg\.tid")
+_LANE_OPS = re.compile(r"gpu\.(lane_id|shuffle|rotate|subgroup_)")
+_DEVICE_OPS = re.compile(
+    r"(xegpu|xevm|nvvm)\.|gpu\.(\w+_(id|dim|size)$|num_subgroups|barrier|shuffle|subgroup_|warp_)"
+)
+
+
+@dataclass(frozen=True)
+class Level:
+    name: str | None = None
+    """One of `LEVELS`; `None` for a kernel without XeGPU, which runs once for each thread."""
+    lanes: int | None = None
+    subgroups: int | None = None
+    thread_is_subgroup: bool = False
+    lockstep: bool = False
+    """It was distributed to lanes from code in which a subgroup acts as one."""
+    reads_thread_ids: bool = False
+    uses_lanes: bool = False
+    grid: Triple | None = None
+    block: Triple | None = None
+
+
+@dataclass(frozen=True)
+class Launch:
+    level: str
+    """The code runs once for each `workgroup`, `subgroup` or `lane`."""
+    grid: Triple
+    block: Triple
+    lanes: int = 16
+    """In a subgroup."""
+    thread_is_subgroup: bool = False
+    """`block` counts subgroups. Otherwise it counts lanes, and code that runs once for a subgroup
+    sees the thread id of its first lane."""
+    lockstep: bool = False
+    """The lanes of a subgroup need no barrier between them."""
+
+    @property
+    def subgroups(self) -> int:
+        threads = math.prod(self.block)
+        return threads if self.thread_is_subgroup else -(-threads // self.lanes)
+
+
+def is_kernel(function: Op) -> bool:
+    """Whether it has to be launched: a GPU function, or any that uses device ops directly."""
+    if function.name == "gpu.func" or {"gpu.kernel", "nvvm.kernel"} & function.attributes.keys():
+        return True
+    return any(_DEVICE_OPS.match(op.name) for op in ops_run_by(function))
+
+
+def launch_of(
+    stage: Stage,
+    kernel: Op,
+    grid: Sequence[int] | None = None,
+    block: Sequence[int] | None = None,
+    level: str | None = None,
+) -> Launch:
+    """For a function or `gpu.launch` op of this stage. What is given overrides what the IR says."""
+    if level is not None and level not in LEVELS:
+        raise WorkbenchError(f"level must be workgroup, subgroup or lane, not {level!r}.")
+    found = level_of(stage, kernel)
+    lanes, level = found.lanes or 16, level or found.name
+    whole = found.thread_is_subgroup
+    threads = (found.subgroups or 1) * (lanes if (level or found.uses_lanes) and not whole else 1)
+    return Launch(
+        level or "lane",
+        _triple("grid", found.grid or (1,) if grid is None else grid, limits.WORKGROUPS),
+        _triple("block", found.block or (threads,) if block is None else block, MOST_THREADS),
+        lanes,
+        found.thread_is_subgroup,
+        found.lockstep and level == "lane",
+    )
+
+
+_levels: WeakKeyDictionary[Stage, dict[Op, Level]] = WeakKeyDictionary()
+_shown: WeakKeyDictionary[Stage, dict[str | None, Level]] = WeakKeyDictionary()
+
+
+def level_of(stage: Stage, kernel: Op) -> Level:
+    known = _levels.setdefault(stage, {})
+    if kernel not in known:
+        level = Level()
+        for earlier, module in earlier_modules(stage):
+            shown = _shown.setdefault(earlier, {})
+            if kernel.symbol not in shown:
+                shown[kernel.symbol] = _shown_by(_forerunners(kernel, module))
+            level = _inherit(level, shown[kernel.symbol])
+        known[kernel] = _inherit(level, _shown_by([kernel]))
+    return known[kernel]
+
+
+def _forerunners(kernel: Op, module: Op) -> list[Op]:
+    """The same kernel in an earlier stage: by its name, or else as a `gpu.launch`."""
+    named = [f for f in functions_in(module) if f.symbol == kernel.symbol]
+    return named or [op for op in module.walk() if op.name == "gpu.launch"]
+
+
+def _inherit(before: Level, shown: Level) -> Level:
+    # Layouts that are attached late raise the level; nothing else does.
+    lowered = before.name == "lane" and before.lockstep
+    name = "lane" if lowered else shown.name or before.name
+    # A kernel written for single threads keeps their number when its vector ops become XeGPU ops.
+    per_thread = before.name is None and before.reads_thread_ids and not before.uses_lanes
+    whole = before.thread_is_subgroup or (per_thread and name == "subgroup")
+    return Level(
+        name,
+        before.lanes or shown.lanes,
+        shown.subgroups or before.subgroups,
+        shown.thread_is_subgroup or (whole and name != "workgroup"),
+        before.lockstep or before.name in ("workgroup", "subgroup"),
+        shown.reads_thread_ids,
+        before.uses_lanes or shown.uses_lanes,
+        shown.grid or before.grid,
+        shown.block or before.block,
+    )
+
+
+def _shown_by(kernels: list[Op]) -> Level:
+    ops = [op for kernel in kernels for op in ops_run_by(kernel)]
+    attributes = {name: value for kernel in kernels for name, value in kernel.attributes.items()}
+    text = " ".join({str(part) for op in ops for part in _layout_carriers(op)})
+    subgroups, lanes = (
+        max((math.prod(integers_in(found)) for found in re.findall(pattern, text)), default=None)
+        for pattern in (r"sg_layout = (\[.*?\])", r"lane_layout = (\[.*?\])")
+    )
+    whole = "VectorComputeFunctionINTEL" in attributes
+    levels = {_level_of_op(op) for op in ops}
+    name = next((level for level in ("lane", "subgroup") if level in levels), None)
+    launch_ids = {
+        id_ for k in kernels if k.name == "gpu.launch" for id_ in k.regions[0][0].arguments[3:6]
+    }
+    widths = {width for op in ops if (width := _subgroup_size(op))}
+    grid, block = (
+        attributes.get(f"known_{what}_size") or attributes.get(f"gpu.known_{what}_size")
+        for what in ("grid", "block")
+    )
+    return Level(
+        "subgroup" if whole else "workgroup" if subgroups else name,
+        max(widths, default=lanes if lanes and lanes > 16 else None),
+        subgroups,
+        whole,
+        False,
+        any(_THREAD_IDS.match(op.name) or launch_ids.intersection(op.operands) for op in ops),
+        any(_LANE_OPS.match(op.name) for op in ops),
+        grid,
+        block,
+    )
+
+
+def ops_run_by(kernel: Op) -> Iterator[Op]:
+    """Its ops and those of the functions that it calls, but not of the kernels that it launches."""
+    pending, seen = list(kernel.children()), {kernel}
+    while pending:
+        yield (op := pending.pop())
+        if op.name != "gpu.launch":
+            pending += op.children()
+        if "callee" in op.attributes and (callee := callee_of(op)) and callee not in seen:
+            seen.add(callee)
+            pending += callee.children()
+
+
+def _layout_carriers(op: Op) -> Iterator[Any]:
+    yield from (value for value in op.attributes.values() if hasattr(value, "keywords"))
+    if op.name.startswith("xegpu."):
+        yield from (value.type for value in op.operands + op.results)
+
+
+def _level_of_op(op: Op) -> str | None:
+    if op.name.startswith("xevm.") or op.name == "gpu.warp_execute_on_lane_0":
+        return "lane"
+    if not re.match(r"xegpu\.(load|store|atomic|dpas)", op.name):
+        return None
+    value = (op.results or op.operands)[0].type
+    count = math.prod(value.shape) if isinstance(value, VectorType) else 1
+    for operand in op.operands:
+        if operand.type.text.startswith("!xegpu.tensor_desc"):
+            return "lane" if count < tensor_desc_type(operand.type).count else "subgroup"
+    if op.name == "xegpu.dpas":
+        return "lane" if isinstance(value, VectorType) and len(value.shape) == 1 else "subgroup"
+    if op.name.endswith("_matrix"):
+        return "subgroup" if count > 1 else None
+    mask = op.operands[-1].type
+    return "subgroup" if isinstance(mask, VectorType) and mask.shape != (1,) else "lane"
+
+
+def _subgroup_size(op: Op) -> int | None:
+    if op.name == "gpu.warp_execute_on_lane_0":
+        return int(op.attributes["warp_size"])
+    if op.name == "gpu.shuffle" and isinstance(width := op.operands[2].owner, Op):
+        return size if (size := width.attributes.get("value")) in (32, 64) else None
+    return 32 if op.name.startswith("nvvm.") else None
+
+
+def _triple(what: str, sizes: Any, most: int) -> Triple:
+    given = tuple(sizes) if isinstance(sizes, Sequence) else (sizes,)
+    if not 1 <= len(given) <= 3 or not all(hasattr(n, "__index__") and n > 0 for n in given):
+        raise WorkbenchError(f"{what} must be one to three positive whole numbers, not {sizes!r}.")
+    x, y, z = (*map(int, given), 1, 1)[:3]
+    if x * y * z > most:
+        things = "workgroups" if what == "grid" else "threads"
+        raise WorkbenchError(f"A {what} of {x * y * z:,} {things} is over the limit of {most:,}.")
+    return x, y, z

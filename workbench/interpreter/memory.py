@@ -1,0 +1,211 @@
+"""Tracked allocations, and the addresses that lead to them.
+
+An address is an int64. Each allocation sits in the middle of a wide range of its own, so an address
+still names its allocation after any cast or arithmetic, and even when it is out of bounds.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import count
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import psutil
+from numpy.typing import NDArray
+
+from workbench import limits
+from workbench.errors import WorkbenchError
+from workbench.interpreter.place import MemRef, row_major, space_of, storage_dtype
+from workbench.interpreter.result import Actor, Buffer, Fault
+from workbench.interpreter.values import both, times
+from workbench.ir.types import MemRefType, VectorType
+
+if TYPE_CHECKING:
+    from workbench.interpreter.site import Site
+
+RANGE_BITS = 36
+# Lowerings cut addresses of workgroup memory to 32 bits, so small buffers there get low ranges.
+_LOW_RANGE_BITS = 22
+NEVER_WRITTEN = 1
+
+
+class Allocation:
+    """Bytes, with a note for each `unit` of them that says whether it is defined."""
+
+    def __init__(self, buffer: Buffer, dtype: np.dtype[Any], base: int, copies: Any) -> None:
+        self.buffer = buffer
+        self.base = base
+        self.size = math.prod(buffer.shape) * dtype.itemsize
+        """In bytes, of one copy."""
+        self.copy = np.arange(math.prod(copies)).reshape(copies) if math.prod(copies) > 1 else 0
+        """Which copy each thread sees: workgroups and threads share an address, not the bytes."""
+        self.bytes: NDArray[np.uint8] = np.zeros(self.size * math.prod(copies), np.uint8)
+        self.item_bytes = self.unit = dtype.itemsize
+        self.data = self.bytes.view(dtype)
+        self.undefined: Any = np.full(self.data.size, NEVER_WRITTEN, np.uint8)
+        """0, `NEVER_WRITTEN` or 2 + an index into `causes`. `None` once all is defined."""
+        self.causes: list[Fault] = []
+        self.writes_until_recount = self.data.size
+        self.untyped = False
+        """Raw bytes, which take the type of their first access."""
+        self.shared = True
+        self.constant = False
+        self.heap = False
+        self.freed_by: Actor | None = None
+        self.plain = False
+        """Alive, all defined, and never accessed in smaller pieces than its elements."""
+
+    def fill(self, values: Any) -> None:
+        self.data.reshape(-1, *np.shape(values))[...] = values
+        self.undefined = None
+        self.plain = self.unit == self.item_bytes
+
+    def adapt(self, dtype: np.dtype[Any], alignment: int) -> None:
+        """Makes `unit` divide an access of this type at a multiple of `alignment`."""
+        size = dtype.itemsize
+        if self.untyped and not (self.size % size or alignment % size):
+            self.item_bytes = self.unit = size
+            self.data = self.bytes.view(dtype)
+            self.buffer = replace(self.buffer, shape=(self.size // size,), element=dtype.name)
+            if self.undefined is not None:
+                self.undefined = self.undefined[::size].copy()
+            self.writes_until_recount = self.data.size
+        self.untyped = False
+        unit = math.gcd(self.unit, size, alignment)
+        if unit < self.unit:
+            if self.undefined is not None:
+                self.undefined = np.repeat(self.undefined, self.unit // unit)
+            self.unit, self.plain = unit, False
+            self.data = self.bytes.view(f"u{unit}")
+
+    def note_written(self, units: int) -> None:
+        self.writes_until_recount -= units
+        if self.writes_until_recount <= 0:
+            missing = np.count_nonzero(self.undefined)
+            self.writes_until_recount = max(int(missing), self.undefined.size // 16)
+            if not missing:
+                self.undefined, self.plain = None, self.unit == self.item_bytes
+
+    def code_of(self, cause: Fault) -> int:
+        """The note for units that hold a value which is undefined for this reason."""
+        if self.undefined is None:
+            self.undefined, self.plain = np.zeros(self.data.size, np.uint8), False
+        for index, known in enumerate(self.causes):
+            if (known.line, known.kind) == (cause.line, cause.kind) or index == 250:
+                return index + 2
+        self.causes.append(cause)
+        return len(self.causes) + 1
+
+    def element_at(self, byte: int) -> tuple[int, ...]:
+        """The index of the element that holds a byte. Its first entry may be out of range."""
+        rest, index = int(byte) // self.item_bytes, []
+        for stride in row_major(self.buffer.shape):
+            index.append(rest // max(stride, 1))
+            rest -= index[-1] * max(stride, 1)
+        return tuple(index)
+
+
+class Memory:
+    def __init__(self) -> None:
+        self.ranges: dict[int, Allocation] = {}
+        self._numbers = count(1)
+        self._low_numbers = list(range(2 ** (31 - _LOW_RANGE_BITS) - 1, 0, -1))
+        self._live_bytes = 0
+
+    def check_size(self, op: Site, shape: Sequence[Any], item_bytes: int) -> None:
+        size = math.prod(map(int, shape)) * item_bytes
+        if size > limits.ALLOCATION_BYTES:
+            raise WorkbenchError(
+                f"line {op.line}: {op.name} needs {size / 2**30:,.1f} GiB for {times(shape)} "
+                f"elements. The limit is {limits.ALLOCATION_BYTES / 2**30:g} GiB "
+                "(workbench.limits.ALLOCATION_BYTES).",
+                op.line,
+            )
+
+    def allocate(
+        self, op: Site, buffer: Buffer, dtype: np.dtype[Any], copies: tuple[int, ...] = ()
+    ) -> Allocation:
+        if any(size < 0 for size in buffer.shape):
+            op.fault("undefined", f"allocates a buffer of shape {times(buffer.shape)}")
+        self.check_size(op, [n for n in copies if n > 1] + list(buffer.shape), dtype.itemsize)
+        size = math.prod(buffer.shape) * dtype.itemsize
+        self._count_bytes(op, size * math.prod(copies))
+        if buffer.space == "workgroup" and size < 2 ** (_LOW_RANGE_BITS - 2) and self._low_numbers:
+            base = (2 * self._low_numbers.pop() + 1) << (_LOW_RANGE_BITS - 1)
+        else:
+            base = (2 * next(self._numbers) + 1) << (RANGE_BITS - 1)
+        allocation = self.ranges[_range_of(base)] = Allocation(buffer, dtype, base, copies)
+        return allocation
+
+    def allocate_memref(
+        self,
+        op: Site,
+        name: str,
+        type_: MemRefType,
+        sizes: Sequence[int],
+        copies: tuple[int, ...] = (),
+    ) -> MemRef:
+        """A new buffer with the strides and the offset that its type asks for."""
+        strides: list[int] = []
+        span = 1
+        for size, fixed in reversed(
+            list(zip(sizes, type_.strides or row_major(sizes), strict=True))
+        ):
+            strides.insert(0, span if fixed is None else fixed)
+            span = max(span, abs(strides[0]) * size)
+        reach = [(size - 1) * stride for size, stride in zip(sizes, strides, strict=True)]
+        offset = -sum(min(0, far) for far in reach) if type_.offset is None else type_.offset
+        dense = not offset and tuple(strides) == row_major(sizes)
+        shape = sizes if dense or 0 in sizes else [offset + sum(max(0, far) for far in reach) + 1]
+        element = type_.element
+        if isinstance(element, VectorType):
+            shape, element = [*shape, *element.shape], element.element
+        buffer = Buffer(
+            name, tuple(shape), element.text, space_of(type_.space) or "global", op.line
+        )
+        allocation = self.allocate(op, buffer, storage_dtype(type_), copies)
+        allocation.untyped = element.text == "i8" and len(shape) == 1
+        return MemRef.of(type_, allocation.base, offset, sizes, strides)
+
+    def free(self, allocation: Allocation, by: Actor) -> None:
+        self._live_bytes -= allocation.bytes.size
+        allocation.freed_by, allocation.plain, allocation.undefined = by, False, None
+        allocation.bytes = allocation.data = np.zeros(0, np.uint8)
+        if allocation.base < 2**RANGE_BITS:
+            self._low_numbers.insert(0, allocation.base >> _LOW_RANGE_BITS)
+
+    def owner(self, address: int) -> Allocation | None:
+        return self.ranges.get(_range_of(address))
+
+    def owners(self, address: Any, active: Any) -> Iterator[tuple[Allocation | None, Any]]:
+        """Each allocation that the active addresses point into, with the mask of those that do."""
+        if type(address) is int:
+            yield self.owner(address), active
+            return
+        ranges = np.where(
+            address >> RANGE_BITS, address >> RANGE_BITS, -(address >> _LOW_RANGE_BITS)
+        )
+        if (first := int(ranges.min())) == ranges.max():
+            yield self.ranges.get(first), active
+            return
+        for number in np.unique(ranges).tolist():
+            if np.any(mask := both(active, ranges == number)):
+                yield self.ranges.get(number), mask
+
+    def _count_bytes(self, op: Site, size: int) -> None:
+        self._live_bytes += size
+        if self._live_bytes > limits.ALLOCATION_BYTES:
+            allowed = psutil.virtual_memory().total * limits.WORKER_MEMORY_SHARE
+            if self._live_bytes > allowed:
+                raise WorkbenchError(
+                    f"line {op.line}: with this {op.name} the program's buffers take more than "
+                    f"{allowed / 2**30:.1f} GiB. Is a dealloc missing?",
+                    op.line,
+                )
+
+
+def _range_of(address: int) -> int:
+    return address >> RANGE_BITS or -(address >> _LOW_RANGE_BITS)

@@ -1,0 +1,82 @@
+"""Packs who made an access, and when, into one int64; and tells whether two are ordered.
+
+From the low bits up: the lane, the subgroup, the workgroup, two flags, and the event, which stands
+for one op between two barriers. 0 means nobody.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from workbench.interpreter.access import Access
+from workbench.interpreter.launch import Launch
+from workbench.interpreter.result import Actor
+from workbench.interpreter.site import Site
+from workbench.interpreter.threads import Threads, threads_per_workgroup, visible_ids
+
+_ATOMIC, _COLLECTIVE = 1, 2
+
+
+class Stamps:
+    def __init__(self, launch: Launch) -> None:
+        self._launch = launch
+        subgroups, lanes = threads_per_workgroup(launch)
+        self._lane_bits = (lanes - 1).bit_length()
+        self._local_bits = self._lane_bits + (subgroups - 1).bit_length()
+        self._thread_bits = self._local_bits + (math.prod(launch.grid) - 1).bit_length()
+        self._thread_mask = (1 << self._thread_bits) - 1
+        self._sites: list[Site] = []
+        self._events: dict[Site, int] = {}
+        self._ordered_up_to: Any = None
+        """For each workgroup, the last event before its latest barrier."""
+        self._threads: tuple[Threads | None, Any] = (None, None)
+
+    def of(self, access: Access, threads: Threads) -> tuple[Any, int]:
+        """Two parts whose sum is each thread's stamp. Accesses share the first, an array."""
+        if self._threads[0] is not threads:
+            ids = threads.workgroup_number << self._local_bits
+            self._threads = threads, ids | threads.subgroup_id << self._lane_bits | threads.lane_id
+        if access.op not in self._events:
+            self._sites.append(access.op)
+            self._events[access.op] = len(self._sites)
+        flags = _ATOMIC * (access.kind == "atomic") + _COLLECTIVE * access.place.collective
+        return self._threads[1], (self._events[access.op] * 4 + flags) << self._thread_bits
+
+    def barrier(self, threads: Threads, arrived: Any) -> None:
+        if self._ordered_up_to is None:
+            self._ordered_up_to = np.zeros(math.prod(self._launch.grid), np.int64)
+        numbers, arrived = np.broadcast_arrays(threads.workgroup_number, arrived)
+        self._ordered_up_to[numbers[arrived]] = len(self._sites)
+        self._events.clear()
+
+    def other_thread(self, first: Any, second: Any) -> Any:
+        return (first ^ second) & self._thread_mask != 0
+
+    def other_workgroup(self, first: Any, second: Any) -> Any:
+        return ((first ^ second) & self._thread_mask) >> self._local_bits != 0
+
+    def concurrent(self, earlier: Any, later: Any) -> Any:
+        """Which pairs nothing orders. Both are flat arrays, and `later` come from one op."""
+        apart = (earlier ^ later) & self._thread_mask
+        found = (apart != 0) & (earlier != 0)
+        if not found.any():
+            return found
+        flags = int(later[0]) >> self._thread_bits
+        if flags & _ATOMIC:
+            found &= (earlier >> self._thread_bits) & _ATOMIC == 0
+        if self._lane_bits:
+            together: Any = self._launch.lockstep or bool(flags & _COLLECTIVE)
+            together = together or (earlier >> self._thread_bits) & _COLLECTIVE != 0
+            found &= ~((apart >> self._lane_bits == 0) & together)
+        if self._ordered_up_to is not None:
+            barrier = self._ordered_up_to[(later & self._thread_mask) >> self._local_bits]
+            found &= (apart >> self._local_bits != 0) | (earlier >> self._thread_bits + 2 > barrier)
+        return found
+
+    def actor(self, stamp: int) -> Actor:
+        site, thread = self._sites[(stamp >> self._thread_bits + 2) - 1], stamp & self._thread_mask
+        number, local = divmod(thread, 1 << self._local_bits)
+        z, y, x = map(int, np.unravel_index(number, self._launch.grid[::-1]))
+        ids = visible_ids(self._launch, (x, y, z), *divmod(local, 1 << self._lane_bits))
+        return Actor(site.name, site.line, *ids)
