@@ -34,13 +34,15 @@ def with_unit_data(attribute: Attribute, axes: Collection[int]) -> Attribute:
     return attribute
 
 
-def before_transpose(layout: LayoutAttribute, permutation: Sequence[int]) -> LayoutAttribute:
-    """The layout under which a transpose to `layout` moves no element to another owner."""
-    inverse = sorted(range(layout.rank), key=permutation.__getitem__)
-    given = {name: tuple(numbers[at] for at in inverse) for name, numbers in layout.given().items()}
-    if layout.sg_layout or layout.lane_layout:
-        given["order"] = tuple(permutation[axis] for axis in layout.fastest_first)
-    return LayoutAttribute(**given)
+def permuted(attribute: Attribute, axes: Sequence[int]) -> Attribute:
+    """For the value transposed as by `numpy.transpose(axes)`: each element keeps its owners."""
+    root, kept = attribute.root, attribute.axes
+    moves = dict(zip(kept, (kept[axis] for axis in axes), strict=True))
+    sources = [moves.get(axis, axis) for axis in root.axes]
+    given = {name: tuple(numbers[at] for at in sources) for name, numbers in root.given().items()}
+    if root.sg_layout or root.lane_layout:
+        given["order"] = tuple(map(sources.index, root.fastest_first))
+    return sliced(LayoutAttribute(**given), set(root.axes) - set(kept))
 
 
 def without_spare_owners(layout: Layout) -> Attribute:

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, field, replace
 from itertools import product
 from typing import Any
 
+from workbench import limits
 from workbench.errors import WorkbenchError
-from workbench.ir.bindings import passmanager
 from workbench.ir.diagnostics import Diagnostic, position_of
 from workbench.layouts import Attribute, Layout, LayoutAttribute, SliceAttribute, derived
 from workbench.passes import building as build
@@ -14,10 +14,10 @@ from workbench.passes.base import Pass, remark
 from workbench.passes.building import LeftAlone
 from workbench.passes.distribution import carrying, rules
 from workbench.passes.distribution.barriers import Barriers
+from workbench.passes.distribution.folding import fold_ahead
 from workbench.passes.distribution.pieces import Pieces
 from workbench.passes.distribution.rules import Piece
 
-_MOST_ROUNDS = 1024
 _LOADS = ("xegpu.load", "xegpu.load_nd")
 _STORES = ("xegpu.store", "xegpu.store_nd")
 
@@ -47,10 +47,10 @@ class AttachXegpuLayouts(Pass):
         if not _accesses(module):
             yield remark(module, "has no XeGPU load or store; run transfer-to-scatter first")
             return
-        _fold_constants(module)
         everything = [module.operation, *build.nested_ops(module)]
         for function in [op for op in everything if op.name in ("func.func", "gpu.func")]:
             if _accesses(function):
+                fold_ahead(function)
                 yield from _Function(function, attribute).attach()
 
 
@@ -60,20 +60,6 @@ def _accesses(scope: Any) -> list[Any]:
 
 def _moved(access: Any) -> Any:
     return access.result if access.name in _LOADS else access.operands[0]
-
-
-def _fold_constants(module: Any) -> None:
-    """wg-to-sg folds vectors into constants that have no layout, so fold them first, if any."""
-
-    def computed_vectors(scope: Any) -> int:
-        ops = (op for op in build.nested_ops(scope) if op.name != "arith.constant")
-        return sum(build.is_vector(result) for op in ops for result in op.results)
-
-    folding = passmanager.PassManager.parse("any(sccp)")
-    trial = module.operation.clone(ip=False)
-    folding.run(trial)
-    if computed_vectors(trial) < computed_vectors(module):
-        folding.run(module.operation)
 
 
 class _Function:
@@ -124,10 +110,10 @@ class _Function:
     def _attach_to(self, op: Any, value: Any) -> Iterator[Diagnostic]:
         if (layout := self._layout_of(value, op)) is None:
             return
-        if layout.rounds > _MOST_ROUNDS:
+        if layout.rounds > limits.LAYOUT_ROUNDS:
             raise WorkbenchError(
-                f"{layout.attribute} gives each subgroup {layout.rounds} tiles of {value.type}, and "
-                f"at most {_MOST_ROUNDS} are unrolled. Use a larger sg-data.",
+                f"{layout.attribute} gives each subgroup {layout.rounds} tiles of {value.type}, "
+                f"and at most {limits.LAYOUT_ROUNDS} are unrolled. Use a larger sg-data.",
                 position_of(op.location)[0],
             )
         shape = layout.round_shape

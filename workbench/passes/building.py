@@ -79,6 +79,12 @@ def before(op: Any) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def after(op: Any) -> Iterator[None]:
+    with ir.InsertionPoint.after(op), op.location:
+        yield
+
+
 def emit(name: str, operands: Sequence[Any] = (), result: Any = None, /, **attributes: Any) -> Any:
     """Makes an op, and gives its result if it has that one `result` type, else the op."""
     results = [] if result is None else [result]

@@ -9,7 +9,7 @@ from math import prod
 from workbench.drawable import Drawable
 from workbench.errors import WorkbenchError
 from workbench.ir.model import Block, Op, Value
-from workbench.ir.types import MemRefType, VectorType, element_of
+from workbench.ir.types import DialectType, MemRefType, VectorType, element_of
 from workbench.layouts import Layout, find_layout
 from workbench.layouts.ownership import times
 from workbench.passes.slm_limits import TARGET, Kind, is_shared_space, limit_for, message_size
@@ -80,9 +80,10 @@ def _access(op: Op) -> SlmAccess | None:
     limit = limit_for(kind, len(shape))
     form = f"{len(shape)}-D {kind}, {times(shape)} {element}"
     alternative = _legal_form(shape, element, "load" if op.results else "store")
-    if not _is_typed_shared(address):
-        return SlmAccess(op.line, op.name, form, _LOST_SPACE, alternative)
     legal = limit.allows(shape, element)
+    is_address = not isinstance(address.type, MemRefType | DialectType)
+    if not _is_typed_shared(address) and (legal or is_address):
+        return SlmAccess(op.line, op.name, form, _LOST_SPACE, alternative)
     return SlmAccess(op.line, op.name, form, str(limit), None if legal else alternative)
 
 

@@ -64,7 +64,7 @@ class Barriers:
         address = list(op.operands)[writes:]
         if op.name in ("xegpu.load", "xegpu.store"):
             address.pop()  # the mask
-        static = op.attributes["const_offsets"] if "const_offsets" in op.attributes else None
+        static = build.attributes_of(op).get("const_offsets")
         return _Access(
             op, _allocation(address[0]), writes, (str(static), *map(self._number, address))
         )

@@ -21,8 +21,8 @@ def slot_of(value: Any) -> tuple[Any, int] | None:
     if build.producer_name(value) in ("scf.for", "scf.if"):
         return build.producer(value), ir.OpResult(value).result_number
     if build.producer(value) is None and value.owner.owner.operation.name == "scf.for":
-        position = ir.BlockArgument(value).arg_number
-        return (value.owner.owner.operation, position - 1) if position else None
+        loop, slot = value.owner.owner.operation, ir.BlockArgument(value).arg_number - 1
+        return (loop, slot) if 0 <= slot < len(loop.results) else None
     return None
 
 

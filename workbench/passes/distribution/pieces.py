@@ -10,7 +10,6 @@ from typing import Any
 
 from workbench.ir.bindings import ir
 from workbench.ir.diagnostics import Diagnostic
-from workbench.layouts import LayoutAttribute, derived
 from workbench.passes import building as build
 from workbench.passes import scattering
 from workbench.passes.base import remark
@@ -37,7 +36,7 @@ class Pieces:
             with build.before(op):
                 copy = rule(op, piece)
             self.copies[op][piece] = copy.op
-            self._pending += [(copy.op, at, need) for at, need in copy.needs.items()]
+            self._pending += [(copy.taker or copy.op, *need) for need in copy.needs.items()]
         return self.copies[op][piece]
 
     def feed(self, user: Any, position: int, piece: Piece) -> None:
@@ -47,13 +46,7 @@ class Pieces:
     def settle(self) -> None:
         while self._pending:
             user, position, piece = self._pending.pop(0)
-            value = self._piece_of(user.operands[position], piece, user)
-            if rules.added_unit_axes(value) is not None and user.name != "vector.broadcast":
-                # Upstream distributes such a shape_cast only if it feeds a broadcast.
-                with build.before(user):
-                    value = build.emit("vector.broadcast", [value], value.type)
-                rules.laid_out(value, derived.without_spare_owners(piece.layout))
-            user.operands[position] = value
+            user.operands[position] = self._piece_of(user.operands[position], piece, user)
 
     def _piece_of(self, value: Any, piece: Piece, user: Any) -> Any:
         op = build.producer(value)
@@ -72,10 +65,10 @@ class Pieces:
                     "computes all of it, and reads its part back from a private buffer"
                 )
                 self.remarks.append(remark(value.owner.owner if op is None else op, said))
-            return self._piece_of(self._reloaded[value], piece, user)
+            return self._piece_of(self._reloaded[value], piece.plain(), user)
 
     def _carried(self, op: Any, slot: int, piece: Piece) -> carrying.NewSlot:
-        if not isinstance(piece.attribute, LayoutAttribute):
+        if piece.needs_slice:
             raise LeftAlone("control flow cannot carry a slice")
         if (slot, piece) not in self._slots[op]:
             new = self._slots[op][slot, piece] = carrying.NewSlot.beside(op, slot, piece)

@@ -7,7 +7,7 @@ It raises `LeftAlone` where upstream would fail or be wrong.
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 from workbench.ir.bindings import ir
@@ -27,15 +27,31 @@ class Piece:
     attribute: Attribute
     origin: Numbers
     shape: Numbers
+    stretched: bool = False
+    """Whether it is for a broadcast that repeats it."""
 
     @cached_property
     def layout(self) -> Layout:
         return Layout(self.attribute, self.shape)
 
+    @property
+    def needs_slice(self) -> bool:
+        """Whether upstream takes this layout only as a slice, as when owners outnumber elements."""
+        return isinstance(derived.without_spare_owners(self.layout), SliceAttribute)
+
     def without(self, axes: Collection[int]) -> "Piece":
         kept = [axis for axis in range(len(self.shape)) if axis not in axes]
         origin, shape = (tuple(row[axis] for axis in kept) for row in (self.origin, self.shape))
         return Piece(derived.sliced(self.attribute, axes), origin, shape)
+
+    def permuted(self, axes: Sequence[int]) -> "Piece":
+        origin, shape = (tuple(row[axis] for axis in axes) for row in (self.origin, self.shape))
+        return Piece(derived.permuted(self.attribute, axes), origin, shape)
+
+    def plain(self) -> "Piece":
+        """With tiles of 1 along the axes of size 1."""
+        units = [axis for axis, size in enumerate(self.shape) if size == 1]
+        return Piece(derived.with_unit_data(self.attribute, units), self.origin, self.shape)
 
     def whole_along(self, sizes: dict[int, int]) -> "Piece":
         """The same, but from 0 to `sizes[axis]` along those axes."""
@@ -49,6 +65,8 @@ class Copy:
     op: Any
     needs: dict[int, Piece] = field(default_factory=dict)
     """By the operand's position."""
+    taker: Any = None
+    """The op that has those operands, if it is not `op`."""
 
 
 Rule = Callable[[Any, Piece], Copy]
@@ -133,8 +151,7 @@ def _mask(op: Any, piece: Piece) -> Copy:
     return Copy(build.producer(mask))
 
 
-@cache
-def _added_unit_axes(source: Numbers, result: Numbers) -> tuple[int, ...] | None:
+def _added_unit_axes(source: Numbers, result: Numbers) -> list[int] | None:
     """The axes of size 1 that a shape_cast adds, matched as upstream does; None if it does more."""
     added, remaining = [], list(source)
     for axis, size in enumerate(result):
@@ -144,22 +161,31 @@ def _added_unit_axes(source: Numbers, result: Numbers) -> tuple[int, ...] | None
             added.append(axis)
         else:
             return None
-    return None if remaining or not source else tuple(added)
-
-
-def added_unit_axes(value: Any) -> tuple[int, ...] | None:
-    if build.producer_name(value) != "vector.shape_cast":
-        return None
-    source = build.producer(value).operands[0]
-    return _added_unit_axes(build.shape_of(source), build.shape_of(value))
+    return None if remaining or not source else added
 
 
 @_rule("vector.shape_cast")
 def _shape_cast(op: Any, piece: Piece) -> Copy:
-    if (added := added_unit_axes(op.result)) is None:
+    added = _added_unit_axes(build.shape_of(op.operands[0]), build.shape_of(op.result))
+    if added is None:
         raise LeftAlone("it does more than add axes of size 1")
-    source = piece.without(added)
-    return Copy(_copied(op, piece, layout_operand_0=native(source.attribute)), {0: source})
+    units = [axis for axis, size in enumerate(piece.shape) if size == 1]
+    is_adjusted = build.producer_name(op.operands[0]) in (
+        "vector.broadcast",
+        "vector.multi_reduction",
+    )
+    if piece.stretched and units == added and not is_adjusted:
+        source = piece.without(added)
+        return Copy(_copied(op, piece, layout_operand_0=native(source.attribute)), {0: source})
+    # Upstream adds axes only on the way to a broadcast, but it will move axes that are there.
+    piece = piece.plain()
+    leading = piece.permuted(
+        added + [axis for axis in range(len(piece.shape)) if axis not in added]
+    )
+    layout = native(derived.without_spare_owners(leading.layout))
+    widened = _copied(op, leading, name="vector.broadcast", layout_result_0=layout)
+    moved = widened if leading.shape == piece.shape else _copied(op, piece, [widened.result])
+    return Copy(moved, {0: piece.without(added)}, widened)
 
 
 @_rule("vector.broadcast")
@@ -170,26 +196,24 @@ def _broadcast(op: Any, piece: Piece) -> Copy:
         return Copy(copy)
     units = {axis: 1 for axis, size in enumerate(shape) if size == 1}
     need = piece.without(range(len(piece.shape) - len(shape))).whole_along(units)
-    # A shape_cast keeps the full layout, so that its operand is a slice of that very layout.
-    narrowed = set(units) - set(added_unit_axes(source) or ())
-    return Copy(
-        copy, {0: replace(need, attribute=derived.with_unit_data(need.attribute, narrowed))}
-    )
+    if build.producer_name(source) == "vector.shape_cast" and need.shape != piece.shape:
+        # It keeps the full layout, so that its own operand is a slice of that very layout.
+        return Copy(copy, {0: replace(need, stretched=True)})
+    return Copy(copy, {0: need.plain()})
 
 
 @_rule("vector.transpose")
 def _transpose(op: Any, piece: Piece) -> Copy:
-    if not isinstance(piece.attribute, LayoutAttribute):
+    if piece.needs_slice:
         raise LeftAlone("its result needs a slice")
     permutation = build.integers(op.attributes["permutation"])
-    source = derived.before_transpose(piece.attribute, permutation)
-    result = replace(piece.attribute, order=source.order and piece.attribute.fastest_first)
-    if source.order and result.order != tuple(source.order[axis] for axis in permutation):
+    source = piece.permuted(sorted(range(len(permutation)), key=permutation.__getitem__))
+    order = source.attribute.root.order
+    result = replace(piece.attribute.root, order=order and piece.attribute.root.fastest_first)
+    if order and result.order != tuple(order[axis] for axis in permutation):
         raise LeftAlone("upstream would number the subgroups of its operand differently")
-    inverse = sorted(range(len(permutation)), key=permutation.__getitem__)
-    origin, shape = (tuple(row[at] for at in inverse) for row in (piece.origin, piece.shape))
-    copy = _copied(op, piece, layout_result_0=native(result), layout_operand_0=native(source))
-    return Copy(copy, {0: Piece(source, origin, shape)})
+    layouts = {"layout_result_0": native(result), "layout_operand_0": native(source.attribute)}
+    return Copy(_copied(op, piece, **layouts), {0: source})
 
 
 @_rule("vector.multi_reduction")
@@ -264,8 +288,8 @@ def is_descriptor(value: Any) -> bool:
 def _require_descriptor(value: Any, maker: str, piece: Piece) -> None:
     if build.producer_name(value) != maker:
         raise LeftAlone(f"its descriptor does not come straight from {maker}")
-    if not isinstance(derived.without_spare_owners(piece.layout), LayoutAttribute):
-        raise LeftAlone("a descriptor cannot carry a slice, or more owners than elements")
+    if piece.needs_slice:
+        raise LeftAlone("a descriptor cannot carry a slice")
 
 
 @_rule("xegpu.create_tdesc", "xegpu.create_nd_tdesc")
