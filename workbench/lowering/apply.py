@@ -11,7 +11,9 @@ from workbench.ir.diagnostics import Diagnostic, collected_diagnostics
 from workbench.ir.parsing import build_for
 from workbench.ir.snapshot import Snapshot, bytecode_of, opened
 from workbench.ir.worker_main import captured_output, tell
-from workbench.lowering.step import Step
+from workbench.lowering.step import TRANSFORM_INTERPRETER, Step
+from workbench.lowering.transform_run import ScriptRun, apply_script
+from workbench.lowering.user_code import Raised, UserCodeFailed
 
 _OUTPUT_CHARACTERS = 100_000
 
@@ -22,21 +24,24 @@ class Outcome:
     """`None` if the pass failed; text if the module now belongs in the other build."""
     diagnostics: tuple[Diagnostic, ...]
     seconds: float
+    raised: Raised | None = None
+    """What a user's Python pass raised."""
 
 
 def run_steps(data: bytes | str, steps: Sequence[Step]) -> None:
     """Tells an `Outcome` for each step, until one fails or needs the other build."""
     build = current_build()
     with opened(data) as module:
-        for step in steps:
-            if build not in step.builds:
+        for index, step in enumerate(steps):
+            # A context never forgets a script, so a step with scripts has one to itself.
+            if build not in step.builds or (index and step.scripts):
                 return
             start = time.perf_counter()
-            succeeded, diagnostics = apply_step(module, step)
+            succeeded, diagnostics, raised = apply_step(module, step, audits=True)
             seconds = time.perf_counter() - start
             result = _result(module) if succeeded else None
-            tell(Outcome(result, tuple(diagnostics), seconds))
-            if not isinstance(result, Snapshot):
+            tell(Outcome(result, tuple(diagnostics), seconds, raised))
+            if not isinstance(result, Snapshot) or step.scripts:
                 return
 
 
@@ -53,14 +58,24 @@ def portable_text(module: Any) -> str:
     return str(module.get_asm(enable_debug_info=True))
 
 
-def apply_step(module: Any, step: Step) -> tuple[bool, list[Diagnostic]]:
-    """Runs one step in place. Gives whether it succeeded, and all that it said."""
+def apply_step(
+    module: Any, step: Step, *, audits: bool = False
+) -> tuple[bool, list[Diagnostic], Raised | None]:
+    """Runs one step in place. Gives whether it succeeded, all that it said, and what it raised.
+
+    With `audits`, what a transform script keeps quiet about is said too.
+    """
+    raised = None
     with captured_output() as output, collected_diagnostics(module.context) as said:
         try:
             if step.python:
                 for anchor in anchored_ops(module, step.anchors):
                     said.extend(step.python.run(anchor) or ())
                 succeeded = module.verify()
+            elif step.name == TRANSFORM_INTERPRETER:
+                succeeded = (
+                    apply_script(module, step, said) if audits else ScriptRun(module, step).plain()
+                )
             else:
                 passmanager.PassManager.parse(f"builtin.module({step.nested})").run(module)
                 succeeded = True
@@ -69,9 +84,10 @@ def apply_step(module: Any, step: Step) -> tuple[bool, list[Diagnostic]]:
         except WorkbenchError as error:
             said.append(Diagnostic("error", error.message, error.line))
             succeeded = False
+            raised = error.raised if isinstance(error, UserCodeFailed) else None
     if printed := output.getvalue().strip():
         said.append(Diagnostic("output", printed[:_OUTPUT_CHARACTERS]))
-    return succeeded, said
+    return succeeded, said, raised
 
 
 def anchored_ops(module: Any, anchors: Sequence[str]) -> list[Any]:

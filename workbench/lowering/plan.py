@@ -6,22 +6,50 @@ from typing import Any
 
 from workbench.errors import WorkbenchError
 from workbench.lowering.pipeline import parse_pipeline
+from workbench.lowering.python_passes import python_step
 from workbench.lowering.resolve import resolve
 from workbench.lowering.run_line import run_line_steps
+from workbench.lowering.scripts import read_script, with_scripts
 from workbench.lowering.stage import Stage
-from workbench.lowering.step import Step
+from workbench.lowering.step import TRANSFORM_INTERPRETER, Step
+from workbench.lowering.tool import find_tool, resolve_in
 from workbench.passes.base import own_pass
 
 
-def plan(stage: Stage, pipeline: Any, known: Sequence[Step] = ()) -> list[Step]:
-    """`known` supplies the Python passes that a textual pipeline may name."""
-    steps = run_line_steps(stage) if pipeline is None else _steps_in(pipeline)
+def plan(
+    stage: Stage, pipeline: Any, known: Sequence[Step] = (), script: Any = None, opt: Any = None
+) -> list[Step]:
+    """`known` is the pipeline being edited: its Python passes, script and tool carry over."""
+    if pipeline is None:
+        steps = run_line_steps(stage) if script is None else [Step(TRANSFORM_INTERPRETER)]
+    else:
+        steps = _steps_in(pipeline)
     from_cells = {step.name: step for step in known if step.python and not own_pass(step.name)}
     steps = [
         replace(from_cells[step.name], anchors=step.anchors) if step.name in from_cells else step
         for step in steps
     ]
-    return resolve(steps, stage.snapshot.build)
+    opt = opt if opt is not None else next((step.opt for step in known if step.opt), stage.opt)
+    tool = None if opt is None else find_tool(opt)
+    steps = [resolved for step in steps for resolved in _resolved(step, stage, tool)]
+    if script is None:
+        scripts = [each for step in known for each in step.scripts if not each.preloaded][:1]
+    else:
+        scripts = [read_script(script, checked=tool is None)]
+        is_planned = isinstance(pipeline, list) and all(isinstance(s, Step) for s in pipeline)
+        if not is_planned and all(step.name != TRANSFORM_INTERPRETER for step in steps):
+            raise WorkbenchError(
+                f"A script was given, but the pipeline has no {TRANSFORM_INTERPRETER} to run it."
+            )
+    return with_scripts(steps, scripts)
+
+
+def _resolved(step: Step, stage: Stage, tool: str | None) -> list[Step]:
+    if step.opt:
+        return [step]
+    if tool and not step.python and not own_pass(step.name):
+        return resolve_in(tool, step)
+    return resolve([step], stage.snapshot.build)
 
 
 def _steps_in(pipeline: Any) -> list[Step]:
@@ -29,6 +57,8 @@ def _steps_in(pipeline: Any) -> list[Step]:
         return [pipeline]
     if isinstance(pipeline, str):
         return parse_pipeline(pipeline)
+    if step := python_step(pipeline):
+        return [step]
     if isinstance(pipeline, Iterable) and not isinstance(pipeline, bytes):
         return [step for item in pipeline for step in _steps_in(item)]
     raise WorkbenchError(f"A {type(pipeline).__name__} is not a pass or a pipeline.")

@@ -28,7 +28,7 @@ def resolve(steps: Iterable[Step], build: Build) -> list[Step]:
     return [
         resolved
         for step in steps
-        for resolved in ((step,) if step.python else _resolve_by_name(step, build))
+        for resolved in ((step,) if step.python or step.scripts else _resolve_by_name(step, build))
     ]
 
 

@@ -1,6 +1,7 @@
 """Lowers a stage step by step. Whatever stops it, the stages so far remain."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from weakref import WeakValueDictionary
 
 from workbench import limits
@@ -12,6 +13,7 @@ from workbench.ir.worker import Job, WorkerDied, WorkerTimeout
 from workbench.lowering.apply import Outcome, portable_text, run_steps
 from workbench.lowering.stage import Failure, Stage
 from workbench.lowering.step import Step
+from workbench.lowering.tool import run_in_tool
 from workbench.passes.base import own_pass
 
 # While some trace holds a stage, a pipeline that starts the same way reuses it.
@@ -46,6 +48,8 @@ class Lowering:
                 known = _made.get((id(self._last), step)) if _is_repeatable(step) else None
                 if known:
                     self._advance(known)
+                elif step.opt:
+                    self._receive(run_in_tool(self._last.snapshot, step, self._timeout))
                 else:
                     self._run_in_worker()
         except KeyboardInterrupt:
@@ -73,13 +77,18 @@ class Lowering:
         step, result = self._pending[0], outcome.result
         if result is None:
             self._failure = self._failed(outcome.diagnostics)
+            if outcome.raised:
+                message = f"{self._failure.message}\n{outcome.raised.traceback()}"
+                self._failure = replace(self._failure, message=message)
             return
         snapshot = result if isinstance(result, Snapshot) else snapshot_of_text(result, "upstream")
         last = self._last
         if snapshot == last.snapshot:
             snapshot = last.snapshot  # shares its text and plain data too
         said, seconds = outcome.diagnostics, outcome.seconds
-        stage = Stage(snapshot, last.name, last.source, step, last, said, seconds)
+        stage = Stage(
+            snapshot, last.name, last.source, step, last, said, seconds, step.opt or last.opt
+        )
         if _is_repeatable(step):
             _made[id(last), step] = stage
         self._advance(stage)
@@ -111,11 +120,11 @@ class Lowering:
         where = f"{last.name}:{line}" if line else last.name
         parts = [f"{where}: {step} {happened}", excerpt(last.source, line, column)]
         message = "\n".join(filter(None, [*parts, *dict.fromkeys(str(o).strip() for o in others)]))
-        return Failure(str(step), kind, message, line, last.snapshot, step)
+        return Failure(str(step), kind, message, line, last, step)
 
 
 def _is_repeatable(step: Step) -> bool:
-    """A user's pass may have been edited, and a transform library lives outside the module."""
+    """A user's pass or tool may have been edited, and a transform library is in another file."""
     if step.python:
         return type(step.python) is own_pass(step.name)
-    return not step.name.startswith("transform-")
+    return not step.opt and step.name != "transform-preload-library"

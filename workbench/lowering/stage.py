@@ -23,6 +23,8 @@ class Stage:
     previous: Stage | None = None
     diagnostics: tuple[Diagnostic, ...] = ()
     seconds: float = 0.0
+    opt: str | None = None
+    """The user's own `*-opt` tool, which later pipelines run in too."""
 
     @cached_property
     def changed(self) -> bool:
@@ -39,7 +41,7 @@ class Stage:
         return stages[::-1]
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Failure:
     step: str
     kind: str
@@ -47,8 +49,13 @@ class Failure:
     message: str
     line: int | None
     """In the text that the user loaded."""
-    given: Snapshot
+    previous: Stage
+    """What the pass was given."""
     failed_step: Step
+
+    @property
+    def given(self) -> Snapshot:
+        return self.previous.snapshot
 
     @property
     def reproducer(self) -> str:

@@ -5,8 +5,20 @@ from dataclasses import dataclass
 from typing import Any
 
 from workbench.ir.bindings import Build
+from workbench.ir.syntax import split_outside_brackets
 
 ROOT_ANCHORS = ("builtin.module", "any")
+TRANSFORM_INTERPRETER = "transform-interpreter"
+
+
+@dataclass(frozen=True)
+class Script:
+    """A transform script that is not in the program's own file."""
+
+    name: str
+    text: str
+    preloaded: bool = False
+    """From `transform-preload-library`, so that an entry point in the program comes first."""
 
 
 @dataclass(frozen=True)
@@ -19,10 +31,19 @@ class Step:
     python: Any = None
     """The `passes.base.Pass` to run, for a pass that is not MLIR's."""
     builds: tuple[Build, ...] = ("upstream",)
-    """The builds of MLIR that can run it."""
+    """The builds of MLIR that can run it here. None can if it is from a log or for `opt`."""
+    scripts: tuple[Script, ...] = ()
+    opt: str | None = None
+    """The user's own `*-opt` tool, if that runs it."""
 
     def __str__(self) -> str:
         return f"{self.name}{{{self.options}}}" if self.options else self.name
+
+    def option(self, name: str) -> str | None:
+        for given in split_outside_brackets(self.options, " "):
+            if given.partition("=")[0] == name:
+                return given.partition("=")[2].strip("\"'{}")
+        return None
 
     @property
     def nested(self) -> str:

@@ -1,0 +1,203 @@
+"""Reads another compiler's IR dumps, from a log or a tree directory, as stages.
+
+A pass on functions dumps each by itself, and runs its neighbours on one function before it starts
+on the next. Those dumps are sorted back into one stage for each pass.
+"""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from pathlib import Path
+
+from workbench import limits
+from workbench.errors import WorkbenchError
+from workbench.ir.cleaning import code_only, decoded, plain_spaces
+from workbench.ir.diagnostics import Diagnostic
+from workbench.lowering.dumps import Dump, dumps_in, module_in, op_within
+from workbench.lowering.ir_text import MODULE, Head, spliced, without_aliases
+from workbench.lowering.stage import Failure, Stage
+from workbench.lowering.step import Step
+from workbench.lowering.tool import text_snapshot
+from workbench.lowering.tool_output import crash_words, diagnostics_in
+
+_TREE_FILE = re.compile(r"((?:\d{1,9}_)+).*\.mlir")
+_ONLY_PARTS = "until the log dumps the whole module, a stage holds only the ops dumped so far"
+_UNNAMED = "a later pass"
+
+
+@dataclass(eq=False)
+class _Pass:
+    name: str
+    op: str
+    dumps: list[Dump] = field(default_factory=list)
+
+    @property
+    def step(self) -> Step:
+        return Step(self.name, anchors=() if self.op == MODULE else (self.op,), builds=())
+
+
+def is_dump_log(text: str) -> bool:
+    """One complete dump with nothing around it is a program, as people paste them."""
+    if " IR Dump " not in text:
+        return False
+    leading, dumps = dumps_in(plain_spaces(text))
+    if len(dumps) != 1:
+        return bool(dumps)
+    only = dumps[0]
+    chatter = f"{leading}\n{only.trailing}"
+    if only.failed or crash_words(chatter) or diagnostics_in(code_only(chatter)):
+        return True
+    return only.head.op == MODULE and bool(only.text) and bool(module_in(only.trailing))
+
+
+def read_log(text: str, name: str) -> tuple[list[Stage], Failure | None]:
+    return _stages(*dumps_in(plain_spaces(text)), name)
+
+
+def read_tree(directory: Path) -> tuple[list[Stage], Failure | None]:
+    """What `--mlir-print-ir-tree-dir` wrote. The counters in the files' names give the order."""
+    files = sorted(
+        ([int(count) for count in found[1].split("_")[:-1]], path)
+        for path in directory.rglob("*.mlir")
+        if (found := _TREE_FILE.fullmatch(path.name)) and path.is_file()
+    )
+    if sum(path.stat().st_size for _, path in files) > limits.FILE_BYTES:
+        raise WorkbenchError(
+            f"{directory} holds over {limits.FILE_BYTES // 2**20} MiB of dumps, which is the limit "
+            "(workbench.limits.FILE_BYTES)."
+        )
+    dumps = []
+    for _, path in files:
+        try:
+            found_here = dumps_in(plain_spaces(decoded(path.read_bytes())))[1]
+        except OSError as error:
+            raise WorkbenchError(f"{path} cannot be read: {error.strerror}.") from None
+        never_written = Dump(
+            True, path.stem.lstrip("0123456789_"), False, 0, None, Head(MODULE, "")
+        )
+        dumps += [replace(each, folder=str(path.parent)) for each in found_here or [never_written]]
+    if not any(dump.line for dump in dumps):
+        raise WorkbenchError(
+            f"{directory} is a folder with no IR dumps in it. Give a file, or a folder that "
+            "--mlir-print-ir-after-all --mlir-print-ir-tree-dir wrote."
+        )
+    return _stages("", dumps, directory.resolve().name)
+
+
+def _stages(leading: str, dumps: list[Dump], name: str) -> tuple[list[Stage], Failure | None]:
+    stop = next((i for i, dump in enumerate(dumps) if dump.failed or not dump.text), len(dumps))
+    said = dict(zip(map(id, dumps), [leading, *(dump.trailing for dump in dumps)], strict=False))
+    usable = dumps[:stop]
+    if not usable:
+        why = "its pass failed" if dumps and dumps[0].failed else "it is cut short"
+        words = crash_words(dumps[0].trailing) if dumps else None
+        reasons = [*map(str, diagnostics_in(leading)), *([words] if words else [])]
+        line = dumps[0].line if dumps else 1
+        message = f"{name}:{line}: the first IR dump cannot be used, since {why}."
+        raise WorkbenchError("\n".join([message, *reasons]), line)
+    befores, afters = (
+        _passes([d for d in usable if d.is_after == is_after]) for is_after in (0, 1)
+    )
+    in_pieces = any(not _is_whole(each) for each in (*befores, *afters))
+    stages: list[Stage] = []
+
+    def add(text: str, step: Step | None, chatter: str = "") -> None:
+        snapshot = text_snapshot(text)
+        last = stages[-1] if stages else None
+        diagnostics = tuple(diagnostics_in(chatter))
+        if not last and not usable[0].whole and usable[0].head.op != MODULE:
+            diagnostics += (Diagnostic("note", _ONLY_PARTS),)
+        stages.append(Stage(snapshot, name, snapshot.text, step, last, diagnostics))
+
+    text = "" if usable[0].is_after else _input(befores, in_pieces)
+    if text:
+        add(text, None, leading)
+    # Without dumps after the passes, the dump before each shows what the last one did.
+    steps = [each.step for each in afters or befores]
+    for each, step in zip(afters or befores[1:], steps, strict=False):
+        text = _after(text, each, in_pieces)
+        add(text, step, "\n".join(said[id(dump)] for dump in each.dumps))
+    if not afters and stop == len(dumps) and (output := module_in(dumps[-1].trailing)):
+        add(without_aliases(output) if in_pieces else output, steps[-1])
+    return stages, _failure(dumps, stop, stages[-1], bool(afters))
+
+
+def _is_whole(each: _Pass) -> bool:
+    return each.op == MODULE or (len(each.dumps) == 1 and bool(each.dumps[0].whole))
+
+
+def _passes(dumps: list[Dump]) -> list[_Pass]:
+    passes = []
+    for on_module, group in groupby(dumps, lambda dump: dump.head.op == MODULE):
+        if on_module:
+            passes += [_Pass(dump.name, MODULE, [dump]) for dump in group]
+            continue
+        found: list[_Pass] = []
+        reached: dict[tuple[str, Head], _Pass] = {}
+        for dump in group:
+            last = reached.get((dump.folder, dump.head))
+            start = found.index(last) + 1 if last else 0
+            ahead = [each for each in found[start:] if each.op == dump.head.op]
+            match = next((each for each in ahead if each.name == dump.name), None)
+            if match is None:
+                match = _Pass(dump.name, dump.head.op)
+                found.insert(found.index(ahead[0]) if ahead else len(found), match)
+            match.dumps.append(dump)
+            reached[dump.folder, dump.head] = match
+        passes += found
+    return passes
+
+
+def _input(befores: list[_Pass], in_pieces: bool) -> str:
+    """Each op as it was first dumped."""
+    first = befores[0].dumps[0]
+    if first.whole or first.head.op == MODULE:
+        return _after("", _Pass("", MODULE, [first]), in_pieces)
+    firsts: defaultdict[str, dict[Head, str]] = defaultdict(dict)
+    for each in befores[: next((i for i, p in enumerate(befores) if p.op == MODULE), None)]:
+        for dump in each.dumps:
+            firsts[each.op].setdefault(dump.head, dump.text or "")
+    text = ""
+    for fragments in [*firsts.values(), *reversed(firsts.values())]:
+        text = spliced(text, list(fragments.values()))
+    return text
+
+
+def _after(text: str, each: _Pass, in_pieces: bool) -> str:
+    """A function dumped alone has no aliases, so where there are such, no stage keeps any."""
+    spelled = [without_aliases(d.text or "") if in_pieces else d.text or "" for d in each.dumps]
+    if each.op == MODULE:
+        nested = each.dumps[0].head.symbol and f"  module @{each.dumps[0].head.symbol} " in text
+        return spliced(text, spelled) if nested else spelled[0]
+    if not each.dumps[0].whole:
+        return spliced(text, spelled)
+    if not in_pieces:
+        return spelled[0]
+    ops = [op_within(whole, dump.head) for whole, dump in zip(spelled, each.dumps, strict=True)]
+    return spliced(text or spelled[0], [op for op in ops if op])
+
+
+def _failure(dumps: list[Dump], stop: int, last: Stage, has_afters: bool) -> Failure | None:
+    stopper = dumps[stop] if stop < len(dumps) else None
+    chatter = "\n".join(dump.trailing for dump in dumps[stop - 1 : stop + 1])
+    unfinished = None if dumps[stop - 1].is_after else dumps[stop - 1]
+    culprit = stopper or unfinished
+    errors = [each.message for each in diagnostics_in(chatter) if each.severity == "error"]
+    if stopper and stopper.failed:
+        kind, happened = "error", f"failed: {errors[0] if errors else 'the log gives no reason'}"
+    elif words := crash_words(chatter):
+        kind, happened = "crash", f"crashed: {words}"
+    elif stopper:
+        side = "after" if stopper.is_after else "before"
+        kind, happened = "crash", f"has no result: the dump {side} it is cut short"
+    elif errors:
+        kind, happened = "error", f"failed: {errors[0]}"
+    elif unfinished and has_afters:
+        kind, happened = "crash", "has no result: the log ends while it runs"
+    else:
+        return None
+    step = _Pass(culprit.name, culprit.head.op).step if culprit else Step(_UNNAMED, builds=())
+    where = f"{last.name}:{culprit.line}" if culprit and not culprit.folder else last.name
+    advice = "" if culprit else "\nWith --mlir-print-ir-before-all too, the log would name it."
+    return Failure(str(step), kind, f"{where}: {step} {happened}{advice}", None, last, step)

@@ -1,0 +1,85 @@
+"""How many ops of each kind a stage has, and how its pass changed that."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from workbench.drawable import Drawable
+from workbench.errors import WorkbenchError
+from workbench.ir.bindings import ir
+from workbench.lowering.ir_text import op_name_on
+from workbench.lowering.replay import once_each
+from workbench.lowering.stage import Stage
+from workbench.lowering.wording import counted, listed
+
+
+class OpCounts(Mapping[str, int], Drawable):
+    """As `--print-op-stats` counts: the hidden body of a `linalg.matmul` is included."""
+
+    def __init__(self, counts: Counter[str], before: Counter[str] | None) -> None:
+        self._counts = counts
+        self.before = counts if before is None else before
+        names = sorted({*counts, *self.before})
+        self.change = {n: counts[n] - self.before[n] for n in names if counts[n] != self.before[n]}
+        """By op name, for those that the pass made more or fewer of."""
+
+    def __getitem__(self, name: str) -> int:
+        return self._counts[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._counts
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(sorted(self._counts))
+
+    def __len__(self) -> int:
+        return len(self._counts)
+
+    @property
+    def summary(self) -> str:
+        largest = sorted(self.change.items(), key=lambda change: -abs(change[1]))
+        changes = listed([f"{change:+} {name}" for name, change in largest])
+        return counted(self._counts.total(), "op") + (f": {changes}" if changes else "")
+
+    def __repr__(self) -> str:
+        rows = [
+            f"{self[name]:>6}  {name}" + (f"  ({change:+})" if change else "")
+            for name in sorted({*self, *self.change})
+            for change in [self.change.get(name)]
+        ]
+        return "\n".join([counted(self._counts.total(), "op"), *rows])
+
+
+def op_counts(stage: Stage) -> OpCounts:
+    if stage.previous is None:
+        return OpCounts(_parsed_counts(stage) or _printed_counts(stage), None)
+    after, before = _parsed_counts(stage), _parsed_counts(stage.previous)
+    if after and before:
+        return OpCounts(after, before)
+    return OpCounts(_printed_counts(stage), _printed_counts(stage.previous))
+
+
+@once_each
+def _parsed_counts(stage: Stage) -> Counter[str] | None:
+    if stage.previous and stage.snapshot is stage.previous.snapshot:
+        return _parsed_counts(stage.previous)
+    try:
+        return stage.snapshot.apply(_count)
+    except WorkbenchError:  # an unknown dialect
+        return None
+
+
+def _printed_counts(stage: Stage) -> Counter[str]:
+    return Counter(filter(None, map(op_name_on, stage.snapshot.text.split("\n"))))
+
+
+def _count(module: Any) -> Counter[str]:
+    names: list[str] = []
+    advance = ir.WalkResult.ADVANCE
+
+    def note(op: Any) -> Any:
+        names.append(op.name)
+        return advance
+
+    module.walk(note)
+    return Counter(names)

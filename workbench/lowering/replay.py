@@ -1,0 +1,73 @@
+"""Looking inside a pass means running it again, on demand. This says what to run, and on what."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, TypeVar
+
+from workbench import limits
+from workbench.errors import WorkbenchError
+from workbench.ir.bindings import Build
+from workbench.ir.worker import Job
+from workbench.lowering.apply import portable_text
+from workbench.lowering.stage import Failure, Stage
+from workbench.lowering.step import Step
+
+_Subject = TypeVar("_Subject")
+_Result = TypeVar("_Result")
+
+
+@dataclass(frozen=True)
+class PassRun:
+    given: Stage
+    step: Step
+    made: Stage | None
+    """`None` if the pass failed."""
+
+    @classmethod
+    def of(cls, result: Stage | Failure) -> "PassRun":
+        if isinstance(result, Failure):
+            return cls(result.previous, result.failed_step, None)
+        if result.step is None or result.previous is None:
+            raise WorkbenchError(
+                "This is the first stage, so there is no pass to look into. "
+                "Lower it and take a later one, such as trace[1]."
+            )
+        return cls(result.previous, result.step, result)
+
+    @classmethod
+    def to_repeat(cls, result: Stage | Failure) -> "PassRun":
+        run = cls.of(result)
+        if not run.step.builds:
+            where = f"ran in {run.step.opt}" if run.step.opt else "is known only from a log"
+            raise WorkbenchError(f"{run.step} {where}, so the workbench cannot look inside it.")
+        return run
+
+    @property
+    def build(self) -> Build:
+        build = self.given.snapshot.build
+        return build if build in self.step.builds else self.step.builds[0]
+
+    @property
+    def data(self) -> bytes:
+        """The pass's input, in a form that its build reads."""
+        snapshot = self.given.snapshot
+        stays = snapshot.build == self.build
+        return snapshot.data if stays else snapshot.apply(portable_text).encode()
+
+    def job(self, function: Callable[..., _Result], **options: Any) -> Job[..., _Result]:
+        return Job(function, build=self.build, **{"timeout": limits.PASS_SECONDS, **options})
+
+
+def once_each(compute: Callable[[_Subject], _Result]) -> Callable[[_Subject], _Result]:
+    """Keeps the result on the stage that it is about, for as long as that lives."""
+
+    @wraps(compute)
+    def remembered(subject: _Subject) -> _Result:
+        key = f"{compute.__module__}.{compute.__name__}"
+        if key not in vars(subject):
+            vars(subject)[key] = compute(subject)
+        result: _Result = vars(subject)[key]
+        return result
+
+    return remembered
