@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workbench.interpreter.memory import NEVER_WRITTEN, Allocation
-from workbench.interpreter.place import Place, along, integer
+from workbench.interpreter.place import Place, along, integer, row_major
 from workbench.interpreter.result import Fault
 from workbench.interpreter.values import (
     Undefined,
@@ -63,7 +63,11 @@ class Access:
         if not self.shape:
             return array.take(self.start)
         windows, index = self._windows(array)
-        return windows[index].copy() if type(index) is int else windows[index]
+        return (
+            windows[index].copy()
+            if type(index) is int and array.flags.writeable
+            else windows[index]
+        )
 
     def put(self, array: NDArray[Any], values: Any) -> None:
         windows, index = self._windows(array) if self.shape else (array, self.start)
@@ -150,6 +154,9 @@ def commit(access: Access, data: Any, notes: Any = 0) -> None:
         notes = expand(notes, 1)
     for observer in access.op.machine.observers:
         observer(access, data)
+    if allocation.borrowed:
+        whole = access.active is None and access.strides == row_major(access.shape)
+        allocation.own(keep=not whole or math.prod(access.shape) < allocation.data.size)
     access.put(allocation.bytes.view(data.dtype), data)
     if allocation.undefined is not None:
         access.put(allocation.undefined, notes)

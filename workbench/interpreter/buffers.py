@@ -7,21 +7,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workbench.interpreter.memory import NEVER_WRITTEN, Allocation
-from workbench.interpreter.place import MemRef
+from workbench.interpreter.place import MemRef, row_major
 from workbench.interpreter.result import Buffer, Fault
 from workbench.interpreter.site import Site
 from workbench.ir.types import MemRefType, Type, VectorType
 
+LARGE_BYTES = 2**22
+"""From this size on, an array of the caller's is copied only when the run writes to it."""
+
 
 def memref_holding(op: Site, name: str, type_: MemRefType, array: Any) -> MemRef:
-    """A new buffer of that type with a copy of the array."""
+    """A new buffer of that type with the array's contents. The array is never written."""
     cell = len(type_.element.shape) if isinstance(type_.element, VectorType) else 0
     sizes = np.shape(array)[: np.ndim(array) - cell]
     memref = op.machine.memory.allocate_memref(op, name, type_, sizes)
     allocation = allocation_of(op, memref)
     allocation.untyped = False
-    allocation.fill(0)
-    view_of(allocation, memref, allocation.data)[...] = array
+    fits = array.dtype == memref.dtype and array.nbytes == allocation.size >= LARGE_BYTES
+    if fits and array.flags.c_contiguous and memref.strides == row_major(sizes):
+        allocation.borrow(array)
+    else:
+        allocation.fill(0)
+        view_of(allocation, memref, allocation.data)[...] = array
     return memref
 
 

@@ -19,6 +19,7 @@ from workbench.interpreter.site import Site
 from workbench.interpreter.values import Aggregate, bits, rank_of, split
 from workbench.ir.model import Op
 from workbench.ir.types import FunctionType, MemRefType, Type, dtype_of
+from workbench.lowering.stage import Stage
 
 _C_INTERFACE = "_mlir_ciface_"
 
@@ -28,13 +29,13 @@ def callable_for(op: Site, function: Op) -> Region:
     name = str(function.symbol)
     externals = op.machine.request.externals
     supplied = name in externals or name in RUNNER_FUNCTIONS
-    if function.regions[0] and not (supplied and _only_forwards(function)):
+    if function.regions[0] and not (supplied and only_forwards(function)):
         return op.machine.function(function)
     if not supplied:
         op.unsupported(
             f"@{name} is only declared. Supply it with externals={{{name!r}: a Python function}}"
         )
-    declared = _declared_type(op, function)
+    declared = declared_type(op.machine.stage, function)
     types = declared.inputs if declared else op.operand_types
     results = declared.results if declared else op.result_types
     if name in externals:
@@ -53,17 +54,18 @@ def callable_for(op: Site, function: Op) -> Region:
     return converted
 
 
-def _only_forwards(function: Op) -> bool:
+def only_forwards(function: Op) -> bool:
+    """Whether its body is the one that `llvm.emit_c_interface` gives a declaration."""
     wrapper = (f"{_C_INTERFACE}{function.symbol}",)
     return any(
         getattr(op.attributes.get("callee"), "path", ()) == wrapper for op in function.walk()
     )
 
 
-def _declared_type(op: Site, function: Op) -> FunctionType | None:
+def declared_type(stage: Stage, function: Op) -> FunctionType | None:
     """As it was before any conversion to the llvm dialect."""
     if function.name == "llvm.func":
-        earlier = (o for _, module in earlier_modules(op.machine.stage) for o in module.children())
+        earlier = (o for _, module in earlier_modules(stage) for o in module.children())
         function = next((o for o in earlier if o.symbol == function.symbol), function)
     declared = function.attributes["function_type"]
     return declared if isinstance(declared, FunctionType) else None

@@ -11,7 +11,13 @@ from types import CodeType, TracebackType
 from typing import TYPE_CHECKING, Any
 
 from workbench.interpreter.branches import ControlFlowGraph
-from workbench.interpreter.definitions import DEFINITIONS, Definition, Meaning, Region, operands_of
+from workbench.interpreter.definitions import (
+    Definition,
+    Meaning,
+    Region,
+    definition_of,
+    operands_of,
+)
 from workbench.interpreter.request import Unsupported
 from workbench.interpreter.site import Site
 from workbench.interpreter.undefined import guarded
@@ -26,6 +32,7 @@ class Compiler:
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
         self.sites: dict[Op, Site] = {}
+        self.definitions: dict[Op, Definition] = {}
         self._namespace: dict[str, Any] = {"partial": partial}
         self._numbers: dict[Any, int] = {}
         self._meanings: dict[str, tuple[Site, Definition, Meaning]] = {}
@@ -133,11 +140,12 @@ class Compiler:
 
     def _statement(self, op: Op, in_graph: bool) -> str:
         regions = "".join(f"{self._closure(region)}, " for region in op.regions)
-        definition = self.machine.definitions.get(op.name) or DEFINITIONS.get(op.name)
+        definition = definition_of(op.name)
         if definition is None:
             self._unknown.append(op)
             return "pass"
         site = self.sites[op] = Site(op, self.machine)
+        self.definitions[op] = definition
         meaning = self.machine.prepare(site, definition)
         name = self._name("op", op)
         self._meanings[name] = (site, definition, meaning)

@@ -52,7 +52,12 @@ class Definition:
 
 
 DEFINITIONS: dict[str, Definition] = {}
+USER_DEFINITIONS: dict[str, Definition] = {}
 RUNNER_FUNCTIONS: dict[str, Meaning] = {}
+
+
+def definition_of(name: str) -> Definition | None:
+    return USER_DEFINITIONS.get(name) or DEFINITIONS.get(name)
 
 
 def prepare(*names: str, **traits: Unpack[Traits]) -> Callable[[_Function], _Function]:

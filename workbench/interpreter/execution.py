@@ -12,6 +12,7 @@ import numpy as np
 from workbench.errors import WorkbenchError
 from workbench.interpreter import llvm_abi
 from workbench.interpreter.buffers import (
+    LARGE_BYTES,
     allocation_of,
     argument_buffer,
     uninitialized_cause,
@@ -24,7 +25,7 @@ from workbench.interpreter.launch import is_kernel, launch_of
 from workbench.interpreter.machine import Machine
 from workbench.interpreter.place import MemRef
 from workbench.interpreter.request import RunRequest, Unsupported
-from workbench.interpreter.result import Fault, Run, Trap
+from workbench.interpreter.result import Fault, Finished, Run, Trap
 from workbench.interpreter.site import Site
 from workbench.interpreter.values import Undefined, split
 from workbench.ir.types import MemRefType, TensorType, Type
@@ -41,6 +42,7 @@ class Execution:
         self.machine = Machine(stage, request)
         self.buffers: dict[tuple[str, int], MemRef] = {}
         """The arguments and results that lie in memory."""
+        self._handed_out: list[Any] = []
         self._entry = Site(self.function, self.machine)
         self._run = Run("interpreter", [], [], faults=self.machine.faults)
 
@@ -76,6 +78,8 @@ class Execution:
             yield
         except Trap as trap:
             self._run.faults.append(trap.fault)
+        except Finished:
+            pass
         except WorkbenchError:
             raise
         except Exception as error:
@@ -134,7 +138,7 @@ class Execution:
     def _argument(self, index: int, finished: bool) -> Any:
         given, memref = self.args[index], self.buffers.get(("arg", index))
         if memref is None or allocation_of(self._entry, memref).freed_by:
-            return given.copy()
+            return _handed_back(given)
         type_ = self.convention.original.inputs[index]
         return self._plain(("arg", index), memref, type_, finished).reshape(given.shape)
 
@@ -152,8 +156,10 @@ class Execution:
             else:
                 value = self._entry.load(value.whole())
             cause = uninitialized_cause(allocation) if isinstance(value, Undefined) else None
-        elif isinstance(value, np.ndarray):
-            value = value.copy()
+        if key[0] == "result" and isinstance(value, np.ndarray):
+            taken = any(np.may_share_memory(value, a) for a in (*self.args, *self._handed_out))
+            value = value.copy() if taken or not value.flags.writeable else value
+            self._handed_out.append(value)
         data, where = split(llvm_abi.retyped(value, type_))
         if where is not None:
             self._run.undefined[key] = np.array(where)
@@ -166,6 +172,11 @@ class Execution:
         if not any((f.kind, f.line) == (cause.kind, cause.line) for f in self._run.faults):
             title = f"{'argument' if key[0] == 'arg' else 'result'} {key[1]}"
             self._run.faults.append(replace(cause, message=f"{cause.message} It reaches {title}."))
+
+
+def _handed_back(given: Any) -> Any:
+    """An argument that was not written: a copy, or a read-only view where it is large."""
+    return given.copy() if given.nbytes < LARGE_BYTES else np.broadcast_to(given, given.shape)
 
 
 @contextmanager

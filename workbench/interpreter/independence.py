@@ -11,7 +11,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from workbench.interpreter.definitions import DEFINITIONS
+from workbench.interpreter.definitions import USER_DEFINITIONS, definition_of
 from workbench.interpreter.place import MemRef
 from workbench.interpreter.site import Site
 from workbench.ir.affine import AffineExpr
@@ -54,7 +54,7 @@ def plan_batch(op: Site, counters: Sequence[Value]) -> BatchPlan | None:
     machine, loop = op.machine, op.ir
     ops = list(loop.walk())[1:]
     inside = {block for each in (loop, *ops) for region in each.regions for block in region}
-    if machine.keeps_order or not all(_may_batch(op, each) for each in ops):
+    if machine.keeps_order or not all(map(_may_batch, ops)):
         return None
     values = [v for block in inside for v in block.arguments] + [v for o in ops for v in o.results]
     if any(v in machine.watchers or isinstance(v.type, TensorType | MemRefType) for v in values):
@@ -80,10 +80,10 @@ def plan_batch(op: Site, counters: Sequence[Value]) -> BatchPlan | None:
     )
 
 
-def _may_batch(loop: Site, op: Op) -> bool:
+def _may_batch(op: Op) -> bool:
     if op.name in _ACCESSES or op.name in _STRUCTURE:
-        return op.name not in loop.machine.definitions
-    definition = loop.machine.definitions.get(op.name) or DEFINITIONS.get(op.name)
+        return op.name not in USER_DEFINITIONS
+    definition = definition_of(op.name)
     return (
         bool(
             definition

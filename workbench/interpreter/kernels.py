@@ -1,7 +1,7 @@
 """Launches a kernel: its workgroups run in batches whose values fit a bounded amount of memory."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from workbench.interpreter.definitions import Region
 from workbench.interpreter.launch import Launch, ops_run_by
 from workbench.interpreter.place import MemRef, space_of
 from workbench.interpreter.races import RaceDetector
+from workbench.interpreter.result import Finished
 from workbench.interpreter.site import Site
 from workbench.interpreter.threads import Threads, boxes, threads_per_workgroup
 from workbench.interpreter.values import both, rank_of
@@ -37,8 +38,12 @@ def run_kernel(
         machine.observers = [races.see, *machine.observers]
         machine.barrier_observers = [races.barrier, *machine.barrier_observers]
     results, done = None, 0
+    batches: Iterable[Threads] = boxes(launch, _workgroups_at_once(kernel, threads_in_one))
+    focused = machine.focus is not None and machine.focus[0] == len(machine.launches) - 1
+    if machine.focus and focused:
+        batches = [Threads(launch, machine.focus[1], (1, 1, 1))]
     try:
-        for threads in boxes(launch, _workgroups_at_once(kernel, threads_in_one)):
+        for threads in batches:
             machine.threads, machine.shape, machine.mask = threads, threads.shape, threads.exists
             machine.alone, depth = False, len(machine.stack)
             returned = body(threads)
@@ -57,6 +62,8 @@ def run_kernel(
     finally:
         machine.threads, machine.shape, machine.mask, machine.progress = None, (), None, None
         machine.alone, machine.observers, machine.barrier_observers = outer
+    if focused:
+        raise Finished
     return results or []
 
 

@@ -18,7 +18,7 @@ from workbench.interpreter.definitions import Definition, Meaning, Region, load_
 from workbench.interpreter.launch import Launch
 from workbench.interpreter.memory import Allocation, Memory
 from workbench.interpreter.request import RunRequest, Unsupported
-from workbench.interpreter.result import Fault
+from workbench.interpreter.result import Fault, Triple
 from workbench.interpreter.site import Position, Site
 from workbench.interpreter.threads import AXES, ThreadIds, Threads
 from workbench.interpreter.values import Undefined, batch_shape, both, expand, marked, rearranged
@@ -45,7 +45,8 @@ class Machine:
         self.launches: list[Launch] = []
         self.state: dict[Any, Any] = {}
         """For dialects: whatever has to last for one run, such as globals."""
-        self.definitions: dict[str, Definition] = {}
+        self.focus: tuple[int, Triple] | None = None
+        """A launch and the one workgroup of it to run, after which the run ends."""
         self.watchers: dict[Value, Callable[[Any], None]] = {}
         self.observers: list[Observer] = []
         self.barrier_observers: list[Callable[[Threads, Any], None]] = []
@@ -109,6 +110,10 @@ class Machine:
                 raise
             message = f"line {op.line}: cannot run {op.name}: {error.message}"
             raise Unsupported(message, op.line) from None
+
+    def observe(self, observer: Observer) -> None:
+        self.observers.append(observer)
+        self.alone = False
 
     def unwind(self, depth: int, by: Site) -> None:
         while len(self.stack) > depth:
@@ -204,10 +209,11 @@ class Machine:
         mask = np.broadcast_to(True if self.mask is None else self.mask, self.shape)
         return (tuple(index) for index in np.argwhere(mask).tolist())
 
-    def of_thread(self, value: Any, rank: int, position: Position) -> Any:
+    @staticmethod
+    def of_thread(value: Any, rank: int, position: Position) -> Any:
         """One thread's part of a value that has `rank` axes of its own."""
         if isinstance(value, Undefined):
-            return rearranged(value, lambda array: self.of_thread(array, rank, position))
+            return rearranged(value, lambda array: Machine.of_thread(array, rank, position))
         if hasattr(value, "of_thread"):
             return value.of_thread(position)
         if not isinstance(value, np.ndarray):

@@ -54,6 +54,7 @@ class Allocation:
         self.shared = True
         self.constant = False
         self.heap = False
+        self.borrowed = False
         self.freed_by: Actor | None = None
         self.plain = False
         """Alive, all defined, and never accessed in smaller pieces than its elements."""
@@ -62,6 +63,17 @@ class Allocation:
         self.data.reshape(-1, *np.shape(values))[...] = values
         self.undefined = None
         self.plain = self.unit == self.item_bytes
+
+    def borrow(self, array: NDArray[Any]) -> None:
+        """Takes the array's own bytes, read-only, until `own` is called."""
+        self.bytes = array.reshape(-1).view(np.uint8)
+        self.bytes.flags.writeable = False
+        self.data, self.undefined, self.borrowed = self.bytes.view(self.data.dtype), None, True
+
+    def own(self, keep: bool = True) -> None:
+        self.bytes = self.bytes.copy() if keep else np.empty_like(self.bytes)
+        self.data, self.borrowed = self.bytes.view(self.data.dtype), False
+        self.plain = self.undefined is None and self.unit == self.item_bytes
 
     def adapt(self, dtype: np.dtype[Any], alignment: int) -> None:
         """Makes `unit` divide an access of this type at a multiple of `alignment`."""

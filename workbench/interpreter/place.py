@@ -60,6 +60,8 @@ class Place:
     view: MemRef | None = None
     indices: Callable[[], list[Any]] | None = None
     """Each element's indices into `view`, for messages."""
+    is_block: bool = False
+    """It was named as a whole, by its corner."""
     collective: bool = False
     """The lanes of a subgroup make this access as one."""
 
@@ -188,7 +190,7 @@ class MemRef:
                     each[dim] = each[dim] + along(shape[axis], axis, rank)
             return each
 
-        place.view, place.indices = self, each_index
+        place.view, place.indices, place.is_block = self, each_index, True
         self._check(place, list(map(_fits, starts, lasts, self.sizes)), rank, clip)
         return place
 

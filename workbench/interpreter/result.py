@@ -66,6 +66,10 @@ class Fault(Drawable):
         return f"{self.kind}: {self.message}"
 
 
+class Finished(Exception):
+    """Ends a run of which whoever is watching has seen enough."""
+
+
 class Trap(Exception):
     """Ends a run with a fault."""
 

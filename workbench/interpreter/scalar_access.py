@@ -94,6 +94,8 @@ def _element(
         address = int(address)
         allocation = op.machine.memory.ranges.get(address >> RANGE_BITS)
         if allocation and allocation.data.dtype is dtype and not allocation.untyped:
+            if allocation.borrowed:
+                allocation.own()
             index, rest = divmod(address - allocation.base, allocation.unit)
             if not rest and 0 <= index < allocation.data.size:
                 return allocation, index

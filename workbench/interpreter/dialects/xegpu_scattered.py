@@ -39,6 +39,9 @@ class Scatter:
         source = select(mask, self.source, other.source, 0)
         return Scatter(source, select(mask, self.offsets, other.offsets, self.rank), self.rank)
 
+    def shown(self) -> tuple[Any, int]:
+        return split(self.offsets)[0], self.rank
+
 
 @define("xegpu.create_tdesc", carries=True)
 def create_tdesc(op: Site, source: Any, offsets: Any) -> Scatter:

@@ -1,0 +1,170 @@
+"""What the lanes of a subgroup, or the threads of a workgroup, compute together."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from workbench.interpreter import kernels
+from workbench.interpreter.atomics import ATOMIC_KINDS
+from workbench.interpreter.definitions import Region, define
+from workbench.interpreter.lanes import from_lane, over_lanes
+from workbench.interpreter.site import Site
+from workbench.interpreter.undefined import through
+from workbench.interpreter.values import (
+    expand,
+    rank_of,
+    rearranged,
+    reshape,
+    select,
+    transpose,
+    wrap,
+)
+from workbench.ir.types import IntegerType, element_of
+
+Combine = Callable[[Any, Any], Any]
+
+_AS_ATOMIC_KIND = {"add": "addi", "mul": "muli", "and": "andi", "or": "ori", "xor": "xori"}
+
+
+def shuffled(op: Site, value: Any, source: Any, valid: Any, rank: int = 0) -> Any:
+    """Each lane's value from lane `source`; poison unless that is `valid` and running."""
+    valid = valid & (source >= 0) & (source < kernels.threads_of(op).shape[-1])
+    if op.machine.mask is not None:
+        valid = valid & from_lane(op, op.machine.mask, source, 0)
+    taken = from_lane(op, value, source, rank)
+    if np.all(valid):
+        return taken
+    own = op.defined(value, rank, np.False_)
+    return select(valid, taken, op.undefined(own, "reads a lane that takes no part"), rank)
+
+
+@define("gpu.shuffle", effects=True, carries=True)
+def shuffle(op: Site, value: Any, offset: Any, width: Any) -> tuple[Any, Any]:
+    lane, offset, width = kernels.threads_of(op).lane_id, op.defined(offset), op.defined(width)
+    sources = {"xor": lane ^ offset, "up": lane - offset, "down": lane + offset, "idx": offset}
+    source = sources[op.attributes["mode"].word]
+    valid = (source >= 0) & (source < width) & (lane < width)
+    return shuffled(op, value, source, valid, rank_of(op.type)), valid
+
+
+@define("gpu.rotate", effects=True, carries=True)
+def rotate(op: Site, value: Any) -> tuple[Any, Any]:
+    lane, width = kernels.threads_of(op).lane_id, op.attributes["width"]
+    source = (lane + op.attributes["offset"]) % width
+    return shuffled(op, value, source, lane < width, rank_of(op.type)), lane < width
+
+
+@define("gpu.subgroup_broadcast", effects=True, carries=True)
+def subgroup_broadcast(op: Site, value: Any, *lane: Any) -> Any:
+    source = op.defined(lane[0]) if lane else _running(op).argmax(-1, keepdims=True)
+    return shuffled(op, value, source, np.True_, rank_of(op.type))
+
+
+@define("gpu.subgroup_reduce", effects=True, carries=True, rounds=True)
+def subgroup_reduce(op: Site, value: Any) -> Any:
+    lane, lanes = kernels.threads_of(op).lane_id, kernels.threads_of(op).shape[-1]
+    size, stride = op.attributes.get("cluster_size", lanes), op.attributes.get("cluster_stride", 1)
+    rank, combine = rank_of(op.type), _combiner(op)
+
+    def reduced(value: Any) -> Any:
+        value, present = over_lanes(op, value, rank), _running(op)
+        for bit in range((size - 1).bit_length()):
+            partner = lane ^ (stride << bit)
+            theirs = from_lane(op, value, partner, rank)
+            there = from_lane(op, present, partner, 0) & (partner < lanes)
+            joined = select(present, combine(value, theirs), theirs, rank)
+            value, present = select(there, joined, value, rank), present | there
+        return value
+
+    return through(reduced, value)
+
+
+@define("gpu.all_reduce", effects=True, carries=True, rounds=True)
+def all_reduce(op: Site, value: Any, regions: Sequence[Region | None]) -> Sequence[Any]:
+    machine, body = op.machine, regions[0]
+    combine = (lambda a, b: body(a, b)[0]) if body else _combiner(op)
+
+    def reduced(value: Any) -> Any:
+        arrays = np.broadcast_arrays(value, np.broadcast_to(_running(op), machine.shape))
+        value, present = (reshape(array, 2, (1, math.prod(machine.shape[-2:]))) for array in arrays)
+        while (count := value.shape[-1]) > 1:
+            low, high = np.arange((count + 1) // 2), np.arange(count // 2, count)
+            here, there = present[..., low], present[..., high]
+            there[..., 0] &= count % 2 == 0  # an odd count's middle one is in both halves
+            joined = np.where(here, combine(value[..., low], value[..., high]), value[..., high])
+            value, present = np.where(there, joined, value[..., low]), here | there
+        return value
+
+    if machine.mask is None or "uniform" in op.attributes:
+        kernels.barrier(op)
+    return [through(reduced, value)]
+
+
+@define("gpu.warp_execute_on_lane_0", effects=True, carries=True)
+def warp_execute_on_lane_0(
+    op: Site, lane: Any, *arguments: Any, regions: Sequence[Region]
+) -> Sequence[Any]:
+    """Lane 0 runs the body on whole vectors, of which each lane has a contiguous piece."""
+    block, lane = op.ir.regions[0][0], op.defined(lane)
+    first = kernels.threads_of(op).lane_id - lane
+    triples = zip(arguments, op.operand_types[1:], block.arguments, strict=True)
+    wholes = [_assembled(op, value, piece, whole.type) for value, piece, whole in triples]
+    if op.machine.first(lane == 0, 0) is None:
+        op.fault("undefined", "runs without its lane 0")
+    with op.machine.masked(lane == 0):
+        yielded = regions[0](*wholes)
+    outputs = zip(yielded, op.result_types, block.ops[-1].operands, strict=True)
+    return [_piece(op, value, first, lane, piece, whole.type) for value, piece, whole in outputs]
+
+
+def _assembled(op: Site, value: Any, piece: Any, whole: Any) -> Any:
+    if piece == whole:
+        return value
+    rank, counts = len(piece.shape), np.floor_divide(whole.shape, piece.shape)
+
+    def assemble(array: Any) -> Any:
+        array = over_lanes(op, array, rank).take(range(math.prod(counts)), -rank - 1, mode="clip")
+        pieces = reshape(array, rank + 1, (1, *counts, *piece.shape))
+        order = [axis + offset for axis in range(rank) for offset in (0, rank)]
+        return reshape(transpose(pieces, order), 2 * rank, whole.shape)
+
+    return rearranged(value, assemble)
+
+
+def _piece(op: Site, value: Any, first: Any, lane: Any, piece: Any, whole: Any) -> Any:
+    rank = rank_of(whole)
+    if not hasattr(value, "merged"):
+        value = from_lane(op, value, first, rank)
+    if piece == whole:
+        return value
+    counts = np.floor_divide(whole.shape, piece.shape)
+
+    def cut(array: Any) -> Any:
+        pairs = reshape(
+            array, rank, [n for pair in zip(counts, piece.shape, strict=True) for n in pair]
+        )
+        order = [*range(0, 2 * rank, 2), *range(1, 2 * rank, 2)]
+        pieces = reshape(transpose(pairs, order), 2 * rank, (math.prod(counts), *piece.shape))
+        index = expand(np.atleast_1d(lane % math.prod(counts)), rank + 1)
+        index, pieces = (
+            np.array(a, ndmin=len(op.machine.shape) + rank + 1, copy=None) for a in (index, pieces)
+        )
+        return np.take_along_axis(pieces, index, -rank - 1).squeeze(-rank - 1)
+
+    return rearranged(value, cut)
+
+
+def _running(op: Site) -> Any:
+    return over_lanes(op, np.True_ if op.machine.mask is None else op.machine.mask, 0)
+
+
+def _combiner(op: Site) -> Combine:
+    word = op.attributes["op"].word
+    combine = ATOMIC_KINDS[_AS_ATOMIC_KIND.get(word, word.removesuffix("i"))]
+    if not isinstance(element_of(op.type), IntegerType):
+        return combine
+    if op.dtype.kind == "b":  # true counts as -1
+        return lambda a, b: wrap(combine(-a.astype(np.int8), -b.astype(np.int8)), op.type)
+    return lambda a, b: wrap(combine(a, b), op.type)

@@ -1,0 +1,100 @@
+"""XeGPU's matrix multiply, layout conversion and named barriers.
+
+Memory access is in `xegpu_block`, `xegpu_scattered` and `xegpu_matrix`.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from workbench.interpreter import lanes
+from workbench.interpreter.definitions import Meaning, define, prepare
+from workbench.interpreter.kernels import threads_of
+from workbench.interpreter.site import Site
+from workbench.interpreter.values import Aggregate, reshape, transpose, widened, wrap
+from workbench.ir.types import IntegerType
+
+
+@prepare("xegpu.dpas", rounds=True)
+def dpas(op: Site) -> Meaning:
+    """Products are exact and their sum is kept in 32 bits; only the result is rounded."""
+    whole_numbers = isinstance(op.type.element, IntegerType)
+    shapes = [type_.shape for type_ in op.operand_types]
+
+    def multiply(a: Any, b: Any, *accumulator: Any) -> Any:
+        if whole_numbers:
+            product = (a.astype(np.float64) @ b.astype(np.float64)).astype(np.int64)
+            return wrap(sum(accumulator, product), op.type)
+        product = widened(a) @ widened(b)
+        for addend in map(widened, accumulator):
+            fits = np.broadcast_shapes(product.shape, addend.shape) == product.shape
+            product = np.add(product, addend, out=product if fits else None)
+        return product.astype(op.dtype, copy=False)
+
+    def of_subgroup(a: Any, b: Any, *accumulator: Any) -> Any:
+        if len(shapes[0]) == 3:
+            a = reshape(a, 3, (shapes[0][0], shapes[0][1] * shapes[0][2]))
+        if len(shapes[1]) == 3:  # packed: [k / factor, n, factor]
+            groups, columns, factor = shapes[1]
+            b = reshape(transpose(b, (0, 2, 1)), 3, (groups * factor, columns))
+        return multiply(a, b, *accumulator)
+
+    def of_lanes(a: Any, b: Any, *accumulator: Any) -> Any:
+        """Lane l holds column l of B and of the result."""
+        (rows,), (depth,), width = op.type.shape, shapes[1], threads_of(op).shape[-1]
+        if shapes[0][0] * width != rows * depth:
+            needed = rows * depth // shapes[0][0]
+            op.fault("undefined", f"needs a subgroup of {needed} lanes, and has {width}")
+        a, b, *rest = (lanes.over_lanes(op, value, 1) for value in (a, b, *accumulator))
+        a = lanes.collected(a, rows, depth, lanes.run_length(a.dtype, depth, width))
+        return multiply(a, b.mT, *(addend.mT for addend in rest)).mT
+
+    return of_lanes if len(op.type.shape) == 1 else of_subgroup
+
+
+@define("xegpu.convert_layout", carries=True)
+def convert_layout(op: Site, vector: Any) -> Any:
+    """It changes who holds each element, and not the vector."""
+    return vector
+
+
+@define("xegpu.alloc_nbarrier")
+def alloc_nbarrier(op: Site) -> None:
+    """Named barriers need no storage here."""
+
+
+@define("xegpu.init_nbarrier")
+def init_nbarrier(op: Site, number: Any, participants: Any) -> Aggregate:
+    return Aggregate((number, participants), (0, 0))
+
+
+@define("xegpu.nbarrier_arrive")
+def nbarrier_arrive(op: Site, barrier: Aggregate) -> None:
+    for number, subgroups in _subgroups_at(op, barrier):
+        _arrivals(op, number)[...] += subgroups.sum(axis=(-2, -1), keepdims=True)
+
+
+@define("xegpu.nbarrier_wait")
+def nbarrier_wait(op: Site, barrier: Aggregate) -> None:
+    machine, threads = op.machine, threads_of(op)
+    for number, subgroups in _subgroups_at(op, barrier):
+        arrived, needed = _arrivals(op, number), barrier.items[1].view(np.uint8)
+        stuck = subgroups & ((arrived == 0) | (arrived % np.maximum(needed, 1).astype(int) != 0))
+        if machine.mask is not None and machine.first(stuck, 0) is not None:
+            op.unsupported("it waits for subgroups that are in another branch")
+        op.fault_if(stuck, "barrier-divergence", "waits for subgroups that never arrive")
+        for observer in machine.barrier_observers:
+            observer(threads, subgroups.any(axis=(-2, -1), keepdims=True))
+
+
+def _subgroups_at(op: Site, barrier: Aggregate) -> list[tuple[int, Any]]:
+    """Each barrier number in use, with the mask of running subgroups that use it."""
+    machine, numbers = op.machine, barrier.items[0]
+    running = np.broadcast_to(True if machine.mask is None else machine.mask, machine.shape)
+    return [(n, (running & (numbers == n)).any(-1, keepdims=True)) for n in np.unique(numbers)]
+
+
+def _arrivals(op: Site, number: int) -> Any:
+    threads = threads_of(op)
+    key = ("named barrier", int(number))
+    return threads.workgroup_memory.setdefault(key, np.zeros(threads.workgroups, np.int64))

@@ -1,0 +1,151 @@
+"""Finds a value by its name, and keeps what it held each time it was computed."""
+
+import difflib
+from collections import deque
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from workbench.errors import WorkbenchError
+from workbench.interpreter.machine import Machine
+from workbench.interpreter.place import MemRef
+from workbench.interpreter.result import Trap, Triple
+from workbench.interpreter.site import Site
+from workbench.interpreter.threads import Threads
+from workbench.interpreter.values import Aggregate, rank_of, split
+from workbench.ir.model import Block, Op, Value
+
+_MOST_KEPT_BYTES = 64 * 2**20
+
+
+def owner_of(value: Value) -> Op:
+    return value.owner.parent if isinstance(value.owner, Block) else value.owner
+
+
+def values_named(module: Op, name: str) -> list[Value]:
+    """`%19` may name a value in each region; `%19@42` is the one defined or used on line 42."""
+    bare, _, line = str(name).strip().partition("@")
+    bare = bare if bare.startswith("%") else f"%{bare}"
+    lines: dict[Value, set[int]] = {}
+    names = set()
+    for op in module.walk():
+        blocks = [block for region in op.regions for block in region]
+        mentions = [(value, op.line) for value in op.results + op.operands]
+        for block in blocks:
+            header = block.ops[0].line - 1 if block.ops else op.line
+            mentions += [(value, at) for value in block.arguments for at in (op.line, header)]
+        for value, at in mentions:
+            names.add(value.name)
+            if value.name == bare or value.name == f"{bare}#0":
+                lines.setdefault(value, set()).add(at)
+    found = [value for value, at in lines.items() if not line or line in map(str, at)]
+    if found:
+        return found
+    if lines:
+        raise WorkbenchError(f"Line {line} does not mention {bare}. Try {choices(list(lines))}.")
+    close = ", ".join(difflib.get_close_matches(bare, sorted(names), 4))
+    raise WorkbenchError(
+        f"This stage has no value {bare}. Names are as in its .text, where MLIR renumbers them."
+        + (f" Close: {close}." if close else "")
+    )
+
+
+def choices(values: list[Value]) -> str:
+    return " or ".join(f"{value.name}@{owner_of(value).line}" for value in values[:6])
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One execution of an op by a batch."""
+
+    threads: Threads | None
+    shape: tuple[int, ...]
+    mask: Any
+    data: Any
+    rank: int
+
+
+def sample(machine: Machine, value: Value, held: Any) -> Sample:
+    """A memref shows its contents, a descriptor its offsets, and a struct its numbers."""
+    data, rank = split(held)[0], rank_of(value.type)
+    if isinstance(data, MemRef):
+        observers, machine.observers, place = machine.observers, [], data.whole()
+        try:
+            data, rank = split(Site(owner_of(value), machine).load(place))[0], len(place.shape)
+        except Trap:
+            data = None
+        machine.observers = observers
+    elif hasattr(data, "shown"):
+        data, rank = data.shown()
+    return Sample(machine.threads, machine.shape, machine.mask, data, rank)
+
+
+class History:
+    """Every sample of one value, as long as they fit."""
+
+    def __init__(self, machine: Machine, value: Value) -> None:
+        self.samples: list[Sample] = []
+        self.complete = True
+        self._machine: Machine | None = machine
+        self._value, self._bytes = value, 0
+
+    def __call__(self, held: Any) -> None:
+        if self.complete and self._machine:
+            self.samples.append(sample(self._machine, self._value, held))
+            self._bytes += 400 + getattr(self.samples[-1].data, "nbytes", 0)
+            if self._bytes > _MOST_KEPT_BYTES:
+                self.samples, self.complete = self.samples[:1], False
+
+    def close(self) -> None:
+        """Lets go of the run's memory."""
+        self._machine = None
+
+
+class Pick:
+    """Of the samples that it is shown, keeps one execution by one thread."""
+
+    def __init__(self, workgroup: Triple, subgroup: int, lane: int, iteration: int) -> None:
+        self.count = 0
+        self._workgroup, self._ids, self._iteration = workgroup, (subgroup, lane), iteration
+        self._kept: deque[tuple[Sample, tuple[int, ...]]] = deque(maxlen=max(-iteration, 1))
+
+    @property
+    def found(self) -> bool:
+        return -self.count <= self._iteration < self.count
+
+    def see(self, sample: Sample) -> None:
+        thread: tuple[int, ...] = ()
+        if sample.threads:
+            box = sample.threads.index_of(self._workgroup)
+            # Code that runs once for several threads gives them all the same value.
+            sizes = sample.threads.shape[3:]
+            ids = [id_ if size > 1 else 0 for id_, size in zip(self._ids, sizes, strict=True)]
+            if box is None or any(id_ >= size for id_, size in zip(ids, sizes, strict=True)):
+                return
+            thread = (*box, *ids)
+        mask = np.broadcast_to(True if sample.mask is None else sample.mask, sample.shape)
+        points = np.argwhere(mask[..., *thread]) if len(sample.shape) > len(thread) else None
+        if points is None:
+            points = np.zeros((int(mask[thread]), 0), int)
+        at = self._iteration - self.count
+        for point in (
+            points[self._iteration :]
+            if self._iteration < 0
+            else points[max(at, 0) : max(at + 1, 0)]
+        ):
+            self._kept.append((sample, (*point.tolist(), *thread)))
+        self.count += len(points)
+
+    def value(self) -> Any:
+        sample, position = self._kept[0]
+        return _plain(sample.data, sample.rank, position)
+
+
+def _plain(data: Any, rank: int, position: tuple[int, ...]) -> Any:
+    if isinstance(data, Aggregate):
+        pairs = zip(data.items, data.ranks, strict=True)
+        return tuple(_plain(split(item)[0], own, position) for item, own in pairs)
+    if not isinstance(data, np.ndarray | np.generic):
+        raise WorkbenchError("This value holds no numbers that could be shown.")
+    return np.array(Machine.of_thread(data, rank, position))[()]
