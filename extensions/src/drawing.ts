@@ -10,6 +10,7 @@ export class Drawing {
   private readonly problem = h("div", "wb-problem");
   private asking = false;
   private outdated = false;
+  private cleared = false;
 
   constructor(
     context: Context,
@@ -25,12 +26,12 @@ export class Drawing {
 
   /** One question is out at a time, so that a slow kernel never has a queue of stale ones. */
   refresh(): void {
-    this.outdated = true;
+    [this.outdated, this.cleared] = [true, false];
     if (!this.asking) void this.catchUp();
   }
 
   clear(): void {
-    this.outdated = false;
+    [this.outdated, this.cleared] = [false, true];
     this.slot.show(null);
   }
 
@@ -41,6 +42,7 @@ export class Drawing {
     while (this.outdated) {
       this.outdated = false;
       const answer = await this.ask(this.controls).catch((error: Error) => error);
+      if (this.cleared) continue;
       if (answer instanceof Error) this.refuse(answer.message);
       else fill(this.problem);
       this.slot.show(answer instanceof Error ? null : answer);

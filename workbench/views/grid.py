@@ -12,7 +12,6 @@ from workbench.views import palettes
 from workbench.views.blocks import Block
 
 _LABEL_SAMPLE = 512
-_LONGEST_NAME = 14
 
 
 @dataclass
@@ -22,6 +21,14 @@ class Mark:
     label: str
     style: Literal["outline", "cross", "hatch", "dot", "spot"] = "outline"
     """`spot` dims every other cell."""
+
+
+@dataclass
+class Layer:
+    """More to say on hover: each cell's number picks one of the texts."""
+
+    numbers: ArrayLike
+    texts: Sequence[str]
 
 
 @dataclass(eq=False)
@@ -48,6 +55,9 @@ class Grid(Block):
     members: Sequence[Sequence[int]] | None = None
     """Who is in each category. A click lights up all cells of one member, in every linked grid."""
     member_name: str = ""
+    layers: Sequence[Layer] = ()
+    origin: Sequence[int] = ()
+    """The index of the first cell, when `values` is a window on a larger array."""
 
     @cached_property
     def numbers(self) -> NDArray[Any]:
@@ -67,6 +77,10 @@ class Grid(Block):
         rank = np.ndim(self.values)
         names = [*self.axes, *(f"dim {axis}" for axis in range(len(self.axes), rank))][:rank]
         return [*names, "real, imaginary"] if np.iscomplexobj(self.values) else names
+
+    @cached_property
+    def first_index(self) -> list[int]:
+        return [*self.origin, *[0] * self.numbers.ndim][: self.numbers.ndim]
 
     @cached_property
     def span(self) -> tuple[float, float]:
@@ -119,7 +133,12 @@ class Grid(Block):
         """What a cell that holds `number` prints."""
         if not self.prints_categories:
             return number_text(number)
-        return "" if number < 0 else self.category_name(int(number))
+        name = "" if number < 0 else self.category_name(int(number))
+        return name if len(name) <= self._longest_name else f"{name[: self._longest_name - 1]}…"
+
+    @property
+    def _longest_name(self) -> int:
+        return 28 if self.numbers.size <= 64 else 14
 
     def category_name(self, category: int) -> str:
         return self.names[category] if self.names else str(category)
@@ -128,7 +147,7 @@ class Grid(Block):
     def label_width(self) -> int:
         """In characters: enough for the extremes and for a sample of the cells."""
         if self.prints_categories and self.names:
-            return min(_LONGEST_NAME, max(map(len, self.names)))
+            return min(self._longest_name, max(map(len, self.names)))
         flat = self.numbers.ravel()
         if not flat.size:
             return 1
@@ -180,6 +199,8 @@ class Grid(Block):
             "marks": [vars(mark) | {"cells": self.marked_cells(mark)} for mark in self.marks],
             "members": self.members,
             "memberName": self.member_name,
+            "layers": [Layer(_narrowed(_drawable(x.numbers)), x.texts) for x in self.layers],
+            "origin": self.first_index,
         }
 
 

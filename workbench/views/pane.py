@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
@@ -27,6 +27,11 @@ class Selection:
     value: str | None = None
     failed: bool = False
     """Whether the pass that failed is selected; `stage` is then the one that it was given."""
+
+    @cached_property
+    def text(self) -> str:
+        """Of the line."""
+        return "".join(self.program.text.split("\n")[self.line - 1 :][:1]) if self.line else ""
 
     @cached_property
     def op(self) -> Op | None:
@@ -67,6 +72,8 @@ class Pane:
     order: ClassVar[int] = 50
     unfolded: ClassVar[bool] = False
     """Whether its sub-stages show without being asked for."""
+    fleeting: ClassVar[tuple[str, ...]] = ()
+    """The controls that go back to their defaults when the selection moves."""
 
     def __init__(self, session: Session) -> None:
         self.session = session
@@ -83,6 +90,10 @@ class Pane:
     def claims(self, at: Selection) -> bool:
         """Whether a click there should open this pane."""
         return False
+
+    def saved(self, stage: int) -> Iterable[tuple[int | None, str | None]]:
+        """The line and value of each selection whose drawing every offline page should hold."""
+        return ()
 
     def hover(self, at: Selection) -> str | None:
         return None

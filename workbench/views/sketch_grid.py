@@ -64,7 +64,9 @@ class _Panels:
             self.columns = max(32, 2 ** math.ceil(math.log2(shape[0]) / 2))
             self.rows = math.ceil(shape[0] / self.columns)
         self.row_step = self.columns if self.wrapped else 1
-        self.gap_x = _text_width(str(self.rows * self.row_step), 10) + 12
+        self.gap_x = (
+            _text_width(str(max(grid.first_index, default=0) + self.rows * self.row_step), 10) + 12
+        )
         self.gap_y = 36 if self.outer else 16
         wanted = max(_CELL_HEIGHT, _text_width("0" * grid.label_width, _FONT) + 6)
         zoom, self.across = self._fit(wanted, _HEIGHT)
@@ -167,15 +169,20 @@ class _Panels:
         def every(pitch: float, room: float) -> int:
             return int(2 ** max(0, math.ceil(math.log2(room / pitch))))
 
-        room = _text_width(str(self.columns - 1), 10) + 5
+        *outer, top, left = 0, 0, *self.grid.first_index
+        if self.wrapped:
+            top, left = left, 0
+        room = _text_width(str(left + self.columns - 1), 10) + 5
         for column in range(0, self.columns, every(self.cell_width, room)):
-            yield Label((column + 0.5) * self.cell_width, -8, str(column), 10, MUTED, "middle")
+            yield Label(
+                (column + 0.5) * self.cell_width, -8, str(left + column), 10, MUTED, "middle"
+            )
         if self.wrapped or self.grid.numbers.ndim > 1:
             for row in range(0, self.rows, every(self.cell_height, 14)):
                 y = (row + 0.5) * self.cell_height
-                yield Label(-4, y, str(row * self.row_step), 10, MUTED, "end")
+                yield Label(-4, y, str(top + row * self.row_step), 10, MUTED, "end")
         if self.outer:
-            index = ", ".join(map(str, np.unravel_index(number, self.outer)))
+            index = ", ".join(map(str, np.add(np.unravel_index(number, self.outer), outer[2:])))
             yield Label(0, -22, f"[{index}, :, :]")
 
 

@@ -28,6 +28,11 @@ class ViewWidget(anywidget.AnyWidget):
         view.notify = lambda: self.send({"changed": True})
         self.on_msg(self._reply)
 
+    @property
+    def subject(self) -> Any:
+        """What it shows now: after an edit of the pipeline, the new trace."""
+        return self.view.subject
+
     def _accept(self, proposal: Any) -> Any:
         return self.view.accept(proposal.trait.name, proposal.value)
 

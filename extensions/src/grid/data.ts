@@ -28,6 +28,9 @@ export interface GridData {
   details: string[] | null;
   members: number[][] | null;
   memberName: string;
+  layers: { numbers: Numbers; texts: string[] }[];
+  /** The index of the first cell. */
+  origin: number[];
   marks: Mark[];
   link: string | null;
   name: string | null;
@@ -105,6 +108,8 @@ export function describe(grid: GridData, cell: number): string {
   } else if (grid.keys && grid.scale !== "categories") {
     parts.push(`${grid.legend} ${exactText(grid.keys, cell)}`.trim());
   }
+  parts.push(...grid.layers.map(({ numbers, texts }) => texts[Number(numbers[cell])]));
   parts.push(...grid.marks.filter((mark) => flagsOf(grid, mark)[cell]).map((mark) => mark.label));
-  return `[${indexOf(grid.shape, cell).join(", ")}]  ${parts.join(" · ")}`;
+  const index = indexOf(grid.shape, cell).map((at, axis) => at + grid.origin[axis]);
+  return `[${index.join(", ")}]  ${parts.join(" · ")}`;
 }

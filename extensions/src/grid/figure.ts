@@ -22,7 +22,7 @@ const figuresByHost = new WeakMap<Host, Set<GridFigure>>();
 export class GridFigure implements Shown<GridData> {
   readonly element: HTMLElement;
   private grid!: GridData;
-  private geometry = new Geometry([]);
+  private geometry = new Geometry([], []);
   private hovered: number | null = null;
   private picked: number | null = null;
   /** The subgroup or lane whose cells are lit. */
@@ -61,13 +61,13 @@ export class GridFigure implements Shown<GridData> {
     this.grid = grid;
     this.title.textContent = grid.title;
     this.canvas.ariaLabel = `${grid.title}: ${grid.shape.join("×") || "one"} cells. Arrow keys move, Enter picks.`;
-    if (String(before?.shape) !== String(grid.shape)) {
+    if (String([before?.shape, before?.origin]) !== String([grid.shape, grid.origin])) {
       this.hovered = this.picked = this.member = null;
-      this.geometry = new Geometry(grid.shape);
+      this.geometry = new Geometry(grid.shape, grid.origin);
     }
     if (before?.memberName !== grid.memberName || !grid.name) this.picked = this.member = null;
     // A grid takes the room that its cells need, so that small ones sit side by side.
-    const natural = new Geometry(grid.shape);
+    const natural = new Geometry(grid.shape, grid.origin);
     natural.fit(grid, 1400);
     this.element.style.flexBasis = `${clamp(natural.contentWidth * 0.8, 290, 620)}px`;
     if (!this.geometry.width || !this.geometry.isZoomed) this.geometry.width = 0;
@@ -226,7 +226,7 @@ export class GridFigure implements Shown<GridData> {
 
   private turn(rowAxis: number, columnAxis: number, focused: number): void {
     for (const twin of this.twins) {
-      twin.geometry = new Geometry(twin.grid.shape, rowAxis, columnAxis);
+      twin.geometry = new Geometry(twin.grid.shape, twin.grid.origin, rowAxis, columnAxis);
       twin.showAxes();
       twin.resize();
     }
@@ -235,14 +235,15 @@ export class GridFigure implements Shown<GridData> {
 
   private litCells(): Scene["isLit"] {
     const { grid, member, picked } = this;
-    if (grid.members && member !== null) {
-      const holds = grid.members.map((members) => members.includes(member));
-      return (cell) => holds[categoryOf(grid, cell)];
-    }
     const spots = grid.marks
       .filter((mark) => mark.style === "spot")
       .map((mark) => flagsOf(grid, mark));
-    if (spots.length) return (cell) => spots.some((flags) => flags[cell]);
+    const isSpotted = (cell: number) => !spots.length || spots.some((flags) => flags[cell]);
+    if (grid.members && member !== null) {
+      const holds = grid.members.map((members) => members.includes(member));
+      return (cell) => holds[categoryOf(grid, cell)] && isSpotted(cell);
+    }
+    if (spots.length) return isSpotted;
     const category = picked === null ? -1 : categoryOf(grid, picked);
     return category < 0 ? null : (cell) => categoryOf(grid, cell) === category;
   }

@@ -52,6 +52,7 @@ export class Geometry {
 
   constructor(
     readonly shape: number[],
+    origin: number[],
     readonly rowAxis = shape.length - 2,
     readonly columnAxis = shape.length - 1,
   ) {
@@ -64,7 +65,8 @@ export class Geometry {
     this.columnStride = this.strides[columnAxis] ?? 0;
     this.panelAxes = [...shape.keys()].filter((axis) => axis !== rowAxis && axis !== columnAxis);
     this.panelCount = product(this.panelShape);
-    this.gapX = String(this.wrapped ? shape[0] : this.rows).length * 6 + 12;
+    this.gapX =
+      String(Math.max(0, ...origin) + (this.wrapped ? shape[0] : this.rows)).length * 6 + 12;
     this.gapY = this.panelAxes.length ? 34 : 16;
   }
 

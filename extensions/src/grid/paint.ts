@@ -303,20 +303,30 @@ export class Painter {
         if (start + (at + 0.5) * pitch >= from) yield [at, start + (at + 0.5) * pitch];
       }
     };
-    const room = String(columns[1] - 1).length * 6 + 5;
+    const { origin } = this.grid;
+    const [top, left] = geometry.wrapped
+      ? [origin[0], 0]
+      : [origin[geometry.rowAxis] ?? 0, origin[geometry.columnAxis] ?? 0];
+    const room = String(left + columns[1] - 1).length * 6 + 5;
     for (const [column, at] of every(columns, geometry.cellWidth, room, x, clip.x)) {
-      pen.text(at, clip.y - 7, String(column), { size: 10, colour: muted, anchor: "middle" });
+      pen.text(at, clip.y - 7, String(left + column), {
+        size: 10,
+        colour: muted,
+        anchor: "middle",
+      });
     }
     for (const [row, at] of geometry.rowStride
       ? every(rows, geometry.cellHeight, 13, y, clip.y)
       : []) {
-      const text = String(geometry.wrapped ? row * geometry.columns : row);
+      const text = String(top + (geometry.wrapped ? row * geometry.columns : row));
       if (at < geometry.height)
         pen.text(clip.x - 4, at, text, { size: 10, colour: muted, anchor: "end" });
     }
     if (!geometry.panelAxes.length) return;
     const index = indexOf(geometry.panelShape, number);
-    const places = geometry.shape.map((_, axis) => index[geometry.panelAxes.indexOf(axis)] ?? ":");
+    const places = origin.map((first, axis) =>
+      geometry.panelAxes.includes(axis) ? first + index[geometry.panelAxes.indexOf(axis)] : ":",
+    );
     pen.text(clip.x, clip.y - 21, `[${places.join(", ")}]`, { size: FONT, colour: ink });
   }
 

@@ -22,6 +22,13 @@ export function linesOf(text: string): string[] {
   return text.replace(/\n+$/, "").split("\n");
 }
 
+/** Whether each line is its partner reworked, which reads best with the two together. */
+function areEdits(removed: string[], added: string[]): boolean {
+  const opOf = (line: string) => /[a-z]\w*\.\w+/.exec(line)?.[0];
+  if (removed.length !== added.length) return false;
+  return removed.length === 1 || removed.every((line, at) => opOf(line) === opOf(added[at]));
+}
+
 export class Listing {
   readonly rows: Row[] = [];
   readonly doc: Text;
@@ -60,26 +67,19 @@ export class Listing {
     let next = 0;
     for (const [oldFrom, oldTo, newFrom, newTo] of hunks) {
       addSame(next, newFrom);
-      const paired = oldTo - oldFrom === newTo - newFrom;
-      for (let at = oldFrom; at < oldTo; at++) {
-        add(
-          {
-            kind: "removed",
-            line: at + 1,
-            partner: paired ? after[at - oldFrom + newFrom] : undefined,
-          },
-          before[at],
-        );
-      }
-      for (let at = newFrom; at < newTo; at++) {
-        add(
-          {
-            kind: "added",
-            line: at + 1,
-            partner: paired ? before[at - newFrom + oldFrom] : undefined,
-          },
-          after[at],
-        );
+      const [removed, added] = [before.slice(oldFrom, oldTo), after.slice(newFrom, newTo)];
+      const remove = (at: number, partner?: string) =>
+        add({ kind: "removed", line: oldFrom + at + 1, partner }, removed[at]);
+      const insert = (at: number, partner?: string) =>
+        add({ kind: "added", line: newFrom + at + 1, partner }, added[at]);
+      if (areEdits(removed, added)) {
+        for (const at of removed.keys()) {
+          remove(at, added[at]);
+          insert(at, removed[at]);
+        }
+      } else {
+        removed.forEach((_, at) => remove(at));
+        added.forEach((_, at) => insert(at));
       }
       next = newTo;
     }

@@ -48,8 +48,8 @@ export class Viewer {
   }
 
   /** Shows a listing with that row, from 0, near the top. */
-  show(listing: Listing, row = 0): void {
-    this.listing = listing;
+  show(listing: Listing, row = 0, emphasis = this.emphasis): void {
+    [this.listing, this.emphasis] = [listing, emphasis];
     this.view.setState(this.state());
     this.scrollTo(row, true);
   }

@@ -1,0 +1,237 @@
+"""A value as one thread computed it; for offsets, also how they were built and where they point."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workbench.errors import WorkbenchError
+from workbench.interpreter.result import MemoryAccess, Run
+from workbench.ir.model import Op, Value
+from workbench.views import offsets
+from workbench.views.blocks import Block, Choice, Column, Go, Lit, Number, Row, Text
+from workbench.views.grid import Grid, Mark
+
+_LARGEST_WHOLE_BUFFER = 2**20
+_LARGEST_WINDOW = 2**24
+_MOST_GRIDS = 12
+_SIGNS = {"arith.addi": "+", "arith.muli": "×", "arith.subi": "−", "arith.shli": "<<"}
+_EXPLANATIONS = {
+    "step": "Each axis starts as a count of its own positions.",
+    "× stride": "Each count is multiplied by the distance in memory between neighbours on its axis.",
+    "broadcast": "Each product is turned to lie along its own axis, then repeated along the others.",
+    "sum": "Added together, they give each element's distance from the start of the block.",
+    "+ base": "The block's own start, the same for every element, is added last.",
+}
+
+
+@dataclass
+class Thread:
+    """One execution of an op: by whom, and which time."""
+
+    workgroup: tuple[int, int, int]
+    subgroup: int | None
+    lane: int | None
+    iteration: int = 0
+
+    @classmethod
+    def nearest(cls, run: Run, workgroup: Sequence[int], subgroup: int, lane: int) -> "Thread":
+        """Controls outlast a change of stage, so what they ask for may be out of range."""
+        if not run.launches:
+            return cls((0, 0, 0), None, None)
+        launch = run.launches[0]
+        x, y, z = (min(at, size - 1) for at, size in zip(workgroup, launch.grid, strict=True))
+        return cls(
+            (x, y, z),
+            None if launch.level == "workgroup" else min(subgroup, launch.subgroups - 1),
+            min(lane, _lanes_of(launch) - 1) if launch.level == "lane" else None,
+        )
+
+    def ids(self, run: Run) -> dict[str, Any]:
+        ids = {"workgroup": self.workgroup, "subgroup": self.subgroup, "lane": self.lane}
+        return {name: id_ for name, id_ in ids.items() if run.launches and id_ is not None}
+
+    def controls(self, run: Run) -> list[Block]:
+        found: list[Block] = []
+        for launch in run.launches[:1]:
+            for axis, at, size in zip("xyz", self.workgroup, launch.grid, strict=True):
+                found += [Number(axis, f"Workgroup {axis}", at, most=size - 1)] * (size > 1)
+            if self.subgroup is not None and launch.subgroups > 1:
+                found += [Number("subgroup", "Subgroup", self.subgroup, most=launch.subgroups - 1)]
+            if self.lane is not None and _lanes_of(launch) > 1:
+                found += [Number("lane", "Lane", self.lane, most=_lanes_of(launch) - 1)]
+        return found
+
+
+def _lanes_of(launch: Any) -> int:
+    return int(min(launch.lanes, prod(launch.block)))
+
+
+@dataclass
+class Executed:
+    run: Run
+    module: Op
+    stage: int
+    value: Value
+    thread: Thread
+    height: int = 260
+
+    def draw(self, show: str | None, cell: list[int] | None) -> Block:
+        run, value, thread = self.run, self.value, self.thread
+        controls = thread.controls(run)
+        faults = [Text(repr(fault), "bad", go=Go(line=fault.line)) for fault in run.faults[:1]]
+        try:
+            count = run.executions(_name(value), **thread.ids(run))
+            thread.iteration = max(0, min(thread.iteration, count - 1))
+            if count > 1:
+                controls.append(Number("iteration", "Iteration", thread.iteration, most=count - 1))
+            contents = self.contents(value)
+        except WorkbenchError as refusal:
+            return Column(Row(*controls), Text(refusal.message, "warn"), *faults)
+        if contents.dtype.kind in "OUS":
+            return Column(Row(*controls), Text(f"{value.name} = {contents}", mono=True), *faults)
+        if cell and not (len(cell) == contents.ndim and all(np.less(cell, contents.shape))):
+            cell = None
+        is_index = offsets.could_be_offsets(value)
+        fed = offsets.access_fed_by(value, self.module) if is_index else None
+        if not fed and not (is_index and "index" in value.type.text):
+            return Column(Row(*controls), None, self.grid(value, contents, self.height), *faults)
+        parts = offsets.parts_of(value)
+        views = {None: "Offsets" if fed else "Value"}
+        views |= {phase: f"{number} {phase}" for number, phase in enumerate(parts, 1)}
+        show = show if show in parts else None
+        controls.insert(0, Choice("show", "", views, show) if len(parts) > 1 else Row())
+        if show:
+            lit = Lit({self.stage: [offsets.line_of(part) for part in parts[show]]})
+            grids = [self.grid(v, self.contents(v), 170) for v in parts[show][:_MOST_GRIDS]]
+            return Column(Row(*controls), Text(_EXPLANATIONS[show], "muted"), Row(*grids), lit)
+        formula = offsets.formula_of(contents, cell)
+        own = self.grid(value, contents, self.height)
+        own.name = "cell"
+        return Column(
+            Row(*controls),
+            Text(f"{value.name}{formula}", mono=True) if formula else None,
+            Row(own, self.pointed_at(contents, *fed, cell) if fed else None),
+            *faults,
+        )
+
+    def contents(self, value: Value) -> NDArray[Any]:
+        """A value from outside the chosen value's loop has fewer executions, in proportion."""
+        run, ids, iteration = self.run, self.thread.ids(self.run), self.thread.iteration
+        if iteration and value is not self.value:
+            iteration *= run.executions(_name(value), **ids)
+            iteration //= run.executions(_name(self.value), **ids)
+        return np.asarray(run.value(_name(value), iteration=iteration, **ids))
+
+    def grid(self, value: Value, contents: NDArray[Any], height: int) -> Grid:
+        is_signed = contents.dtype.kind not in "iubc" and bool((contents < 0).any())
+        return Grid(
+            contents,
+            f"{value.name} = {self.made_by(value)}",
+            legend=value.type.text,
+            scale="diverging" if is_signed else "sequential",
+            height=height,
+        )
+
+    def made_by(self, value: Value) -> str:
+        op = value.owner
+        if not isinstance(op, Op):
+            return f"an argument of {op.parent.name}"
+        if op.name in _SIGNS and offsets.could_be_offsets(value):
+            sides = (
+                str(self.contents(side).flat[0]) if offsets.is_uniform(side) else side.name
+                for side in op.operands
+            )
+            return f" {_SIGNS[op.name]} ".join(sides)
+        return " ".join([op.name, *(operand.name for operand in op.operands[:1])])
+
+    def pointed_at(
+        self, contents: NDArray[Any], op: Op, own_offsets: Value, cell: list[int] | None
+    ) -> Block:
+        """The buffer of the access that the value feeds, with the cells that it points to."""
+        if not (found := self.access_by(op)):
+            return Text(f"This thread does not reach the {op.name} on line {op.line}.", "muted")
+        access, row = found
+        places, active = access.offsets[row], access.mask[row]
+        if own_offsets is not self.value:
+            # A partial sum counts from wherever the access's own offsets count from.
+            start = places.flat[0] - self.contents(own_offsets).flat[0]
+            places, active = start + contents, np.ones(contents.shape, bool)
+        buffer, argument = access.buffer, access.buffer.argument
+        held = None if argument is None else np.asarray(self.run.args[argument])
+        if held is not None and held.size != prod(buffer.shape):
+            held = None
+        shape = (buffer.shape if held is None else held.shape) or (1,)
+        places = places.reshape(*contents.shape, -1) if places.size % contents.size == 0 else places
+        marked = {"pointed to": places[active.reshape(places.shape)]}
+        marked["masked off"] = places[~active.reshape(places.shape)]
+        if cell and places.shape[:-1] == contents.shape:
+            marked[f"{self.value.name}{cell}"] = places[tuple(cell)]
+        title = f"Where it points in {buffer.name}, for {op.name} on line {op.line}"
+        return _buffer_grid(title, shape, held, marked, self.height)
+
+    def access_by(self, op: Op) -> tuple[MemoryAccess, int] | None:
+        """This thread's execution of that op that goes with the chosen iteration, and its row."""
+        thread, found = self.thread, []
+        for access in self.run.accesses(thread.workgroup).accesses:
+            if access.line == op.line:
+                is_own = np.ones(len(access.offsets), bool)
+                for ids, own in ((access.subgroups, thread.subgroup), (access.lanes, thread.lane)):
+                    is_own &= True if ids is None else ids == own
+                found += [(access, int(row)) for row in np.flatnonzero(is_own)]
+        count = self.run.executions(_name(self.value), **thread.ids(self.run))
+        return found[thread.iteration * len(found) // count] if found else None
+
+
+def _name(value: Value) -> str:
+    return f"{value.name}@{offsets.line_of(value)}"
+
+
+def _buffer_grid(
+    title: str,
+    shape: tuple[int, ...],
+    held: NDArray[Any] | None,
+    marked: dict[str, NDArray[Any]],
+    height: int,
+) -> Block:
+    """A large buffer is cut down to the part around the cells."""
+    size = prod(shape)
+    inside = {name: at[(at >= 0) & (at < size)].ravel() for name, at in marked.items()}
+    cells = {name: np.array(np.unravel_index(at, shape)) for name, at in inside.items()}
+    every = np.hstack(list(cells.values()))
+    low, high = np.zeros(len(shape), int), np.array(shape)
+    if size > _LARGEST_WHOLE_BUFFER:
+        every = every if every.size else low[:, None]
+        low, high = np.maximum(low, every.min(1) - 2), np.minimum(high, every.max(1) + 3)
+    window = tuple(map(int, high - low))
+    if prod(window) > _LARGEST_WINDOW:
+        return Text(f"{title}: the cells are too far apart to draw.", "muted")
+    flat = {
+        name: np.ravel_multi_index(tuple(at - low[:, None]), window) for name, at in cells.items()
+    }
+    colours = np.full(window, -1, np.int8)
+    colours.flat[flat.pop("pointed to")] = 0
+    if held is None:
+        numbers = np.ravel_multi_index(np.ix_(*map(np.arange, low, high)), shape)
+    else:
+        numbers = held.reshape(shape)[tuple(map(slice, low, high))]
+    outside = marked["pointed to"].size - inside["pointed to"].size
+    return Grid(
+        numbers,
+        title + (f"; {outside} lie outside it" if outside else ""),
+        legend="offsets" if held is None else "contents after the run",
+        scale="categories",
+        colours=colours,
+        names=["pointed to"],
+        details=["pointed to"],
+        marks=[
+            Mark(at, name, "cross" if name == "masked off" else "outline")
+            for name, at in flat.items()
+            if at.size
+        ],
+        origin=low.tolist(),
+        height=height,
+    )

@@ -1,0 +1,141 @@
+"""A layout as a grid of its owners, beside its parents, with its text open to editing."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from workbench.errors import WorkbenchError
+from workbench.layouts import Layout, Level, Owners, layout
+from workbench.layouts.ownership import times
+from workbench.views.base import View
+from workbench.views.blocks import Block, Choice, Column, Field, Row, Text
+from workbench.views.grid import Grid, Layer, Mark
+
+_MOST_CELLS = 2**24
+_MOST_OWNERS = 2**18
+_MOST_LISTED_SUBGROUPS = 256
+
+
+class LayoutView(View[Layout]):
+    shows = ("Layout",)
+
+    def draw(
+        self,
+        attribute: str | None = None,
+        shape: Any = None,
+        level: Level | None = None,
+        subgroup: int | None = None,
+    ) -> Block:
+        return explorer(
+            str(self.subject.attribute) if attribute is None else attribute,
+            self.subject.shape if shape is None else shape,
+            level,
+            subgroup,
+        )
+
+    def picture(self, **options: Any) -> Block | None:
+        """Every level, unless one is asked for."""
+        levels = [options["level"]] if options.get("level") else self.subject.levels
+        return Row(*(self.draw(**options | {"level": level}) for level in levels))
+
+
+def explorer(
+    attribute: str,
+    shape: Sequence[int] | str | None,
+    level: Level | None,
+    subgroup: int | None,
+    height: int = 380,
+) -> Block:
+    """With no shape, the one in which every subgroup has one tile."""
+    shape_text = shape if isinstance(shape, str) else "x".join(map(str, shape or ()))
+    example = "#xegpu.layout<sg_layout = [4, 2], sg_data = [2, 8]>"
+    fields = [
+        Field("attribute", "Layout", attribute, example, wide=True),
+        Field("shape", "Shape", shape_text, "its own"),
+    ]
+    if not attribute.strip():
+        return Column(Row(*fields), Text("Click a layout in the IR, or type one.", "muted"))
+    try:
+        drawn = layout(attribute, shape if shape != "" else None)
+        level = level if level in drawn.levels else (*drawn.levels, "subgroup")[0]
+        count = drawn.attribute.subgroups
+        if subgroup is not None and not 0 <= subgroup < count:
+            subgroup = None
+        grids = [_grid(each, drawn, level, subgroup, height) for each in _with_parents(drawn)]
+    except WorkbenchError as refusal:
+        return Column(Row(*fields), Text(refusal.message, "bad", mono=True))
+    subgroups = {None: "all", **{n: str(n) for n in range(min(count, _MOST_LISTED_SUBGROUPS))}}
+    is_inner = level != "subgroup" and count > 1
+    controls = Row(
+        Choice("level", "Level", drawn.levels, level) if len(drawn.levels) > 1 else None,
+        Choice("subgroup", "Subgroup", subgroups, subgroup) if is_inner else None,
+        Text(drawn.describe(level), "muted"),
+    )
+    return Column(Row(*fields), controls, Row(*grids))
+
+
+def _with_parents(drawn: Layout) -> list[Layout]:
+    """It, and for a slice its parent and the layout that all was sliced from."""
+    chain = [drawn]
+    while parent := chain[-1].parent:
+        chain.append(parent)
+    return chain[:2] + chain[2:][-1:]
+
+
+def _grid(drawn: Layout, first: Layout, level: Level, subgroup: int | None, height: int) -> Grid:
+    if np.prod(drawn.shape, dtype=float) > _MOST_CELLS or (
+        max(drawn.owners(each).count for each in {level, *drawn.levels}) > _MOST_OWNERS
+    ):
+        raise WorkbenchError(
+            f"{times(drawn.shape)} is too large to draw: the limits are {_MOST_CELLS} cells and "
+            f"{_MOST_OWNERS} owners."
+        )
+    owners = drawn.owners(level)
+    members = _members(owners)
+    if drawn is first:
+        title = "Slice" if drawn.parent else "Layout"
+    else:
+        title = "Its parent" if drawn == first.parent else "The layout that it is sliced from"
+    marks = []
+    if subgroup is not None:
+        marks = [Mark(drawn.mask(subgroup=subgroup), f"subgroup {subgroup}", "spot")]
+    others = {other: drawn.owners(other) for other in drawn.levels if other != level}
+    return Grid(
+        owners.first,
+        f"{title}: {level}s on {times(drawn.shape)}",
+        axes=[f"dim {axis}" for axis in drawn.attribute.axes],
+        legend=level,
+        scale="categories",
+        names=[owners_text(ids) for ids in members],
+        details=_details(level, members),
+        layers=[Layer(o.first, _details(name, _members(o))) for name, o in others.items()],
+        members=members,
+        member_name=level,
+        marks=marks,
+        link="layout",
+        height=height,
+    )
+
+
+def _members(owners: Owners) -> list[list[int]]:
+    """By the lowest owner of a cell, all its owners."""
+    members: list[list[int]] = [[] for _ in range(owners.count)]
+    for first in np.ravel(sum(np.ix_(*map(np.unique, owners.along)), np.int32(0))).tolist():
+        members[first] = (first + owners.sharers).tolist()
+    return members
+
+
+def _details(level: str, members: list[list[int]]) -> list[str]:
+    return [f"{level}{'s' * (len(ids) > 1)} {owners_text(ids, ', ')}" for ids in members]
+
+
+def owners_text(ids: Sequence[int], comma: str = ",") -> str:
+    """All of them, in short: `0–5,12–17`, or `0,6,…,42` for an even series."""
+    runs = [[i for _, i in run] for _, run in groupby(enumerate(ids), lambda p: p[1] - p[0])]
+    if len(runs) > 4 and len(runs) == len(ids) and len(set(np.diff(ids))) == 1:
+        return comma.join(map(str, (ids[0], ids[1], "…", ids[-1])))
+    return comma.join(
+        f"{run[0]}–{run[-1]}" if len(run) > 2 else comma.join(map(str, run)) for run in runs
+    )

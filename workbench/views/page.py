@@ -1,0 +1,138 @@
+"""The stepper as one HTML file: its front end, and the answers to what that will ask."""
+
+import json
+import zlib
+from base64 import b64encode
+from collections.abc import Iterable, Iterator
+from hashlib import sha256
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from workbench.errors import WorkbenchError
+from workbench.views.assets import script
+from workbench.views.blocks import Choice, walk
+from workbench.views.trace import Stepper
+from workbench.views.wire import encode
+
+_VERSION = 1
+_MOST_OPTIONS = 8
+_MOST_SAVED_PLACES = 1500
+
+# Both are packed in base64, so no text of the user's can end the script.
+_STARTER = """
+const bytes = Uint8Array.from(atob("{views}"), (character) => character.charCodeAt(0));
+const views = await import(URL.createObjectURL(new Blob([bytes], {{ type: "text/javascript" }})));
+views.mount(document.querySelector("main"), await views.pageHost("{recording}"), "stepper");
+"""
+_PAGE = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width">
+<meta name="color-scheme" content="light dark">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; \
+script-src 'sha256-{digest}' blob:; style-src 'unsafe-inline'; img-src blob: data:">
+<title>{title} · MLIR Workbench</title>
+<body style="margin: 0">
+<main class="wb-document" style="height: 100vh"></main>
+<script type="module">{starter}</script>
+</html>
+"""
+
+
+def save_html(subject: Any, path: Path | str, *args: Any, **options: Any) -> None:
+    """Takes what `view` takes. The values named in `watch` are run and saved, in every stage."""
+    stepper = Stepper(subject, *args, **options)
+    page = page_of(stepper, stepper.state())
+    try:
+        Path(path).write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise WorkbenchError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def page_of(stepper: Stepper, state: dict[str, Any]) -> str:
+    recording = _packed(json.dumps(_Recorder(stepper).record(state)).encode())
+    views = b64encode(script("views").encode()).decode()
+    starter = _STARTER.format(views=views, recording=recording)
+    digest = b64encode(sha256(starter.encode()).digest()).decode()
+    title = escape(stepper.session.programs[0].stage.name).encode(errors="replace").decode()
+    return _PAGE.format(digest=digest, title=title, starter=starter)
+
+
+def _packed(content: bytes | memoryview) -> str:
+    return b64encode(zlib.compress(content, 6)).decode()
+
+
+def _question(method: str, parameters: dict[str, Any]) -> str:
+    return json.dumps(
+        [method, parameters], sort_keys=True, separators=(",", ":"), ensure_ascii=False
+    )
+
+
+class _Recorder:
+    def __init__(self, stepper: Stepper) -> None:
+        self.stepper = stepper
+        self.questions: dict[str, int] = {}
+        self.answers: dict[str, int] = {}
+        """The index of each distinct answer, by its JSON."""
+        self.places: list[dict[str, Any]] = []
+
+    def record(self, state: dict[str, Any]) -> dict[str, Any]:
+        stepper, outline = self.stepper, self.stepper.outline()
+        for index in range(len(stepper.session.programs)):
+            self.ask("stage", index=index)
+        for index, row in enumerate(outline["rows"]):
+            row["unfolds"] = [unfold for unfold in row["unfolds"] if unfold["unasked"]]
+            for unfold in row["unfolds"]:
+                self.ask("substages", stage=index, pane=unfold["pane"])
+        self.ask("reproducer")
+        seen, at = stepper.seen, {key: state[key] for key in ("stage", "line", "value")}
+        shown = [{"title": state["pane"], "at": at, "controls": {}}] if state["pane"] else []
+        for question in [*seen, *shown, *self.saved_by_panes()]:
+            self.draw(**question)
+        stepper.seen = seen
+        titles = {place["title"] for place in self.places}
+        outline["panes"] = [pane for pane in outline["panes"] if pane["title"] in titles]
+        self.keep("outline", {}, {"result": outline | {"saved": self.places}})
+        answers = list(map(json.loads, self.answers))
+        return {
+            "version": _VERSION,
+            "state": state,
+            "questions": self.questions,
+            "answers": answers,
+        }
+
+    def saved_by_panes(self) -> Iterator[dict[str, Any]]:
+        stages = range(len(self.stepper.session.programs))
+        for pane in self.stepper.panes:
+            for stage in stages:
+                places = zip(
+                    range(_MOST_SAVED_PLACES // len(stages)), pane.saved(stage), strict=False
+                )
+                for _, (line, value) in places:
+                    at = {"stage": stage, "line": line, "value": value}
+                    yield {"title": pane.title, "at": at, "controls": {}}
+
+    def draw(self, title: str, at: dict[str, Any], controls: dict[str, Any]) -> None:
+        """Records a drawing, and those that one more choice leads to."""
+        if (place := {"title": title, "at": at}) not in self.places:
+            self.places.append(place)
+            self.draw(title, at, {})
+        drawn = self.ask("pane", title=title, at=at, controls=controls)
+        choices: Iterable[Choice] = (block for block in walk(drawn) if isinstance(block, Choice))
+        for choice in choices:
+            for option, _ in choice.pairs() if len(choice.options) <= _MOST_OPTIONS else ():
+                self.ask("pane", title=title, at=at, controls=controls | {choice.name: option})
+
+    def ask(self, method: str, **parameters: Any) -> Any:
+        if _question(method, parameters) in self.questions:
+            return None
+        reply = self.stepper.answer(method, parameters)
+        self.keep(method, parameters, reply)
+        return reply.get("result")
+
+    def keep(self, method: str, parameters: dict[str, Any], reply: dict[str, Any]) -> None:
+        content, buffers = encode(reply)
+        answer = json.dumps([content, list(map(_packed, buffers))])
+        index = self.answers.setdefault(answer, len(self.answers))
+        self.questions[_question(method, parameters)] = index
