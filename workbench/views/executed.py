@@ -21,8 +21,8 @@ _MOST_GRIDS = 12
 _SIGNS = {"arith.addi": "+", "arith.muli": "×", "arith.subi": "−", "arith.shli": "<<"}
 _EXPLANATIONS = {
     "step": "Each axis starts as a count of its own positions.",
-    "× stride": "Each count is multiplied by the distance in memory between neighbours on its axis.",
-    "broadcast": "Each product is turned to lie along its own axis, then repeated along the others.",
+    "× stride": "Each count is multiplied by how far apart in memory its neighbours lie.",
+    "broadcast": "Each product is laid along its own axis, then repeated along the others.",
     "sum": "Added together, they give each element's distance from the start of the block.",
     "+ base": "The block's own start, the same for every element, is added last.",
 }

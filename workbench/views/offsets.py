@@ -93,7 +93,7 @@ def line_of(value: Value) -> int:
 
 
 def formula_of(offsets: NDArray[Any], cell: list[int] | None) -> str | None:
-    """`4608 + 384·i0 + 1·i1`, if that gives every element; worked out for a cell if one is given."""
+    """`4608 + 384·i0 + 1·i1`, if that gives every element; worked out for `cell`, if any."""
     offsets = offsets.astype(np.int64)
     base, axes = int(offsets.flat[0]), [axis for axis, n in enumerate(offsets.shape) if n > 1]
     strides = {axis: int(np.take(offsets, 1, axis).flat[0]) - base for axis in axes}

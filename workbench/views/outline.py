@@ -28,17 +28,18 @@ def rows_of(session: Session, panes: Sequence[Pane]) -> list[dict[str, Any]]:
             is_same = index > 0 and stage.snapshot == programs[index - 1].stage.snapshot
             row["state"] = "unchanged" if is_same else "changed" if index else "input"
             row["said"] = [(said.severity, str(said)) for said in stage.diagnostics[:_MOST_SAID]]
-            row["unfolds"] = [
-                {"pane": number, "label": label, "unasked": pane.unfolded}
-                for number, pane in enumerate(panes)
-                if (label := pane.unfolds(index))
-            ]
             if report and index < len(report.marks):
                 row |= {"verdict": report.marks[index], "note": report.notes[index]}
         elif index == len(programs) and (failure := session.failure):
             row |= {"state": "failed", "said": [("error", failure.message)]}
         elif index == len(programs) and is_running:
             row["state"] = "running"
+        if index < len(programs) or row["state"] == "failed":
+            row["unfolds"] = [
+                {"pane": number, "label": label, "unasked": pane.unfolded}
+                for number, pane in enumerate(panes)
+                if (label := pane.unfolds(index))
+            ]
         rows.append(row)
     return rows
 

@@ -81,6 +81,7 @@ class _Recorder:
         stepper, outline = self.stepper, self.stepper.outline()
         for index in range(len(stepper.session.programs)):
             self.ask("stage", index=index)
+            self.ask("counts", index=index)
         for index, row in enumerate(outline["rows"]):
             row["unfolds"] = [unfold for unfold in row["unfolds"] if unfold["unasked"]]
             for unfold in row["unfolds"]:

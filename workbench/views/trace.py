@@ -13,10 +13,10 @@ from weakref import WeakMethod
 
 from workbench.errors import WorkbenchError
 from workbench.interpreter.request import RunRequest
+from workbench.ir.changes import changes
 from workbench.lowering.catalog import catalog
 from workbench.views.base import View, answers
 from workbench.views.blocks import Block
-from workbench.views.diff import changes
 from workbench.views.discovery import subclasses_in
 from workbench.views.outline import rows_of, verdict_of
 from workbench.views.pane import Pane, Selection
@@ -136,6 +136,10 @@ class Stepper(View[Any]):
         if text == before:
             return {"text": None, "hunks": []}
         return {"text": text, "hunks": [] if before is None else changes(before, text)}
+
+    @answers
+    def counts(self, index: int) -> str:
+        return str(self._program(index).op_counts.summary)
 
     @answers
     def substages(self, stage: int, pane: int) -> list[dict[str, Any]]:

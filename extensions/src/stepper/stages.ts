@@ -5,6 +5,7 @@ import { type Hunk, linesOf, Listing } from "../ir/listing";
 import type { Change, Position, Substage, Unfold } from "./types";
 
 const MOST_PREFETCHED_CHARACTERS = 400e6;
+const SETTLED_MILLISECONDS = 120;
 
 /** One text, and how it came from the one before. */
 export class Revision {
@@ -55,12 +56,15 @@ export interface Unfolded {
 export class Stages {
   readonly unfolded = new Map<number, Unfolded>();
   readonly errors = new Map<number, string>();
+  /** How many ops a stage has, and how that changed. Asked for last, and only where one stops. */
+  readonly counts = new Map<number, string>();
   private readonly changes = new Map<number, Change>();
   private readonly revisions = new Map<number, Revision>();
   private count = 0;
   private wanted = 0;
   private characters = 0;
   private fetching = false;
+  private countsTimer = 0;
 
   constructor(
     private host: Host,
@@ -97,8 +101,9 @@ export class Stages {
     this.unfolded.set(row, unfolded);
     try {
       const steps = await this.host.ask<Substage[]>("substages", { stage: row, pane });
-      for (let stage; (stage = this.missingFor(row)) !== undefined;) await this.fetch(stage);
-      let before = this.linesOf(Math.max(0, row - 1));
+      const given = Math.max(0, row - 1);
+      for (let stage; (stage = this.missingFor(given)) !== undefined;) await this.fetch(stage);
+      let before = this.linesOf(given);
       unfolded.steps = steps.map((step) => {
         const revision = new Revision(step, before);
         before = revision.lines;
@@ -153,5 +158,14 @@ export class Stages {
     this.fetching = true;
     for (let stage; (stage = this.next()) !== undefined; this.onArrival()) await this.fetch(stage);
     this.fetching = false;
+    clearTimeout(this.countsTimer);
+    this.countsTimer = setTimeout(() => this.fetchCounts(this.wanted), SETTLED_MILLISECONDS);
+  }
+
+  private async fetchCounts(index: number): Promise<void> {
+    if (this.counts.has(index) || index >= this.count) return;
+    this.counts.set(index, "");
+    this.counts.set(index, await this.host.ask<string>("counts", { index }).catch(() => ""));
+    this.onArrival();
   }
 }

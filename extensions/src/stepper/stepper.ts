@@ -203,7 +203,7 @@ export class Stepper implements Shown<unknown> {
   }
 
   private get substage() {
-    return this.stages.unfolded.get(this.at.stage)?.steps?.[this.sub ?? -1];
+    return this.stages.unfolded.get(this.position.row)?.steps?.[this.sub ?? -1];
   }
 
   private drawList(): void {
@@ -233,7 +233,7 @@ export class Stepper implements Shown<unknown> {
     const { position, substage, stages, at } = this;
     const pass = this.outline?.rows[position.row];
     if (!pass) return;
-    const revision = stages.at({ row: at.stage, sub: this.sub });
+    const revision = stages.at(substage ? position : { row: at.stage, sub: null });
     const index = this.list.indexOf(position);
     this.list.select(position, reveal);
     this.element.dataset.stage = String(position.row);
@@ -242,13 +242,15 @@ export class Stepper implements Shown<unknown> {
       title: substage?.label ?? pass.name,
       detail: substage
         ? `inside ${pass.name}`
-        : [summary, pass.options].filter(Boolean).join(" · "),
+        : [summary, !at.failed && stages.counts.get(at.stage), pass.options]
+            .filter(Boolean)
+            .join(" · "),
       canStep: [index !== 0, index < this.list.positions.length - 1],
       unfolds: pass.unfolds,
       unfoldedPane: stages.unfolded.get(position.row)?.pane,
     });
     this.notices.show(pass, substage, stages.errors.get(at.stage));
-    const plain = Boolean(at.failed);
+    const plain = Boolean(at.failed) && !substage;
     if (this.stage.isShowing(revision, plain))
       return this.stage.emphasize(this.emphasis(), reveal && at.line ? [at.line] : []);
     this.stage.show(revision, this.emphasis(), plain);
