@@ -5,7 +5,6 @@ on the next. Those dumps are sorted back into one stage for each pass.
 """
 
 import re
-from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
@@ -58,7 +57,7 @@ def read_log(text: str, name: str) -> tuple[list[Stage], Failure | None]:
 def read_tree(directory: Path) -> tuple[list[Stage], Failure | None]:
     """What `--mlir-print-ir-tree-dir` wrote. The counters in the files' names give the order."""
     files = sorted(
-        ([int(count) for count in found[1].split("_")[:-1]], path)
+        (_order(found[1], path), path)
         for path in directory.rglob("*.mlir")
         if (found := _TREE_FILE.fullmatch(path.name)) and path.is_file()
     )
@@ -83,6 +82,12 @@ def read_tree(directory: Path) -> tuple[list[Stage], Failure | None]:
             "--mlir-print-ir-after-all --mlir-print-ir-tree-dir wrote."
         )
     return _stages("", dumps, directory.resolve().name)
+
+
+def _order(counters: str, path: Path) -> list[tuple[str, int]]:
+    """A file's name has a counter for each folder that it is in: how many passes that op has had."""
+    counts = [int(count) for count in counters.split("_")[:-1]]
+    return list(zip(path.parent.parts[-len(counts) :], counts, strict=False))
 
 
 def _stages(leading: str, dumps: list[Dump], name: str) -> tuple[list[Stage], Failure | None]:
@@ -110,13 +115,14 @@ def _stages(leading: str, dumps: list[Dump], name: str) -> tuple[list[Stage], Fa
             diagnostics += (Diagnostic("note", _ONLY_PARTS),)
         stages.append(Stage(snapshot, name, snapshot.text, step, last, diagnostics))
 
-    text = "" if usable[0].is_after else _input(befores, in_pieces)
-    if text:
-        add(text, None, leading)
+    if not usable[0].is_after:
+        given = _states_before(befores, in_pieces)
+        add(given[0], None, leading)
     # Without dumps after the passes, the dump before each shows what the last one did.
     steps = [each.step for each in afters or befores]
-    for each, step in zip(afters or befores[1:], steps, strict=False):
-        text = _after(text, each, in_pieces)
+    for index, (each, step) in enumerate(zip(afters or befores[1:], steps, strict=False)):
+        last = stages[-1].snapshot.text if stages else ""
+        text = _after(last, each, in_pieces) if afters else given[index + 1]
         add(text, step, "\n".join(said[id(dump)] for dump in each.dumps))
     if not afters and stop == len(dumps) and (output := module_in(dumps[-1].trailing)):
         add(without_aliases(output) if in_pieces else output, steps[-1])
@@ -149,19 +155,16 @@ def _passes(dumps: list[Dump]) -> list[_Pass]:
     return passes
 
 
-def _input(befores: list[_Pass], in_pieces: bool) -> str:
-    """Each op as it was first dumped."""
-    first = befores[0].dumps[0]
-    if first.whole or first.head.op == MODULE:
-        return _after("", _Pass("", MODULE, [first]), in_pieces)
-    firsts: defaultdict[str, dict[Head, str]] = defaultdict(dict)
-    for each in befores[: next((i for i, p in enumerate(befores) if p.op == MODULE), None)]:
-        for dump in each.dumps:
-            firsts[each.op].setdefault(dump.head, dump.text or "")
+def _states_before(befores: list[_Pass], in_pieces: bool) -> list[str]:
+    """What a pass does not run on is as the next dump shows it, so these are found backwards."""
     text = ""
-    for fragments in [*firsts.values(), *reversed(firsts.values())]:
-        text = spliced(text, list(fragments.values()))
-    return text
+    for each in befores:
+        text = _after(text, each, in_pieces)
+    states = []
+    for each in reversed(befores):
+        text = _after(text, each, in_pieces)
+        states.append(text)
+    return states[::-1]
 
 
 def _after(text: str, each: _Pass, in_pieces: bool) -> str:

@@ -72,6 +72,7 @@ def _ir_in(lines: list[str]) -> tuple[str | None, Head, str]:
     is_cut = end == len(lines) and not re.fullmatch(r"\}|\}\) : \(\) -> \(\)", lines[-1])
     if head is None or end is None or is_cut:
         return None, head or Head(MODULE, None), "\n".join(lines)
+    head = head_of(lines[start], lines[end - 1]) or head
     while end < len(lines) - 1 and _surrounds_ir(lines[end]):
         end += 1
     if end < len(lines) and lines[end] == "{-#":

@@ -5,9 +5,9 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 
 from workbench import limits
+from workbench.ir.changes import Hunk, changes
 
 _OP_NAME = re.compile(r' *(?:%[^=\n]{1,2000}= )?(?:"([\w$.-]+)"\(|([A-Za-z_][\w$.]*)(?=[ (<\[]|$))')
 _SYMBOL = re.compile(r'^[^@(%]*@("[^"]*"|[\w$.-]+)|\bsym_name = "([^"]*)"')
@@ -33,31 +33,23 @@ def op_name_on(line: str) -> str | None:
     return _DEFAULT_DIALECT.get(name, name if "." in name or "=" in found[0] else None)
 
 
-def head_of(line: str) -> Head | None:
+def head_of(line: str, last_line: str = "") -> Head | None:
+    """The generic form may give an op's symbol only on its last line."""
     if not (name := op_name_on(line)):
         return None
-    symbol = _SYMBOL.search(line)
+    symbol = _SYMBOL.search(line) or (
+        _SYMBOL.search(last_line) if "sym_name" in last_line else None
+    )
     return Head(name, (symbol[1] or symbol[2]).strip('"') if symbol else None)
+
+
+def head_of_text(text: str) -> Head | None:
+    return head_of(text.partition("\n")[0], text.rstrip().rpartition("\n")[2])
 
 
 def shape_of(line: str) -> str:
     """The line without what renumbering changes."""
     return _VALUE_NAME.sub("%", line.strip())
-
-
-def _shapes_of(lines: Sequence[str]) -> list[str]:
-    """A constant's use reads as its value, which tells `x + 1` from `x + 2`."""
-    constants: dict[str, str] = {}
-    shapes = []
-    for line in lines:
-        defined, equals, rest = line.strip().partition(" = ")
-        if "constant" in rest[:24] and len(rest) < 200:
-            constants[defined] = rest.rpartition("constant")[2].strip(" (").partition(" : ")[0]
-        else:
-            constants.pop(defined, None)
-        rest = _VALUE_NAME.sub(lambda use: f"%{constants.get(use[0], '')}", rest or defined)
-        shapes.append(f"{shape_of(defined)} = {rest}" if equals else rest)
-    return shapes
 
 
 def end_of_op(lines: Sequence[str], start: int) -> int | None:
@@ -74,10 +66,12 @@ def end_of_op(lines: Sequence[str], start: int) -> int | None:
 def definitions(lines: Sequence[str]) -> Iterator[tuple[Head, int, int]]:
     """Each op that has a symbol or is a module, with the range of its lines."""
     for index, line in enumerate(lines):
-        if "@" in line or "module" in line or "sym_name" in line:
-            head = None if line.lstrip().startswith("%") else head_of(line)
+        may_define = "@" in line or "module" in line or "sym_name" in line or line.endswith("({")
+        if may_define and not line.lstrip().startswith(("%", "}")):
+            end = end_of_op(lines, index) or len(lines)
+            head = head_of(line, lines[end - 1])
             if head and (head.symbol or head.op == MODULE) and "call" not in head.op:
-                yield head, index, end_of_op(lines, index) or len(lines)
+                yield head, index, end
 
 
 def spliced(whole: str, fragments: Sequence[str]) -> str:
@@ -89,9 +83,11 @@ def spliced(whole: str, fragments: Sequence[str]) -> str:
     edits: dict[tuple[int, int], str] = {}
     added = []
     for fragment in (each.rstrip("\n") for each in fragments):
-        head = head_of(fragment.partition("\n")[0])
+        head = head_of_text(fragment)
         named_alike = places[head.symbol] if head else []
-        candidates = [each for each in named_alike if each[0] == head] or named_alike
+        candidates = [each for each in named_alike if each[0] == head]
+        if not candidates and head and head.symbol:  # the pass has made it another kind of op
+            candidates = named_alike
         if candidates:
             _, start, end = _most_alike(fragment, candidates, lines)
             indent = " " * (len(lines[start]) - len(lines[start].lstrip(" ")))
@@ -149,25 +145,22 @@ def without_aliases(text: str) -> str:
         return text
 
 
-def aligned(before: Sequence[str], after: Sequence[str]) -> list[tuple[int, int]]:
-    """The indices of the lines that stayed, renumbering aside."""
-    old, new = _shapes_of(before), _shapes_of(after)
-    shortest = min(len(old), len(new))
-    start = next((i for i in range(shortest) if old[i] != new[i]), shortest)
-    end = next((i for i in range(shortest - start) if old[~i] != new[~i]), shortest - start)
-    old, new = old[start : len(old) - end], new[start : len(new) - end]
-    middle = SequenceMatcher(None, old, new, autojunk=len(new) > 1000).get_matching_blocks()
-    runs = [(0, 0, start), *((a + start, b + start, size) for a, b, size in middle)]
-    runs.append((len(before) - end, len(after) - end, end))
-    return [(a + i, b + i) for a, b, size in runs for i in range(size)]
+def kept_lines(before: str, after: str) -> dict[int, int]:
+    """For each line that stayed, renumbering aside, the line that it was. Both count from 1."""
+    kept, old, new = {}, 0, 0
+    count = after.rstrip("\n").count("\n") + 1
+    for hunk in [*changes(before, after), Hunk(0, 0, count, count)]:
+        kept |= {line + 1: old + line - new + 1 for line in range(new, hunk.new_from)}
+        old, new = hunk.old_to, hunk.new_to
+    return kept
 
 
 def changed_lines(before: str, after: str) -> list[str]:
     """The lines that went, marked `-`, and those that came, marked `+`."""
     old, new = before.split("\n"), after.split("\n")
-    changes, last = [], (-1, -1)
-    for pair in [*aligned(old, new), (len(old), len(new))]:
-        changes += [f"- {line.strip()}" for line in old[last[0] + 1 : pair[0]]]
-        changes += [f"+ {line.strip()}" for line in new[last[1] + 1 : pair[1]]]
-        last = pair
-    return changes
+    return [
+        f"{sign} {line.strip()}"
+        for hunk in changes(before, after)
+        for sign, lines in (("-", old[slice(*hunk[:2])]), ("+", new[slice(*hunk[2:])]))
+        for line in lines
+    ]

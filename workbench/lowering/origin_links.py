@@ -10,11 +10,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from workbench.errors import WorkbenchError
+from workbench.ir.bindings import ir
 from workbench.ir.diagnostics import PARSED_TEXT, position_of
 from workbench.ir.model import Op, Value
 from workbench.ir.snapshot import BYTECODE_MAGIC, opened
 from workbench.lowering.apply import apply_step
-from workbench.lowering.ir_text import aligned, head_of, op_name_on, shape_of
+from workbench.lowering.ir_text import head_of, kept_lines, op_name_on, shape_of
 from workbench.lowering.op_paths import Path, is_printed, native_ops, printed_ops
 from workbench.lowering.replay import PassRun, once_each
 from workbench.lowering.stage import Stage
@@ -56,8 +57,7 @@ def _module_of(stage: Stage) -> Op | None:
 def source_lines(stage: Stage) -> dict[int, int]:
     """For the loaded input: the line of the user's text that each of its lines was."""
     if not stage.snapshot.data.startswith(BYTECODE_MAGIC):
-        source, text = stage.source.split("\n"), stage.snapshot.text.split("\n")
-        return {new + 1: old + 1 for old, new in aligned(source, text)}
+        return kept_lines(stage.source, stage.snapshot.text)
     lines = stage.snapshot.apply(_source_lines)
     ops = printed_ops(stage.snapshot.module)
     return {op.line: line for path, op in ops.items() if (line := lines.get(path))}
@@ -116,6 +116,9 @@ def _op_start_for_each_line(ops: dict[int, str], count: int) -> list[int]:
 
 def _locations_after(text: str, step: Step) -> dict[Path, tuple[str, list[tuple[int, int]]]]:
     with opened(text) as module:
+        for _, op in native_ops(module):
+            if op.location == ir.Location.unknown():  # the hidden body of a named linalg op
+                op.location = op.parent.location
         if not apply_step(module, step)[0]:
             return {}
         return {
@@ -125,15 +128,17 @@ def _locations_after(text: str, step: Step) -> dict[Path, tuple[str, list[tuple[
 
 
 def _match_by_structure(links: Links, given: Stage, stage: Stage) -> None:
-    """Among the ops still unlinked: equal lines in order; then ops whose kind is as many as before."""
+    """Among the ops still unlinked: equal lines, then kinds of op that are as many as before."""
     old_text, new_text = given.snapshot.text.split("\n"), stage.snapshot.text.split("\n")
     old_ops, new_ops = op_lines(given), op_lines(stage)
     used = {line for lines in links.sources.values() for line in lines}
     old = [line for line in old_ops if line not in used]
     new = [line for line in new_ops if line not in links.sources]
-    for before, after in aligned([old_text[n - 1] for n in old], [new_text[n - 1] for n in new]):
-        links.guess(new[after], old[before])
-        used.add(old[before])
+    kept = kept_lines(given.snapshot.text, stage.snapshot.text) if new else {}
+    for after in new:
+        if kept.get(after) in old_ops:
+            links.guess(after, kept[after])
+            used.add(kept[after])
     for by_shape in (True, False):
         groups: defaultdict[str, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
         for line in (each for each in old if each not in used):

@@ -12,7 +12,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from workbench import limits
 from workbench.ir.bindings import current_build, ir
 from workbench.ir.snapshot import opened
 from workbench.ir.worker import WorkerDied
@@ -33,7 +32,10 @@ _REASON = re.compile(r" *(?:\*\* (?:Match )?Failure *:|Match Failure *:) (.*)")
 _VERDICT = re.compile(r"( *)\} -> \w+(?: : (.*))?")
 _ERASE = re.compile(r" *\*\* Erase *: '.*' ?\((0x\w+)\)")
 _NAMESPACE = re.compile(r"(?:\{anonymous\}|\(anonymous namespace\)|\w+)::")
-_VECTORIZER_REASON = re.compile(r"(?i)fail|not supported|unsupported|unexpected|must be|only ")
+_VECTORIZER_REASON = re.compile(
+    r"(?i)fail|n't|not? support|unsupported|unexpected|must |only |\?,|\?$"
+)
+_DYNAMIC_SIZE = str(-(2**63))
 
 
 @dataclass
@@ -161,7 +163,8 @@ class _Reader:
             if text.startswith("// *** IR Dump After") and prefix:
                 self._begin_dump(prefix[0].strip(), is_fold="Folding" in text)
             elif prefix and prefix[1] == "linalg-vectorization":
-                if _VECTORIZER_REASON.search(text):
+                text = text.replace(_DYNAMIC_SIZE, "?")
+                if _VECTORIZER_REASON.search(text) and " ins(" not in text:
                     self._log.vectorizer_said.append(text.strip()[:300])
             else:
                 self._read_line(text)

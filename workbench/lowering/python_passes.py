@@ -6,14 +6,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-import cloudpickle
-
 from workbench.errors import WorkbenchError
 from workbench.ir.bindings import ir
 from workbench.ir.diagnostics import Diagnostic
 from workbench.lowering.pattern_driver import Logs, Pattern, PatternDriver
 from workbench.lowering.step import Step
-from workbench.lowering.user_code import blamed_on_user
+from workbench.lowering.user_code import blamed_on_user, frozen
 from workbench.passes.base import Pass
 
 
@@ -118,7 +116,7 @@ def python_step(given: Any) -> Step | None:
     name = _name_of(given)
     if "rewriter" in inspect.signature(given).parameters:
         raise WorkbenchError(
-            f'{name} looks like a rewrite pattern. Say which op it is for: @wb.pattern("arith.addi").'
+            f'{name} looks like a rewrite pattern. Name its op: @wb.pattern("arith.addi").'
         )
     if not _accepts(given, 1) and not _accepts(given, 2):
         raise WorkbenchError(f"The pass {name} must take one argument, the module.")
@@ -127,7 +125,7 @@ def python_step(given: Any) -> Step | None:
 
 def _step(name: str, kind: Callable[[bytes], Pass], content: Any) -> Step:
     try:
-        code = cloudpickle.dumps(content)
+        code = frozen(content)
     except (TypeError, pickle.PicklingError) as error:
         raise WorkbenchError(
             f"{name} runs in another process, and something that it uses cannot be sent there "

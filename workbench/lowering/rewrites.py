@@ -7,7 +7,7 @@ from typing import Any
 
 from workbench import limits
 from workbench.drawable import Drawable
-from workbench.lowering.ir_text import MODULE, changed_lines, head_of, spliced
+from workbench.lowering.ir_text import MODULE, changed_lines, head_of_text, spliced
 from workbench.lowering.pattern_log import Change, pattern_log
 from workbench.lowering.replay import PassRun, once_each
 from workbench.lowering.stage import Failure, Stage
@@ -84,7 +84,7 @@ def rewrites(result: Stage | Failure) -> Rewrites:
     unseen: list[Change] = []
     notes = []
     for change in log.changes:
-        head = head_of(change.dump.partition("\n")[0]) if change.dump else None
+        head = head_of_text(change.dump) if change.dump else None
         if not change.dump or not head or not (head.symbol or head.op == MODULE):
             unseen.append(change)
         elif len(items) == most:

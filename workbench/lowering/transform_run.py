@@ -1,6 +1,7 @@
 """Runs `transform-interpreter` in the worker, and finds what it would keep quiet about."""
 
 import math
+import os
 import re
 import tempfile
 from collections.abc import Iterator
@@ -14,7 +15,6 @@ from workbench.ir.bindings import ir, passmanager
 from workbench.ir.diagnostics import Diagnostic, collected_diagnostics, position_of
 from workbench.ir.snapshot import bytecode_of, opened, printed
 from workbench.ir.syntax import split_outside_brackets
-from workbench.ir.worker_main import captured_output
 from workbench.lowering import transform_probes as probes
 from workbench.lowering.op_paths import Path as OpPath
 from workbench.lowering.op_paths import native_ops
@@ -137,7 +137,7 @@ class ScriptRun:
     def _pipeline(self) -> Iterator[str]:
         step, entry = self._step, self._step.option("entry-point") or "__transform_main"
         with tempfile.TemporaryDirectory() as folder:
-            paths = []
+            paths: list[Path] = []
             for script, module in zip(step.scripts, self._scripts, strict=True):
                 if not script.preloaded and (main := probes.sequences_in(module).get(entry)):
                     # Under its own name, one in the program would be run in its place.
@@ -261,8 +261,11 @@ def applications_of(given: bytes, step: Step) -> list[Application]:
 
 @contextmanager
 def _silent_run(given: bytes, step: Step) -> Iterator[tuple[ScriptRun, list[Diagnostic]]]:
-    with opened(given) as module, captured_output(), collected_diagnostics(module.context) as said:
+    """What the script prints this time is taken back out of the worker's output."""
+    printed_so_far = os.fstat(1).st_size
+    with opened(given) as module, collected_diagnostics(module.context) as said:
         yield ScriptRun(module, step), said
+    os.ftruncate(1, printed_so_far)
 
 
 def _find_suppressed_failures(given: bytes, step: Step, real: ScriptRun) -> None:

@@ -1,16 +1,36 @@
-"""Brings the traceback of a user's pass from the worker, without any frame of ours."""
+"""Takes a user's code to the worker, and brings back its traceback without our own frames."""
 
 import linecache
+import marshal
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
+from types import CodeType
+from typing import Any
+
+import cloudpickle
 
 from workbench.errors import WorkbenchError
 
 _OUR_FILES = str(Path(__file__).parents[1]) + "/"
 _SHOWN_FRAMES = 12
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, CodeType):  # cloudpickle would drop its file's name
+            return marshal.loads, (marshal.dumps(value),)
+        return super().reducer_override(value)
+
+
+def frozen(code: Any) -> bytes:
+    """A function with all that it uses, as it is now, for `pickle.loads` in the worker."""
+    buffer = BytesIO()
+    _Pickler(buffer).dump(code)
+    return buffer.getvalue()
 
 
 @dataclass(frozen=True)

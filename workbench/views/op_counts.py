@@ -1,0 +1,29 @@
+"""A stage's op counts, beside those of the stage before."""
+
+from workbench.lowering.op_counts import OpCounts
+from workbench.lowering.op_meaning import meaning_of
+from workbench.lowering.wording import shortened
+from workbench.views.base import View
+from workbench.views.blocks import Block, Column, Table, Text
+
+
+def counts_block(counts: OpCounts) -> Block:
+    change = counts.change
+    names = sorted({*counts, *change}, key=lambda name: (name not in change, name))
+    rows = [
+        [
+            name,
+            counts[name],
+            f"{change[name]:+}" if name in change else "",
+            shortened(meaning_of(name) or "", 90),
+        ]
+        for name in names
+    ]
+    return Column(Text(counts.summary), Table(["Op", "Count", "Change", "Meaning"], rows))
+
+
+class OpCountsView(View[OpCounts]):
+    shows = ("OpCounts",)
+
+    def draw(self) -> Block:
+        return counts_block(self.subject)

@@ -1,0 +1,53 @@
+"""A transform script, one op at a time: its line, its handles and the IR after it."""
+
+from workbench.lowering.substages import Substage, Substages
+from workbench.views.base import View
+from workbench.views.blocks import Block, Code, Column, Heading, Row, Slider, Table, Text, Tone
+from workbench.views.diff import Diff
+
+
+def script_detail(step: Substage) -> Block:
+    """The script's line, what its handles point to, and what went wrong there."""
+    line = "".join(step.script.split("\n")[step.line - 1 : step.line]) if step.line else ""
+    rows = [
+        [role, handle.name, handle.holds]
+        for role, handles in (("takes", step.operands), ("gives", step.handles))
+        for handle in handles
+    ]
+    return Column(
+        Text(f"line {step.line}: {line.strip()}" if line else step.op, mono=True),
+        Table(["", "Handle", "Points to"], rows) if rows else None,
+        *(Text(each.message, tone="warn") for each in step.diagnostics),
+    )
+
+
+def lit_lines(step: Substage) -> list[int]:
+    """Where the op's results point; with none, and the IR unchanged, where its operands do."""
+    handles = step.handles or (() if step.changed else step.operands)
+    return sorted({line for handle in handles for line in handle.lines})
+
+
+class SubstagesView(View[Substages]):
+    shows = ("Substages",)
+
+    def draw(self, op: int = 0) -> Block:
+        steps = self.subject
+        if not steps:
+            return Text(repr(steps))
+        index = min(max(op, 0), len(steps) - 1)
+        step = steps[index]
+        lit = lit_lines(step)
+        tone: Tone = "warn" if step.diagnostics else "plain"
+        script = Code(step.script, [step.line] if step.line else [], tone)
+        return Column(
+            Slider("op", "Transform op", len(steps), index, step.op),
+            script_detail(step),
+            Row(
+                Column(Heading("The script"), script),
+                Column(
+                    Heading("The IR after it" + (", with the handles' ops lit" if lit else "")),
+                    Code(step.text, lit) if lit else Diff(step.before.text, step.text),
+                ),
+            ),
+            Text(f"{steps.left_out} more ops ran.", tone="muted") if steps.left_out else None,
+        )
