@@ -46,8 +46,8 @@ def callable_for(op: Site, function: Op) -> Region:
         return run
 
     def converted(*words: Any) -> tuple[Any, ...]:
-        values = run(*llvm_abi.received(op, words, types))
-        values = [llvm_abi.to_llvm(op, *pair) for pair in zip(values, results, strict=True)]
+        returned = run(*llvm_abi.received(op, words, types))
+        values = [llvm_abi.to_llvm(op, *pair) for pair in zip(returned, results, strict=True)]
         packed = Aggregate(tuple(values), tuple(map(rank_of, results)))
         return (packed,) if len(values) > 1 else tuple(values)
 

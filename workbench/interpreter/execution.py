@@ -102,7 +102,7 @@ class Execution:
         names = [value.name for value in self.function.regions[0][0].arguments]
         if len(own_signature(self.function).inputs) != len(buffered.inputs):
             names = [f"argument {index}" for index in range(len(buffered.inputs))]
-        values = []
+        values: list[Any] = []
         for index, type_ in enumerate(buffered.inputs):
             if index >= len(self.args):
                 values.append(self._result_buffer(names[index], type_))

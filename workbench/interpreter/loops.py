@@ -77,7 +77,7 @@ def merged(mask: Any, new: Sequence[Any], old: Sequence[Any], ranks: Sequence[in
 
 def branch(op: Site, cases: Sequence[tuple[Any, Region | None]]) -> Sequence[Any]:
     """Runs each region for the threads whose condition holds, and merges what they yield."""
-    results = None
+    results: Sequence[Any] | None = None
     for condition, region in cases:
         if region and np.any(both(op.machine.mask, condition)):
             with op.machine.masked(condition):

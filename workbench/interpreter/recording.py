@@ -12,7 +12,7 @@ from workbench.interpreter.memory import Allocation
 from workbench.interpreter.result import Actor, Finished, MemoryAccess, Triple
 from workbench.interpreter.site import Site
 from workbench.interpreter.threads import Threads, threads_per_workgroup, visible_ids
-from workbench.interpreter.values import both, expand
+from workbench.interpreter.values import both, expand, pick
 
 _MOST_ACCESSES = 20_000
 _MOST_ELEMENTS = 2**24
@@ -40,7 +40,7 @@ class Recorder:
 
     def _barrier(self, threads: Threads, arrived: Any) -> None:
         if index := self._index():
-            self._epoch += bool(np.broadcast_to(arrived, threads.shape)[..., *index, :, :].any())
+            self._epoch += bool(pick(arrived, (*index, 0, 0)))
 
     def _see(self, access: Access, data: Any) -> None:
         if (index := self._index()) is None:
@@ -104,7 +104,8 @@ class LastWriters:
         if data is None:
             self._copied = access.get(self._of(access.allocation)) if copying else 0
             return
-        threads, number = self._machine.threads, 0
+        threads = self._machine.threads
+        number: Any = 0
         if threads:
             subgroups, lanes = threads.shape[3:]
             number = (threads.workgroup_number * subgroups + threads.subgroup_id) * lanes

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any
 
 from workbench.errors import WorkbenchError
@@ -24,3 +25,11 @@ class RunRequest:
     externals: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     progress: Callable[[float | None], None] | None = None
     """Called now and then with the share that is done, where that is known."""
+
+    def __post_init__(self) -> None:
+        if self.timeout is not None and not (isinstance(self.timeout, Real) and self.timeout > 0):
+            raise WorkbenchError(f"timeout must be a number of seconds, not {self.timeout!r}.")
+        if not (
+            isinstance(self.externals, Mapping) and all(map(callable, self.externals.values()))
+        ):
+            raise WorkbenchError("externals must map the names of functions to Python callables.")

@@ -31,10 +31,14 @@ def rounding_of(convention: Convention, ops: Mapping[Op, Definition]) -> dict[tu
     flows = _Flows(ops)
     ends = _ends(convention) | {OUTPUT: [OUTPUT]}
     found: dict[tuple[str, int], str] = {}
-    for name in sorted(sources, key=lambda name: -ml_dtypes.finfo(FLOAT_DTYPES[name]).nmant):
+    for name in sorted(sources, key=_precision, reverse=True):
         reached = flows.reached_from(sources[name])
         found |= {key: name for key, nodes in ends.items() if not reached.isdisjoint(nodes)}
     return found
+
+
+def _precision(name: str) -> int:
+    return int(ml_dtypes.finfo(FLOAT_DTYPES[name]).nmant)  # type: ignore[no-untyped-call]
 
 
 def _float_type(op: Op) -> str | None:

@@ -47,7 +47,7 @@ def rank_of(type_: Type) -> int:
 
 def batch_shape(value: Any, rank: int) -> tuple[int, ...]:
     """The leading axes of a value that has `rank` axes of its own."""
-    shape = np.shape(value)
+    shape: tuple[int, ...] = np.shape(value)
     return shape[: max(len(shape) - rank, 0)]
 
 

@@ -124,16 +124,11 @@ class Pick:
             if box is None or any(id_ >= size for id_, size in zip(ids, sizes, strict=True)):
                 return
             thread = (*box, *ids)
-        mask = np.broadcast_to(True if sample.mask is None else sample.mask, sample.shape)
-        points = np.argwhere(mask[..., *thread]) if len(sample.shape) > len(thread) else None
-        if points is None:
-            points = np.zeros((int(mask[thread]), 0), int)
+        mask: Any = np.broadcast_to(True if sample.mask is None else sample.mask, sample.shape)
+        points = np.argwhere(mask[..., *thread])  # several where a region runs on a whole array
         at = self._iteration - self.count
-        for point in (
-            points[self._iteration :]
-            if self._iteration < 0
-            else points[max(at, 0) : max(at + 1, 0)]
-        ):
+        wanted = slice(self._iteration, None) if self._iteration < 0 else slice(at, at + 1)
+        for point in points[wanted] if self._iteration < 0 or at >= 0 else ():
             self._kept.append((sample, (*point.tolist(), *thread)))
         self.count += len(points)
 

@@ -64,19 +64,21 @@ def subgroup_broadcast(op: Site, value: Any, *lane: Any) -> Any:
 
 @define("gpu.subgroup_reduce", effects=True, carries=True, rounds=True)
 def subgroup_reduce(op: Site, value: Any) -> Any:
-    lane, lanes = kernels.threads_of(op).lane_id, kernels.threads_of(op).shape[-1]
-    size, stride = op.attributes.get("cluster_size", lanes), op.attributes.get("cluster_stride", 1)
-    rank, combine = rank_of(op.type), _combiner(op)
+    threads, rank, combine = kernels.threads_of(op), rank_of(op.type), _combiner(op)
+    size = op.attributes.get("cluster_size", threads.launch.lanes)
+    stride, count = op.attributes.get("cluster_stride", 1), threads.shape[-1]
+    lane = np.arange(max(threads.launch.lanes, size * stride))
 
     def reduced(value: Any) -> Any:
-        value, present = over_lanes(op, value, rank), _running(op)
+        """A butterfly over a full subgroup, in which absent lanes only pass values on."""
+        value = over_lanes(op, value, rank).take(lane, -rank - 1, mode="clip")
+        present = _running(op).take(lane, -1, mode="clip") & (lane < count)
         for bit in range((size - 1).bit_length()):
             partner = lane ^ (stride << bit)
-            theirs = from_lane(op, value, partner, rank)
-            there = from_lane(op, present, partner, 0) & (partner < lanes)
+            theirs, there = value.take(partner, -rank - 1), present.take(partner, -1)
             joined = select(present, combine(value, theirs), theirs, rank)
             value, present = select(there, joined, value, rank), present | there
-        return value
+        return value.take(lane[:count], -rank - 1)
 
     return through(reduced, value)
 
@@ -84,7 +86,7 @@ def subgroup_reduce(op: Site, value: Any) -> Any:
 @define("gpu.all_reduce", effects=True, carries=True, rounds=True)
 def all_reduce(op: Site, value: Any, regions: Sequence[Region | None]) -> Sequence[Any]:
     machine, body = op.machine, regions[0]
-    combine = (lambda a, b: body(a, b)[0]) if body else _combiner(op)
+    combine: Combine = (lambda a, b: body(a, b)[0]) if body else _combiner(op)
 
     def reduced(value: Any) -> Any:
         arrays = np.broadcast_arrays(value, np.broadcast_to(_running(op), machine.shape))

@@ -71,7 +71,7 @@ def update_nd_offset(op: Site, desc: BlockDesc, *offsets: Any) -> BlockDesc:
 def load_nd(op: Site) -> Meaning:
     kind, shape = tensor_desc_type(op.operand_types[0]), op.type.shape
     transposed = op.attributes.get("transpose") == (1, 0)
-    share = _LaneShare.of(op, kind, op.type, transposed)
+    share = LaneShare.of(op, kind, op.type, transposed)
 
     def arranged(blocks: Any) -> Any:
         blocks = transpose(blocks, (0, 2, 1)) if transposed else blocks
@@ -93,7 +93,7 @@ def load_nd(op: Site) -> Meaning:
 @prepare("xegpu.store_nd", effects=True, carries=True)
 def store_nd(op: Site) -> Meaning:
     type_, kind = op.operand_types[0], tensor_desc_type(op.operand_types[1])
-    share = _LaneShare.of(op, kind, type_, transposed=False)
+    share = LaneShare.of(op, kind, type_, transposed=False)
 
     def run(value: Any, desc: BlockDesc, *offsets: Any) -> None:
         desc = desc.moved(op.mixed("const_offsets", [op.defined(offset) for offset in offsets]))
@@ -123,7 +123,7 @@ def _blocks(wide: Any, kind: TensorDescType) -> Any:
     return transpose(reshape(wide, len(kind.shape), shape), (1, 0, 2))
 
 
-class _LaneShare:
+class LaneShare:
     """Which elements of the blocks each lane holds."""
 
     def __init__(self, op: Site, kind: TensorDescType, type_: VectorType, transposed: bool) -> None:
@@ -138,12 +138,12 @@ class _LaneShare:
         if not lanes.can_deal(rows, columns, self._lanes, self._run):
             op.unsupported(f"its block cannot be dealt evenly to {self._lanes} lanes")
         wide = (*kind.shape[:-1], kind.shape[-1] * kind.number("array_length"))
-        self._positions = [self._dealt(axis) for axis in np.indices(wide)]
+        self.positions = [self._dealt(axis) for axis in np.indices(wide)]
 
     @classmethod
     def of(
         cls, op: Site, kind: TensorDescType, type_: VectorType, transposed: bool
-    ) -> "_LaneShare | None":
+    ) -> "LaneShare | None":
         return cls(op, kind, type_, transposed) if math.prod(type_.shape) < kind.count else None
 
     def _dealt(self, wide: Any) -> Any:
@@ -160,7 +160,7 @@ class _LaneShare:
     def place(self, desc: BlockDesc) -> Place:
         lane = threads_of(self._op).lane_id % self._lanes
         indices = [expand(start, 1) for start in desc.starts]
-        for dim, positions in enumerate(self._positions, len(indices) - len(self._positions)):
+        for dim, positions in enumerate(self.positions, len(indices) - len(self.positions)):
             indices[dim] = indices[dim] + positions[lane]
         place = desc.surface.at(indices, 1, _clipped(desc, self._kind))
         place.collective = True
@@ -186,7 +186,7 @@ class _LaneShare:
         if machine.keeps_order or threads_of(self._op).shape[-1] != self._lanes:
             return None
         fields = (surface.address, surface.offset, *surface.sizes, *surface.strides, *desc.starts)
-        numbers = [*fields, 0 if machine.mask is None else machine.mask]
+        numbers: list[Any] = [*fields, 0 if machine.mask is None else machine.mask]
         varying = [number for number in numbers if np.ndim(number) and number.shape[-1] > 1]
         if any((number != number[..., :1]).any() for number in varying):
             return None

@@ -1,0 +1,145 @@
+"""Entries, arguments and results, and the user's own functions and ops."""
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from tests.interpreter.kernels import host, kernel, run
+from workbench.interpreter import buffers, definitions
+from workbench.interpreter.request import Unsupported
+from workbench.interpreter.user_ops import define_op
+
+FLOATS = np.arange(6, dtype=np.float32).reshape(2, 3)
+TO_LLVM = "convert-linalg-to-loops,convert-scf-to-cf,expand-strided-metadata,convert-to-llvm,reconcile-unrealized-casts"
+BUFFERIZE = "one-shot-bufferize{bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map}"
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        ((FLOATS,), r"takes 2 arguments \(memref<2x\?xf32>, i8\), but 1 was given"),
+        ((FLOATS.T, 1), "Argument 0 .* shape 3×2"),
+        ((FLOATS[0], 1), "Argument 0 .* shape 3"),
+        ((FLOATS.astype(float), 1), r"array of float64. Convert it with .astype\(np.float32\)"),
+        ((FLOATS, 1.5), "Argument 1 of @main is i8, but was given float64"),
+        ((FLOATS, 256), "cannot hold 256"),
+        ((FLOATS, "x"), "given a str"),
+        (([[1.0], [1.0, 2.0]], 1), "given a list"),
+    ],
+)
+def test_unfit_arguments_are_explained(args, message):
+    with pytest.raises(wb.WorkbenchError, match=message):
+        run(host("%m: memref<2x?xf32>, %n: i8", ""), *args)
+
+
+@pytest.mark.parametrize("options", [{"grid": (0, 1)}, {"grid": (1.5,)}, {"block": "x"}, {"level": "warp"}, {"grid": (10**9, 1, 1)}, {"timeout": "soon"}, {"externals": {"f": 1}}])  # fmt: skip
+def test_unfit_options_are_explained(options):
+    with pytest.raises(wb.WorkbenchError, match=next(iter(options))):
+        run(kernel("", ""), **options)
+
+
+@pytest.mark.parametrize("large", [1, 2**22])
+@pytest.mark.parametrize("write", ["memref.store %x, %a[%c1, %c1] : memref<2x3xf32>", "gpu.memset %a, %x : memref<2x3xf32>, f32"])  # fmt: skip
+def test_the_callers_arrays_are_never_written(write, large, monkeypatch):
+    monkeypatch.setattr(buffers, "LARGE_BYTES", large)
+    given = FLOATS.copy()
+    result = run(host("%a: memref<2x3xf32>, %b: memref<2x3xf32>, %x: f32", write), given, given, -1)
+    assert (given == FLOATS).all() and (result.args[1] == FLOATS).all()
+    assert (result.args[0] == np.where((FLOATS == 4) | ("memset" in write), -1, FLOATS)).all()
+
+
+def test_the_entry_is_main_or_the_only_one_that_nothing_calls():
+    def functions(*names):
+        return "\n".join(
+            f"func.func {name}() -> i32 {{ %n = arith.constant {n} : i32\n return %n : i32 }}"
+            for n, name in enumerate(names)
+        )
+
+    assert run(functions("@a", "@main")).results == [1]
+    assert run(functions("private @a", "@b")).results == [1]
+    assert run(functions("@a", "@b"), entry="@a").results == [0]
+    with pytest.raises(wb.WorkbenchError, match="entry=: a, b"):
+        run(functions("@a", "@b"))
+    with pytest.raises(wb.WorkbenchError, match=r"no function @c.*There are: a"):
+        run(functions("@a"), entry="c")
+
+
+@pytest.mark.parametrize(
+    "middle", ["cse", "drop-equivalent-buffer-results", "buffer-results-to-out-params{modify-public-functions}"]
+)  # fmt: skip
+def test_every_stage_takes_and_gives_what_the_input_does(middle):
+    body = """%twice = linalg.add ins(%a, %a : tensor<2x3xf32>, tensor<2x3xf32>) outs(%a : tensor<2x3xf32>) -> tensor<2x3xf32>
+      %w = arith.addi %v, %v : vector<2x2xi32>
+      return %twice, %w : tensor<2x3xf32>, vector<2x2xi32>"""
+    text = host(
+        "%a: tensor<2x3xf32>, %v: vector<2x2xi32>", body, "tensor<2x3xf32>, vector<2x2xi32>"
+    )
+    text = text.replace("@main", "private @main") if "drop" in middle else text
+    trace = wb.load(text).lower(f"{BUFFERIZE},{middle},{TO_LLVM}")
+    assert not trace.failure and "llvm.func" in trace[-1].text
+    for stage in trace:
+        result = run(stage, FLOATS, [[1, 2], [3, 4]])
+        assert (result.results[0] == 2 * FLOATS).all() and (result.args[0] == FLOATS).all()
+        assert result.results[1].tolist() == [[2, 4], [6, 8]]
+
+
+def test_externals_write_print_and_return_at_every_stage():
+    text = (
+        "func.func private @fill(memref<2x3xf32>, i32) -> f32 attributes {llvm.emit_c_interface}\n"
+    )
+    body = """%m = memref.alloc() : memref<2x3xf32>
+      %x = func.call @fill(%m, %n) : (memref<2x3xf32>, i32) -> f32
+      return %m, %x : memref<2x3xf32>, f32"""
+
+    def fill(array, n):
+        array[...] = FLOATS * n
+        print("filled", array.shape)
+        return 0.5
+
+    for stage in wb.load(text + host("%n: i32", body, "memref<2x3xf32>, f32")).lower(
+        "convert-to-llvm"
+    ):
+        result = run(stage, 2, externals={"fill": fill})
+        assert (result.results[0] == 2 * FLOATS).all() and result.results[1] == 0.5
+        assert result.output == "filled (2, 3)\n" and not result.undefined
+        with pytest.raises(wb.WorkbenchError, match="@fill raised ZeroDivisionError"):
+            run(stage, 2, externals={"fill": lambda *_: 1 / 0})
+        with pytest.raises(Unsupported, match="fill is only declared"):
+            run(stage, 2)
+
+
+def test_a_user_gives_an_op_its_meaning(monkeypatch):
+    monkeypatch.setitem(definitions.USER_DEFINITIONS, "toy.scale", None)
+
+    @define_op("toy.scale")
+    def scale(x, buffer, *, factor):
+        buffer[x] = -x
+        return x * factor
+
+    body = """%v = "toy.scale"(%t, %a) {factor = 7} : (index, memref<5xindex>) -> index
+      memref.store %v, %out[%t] : memref<5xindex>"""
+    result = run(
+        kernel("%a: memref<5xindex>, %out: memref<5xindex>", body),
+        [1] * 5,
+        [0] * 5,
+        block=(5, 1, 1),
+    )
+    assert not result.faults
+    assert (result.args[0] == -np.arange(5)).all() and (result.args[1] == 7 * np.arange(5)).all()
+
+
+def test_only_what_arithmetic_reaches_counts_as_rounded():
+    body = """%x = memref.load %a[%c0] : memref<1xf16>
+      %sum = arith.addf %x, %x : f16
+      %wide = arith.extf %sum : f16 to f32
+      %view = memref.cast %b : memref<1xf32> to memref<?xf32>
+      %loop:2 = scf.for %i = %c0 to %c2 step %c1 iter_args(%p = %y, %q = %y) -> (f32, f32) {
+        %square = arith.mulf %q, %q : f32
+        scf.yield %p, %square : f32, f32
+      }
+      memref.store %wide, %view[%c0] : memref<?xf32>
+      return %loop#0, %loop#1, %x : f32, f32, f16"""
+    result = run(
+        host("%a: memref<1xf16>, %b: memref<1xf32>, %y: f32", body, "f32, f32, f16"), [1], [1], 3
+    )
+    assert result.rounding == {("arg", 1): "f16", ("result", 1): "f32"}

@@ -1,0 +1,117 @@
+import numpy as np
+import pytest
+
+import workbench as wb
+from tests.interpreter.kernels import host, kernel, only_fault, run
+
+VALUES = np.random.default_rng(1).integers(-50, 50, 32).astype(np.int32)
+LANE = np.arange(32) % 16
+BASE = np.arange(32) - LANE
+
+
+def across_lanes(body, threads=32):
+    """Each thread turns its `%v` into `%r`."""
+    text = kernel(
+        "%m: memref<32xi32>",
+        f"""%v = memref.load %m[%t] : memref<32xi32>
+        %three = arith.constant 3 : i32
+        %width = arith.constant 16 : i32
+        {body}
+        memref.store %r, %m[%t] : memref<32xi32>""",
+    )
+    result = run(text, VALUES, block=(threads, 1, 1))
+    assert not result.faults
+    return result.args[0][:threads]
+
+
+@pytest.mark.parametrize(
+    ("op", "source"),
+    [
+        ("shuffle xor %v, %three, %width", LANE ^ 3),
+        ("shuffle up %v, %three, %width", LANE - 3),
+        ("shuffle down %v, %three, %width", LANE + 3),
+        ("shuffle idx %v, %three, %width", LANE * 0 + 3),
+        ("rotate %v, 3, 16", (LANE + 3) % 16),
+    ],
+)
+def test_shuffles(op, source):
+    found = across_lanes(f"%s, %ok = gpu.{op} : i32\n %r = arith.select %ok, %s, %width : i32")
+    assert (found == np.where((source >= 0) & (source < 16), VALUES[BASE + source % 16], 16)).all()
+
+
+@pytest.mark.parametrize(
+    ("op", "group", "reduce"),
+    [
+        ("subgroup_reduce add %v", BASE, np.sum),
+        ("subgroup_reduce maxsi %v cluster(size = 4)", np.arange(32) // 4, np.max),
+        ("subgroup_reduce xor %v cluster(size = 8, stride = 2)", BASE + LANE % 2, np.bitwise_xor.reduce),
+        ("subgroup_reduce minui %v", BASE, lambda v: v.view(np.uint32).min().view(np.int32)),
+        ("all_reduce add %v uniform {}", BASE * 0, np.sum),
+        ("all_reduce %v { ^bb0(%x: i32, %y: i32): %z = arith.minsi %x, %y : i32\n gpu.yield %z : i32 }", BASE * 0, np.min),
+    ],
+)  # fmt: skip
+@pytest.mark.parametrize("threads", [32, 21, 5])
+def test_reductions(op, group, reduce, threads):
+    expected = [reduce(VALUES[:threads][group[:threads] == g]) for g in group[:threads]]
+    assert across_lanes(f"%r = gpu.{op} : (i32) -> i32", threads).tolist() == expected
+
+
+def test_lane_0_works_on_the_whole_vector():
+    body = """%lane = gpu.lane_id
+      %piece = vector.broadcast %v : i32 to vector<1xi32>
+      %out:2 = gpu.warp_execute_on_lane_0(%lane)[16] args(%piece : vector<1xi32>) -> (vector<1xi32>, i32) {
+      ^bb0(%all: vector<16xi32>):
+        %flipped = vector.shuffle %all, %all [15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0] : vector<16xi32>, vector<16xi32>
+        gpu.yield %flipped, %v : vector<16xi32>, i32
+      }
+      %mine = vector.extract %out#0[0] : i32 from vector<1xi32>
+      %r = arith.subi %mine, %out#1 : i32"""
+    assert (across_lanes(body) == VALUES[BASE + 15 - LANE] - VALUES[BASE]).all()
+
+
+def test_printf_prints_once_for_each_running_thread():
+    body = """%p = arith.cmpi ult, %t, %c2 : index
+      %x = arith.constant 1.5 : f32
+      scf.if %p { gpu.printf "%lld.%02d: %.2f%%\\n", %b, %t, %x : index, index, f32 }"""
+    output = run(kernel("", body), grid=(2, 1, 1), block=(4, 1, 1)).output
+    assert output.splitlines() == [f"{b}.0{t}: 1.50%" for b in (0, 1) for t in (0, 1)]
+
+
+def test_a_launch_from_the_host_before_and_after_outlining():
+    body = """%device = gpu.alloc () : memref<2x3x2x4xindex>
+      gpu.launch blocks(%bx, %by, %bz) in (%gx = %c3, %gy = %c1, %gz = %c2)
+                 threads(%tx, %ty, %tz) in (%sx = %c4, %sy = %c2, %sz = %c1)
+                 workgroup(%shared : memref<2x4xindex, #gpu.address_space<workgroup>>) {
+        %row = arith.muli %bz, %gx : index
+        %group = arith.addi %row, %bx : index
+        %scaled = arith.muli %group, %c16 : index
+        %v = arith.addi %scaled, %tx : index
+        memref.store %v, %shared[%ty, %tx] : memref<2x4xindex, #gpu.address_space<workgroup>>
+        gpu.barrier
+        %other = arith.subi %c3, %tx : index
+        %w = memref.load %shared[%c0, %other] : memref<2x4xindex, #gpu.address_space<workgroup>>
+        memref.store %w, %device[%bz, %bx, %ty, %tx] : memref<2x3x2x4xindex>
+        gpu.terminator
+      }
+      gpu.memcpy %m, %device : memref<2x3x2x4xindex>, memref<2x3x2x4xindex>
+      gpu.dealloc %device : memref<2x3x2x4xindex>"""
+    z, x, _, t = np.indices((2, 3, 2, 4))
+    trace = wb.load(host("%m: memref<2x3x2x4xindex>", body)).lower(
+        "gpu-kernel-outlining,gpu-async-region"
+    )
+    for stage in trace:
+        result = run(stage, z * 0)
+        assert not result.faults and (result.args[0] == (3 * z + x) * 16 + 3 - t).all()
+        assert (
+            result.last_writer(0, (1, 2, 1, 3)).thread == "workgroup (2, 0, 1), subgroup 0, lane 7"
+        )
+
+
+def test_each_workgroup_starts_with_unwritten_shared_memory():
+    body = """%s = memref.alloc() : memref<1xindex, 3>
+      %first = arith.cmpi eq, %b, %c0 : index
+      scf.if %first { memref.store %c1, %s[%c0] : memref<1xindex, 3> }
+      %v = memref.load %s[%c0] : memref<1xindex, 3>
+      gpu.printf "%d", %v : index"""
+    fault, _ = only_fault(kernel("", body), grid=(2, 1, 1))
+    assert (fault.kind, fault.workgroup) == ("uninitialized", (1, 0, 0))
