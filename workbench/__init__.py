@@ -12,6 +12,7 @@ _HOMES = {
     "Question": "views.quiz",
     "Trace": "trace",
     "compare": "check.side_by_side",
+    "define_op": "interpreter.user_ops",
     "example": "loading",
     "examples": "loading",
     "layout": "layouts",

@@ -1,0 +1,1 @@
+"""Makes inputs, compares runs, and blames the pass that changed the answer."""

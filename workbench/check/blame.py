@@ -1,0 +1,116 @@
+"""Runs every stage of a lowering and holds each against the input."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from workbench.check.comparison import differences
+from workbench.check.report import Finding, Report
+from workbench.check.running import backends_in, request_of, run_stage, with_arguments
+from workbench.check.tolerance import Tolerance
+from workbench.errors import WorkbenchError
+from workbench.interpreter.request import RunRequest, Unsupported
+from workbench.interpreter.result import Fault, Run
+from workbench.lowering.stage import Failure, Stage
+
+
+def check_stages(
+    stages: Sequence[Stage],
+    failure: Failure | None,
+    args: Sequence[Any],
+    on: Any,
+    options: Mapping[str, Any],
+) -> Report:
+    backends = [name for name in backends_in(on) if name != "interpreter"]
+    request = request_of(args, options)
+    readable = [stage for stage in stages if _is_readable(stage)]
+    try:
+        request = with_arguments(readable[0], request) if readable else request
+    except Unsupported as reason:
+        findings = [Finding("not run", reason.message)] * len(stages)
+        return Report(list(stages), findings, failure, request, None)
+    judge, findings = _Judge(request, backends), []
+    for index, stage in enumerate(stages):
+        findings.append(findings[-1] if index and not stage.changed else judge.finding(stage))
+    return Report(list(stages), findings, failure, request, judge.reference)
+
+
+def _is_readable(stage: Stage) -> bool:
+    """The stages of a dump log may hold dialects that our MLIR does not have."""
+    try:
+        return bool(stage.snapshot.module)
+    except WorkbenchError:
+        return False
+
+
+class _Judge:
+    def __init__(self, request: RunRequest, backends: list[str]) -> None:
+        self._request = request
+        self._backends = backends
+        self._tolerance: Tolerance
+        self.reference: Run | None = None
+
+    def finding(self, stage: Stage) -> Finding:
+        try:
+            run = run_stage(stage, self._request)
+        except WorkbenchError as error:
+            is_users_mistake = not isinstance(error, Unsupported) and _is_readable(stage)
+            if is_users_mistake and self.reference is None:
+                raise
+            return Finding("not run", error.message)
+        if self.reference is None:
+            self.reference, self._tolerance = run, Tolerance(run)
+        found = self._held_against_reference(run)
+        if found.is_bad and run.faults and run.faults[-1].kind == "timeout":
+            found = self._slow_or_endless(stage, found)
+        for backend in self._backends:
+            if found.mark == "same":
+                found = self._on(backend, stage, found)
+        return found
+
+    def _on(self, backend: str, stage: Stage, interpreted: Finding) -> Finding:
+        try:
+            found = self._held_against_reference(run_stage(stage, self._request, backend))
+        except WorkbenchError as error:
+            return replace(interpreted, mark="not run", note=f"on {backend}: {error.message}")
+        return replace(found, note=f"on {backend}: {found.note}") if found.is_bad else interpreted
+
+    def _slow_or_endless(self, stage: Stage, timed_out: Finding) -> Finding:
+        """A large op lowered to scalar loops is slow to interpret, which is no fault of the pass."""
+        try:
+            run = run_stage(stage, self._request, "cpu")
+        except WorkbenchError:
+            return timed_out
+        if run.faults:
+            return timed_out
+        found = self._held_against_reference(run)
+        note = "ran on the cpu, since the interpreter ran out of time"
+        return replace(found, note=f"{found.note} ({note})" if found.note else note)
+
+    def _held_against_reference(self, run: Run) -> Finding:
+        reference = self.reference
+        assert reference
+        faults = [fault for fault in run.faults if not _is_garbage_passed_on(fault, reference)]
+        if reference.faults:
+            # After a race the input ran on to its end, so any other fault is new. Any other fault
+            # ended it, and what it leaves undefined may become anything.
+            only_raced = all(fault.kind == "race" for fault in reference.faults)
+            if new := [fault for fault in faults if only_raced and fault.kind != "race"]:
+                return Finding("faulted", repr(new[0]), run, is_bad=True)
+            if faults:
+                return Finding("faulted", repr(faults[0]), run)
+            return Finding(
+                "not run", "it ran, but the input's fault leaves no answer to compare", run
+            )
+        if faults:
+            return Finding("faulted", repr(faults[0]), run, is_bad=True)
+        found = [] if run is reference else differences(reference, run, self._tolerance)
+        if wrong := [each.message for each in found if each.is_wrong]:
+            return Finding("differs", "; ".join(wrong), run, True, found)
+        return Finding("same", "up to rounding" if found else "", run, False, found)
+
+
+def _is_garbage_passed_on(fault: Fault, reference: Run) -> bool:
+    """A copy of bytes that were never written may be lowered to loads and stores of them."""
+    is_at_exit = fault.kind == "uninitialized" and "It reaches " in fault.message
+    return is_at_exit and bool(reference.undefined) and not reference.faults

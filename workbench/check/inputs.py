@@ -1,0 +1,133 @@
+"""Seeded arguments that make misplacement visible: distinct elements, and unequal indices."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+from workbench import limits
+from workbench.errors import WorkbenchError
+from workbench.interpreter.request import Unsupported
+from workbench.ir.types import (
+    IntegerType,
+    MemRefType,
+    TensorType,
+    Type,
+    VectorType,
+    dtype_of,
+    element_of,
+)
+
+_SEED = 2027
+_SCALARS = (3, 2, 5, 1, 4, 6, 7)
+_SMALLEST_MAGNITUDE = 2.0**-8
+_LARGEST_MAGNITUDE = 2.0
+# A signature does not say which integers are indices or sizes, so there are several guesses,
+# each tamer than the last: (size of a dynamic dimension, bound on integers).
+_GUESSES = ((13, "none"), (16, "shortest"), (64, "two"), (64, "one"))
+
+
+def seeded_arguments(types: Sequence[Type]) -> Iterator[tuple[Any, ...]]:
+    """Sets of arguments, the most telling first. Take the first on which the program is sound."""
+    is_guess = any(_is_integer(type_) or None in _declared_shape(type_) for type_ in types)
+    for dynamic_size, bound in _GUESSES if is_guess else _GUESSES[:1]:
+        shapes = [_shape(type_, dynamic_size) for type_ in types]
+        shortest = min((size for shape in shapes for size in shape if size > 1), default=8)
+        limit = {"none": None, "shortest": shortest, "two": 2, "one": 1}[bound]
+        yield _arguments(types, shapes, shortest, limit)
+
+
+def _arguments(
+    types: Sequence[Type], shapes: list[tuple[int, ...]], shortest: int, limit: int | None
+) -> tuple[Any, ...]:
+    chance = np.random.default_rng(_SEED)
+    scalars = [number for number in _SCALARS if number < shortest] or [1]
+    if limit is not None:
+        scalars = list(reversed(range(min(limit, 3))))
+    # Arguments of one float type draw on one pool, so that they differ from each other too.
+    pools: dict[np.dtype[Any], NDArray[Any]] = {}
+    made, scalars_made = [], 0
+    for type_, shape in zip(types, shapes, strict=True):
+        dtype, count, element = dtype_of(type_), math.prod(shape), element_of(type_)
+        if not isinstance(element, IntegerType):
+            if dtype not in pools:
+                alike = (s for t, s in zip(types, shapes, strict=True) if dtype_of(t) == dtype)
+                pools[dtype] = _floats(dtype, sum(map(math.prod, alike)), chance)
+            values, pools[dtype] = pools[dtype][:count], pools[dtype][count:]
+        elif element is type_:
+            values = np.array([scalars[scalars_made % len(scalars)] % _span(element)])
+            scalars_made += 1
+        else:
+            values = _integers(element, count, limit, chance)
+        made.append(values.astype(dtype, copy=False).reshape(shape)[()])
+    return tuple(made)
+
+
+def _floats(dtype: np.dtype[Any], count: int, chance: np.random.Generator) -> NDArray[Any]:
+    """Of both signs and near 1, so that sums and products neither overflow nor vanish."""
+    if dtype.kind == "c":
+        part = np.zeros((), dtype).real.dtype
+        return _floats(part, 2 * count, chance).view(dtype)
+    if dtype.itemsize > 2:
+        bits = np.dtype(f"u{dtype.itemsize}")
+        low, high = np.array([0.25, _LARGEST_MAGNITUDE], dtype).view(bits).tolist()
+        stride = max(1, (high - low) // max(count, 1))
+        patterns = low + chance.permutation(count) * stride % (high - low)
+        patterns += chance.integers(0, stride, count)
+        values: NDArray[Any] = patterns.astype(bits).view(dtype)
+        return np.negative(values, out=values, where=chance.integers(0, 2, count, dtype=bool))
+    every = np.arange(2 ** ml_dtypes.finfo(dtype).bits, dtype=f"u{dtype.itemsize}").view(dtype)
+    with np.errstate(invalid="ignore"):
+        sizes = np.abs(every.astype(np.float32))
+    fitting = np.flatnonzero((sizes >= _SMALLEST_MAGNITUDE) & (sizes < _LARGEST_MAGNITUDE))
+    largest_first = every[fitting[np.argsort(-sizes[fitting], kind="stable")]]
+    pool = largest_first[: max(count, 6 * 2 ** ml_dtypes.finfo(dtype).nmant)]
+    if count > pool.size:  # the type has too few values
+        return chance.choice(pool, count)
+    return chance.permutation(pool)[:count]
+
+
+def _integers(
+    element: IntegerType, count: int, limit: int | None, chance: np.random.Generator
+) -> NDArray[np.int64]:
+    if element.width == 1:
+        return chance.permutation(count) % 3 != 1
+    if limit is not None:
+        return chance.permutation(count) % min(limit, _span(element)) + (limit == 1)
+    if element.unsigned or element.text == "index":
+        return chance.permutation(count) % _span(element)
+    # Data, until a run shows that these are indices: of both signs, and never a zero divisor.
+    magnitudes = chance.permutation(count) % max(1, _span(element) - 1) + 1
+    return magnitudes * chance.choice((-1, 1), count)
+
+
+def _span(element: IntegerType) -> int:
+    """How many values from 0 up it holds, as far as we need."""
+    return int(2 ** min(max(1, element.width - (not element.unsigned)), 62))
+
+
+def _is_integer(type_: Type) -> bool:
+    return isinstance(element_of(type_), IntegerType)
+
+
+def _declared_shape(type_: Type) -> tuple[int | None, ...]:
+    if isinstance(type_, VectorType | TensorType | MemRefType):
+        return (*((None,) if type_.shape is None else type_.shape), *_declared_shape(type_.element))
+    return ()
+
+
+def _shape(type_: Type, dynamic_size: int) -> tuple[int, ...]:
+    try:
+        size = dtype_of(type_).itemsize
+    except WorkbenchError:
+        raise Unsupported(f"No argument of type {type_} can be made up.") from None
+    shape = tuple(dynamic_size if each is None else each for each in _declared_shape(type_))
+    if math.prod(shape) * size > limits.ALLOCATION_BYTES:
+        raise WorkbenchError(
+            f"An argument of type {type_} needs over {limits.ALLOCATION_BYTES / 2**30:g} GiB, "
+            "which is the limit (workbench.limits.ALLOCATION_BYTES)."
+        )
+    return shape

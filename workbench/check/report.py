@@ -1,0 +1,138 @@
+"""What checking a trace found."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from workbench.check.comparison import Difference
+from workbench.check.reproducer import Reproducer
+from workbench.check.side_by_side import SideBySide, compare
+from workbench.drawable import Drawable
+from workbench.errors import WorkbenchError
+from workbench.interpreter.request import RunRequest
+from workbench.interpreter.result import Run
+from workbench.lowering.stage import Failure, Stage
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """What became of one stage."""
+
+    mark: str
+    """`same`, `differs`, `faulted` or `not run`."""
+    note: str = ""
+    run: Run | None = None
+    """The run that earned the mark."""
+    is_bad: bool = False
+    """Whether it departs from the input. A fault that the input shares does not."""
+    differences: list[Difference] = field(default_factory=list)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report(Drawable):
+    stages: list[Stage]
+    findings: list[Finding]
+    failure: Failure | None
+    request: RunRequest
+    reference: Run | None
+    """The run that the others were held against: that of the first stage that could run."""
+
+    @property
+    def verdict(self) -> str:
+        """`same`, `differs` or `unknown`."""
+        if self.first_bad is not None:
+            return "differs"
+        return "unknown" if self.failure or set(self.marks) != {"same"} else "same"
+
+    @property
+    def first_bad(self) -> int | None:
+        return next((index for index, each in enumerate(self.findings) if each.is_bad), None)
+
+    @property
+    def suspects(self) -> range:
+        """The stages whose passes may be to blame: several, if some before it could not run."""
+        if (last := self.first_bad) is None:
+            return range(0)
+        first = last
+        while first > 1 and self.findings[first - 1].run is None:
+            first -= 1
+        return range(first, last + 1)
+
+    @property
+    def checked(self) -> list[int]:
+        """The stages that were run. One that its pass left unchanged shares the run before it."""
+        return list(self.runs)
+
+    @property
+    def runs(self) -> dict[int, Run]:
+        return {index: each.run for index, each in enumerate(self.findings) if each.run}
+
+    @property
+    def marks(self) -> list[str]:
+        return [each.mark for each in self.findings]
+
+    @property
+    def notes(self) -> list[str]:
+        return [each.note for each in self.findings]
+
+    @cached_property
+    def side_by_side(self) -> SideBySide | None:
+        """Expected beside actual, for the first stage that differs."""
+        if self.first_bad is None or not self.reference:
+            return None
+        return compare(expected=self.reference, actual=self.runs[self.first_bad])
+
+    @property
+    def reproducer(self) -> str | None:
+        """One file for a bug report: the IR, the pass, the inputs and what goes wrong."""
+        return None if self.first_bad is None else self._reproducer.text()
+
+    def save_reproducer(self, path: Path | str) -> None:
+        """Writes it, and beside it any arguments as `.npy` files."""
+        if self.first_bad is None:
+            raise WorkbenchError(f"There is nothing to reproduce: the verdict is {self.verdict}.")
+        self._reproducer.save(Path(path))
+
+    @cached_property
+    def _reproducer(self) -> Reproducer:
+        start, end = self.suspects[0], self.suspects[-1]
+        backend = self.runs[end].backend
+        return Reproducer(
+            self.stages[: end + 1], max(0, start - 1), self.request, backend, self.notes[end]
+        )
+
+    @property
+    def summary(self) -> str:
+        if (bad := self.first_bad) is not None:
+            return f"differs: {self._blame(bad)}: {self.notes[bad]}"
+        if self.verdict == "same":
+            return f"same: all {len(self.stages)} stages give the input's answer"
+        for index, finding in enumerate(self.findings):
+            if finding.mark == "faulted":
+                return f"unknown: the input has a fault itself: {finding.note}"
+            if finding.mark == "not run":
+                return f"unknown: stage {index} could not run: {finding.note}"
+        return f"unknown: the pipeline stopped: {self.failure}"
+
+    def _blame(self, bad: int) -> str:
+        if (backend := self.runs[bad].backend) != "interpreter" and self.notes[bad].startswith(
+            "on "
+        ):
+            return f"stage {bad} gives another answer on the {backend} than on the interpreter"
+        if len(self.suspects) == 1:
+            return f"{self.stages[bad].step} (stage {bad}) changed the answer"
+        passes = ", ".join(str(self.stages[index].step) for index in self.suspects)
+        return (
+            f"one of stages {self.suspects[0]} to {bad} ({passes}) changed the answer, "
+            "and only the last of them could run"
+        )
+
+    def __repr__(self) -> str:
+        rows, said = [self.summary], self.summary
+        for index, (stage, finding) in enumerate(zip(self.stages, self.findings, strict=True)):
+            note = "" if finding.note in said else ": " + finding.note.partition("\n")[0]
+            rows.append(f"{index:>2}  {finding.mark:<7}  {stage.step or 'input'}{note}")
+            said += finding.note
+        if self.failure:
+            rows.append(f"{len(self.stages):>2}  failed   {self.failure.step}")
+        return "\n".join(rows)

@@ -1,0 +1,78 @@
+"""Writes a miscompile down for a bug report."""
+
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from workbench.check.inputs import seeded_arguments
+from workbench.errors import WorkbenchError
+from workbench.interpreter.entry import entry_of, own_signature, signature_of
+from workbench.interpreter.request import RunRequest
+from workbench.lowering.stage import Stage, reproducer
+
+_SPELLED_ELEMENTS = 4096
+
+
+@dataclass(frozen=True)
+class Reproducer:
+    stages: list[Stage]
+    last_good: int
+    request: RunRequest
+    backend: str
+    finding: str
+
+    def text(self, name: str = "reproducer.mlir") -> str:
+        start = self.last_good if self._stands_alone(self.stages[self.last_good]) else 0
+        steps = [stage.step for stage in self.stages[start + 1 :] if stage.step]
+        run_line, _, ir = reproducer(self.stages[start].snapshot, steps).partition("\n")
+        notes = [f"Afterwards, {self.finding}", f"To see it: {shlex.join(self._command(name))}"]
+        notes += [
+            f"{step} is a Python pass, which this file does not hold."
+            for step in steps
+            if step.python and not type(step.python).__module__.startswith("workbench.passes")
+        ]
+        for index, value in enumerate(map(np.asarray, self.request.args)):
+            form = f"Argument {index}, {value.dtype}{list(value.shape)}"
+            if value.size <= _SPELLED_ELEMENTS or not self._is_seeded():
+                notes.append(f"{form}: {value.tolist()}")
+        comments = (f"// {line}" for note in notes for line in note.splitlines())
+        return "\n".join([run_line, *comments, ir])
+
+    def save(self, path: Path) -> None:
+        path.write_text(self.text(path.name), encoding="utf-8")
+        for name, value in self._argument_files(path.name).items():
+            np.save(path.with_name(name), value, allow_pickle=False)
+
+    def _argument_files(self, name: str) -> dict[str, np.typing.ArrayLike]:
+        if self._is_seeded():
+            return {}
+        stem = Path(name).stem
+        return {f"{stem}.arg{index}.npy": value for index, value in enumerate(self.request.args)}
+
+    def _command(self, name: str) -> list[str]:
+        words = ["workbench", "check", name]
+        for option in ("entry", "grid", "block", "level"):
+            if (value := getattr(self.request, option)) is not None:
+                words += [f"--{option}", ",".join(map(str, np.atleast_1d(value)))]
+        words += ["--on", self.backend] if self.backend != "interpreter" else []
+        return words + [word for file in self._argument_files(name) for word in ("--arg", file)]
+
+    def _is_seeded(self) -> bool:
+        types = signature_of(self.stages[0], self.request.entry).inputs
+        given = [np.asarray(value).tobytes() for value in self.request.args]
+        return any(given == [value.tobytes() for value in made] for made in seeded_arguments(types))
+
+    def _stands_alone(self, stage: Stage) -> bool:
+        """A stage that inherits its signature, level or subgroups needs the ones before it."""
+        try:
+            entry = entry_of(stage, self.request.entry)
+        except WorkbenchError:
+            return False
+        if own_signature(entry) != signature_of(stage, self.request.entry):
+            return False
+        had_layouts = any("sg_layout" in each.snapshot.text for each in stage.lineage())
+        return "sg_layout" in stage.snapshot.text or not (
+            had_layouts or "xegpu." in stage.snapshot.text
+        )

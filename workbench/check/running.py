@@ -1,0 +1,124 @@
+"""Runs a stage on any back end, with seeded arguments where none are given."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from difflib import get_close_matches
+from itertools import chain
+from numbers import Real
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from workbench.check.inputs import seeded_arguments
+from workbench.errors import WorkbenchError
+from workbench.interpreter.entry import signature_of
+from workbench.interpreter.request import RunRequest, Unsupported
+from workbench.interpreter.result import Run
+from workbench.interpreter.run import interpret
+from workbench.lowering.stage import Stage
+
+BACKENDS = ("interpreter", "cpu", "gpu")
+_TRIAL_SECONDS = 2.0
+_origins: WeakKeyDictionary[Run, tuple[Stage, RunRequest]] = WeakKeyDictionary()
+
+
+def run_as_asked(stage: Stage, args: Sequence[Any], on: Any, options: Mapping[str, Any]) -> Any:
+    """A `Run` for one back end, and a `SideBySide` for a list of them."""
+    backends = backends_in(on)
+    if not backends:
+        raise WorkbenchError(f"on= names no back end. There are: {', '.join(BACKENDS)}.")
+    request = with_arguments(stage, request_of(args, options))
+    if isinstance(on, str):
+        return run_stage(stage, request, on)
+    from workbench.check.side_by_side import compare
+
+    return compare(*(run_stage(stage, request, backend) for backend in backends))
+
+
+def backends_in(on: Any) -> list[str]:
+    names = list(on) if isinstance(on, list | tuple) else [] if on is None else [on]
+    for name in names:
+        if name not in BACKENDS:
+            raise WorkbenchError(
+                f"There is no back end {name!r}. There are: {', '.join(BACKENDS)}. "
+                'None runs on an Intel GPU, and "gpu" is NVIDIA\'s.'
+            )
+    return names
+
+
+def request_of(args: Sequence[Any], options: Mapping[str, Any]) -> RunRequest:
+    known = [field.name for field in dataclasses.fields(RunRequest) if field.name != "args"]
+    for name in options:
+        if name not in known:
+            close = get_close_matches(name, known, n=1) or known
+            raise WorkbenchError(f"A run has no option {name}=. Try: {', '.join(close)}.")
+    given = {name: value for name, value in options.items() if value is not None}
+    if "watch" in given:
+        watch = given["watch"]
+        given["watch"] = (watch,) if isinstance(watch, str) else tuple(watch)
+    if "timeout" in given and not (isinstance(given["timeout"], Real) and given["timeout"] > 0):
+        raise WorkbenchError(f"timeout= is a number of seconds above 0, not {given['timeout']!r}.")
+    return RunRequest(tuple(args), **given)
+
+
+def with_arguments(stage: Stage, request: RunRequest) -> RunRequest:
+    """Every stage of a lowering gets the same ones: the first on which its input is sound."""
+    if request.args:
+        return request
+    guesses = seeded_arguments(signature_of(stage, request.entry).inputs)
+    first = replace(request, args=next(guesses))
+    second = next(guesses, None)
+    if second is None or _is_sound(stage, first):
+        return first
+    for args in chain([second], guesses):
+        if _is_sound(stage, guess := replace(request, args=args)):
+            return guess
+    return first
+
+
+def _is_sound(stage: Stage, request: RunRequest) -> bool:
+    # A trial must not call the user's functions, nor take long.
+    trial = replace(
+        request,
+        watch=(),
+        externals={},
+        progress=None,
+        timeout=min(request.timeout or _TRIAL_SECONDS, _TRIAL_SECONDS),
+    )
+    try:
+        return all(fault.kind == "timeout" for fault in interpret(stage.lineage()[0], trial).faults)
+    except Unsupported:
+        return True
+    except WorkbenchError:
+        return False
+
+
+def run_stage(stage: Stage, request: RunRequest, on: str = "interpreter") -> Run:
+    if on == "interpreter":
+        run = interpret(stage, request)
+    elif stage.snapshot.build == "jaxlib":
+        from workbench.backends.xla import run_xla
+
+        run = run_xla(stage, request, on)
+    else:
+        from workbench.backends.compiled import run_compiled
+
+        run = run_compiled(stage, request, on)
+    _origins[run] = stage, request
+    return run
+
+
+def origin_of(run: Run) -> tuple[Stage, RunRequest] | None:
+    """What was run to get `run`; `None` for a run that was loaded from a file."""
+    return _origins.get(run)
+
+
+def save_bundle_as_asked(
+    stage: Stage, path: Path, args: Sequence[Any], options: Mapping[str, Any]
+) -> Path:
+    from workbench.backends import bundles, xla
+
+    backend = xla if stage.snapshot.build == "jaxlib" else bundles
+    backend.save_bundle(stage, with_arguments(stage, request_of(args, options)), path)
+    return path

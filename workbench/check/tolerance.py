@@ -1,0 +1,104 @@
+"""How far a float may move when only the order of its arithmetic has changed."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+from workbench.check.accumulation import longest_sum
+from workbench.check.outputs import Key, is_float, outputs_of, widened
+from workbench.check.running import origin_of, run_stage
+from workbench.errors import WorkbenchError
+from workbench.interpreter.result import Run
+from workbench.ir.types import FLOAT_DTYPES
+
+_OWN_ROUNDINGS = 2
+_DYNAMIC_SIZE = 64
+_LARGEST_DRIFT = 1 / 32
+_NUDGED_RUNS = 4
+
+
+class Tolerance:
+    """The errors allowed against one run. Each is a multiple of the run's own rounding unit."""
+
+    def __init__(self, reference: Run) -> None:
+        self._reference = reference
+        self._origin = origin_of(reference)
+
+    @cached_property
+    def _interpreted(self) -> Run:
+        """Only the interpreter knows which outputs were rounded, and which are undefined."""
+        if self._reference.backend == "interpreter" or not self._origin:
+            return self._reference
+        try:
+            return run_stage(*self._origin)
+        except WorkbenchError:
+            return self._reference
+
+    def undefined(self, key: Key) -> NDArray[np.bool_] | None:
+        return self._interpreted.undefined.get(key)
+
+    def _precision(self, key: Key, dtype: np.dtype[Any]) -> Any:
+        """The `finfo` of the narrowest type that rounded this output; `None` for moved data."""
+        if self._interpreted.backend != "interpreter":
+            return ml_dtypes.finfo(np.float32 if key[0] == "output" else dtype)
+        name = self._interpreted.rounding.get(key)
+        return name and ml_dtypes.finfo(FLOAT_DTYPES[name])
+
+    @cached_property
+    def _terms(self) -> int:
+        sizes = [size for value in self._reference.args for size in np.shape(value)]
+        dynamic_size = max(sizes, default=_DYNAMIC_SIZE)
+        if not self._origin:
+            return dynamic_size
+        return longest_sum(self._origin[0].snapshot.module, dynamic_size)
+
+    def allowed(self, key: Key, expected: NDArray[Any]) -> NDArray[np.float64] | None:
+        """For each element; `None` where the output must be exact."""
+        if not is_float(expected) or not (precision := self._precision(key, expected.dtype)):
+            return None
+        unit, size = float(precision.eps), np.nan_to_num(np.abs(widened(expected)), posinf=0)
+        allowed = _OWN_ROUNDINGS * (unit * size + float(precision.smallest_subnormal))
+        if self._terms > 1:
+            # Errors of a sum walk randomly, on the scale of its partial sums; equal terms drift.
+            typical = np.sqrt(np.mean(np.square(size))) if key[0] != "output" else 0
+            allowed += 1.5 * unit * self._terms**0.5 * np.maximum(size, typical)
+            allowed += min(unit * self._terms / 4, _LARGEST_DRIFT) * size
+        return np.asarray(allowed)
+
+    def allowed_by_cancellation(self, key: Key, expected: NDArray[Any]) -> NDArray[np.float64]:
+        """Where large terms cancel, the result says nothing of their size, but a nudge does."""
+        spread = np.zeros(expected.shape)
+        for outputs in self._nudged:
+            if key in outputs and outputs[key].shape == expected.shape:
+                moved = np.abs(widened(outputs[key]) - widened(expected))
+                spread = np.maximum(spread, np.nan_to_num(moved, posinf=0))
+        return np.asarray(spread * (_OWN_ROUNDINGS + (self._terms**0.5 - 1) / 2))
+
+    @cached_property
+    def _nudged(self) -> list[dict[Key, NDArray[Any]]]:
+        """The outputs when each float argument is off by one rounding unit."""
+        names = set(self._interpreted.rounding.values())
+        if not self._origin or not names:
+            return []
+        stage, request = self._origin
+        if not any(is_float(np.asarray(value)) for value in request.args):
+            return []
+        unit = max(float(ml_dtypes.finfo(FLOAT_DTYPES[name]).eps) for name in names)
+        chance = np.random.default_rng(0)
+
+        def nudged(value: Any) -> Any:
+            if not is_float(array := np.asarray(value)):
+                return value
+            factors = 1 + unit * chance.choice((-1, 1), array.shape)
+            return (widened(array) * factors).astype(array.dtype)[()]
+
+        requests = (
+            replace(request, args=tuple(map(nudged, request.args)), watch=())
+            for _ in range(_NUDGED_RUNS)
+        )
+        runs = (run_stage(stage, each) for each in requests)
+        return [outputs_of(run) for run in runs if not run.faults]
