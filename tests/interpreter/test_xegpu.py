@@ -106,13 +106,13 @@ def test_every_stage_from_workgroup_to_lane(t, dtype, c, k):
     args = a.astype(dtype), b.astype(dtype), start.astype(np.int32 if c == "i32" else np.float32)
     program = wb.load(WORKGROUP_MATMUL.format(t=t, c=c, k=k))
     levels = []
-    for stage in program.lower("gpu-lower-to-xevm-pipeline{xegpu-op-level=workgroup}")[:20]:
+    for stage in program.lower("gpu-lower-to-xevm-pipeline{xegpu-op-level=workgroup}")[:26]:
         result = run(stage, *args, grid=(2, 2, 1))
         assert not result.faults and (result.args[2] == a @ b + start).all(), stage.step
         (launch,) = result.launches
         levels.append(launch.level)
         assert (launch.block, launch.subgroups) == ((64, 1, 1), 4)
-    assert levels == ["workgroup"] * 6 + ["subgroup"] * 7 + ["lane"] * 7
+    assert levels == ["workgroup"] * 6 + ["subgroup"] * 7 + ["lane"] * 13
 
 
 @pytest.mark.parametrize("path", sorted(CASES.glob("*/wg-*.mlir")), ids=lambda path: path.stem)

@@ -45,7 +45,9 @@ class Convention:
 
 def convention_of(stage: Stage, entry: str | None = None) -> Convention:
     first, function = entry_versions(stage, entry)
-    earlier = (f for _, module in earlier_modules(stage) for f in functions_in(module))
+    changed = own_signature(first) != own_signature(function)
+    modules = earlier_modules(stage) if changed else ()
+    earlier = (f for _, module in modules for f in functions_in(module))
     versions = [f for f in (*earlier, function) if qualified(f) == qualified(function)]
     last, original = first, own_signature(first)
     results = [("result", index) for index in range(len(original.results))]

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from workbench.errors import WorkbenchError
@@ -28,10 +29,15 @@ def lookup(user: Op, symbol: SymbolRef) -> Op | None:
     for scope in user.ancestors():
         found: Op | None = scope if scope.name in _MODULES else None
         for name in symbol.path:
-            found = found and next((op for op in found.children() if op.symbol == name), None)
+            found = found and _symbols(found).get(name)
         if found:
             return found
     return None
+
+
+@lru_cache(maxsize=16)
+def _symbols(scope: Op) -> dict[str | None, Op]:
+    return {op.symbol: op for op in scope.children()}
 
 
 def callee_of(call: Op) -> Op | None:

@@ -118,6 +118,8 @@ def _linear(value: Value, varying: set[Any]) -> Linear:
         return {value: 1}
     if op.name == "arith.constant":
         return {None: op.attributes["value"]}
+    if op.name == "arith.index_cast":
+        return {op.operands[0]: 1}
     if value not in varying or op.name not in ("arith.addi", "arith.muli", "affine.apply"):
         return {value: 1}
     operands = [_linear(operand, varying) for operand in op.operands]

@@ -45,6 +45,8 @@ class Level:
     uses_lanes: bool = False
     grid: Triple | None = None
     block: Triple | None = None
+    evidence: frozenset[str | None] = frozenset()
+    """What its ops show: `subgroup`, `lane`, or `single` for a mask of one element."""
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,7 @@ _shown: WeakKeyDictionary[Stage, dict[str | None, Level]] = WeakKeyDictionary()
 def level_of(stage: Stage, kernel: Op) -> Level:
     known = _levels.setdefault(stage, {})
     if kernel not in known:
-        level = Level()
+        level = None
         for earlier, module in earlier_modules(stage):
             shown = _shown.setdefault(earlier, {})
             if kernel.symbol not in shown:
@@ -121,10 +123,20 @@ def _forerunners(kernel: Op, module: Op) -> list[Op]:
     return named or [op for op in module.walk() if op.name == "gpu.launch"]
 
 
-def _inherit(before: Level, shown: Level) -> Level:
-    # Layouts that are attached late raise the level; nothing else does.
-    lowered = before.name == "lane" and before.lockstep
-    name = "lane" if lowered else shown.name or before.name
+def _inherited_name(before: Level, shown: Level) -> str | None:
+    if before.name == "lane" and before.lockstep:
+        return "lane"
+    if shown.name != "lane" or "lane" in shown.evidence or before.name == "lane":
+        return shown.name or before.name
+    # A mask of one element is all that shows lanes, and a subgroup's tile may be that small too.
+    was_distributed = before.name == "subgroup" and "subgroup" in before.evidence - shown.evidence
+    return "lane" if was_distributed or (before.name is None and before.uses_lanes) else "subgroup"
+
+
+def _inherit(before: Level | None, shown: Level) -> Level:
+    if before is None:
+        return shown
+    name = _inherited_name(before, shown)
     # A kernel written for single threads keeps their number when its vector ops become XeGPU ops.
     per_thread = before.name is None and before.reads_thread_ids and not before.uses_lanes
     whole = before.thread_is_subgroup or (per_thread and name == "subgroup")
@@ -138,6 +150,7 @@ def _inherit(before: Level, shown: Level) -> Level:
         before.uses_lanes or shown.uses_lanes,
         shown.grid or before.grid,
         shown.block or before.block,
+        shown.evidence,
     )
 
 
@@ -150,8 +163,10 @@ def _shown_by(kernels: list[Op]) -> Level:
         for pattern in (r"sg_layout = (\[.*?\])", r"lane_layout = (\[.*?\])")
     )
     whole = "VectorComputeFunctionINTEL" in attributes
-    levels = {_level_of_op(op) for op in ops}
-    name = next((level for level in ("lane", "subgroup") if level in levels), None)
+    evidence = frozenset(map(_level_of_op, ops))
+    name = (
+        "lane" if evidence & {"lane", "single"} else "subgroup" if "subgroup" in evidence else None
+    )
     launch_ids = {
         id_ for k in kernels if k.name == "gpu.launch" for id_ in k.regions[0][0].arguments[3:6]
     }
@@ -170,6 +185,7 @@ def _shown_by(kernels: list[Op]) -> Level:
         any(_LANE_OPS.match(op.name) for op in ops),
         grid,
         block,
+        evidence,
     )
 
 
@@ -206,7 +222,7 @@ def _level_of_op(op: Op) -> str | None:
     if op.name.endswith("_matrix"):
         return "subgroup" if count > 1 else None
     mask = op.operands[-1].type
-    return "subgroup" if isinstance(mask, VectorType) and mask.shape != (1,) else "lane"
+    return "subgroup" if isinstance(mask, VectorType) and math.prod(mask.shape) > 1 else "single"
 
 
 def _subgroup_size(op: Op) -> int | None:

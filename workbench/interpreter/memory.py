@@ -7,6 +7,7 @@ still names its allocation after any cast or arithmetic, and even when it is out
 from __future__ import annotations
 
 import math
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import count
@@ -30,6 +31,8 @@ RANGE_BITS = 36
 # Lowerings cut addresses of workgroup memory to 32 bits, so small buffers there get low ranges.
 _LOW_RANGE_BITS = 22
 NEVER_WRITTEN = 1
+_BOOKKEEPING_BYTES = 1024
+_MOST_FREED_REMEMBERED = 2**17
 
 
 class Allocation:
@@ -126,6 +129,7 @@ class Memory:
         self._numbers = count(1)
         self._low_numbers = list(range(2 ** (31 - _LOW_RANGE_BITS) - 1, 0, -1))
         self._live_bytes = 0
+        self._freed: deque[int] = deque()
 
     def check_size(self, op: Site, shape: Sequence[Any], item_bytes: int) -> None:
         size = math.prod(map(int, shape)) * item_bytes
@@ -144,7 +148,7 @@ class Memory:
             op.fault("undefined", f"allocates a buffer of shape {times(buffer.shape)}")
         self.check_size(op, [n for n in copies if n > 1] + list(buffer.shape), dtype.itemsize)
         size = math.prod(buffer.shape) * dtype.itemsize
-        self._count_bytes(op, size * math.prod(copies))
+        self._count_bytes(op, size * math.prod(copies) + _BOOKKEEPING_BYTES)
         if buffer.space == "workgroup" and size < 2 ** (_LOW_RANGE_BITS - 2) and self._low_numbers:
             base = (2 * self._low_numbers.pop() + 1) << (_LOW_RANGE_BITS - 1)
         else:
@@ -183,11 +187,16 @@ class Memory:
         return MemRef.of(type_, allocation.base, offset, sizes, strides)
 
     def free(self, allocation: Allocation, by: Actor) -> None:
-        self._live_bytes -= allocation.bytes.size
-        allocation.freed_by, allocation.plain, allocation.undefined = by, False, None
+        self._live_bytes -= allocation.bytes.size + _BOOKKEEPING_BYTES
+        allocation.freed_by, allocation.undefined = by, None
+        allocation.plain = allocation.borrowed = False
         allocation.bytes = allocation.data = np.zeros(0, np.uint8)
         if allocation.base < 2**RANGE_BITS:
             self._low_numbers.insert(0, allocation.base >> _LOW_RANGE_BITS)
+            return
+        self._freed.append(_range_of(allocation.base))
+        if len(self._freed) > _MOST_FREED_REMEMBERED:
+            del self.ranges[self._freed.popleft()]
 
     def owner(self, address: int) -> Allocation | None:
         return self.ranges.get(_range_of(address))

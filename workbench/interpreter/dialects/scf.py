@@ -9,9 +9,10 @@ import numpy as np
 from workbench.interpreter.definitions import DEFINITIONS, Meaning, Region, define, prepare, yields
 from workbench.interpreter.independence import plan_batch
 from workbench.interpreter.loops import batched, branch, counted_loop, merged
+from workbench.interpreter.place import integer
 from workbench.interpreter.site import Site
 from workbench.interpreter.undefined import guarded
-from workbench.interpreter.values import both, rank_of
+from workbench.interpreter.values import both, rank_of, select
 
 yields("scf.yield", "scf.condition", "scf.reduce.return")
 
@@ -70,9 +71,16 @@ def parallel(op: Site) -> Meaning:
 
     def parallel(*operands: Any, regions: Sequence[Region]) -> Sequence[Any]:
         *bounds, results = op.groups(operands)
-        for reductions in run(regions[0], *bounds):
-            pairs = zip(results, reductions, strict=True)
-            results = [combine(so_far, value)[0] for so_far, (value, combine) in pairs]
+        ranks = [rank_of(type_) for type_ in op.result_types]
+
+        def iteration(*index: Any) -> None:
+            nonlocal results
+            pairs = zip(results, regions[0](*index), strict=True)
+            reduced = [combine(so_far, value)[0] for so_far, (value, combine) in pairs]
+            mask = op.machine.mask
+            results = reduced if mask is None else merged(mask, reduced, results, ranks)
+
+        run(regions[0], iteration, *bounds)
         return results
 
     return parallel
@@ -93,8 +101,7 @@ def forall(op: Site) -> Meaning:
         *dynamic, tensors = op.groups(operands)
         bounds = [op.mixed(name, values) for name, values in zip(names, dynamic, strict=True)]
         op.machine.state.update(zip(outputs, tensors, strict=True))
-        for _ in run(regions[0], *bounds, *tensors):
-            pass
+        run(regions[0], lambda *index: regions[0](*index, *tensors), *bounds)
         return [op.machine.state.pop(output) for output in outputs]
 
     return forall
@@ -114,27 +121,40 @@ def parallel_insert_slice(op: Site) -> Meaning:
     insert = guarded(as_value, definition, definition.prepare(as_value))
 
     def run(source: Any, _: Any, *position: Any) -> None:
-        state[output] = insert(source, state[output], *position)
+        inserted, mask = insert(source, state[output], *position), op.machine.mask
+        rank = rank_of(output.type)
+        state[output] = inserted if mask is None else select(mask, inserted, state[output], rank)
 
     return run
 
 
 def _nest(op: Site) -> Meaning:
-    """`run(body, lowers, uppers, steps, *more)` yields what each iteration's terminator gives."""
-    counters = op.ir.regions[0][0].arguments
-    plan = None if op.result_types else plan_batch(op, counters)
+    """`run(body, iteration, lowers, uppers, steps)` calls `iteration`, or `body` for a batch."""
+    machine = op.machine
+    plan = None if op.result_types else plan_batch(op, op.ir.regions[0][0].arguments)
 
-    def run(body: Region, lowers: Any, uppers: Any, steps: Any, *more: Any) -> Iterator[Any]:
-        ranges = []
-        for bounds in zip(lowers, uppers, steps, strict=True):
-            lower, upper, step = (op.uniform(op.defined(bound), "a bound") for bound in bounds)
-            if step <= 0:
-                op.fault("undefined", f"has the step {step}, which must be positive")
-            ranges.append(range(lower, upper, step))
+    def run(body: Region, iteration: Meaning, *bounds: Sequence[Any]) -> None:
+        loops = [[integer(op.defined(n)) for n in loop] for loop in zip(*bounds, strict=True)]
+        for *_, step in loops:
+            op.fault_if(np.less_equal(step, 0), "undefined", "has a step that is not positive")
+        if any(np.ndim(number) for loop in loops for number in loop):
+            return apart(iteration, loops)
+        ranges = [range(*loop) for loop in loops]
         if not (plan and batched(op, plan, body, ranges, np.dtype(np.int64))):
             for index in _indices(ranges):
-                yield body(*index, *more)
-                op.machine.tick(op.ir)
+                iteration(*index)
+                machine.tick(op.ir)
+
+    def apart(iteration: Meaning, loops: list[list[Any]], *index: Any) -> None:
+        if not loops:
+            iteration(*index)
+            return
+        at, upper, step = loops[0]
+        while (running := both(machine.mask, np.less(at, upper))).any():
+            with machine.masked(running):
+                apart(iteration, loops[1:], *index, np.int64(0) + at)
+            at = at + step
+            machine.tick(op.ir)
 
     return run
 

@@ -3,53 +3,51 @@
 Memory access is in `xegpu_block`, `xegpu_scattered` and `xegpu_matrix`.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 
 from workbench.interpreter import lanes
-from workbench.interpreter.definitions import Meaning, define, prepare
+from workbench.interpreter.definitions import define
 from workbench.interpreter.kernels import threads_of
 from workbench.interpreter.site import Site
 from workbench.interpreter.values import Aggregate, reshape, transpose, widened, wrap
 from workbench.ir.types import IntegerType
 
 
-@prepare("xegpu.dpas", rounds=True)
-def dpas(op: Site) -> Meaning:
+@define("xegpu.dpas", rounds=True)
+def dpas(op: Site, a: Any, b: Any, *accumulator: Any) -> Any:
+    if len(op.type.shape) == 1:
+        return lane_product(op, a, b, *accumulator)
+    left, right = (type_.shape for type_ in op.operand_types[:2])
+    a = reshape(a, len(left), (left[0], math.prod(left[1:])))
+    if len(right) == 3:  # packed: [k / factor, n, factor]
+        b = reshape(transpose(b, (0, 2, 1)), 3, (right[0] * right[2], right[1]))
+    return _product(op, a, b, *accumulator)
+
+
+def lane_product(op: Site, a: Any, b: Any, *accumulator: Any) -> Any:
+    """Lane l holds column l of B and of the result, and its share of A."""
+    (rows,), depth, width = op.type.shape, b.shape[-1], threads_of(op).shape[-1]
+    if a.shape[-1] * width != rows * depth:
+        needed = rows * depth // a.shape[-1]
+        op.fault("undefined", f"needs a subgroup of {needed} lanes, and has {width}")
+    a, b, *rest = (lanes.over_lanes(op, value, 1) for value in (a, b, *accumulator))
+    a = lanes.collected(a, rows, depth, lanes.run_length(a.dtype, depth, width))
+    return _product(op, a, b.mT, *(addend.mT for addend in rest)).mT
+
+
+def _product(op: Site, a: Any, b: Any, *accumulator: Any) -> Any:
     """Products are exact and their sum is kept in 32 bits; only the result is rounded."""
-    whole_numbers = isinstance(op.type.element, IntegerType)
-    shapes = [type_.shape for type_ in op.operand_types]
-
-    def multiply(a: Any, b: Any, *accumulator: Any) -> Any:
-        if whole_numbers:
-            product = (a.astype(np.float64) @ b.astype(np.float64)).astype(np.int64)
-            return wrap(sum(accumulator, product), op.type)
-        product = widened(a) @ widened(b)
-        for addend in map(widened, accumulator):
-            fits = np.broadcast_shapes(product.shape, addend.shape) == product.shape
-            product = np.add(product, addend, out=product if fits else None)
-        return product.astype(op.dtype, copy=False)
-
-    def of_subgroup(a: Any, b: Any, *accumulator: Any) -> Any:
-        if len(shapes[0]) == 3:
-            a = reshape(a, 3, (shapes[0][0], shapes[0][1] * shapes[0][2]))
-        if len(shapes[1]) == 3:  # packed: [k / factor, n, factor]
-            groups, columns, factor = shapes[1]
-            b = reshape(transpose(b, (0, 2, 1)), 3, (groups * factor, columns))
-        return multiply(a, b, *accumulator)
-
-    def of_lanes(a: Any, b: Any, *accumulator: Any) -> Any:
-        """Lane l holds column l of B and of the result."""
-        (rows,), (depth,), width = op.type.shape, shapes[1], threads_of(op).shape[-1]
-        if shapes[0][0] * width != rows * depth:
-            needed = rows * depth // shapes[0][0]
-            op.fault("undefined", f"needs a subgroup of {needed} lanes, and has {width}")
-        a, b, *rest = (lanes.over_lanes(op, value, 1) for value in (a, b, *accumulator))
-        a = lanes.collected(a, rows, depth, lanes.run_length(a.dtype, depth, width))
-        return multiply(a, b.mT, *(addend.mT for addend in rest)).mT
-
-    return of_lanes if len(op.type.shape) == 1 else of_subgroup
+    if isinstance(op.type.element, IntegerType):
+        product = (a.astype(np.float64) @ b.astype(np.float64)).astype(np.int64)
+        return wrap(sum(accumulator, product), op.type)
+    product = widened(a) @ widened(b)
+    for addend in map(widened, accumulator):
+        fits = np.broadcast_shapes(product.shape, addend.shape) == product.shape
+        product = np.add(product, addend, out=product if fits else None)
+    return product.astype(op.dtype, copy=False)
 
 
 @define("xegpu.convert_layout", carries=True)
