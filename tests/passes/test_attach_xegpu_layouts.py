@@ -132,6 +132,13 @@ BODIES = {
         read("%b", "%c0, %c0", source="%out") + f"%r = arith.addf %a, %b : {TILE}",
         lambda m, out: m[:8] + out,
     ),
+    "scratch": (
+        f"""%scratch = memref.alloca() : memref<9x16xf32>
+            vector.transfer_write %a, %scratch[%c1, %c0] : {TILE}, memref<9x16xf32>
+            vector.transfer_write %a, %scratch[%c0, %c0] : {TILE}, memref<9x16xf32>
+            %r = vector.transfer_read %scratch[%c1, %c0], %s : memref<9x16xf32>, {TILE}""",
+        lambda m, out: np.vstack([m[1:8], m[7]]),
+    ),
     "through memory": (
         f"vector.transfer_write %a, %in[%n, %c0] {{in_bounds = [true, true]}} : {TILE}, memref<16x16xf32>\n"
         + read("%r", "%c1, %c0"),
@@ -189,6 +196,36 @@ def test_block_loads_and_dpas(layout):
     assert "private" not in remarks(stage)
     assert "-> vector<32x32xf32>" not in stage.text
     assert_gives(stage, (a, b, c, 5), 2, a[5:37] @ b + c)
+
+
+@pytest.mark.parametrize(
+    "outlined", ["", "gpu-launch-sink-index-computations,gpu-kernel-outlining,"]
+)
+def test_a_launch_grows_to_the_layout_and_prints_once(outlined):
+    program = wb.load(f"""func.func @main(%in: memref<8x16xf32>, %out: memref<8x16xf32>) {{
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %s = arith.constant 0.0 : f32
+      %two = arith.constant dense<2.0> : {TILE}
+      gpu.launch blocks(%x, %y, %z) in (%gx = %c1, %gy = %c1, %gz = %c1) threads(%t, %u, %v) in (%bx = %c1, %by = %c1, %bz = %c1) {{
+        %a = vector.transfer_read %in[%c0, %c0], %s : memref<8x16xf32>, {TILE}
+        %r = arith.mulf %a, %two : {TILE}
+        vector.transfer_write %r, %out[%c0, %c0] : {TILE}, memref<8x16xf32>
+        gpu.printf "done"
+        gpu.terminator
+      }}
+      return }}""")
+    source = np.arange(128, dtype="f").reshape(8, 16)
+    stage = distributed(program, LAYOUTS["round-robin"], outlined + "transfer-to-scatter")[-1]
+    assert_gives(stage, (source, source), 1, 2 * source)
+    assert stage.run(source, source).output == "done"
+
+
+def test_a_kernel_that_divides_its_work_by_thread_is_left_alone():
+    program = kernel("%t = gpu.thread_id x\n" + read("%r", "%t, %c0"))
+    stage = lowered(program, "transfer-to-scatter,attach-xegpu-layouts{sg-layout=2,2}")[2]
+    assert not stage.changed
+    assert "by thread id" in remarks(stage)
 
 
 def test_a_splat_under_round_robin_is_no_longer_miscompiled():

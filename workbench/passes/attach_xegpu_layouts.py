@@ -10,9 +10,10 @@ from workbench.errors import WorkbenchError
 from workbench.ir.diagnostics import Diagnostic, position_of
 from workbench.layouts import Attribute, Layout, LayoutAttribute, SliceAttribute, derived
 from workbench.passes import building as build
+from workbench.passes import scattering
 from workbench.passes.base import Pass, remark
 from workbench.passes.building import LeftAlone
-from workbench.passes.distribution import carrying, rules
+from workbench.passes.distribution import carrying, rules, workgroups
 from workbench.passes.distribution.barriers import Barriers
 from workbench.passes.distribution.folding import fold_ahead
 from workbench.passes.distribution.pieces import Pieces
@@ -47,11 +48,21 @@ class AttachXegpuLayouts(Pass):
         if not _accesses(module):
             yield remark(module, "has no XeGPU load or store; run transfer-to-scatter first")
             return
-        everything = [module.operation, *build.nested_ops(module)]
-        for function in [op for op in everything if op.name in ("func.func", "gpu.func")]:
-            if _accesses(function):
+        for function in _kernels(module):
+            if function.name != "gpu.launch" and _accesses(function):
                 fold_ahead(function)
-                yield from _Function(function, attribute).attach()
+        for kernel in _kernels(module):
+            if not any(op.name in _LOADS + _STORES for op in scattering.ops_of(kernel)):
+                continue
+            if attribute.subgroups > 1 and scattering.tells_threads_apart(kernel):
+                yield remark(kernel, "left as it is, because it divides its work by thread id")
+            else:
+                yield from _Kernel(kernel, attribute).attach()
+
+
+def _kernels(module: Any) -> list[Any]:
+    everything = [module.operation, *build.nested_ops(module)]
+    return [op for op in everything if op.name in scattering.KERNELS]
 
 
 def _accesses(scope: Any) -> list[Any]:
@@ -62,17 +73,17 @@ def _moved(access: Any) -> Any:
     return access.result if access.name in _LOADS else access.operands[0]
 
 
-class _Function:
-    def __init__(self, function: Any, given: LayoutAttribute) -> None:
-        self.function = function
+class _Kernel:
+    def __init__(self, kernel: Any, given: LayoutAttribute) -> None:
+        self.kernel = kernel
         self.given = given
         self.pieces = Pieces()
 
     def attach(self) -> Iterator[Diagnostic]:
         pieces = self.pieces
-        accesses = [op for op in _accesses(self.function) if build.is_vector(_moved(op))]
+        accesses = [op for op in _accesses(self.kernel) if build.is_vector(_moved(op))]
         stores = [op for op in accesses if op.name in _STORES]
-        barriers = Barriers(self.function)
+        barriers = Barriers(self.kernel)
         ends = _ends([op for op in accesses if op.name in _LOADS])
         for store in stores:
             yield from self._attach_to(store, store.operands[0])
@@ -88,7 +99,8 @@ class _Function:
                 )
         pieces.settle()
         yield from pieces.remarks
-        used = pieces.used_whole(self.function)
+        scope = self.kernel.parent if self.kernel.name == "gpu.launch" else self.kernel
+        used = pieces.used_whole(scope)
         for op in accesses:
             if op.name in _LOADS and (op not in pieces.copies or op in used):
                 yield remark(op, "has no layout, since its whole result is needed in each subgroup")
@@ -99,7 +111,12 @@ class _Function:
                 with build.before(next(iter(pieces.copies.get(op, {}).values()), op)):
                     build.emit("gpu.barrier")
                 yield remark(op, "follows a new barrier, as other subgroups use the same buffer")
-        pieces.erase_originals(self.function, used)
+        is_distributed = bool(pieces.copies) and self.given.subgroups > 1
+        pieces.erase_originals(scope, used)
+        if is_distributed:
+            lanes = self.given.lanes if self.given.lane_layout else scattering.SUBGROUP_SIZE
+            yield from workgroups.run_effects_once(self.kernel)
+            yield from workgroups.resize_launches(self.kernel, self.given.subgroups * lanes)
 
     def _private_layout(self, op: Any) -> Attribute | None:
         pieces = self.pieces.copies.get(op, {})
@@ -119,6 +136,8 @@ class _Function:
         shape = layout.round_shape
         starts = [range(0, size, step) for size, step in zip(layout.shape, shape, strict=True)]
         try:
+            if op.name in _STORES and workgroups.writes_private_buffer(op):
+                raise LeftAlone("each subgroup has its own copy of the buffer")
             for origin in product(*starts):
                 self.pieces.copy(op, Piece(layout.attribute, origin, shape))
         except LeftAlone as reason:
@@ -145,7 +164,7 @@ class _Function:
             raise WorkbenchError(f"{op.name} of {value.type}: {misfit.message}", line) from None
 
     def _has_others(self, shape: tuple[int, ...]) -> bool:
-        moved = filter(build.is_vector, map(_moved, _accesses(self.function)))
+        moved = filter(build.is_vector, map(_moved, _accesses(self.kernel)))
         return any(build.shape_of(value) != shape for value in moved)
 
     @staticmethod

@@ -11,6 +11,7 @@ from workbench.passes.buffers import is_shared, stored_type
 from workbench.passes.building import Index, LeftAlone
 
 _THREAD_IDS = {"gpu.thread_id", "gpu.global_id"}
+SUBGROUP_SIZE = 16
 KERNELS = ("gpu.func", "gpu.launch", "func.func")
 
 
@@ -86,12 +87,21 @@ def lower_each(ops: Sequence[Any], lower: Callable[[Any], None]) -> Iterator[Dia
             kernel.attributes["VectorComputeFunctionINTEL"] = ir.UnitAttr.get()
 
 
-def _runs_per_thread(kernel: Any) -> bool:
-    """Whether it tells its threads apart, and has as yet no notion of subgroups."""
-    names = {op.name for op in build.nested_ops(kernel) if kernel_of(op) == kernel}
-    knows_subgroups = "gpu.subgroup_id" in names or any(n.startswith("xegpu.") for n in names)
+def ops_of(kernel: Any) -> list[Any]:
+    """The ops that its threads run, which are not those inside a launch that it makes."""
+    return [op for op in build.nested_ops(kernel) if kernel_of(op) == kernel]
+
+
+def tells_threads_apart(kernel: Any) -> bool:
     if kernel.name == "gpu.launch":
         thread_ids = list(kernel.regions[0].blocks[0].arguments)[3:6]
         if any(True for thread_id in thread_ids for _ in thread_id.uses):
-            return not knows_subgroups
-    return bool(names & _THREAD_IDS) and not knows_subgroups
+            return True
+    return any(op.name in _THREAD_IDS and build.is_used(op) for op in ops_of(kernel))
+
+
+def _runs_per_thread(kernel: Any) -> bool:
+    """Whether it tells its threads apart, and has as yet no notion of subgroups."""
+    names = {op.name for op in ops_of(kernel)}
+    knows_subgroups = "gpu.subgroup_id" in names or any(n.startswith("xegpu.") for n in names)
+    return tells_threads_apart(kernel) and not knows_subgroups

@@ -66,7 +66,7 @@ class Barriers:
             address.pop()  # the mask
         static = build.attributes_of(op).get("const_offsets")
         return _Access(
-            op, _allocation(address[0]), writes, (str(static), *map(self._number, address))
+            op, allocation_behind(address[0]), writes, (str(static), *map(self._number, address))
         )
 
     def needed(self, private_layout: Callable[[Any], Any]) -> list[Any]:
@@ -105,7 +105,7 @@ def _is_pure(op: Any) -> bool:
     return bool(op.name.startswith(_PURE + _VIEWS) or op.name.endswith(("_cast", "_shape")))
 
 
-def _allocation(value: Any) -> Any:
+def allocation_behind(value: Any) -> Any:
     """The memref or pointer argument, or allocation, behind a view, address or descriptor."""
     while (op := build.producer(value)) is not None and len(op.operands):
         if not (_is_pure(op) or is_descriptor(value)) or isinstance(
