@@ -38,6 +38,19 @@ export function clamp(value: number, least: number, most: number): number {
   return Math.max(least, Math.min(most, value));
 }
 
+/** Calls `commit` when an edit of `input` ends, by Enter or by leaving it. */
+export function onCommit(input: HTMLInputElement, commit: () => void): void {
+  let isEdited = false;
+  const finish = () => {
+    if (isEdited) commit();
+    isEdited = false;
+  };
+  input.addEventListener("input", () => (isEdited = true));
+  input.addEventListener("change", finish);
+  // In a notebook, Enter fires no change event.
+  input.addEventListener("keydown", ({ key }) => key === "Enter" && finish());
+}
+
 /** Calls `move` with each step of a drag, and `click` for a press that did not move. */
 export function onDrag(
   element: HTMLElement,

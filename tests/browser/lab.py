@@ -12,7 +12,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
 
-SECONDS = 90  # generous, since the machine may be busy with other tests
+SECONDS = int(os.environ.get("WORKBENCH_BROWSER_SECONDS", "90"))  # the machine may be busy
 LAPTOP = {"width": 1366, "height": 768}
 SETTINGS = {
     "@jupyterlab/apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
@@ -129,6 +129,9 @@ class Lab:
     def run(self, *cells):
         """Runs these in place of the notebook's cells. Gives the last one's output, once drawn."""
         self.command("docmanager:open", path="scratch.ipynb")
+        self.page.wait_for_function(
+            "jupyterapp.shell.currentWidget?.context?.path === 'scratch.ipynb'"
+        )
         traceback = self.page.evaluate(RUN_CELLS, cells)
         assert not traceback, "\n".join(traceback)
         output = self.page.locator(".jp-NotebookPanel:visible .jp-Cell-outputArea").last

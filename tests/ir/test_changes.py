@@ -111,3 +111,16 @@ def test_what_cse_really_prints():
     removed, added = changed(trace[0].text, trace[1].text)
     assert added == ["%1 = arith.addf %0, %0 : f32"]
     assert removed == ["%1 = math.exp %arg0 : f32", "%2 = arith.addf %0, %1 : f32"]
+
+
+def test_removing_one_link_of_a_chain_leaves_the_rest_alone():
+    def chain_of(numbers):
+        lines = [f"%c{n} = arith.constant {n}.0 : f32" for n in range(9)]
+        names = ["%a", *(f"%v{n}" for n in numbers)]
+        return function(
+            *lines,
+            *(f"%v{n} = arith.addf {names[at]}, %c{n} : f32" for at, n in enumerate(numbers)),
+        )
+
+    _, added = changed(chain_of(range(9)), chain_of([0, 2, 3, 4, 5, 7, 8]))
+    assert added == ["%v2 = arith.addf %v0, %c2 : f32", "%v7 = arith.addf %v5, %c7 : f32"]

@@ -48,6 +48,8 @@ def changes(before: str, after: str) -> list[Hunk]:
 class _Lines(NamedTuple):
     shapes: list[int]
     """A hash of each line with no names or indent, and with aliases spelled out."""
+    constants: list[int]
+    """A hash of each line and of the constants that it uses."""
     histories: list[int]
     """A hash of each line, its function, and all that its operands were computed from."""
     operands: list[list[Definition]]
@@ -66,8 +68,9 @@ def _read(text: str) -> _Lines:
     aliases: dict[str, str] = {}
     for name, meaning in _ALIAS_DEFINITION.findall(text):
         aliases[name] = str(hash(_NAME.sub(lambda m: aliases.get(m[0], m[0]), meaning)))
-    lines, regions, function = _Lines([], [], []), [_Region(-1)], 0
+    lines, regions, function = _Lines([], [], [], []), [_Region(-1)], 0
     known: dict[str, Definition] = {}
+    leaves: dict[int, int] = {}
 
     def close(region: _Region) -> None:
         for name in region.values:
@@ -103,7 +106,11 @@ def _read(text: str) -> _Lines:
         else:
             regions[-1].values += defined
         sources = [(lines.histories[at], which) for at, which in operands if at < number]
+        constants = [leaves.get(at) for at, _ in operands]
+        if code[:1] == "%" and not operands and not code.endswith("{"):
+            leaves[number] = shape
         lines.shapes.append(shape)
+        lines.constants.append(hash((shape, *constants)))
         lines.histories.append(hash((shape, function, *sources)))
         lines.operands.append(operands)
     for region in regions:
@@ -112,32 +119,36 @@ def _read(text: str) -> _Lines:
 
 
 def _align(old: _Lines, new: _Lines) -> list[Pair]:
-    """Pairs lines of one shape, in order: a patience diff that anchors first on equal history."""
+    """Pairs lines of one shape, in order: a patience diff that tries the most telling key first."""
+    keys = [
+        (old.histories, new.histories),
+        (old.constants, new.constants),
+        (old.shapes, new.shapes),
+    ]
     pairs: list[Pair] = []
-    gaps = [(0, len(old.shapes), 0, len(new.shapes), False)]
+    gaps = [(0, len(old.shapes), 0, len(new.shapes), 0)]
     while gaps:
-        a, a_end, b, b_end, by_shape = gaps.pop()
-        old_keys, new_keys = (
-            (old.shapes, new.shapes) if by_shape else (old.histories, new.histories)
-        )
-        while a < a_end and b < b_end and old_keys[a] == new_keys[b]:
-            pairs.append((a, b))
-            a, b = a + 1, b + 1
+        a, a_end, b, b_end, attempt = gaps.pop()
+        (old_keys, new_keys), is_last = keys[attempt], attempt == len(keys) - 1
+        # The end first: a gap starts at a real change, and what follows only has a new history.
         while a < a_end and b < b_end and old_keys[a_end - 1] == new_keys[b_end - 1]:
             a_end, b_end = a_end - 1, b_end - 1
             pairs.append((a_end, b_end))
+        while a < a_end and b < b_end and old_keys[a] == new_keys[b]:
+            pairs.append((a, b))
+            a, b = a + 1, b + 1
         if a == a_end or b == b_end:
             continue
         left, right = old_keys[a:a_end], new_keys[b:b_end]
-        if by_shape and len(left) * len(right) <= _LARGEST_SEARCH:
+        if is_last and len(left) * len(right) <= _LARGEST_SEARCH:
             runs = SequenceMatcher(None, left, right, autojunk=False).get_matching_blocks()
             pairs += [(a + i + k, b + j + k) for i, j, size in runs for k in range(size)]
-        elif anchors := _anchors(left, right, repeated=by_shape):
+        elif anchors := _anchors(left, right, repeated=is_last):
             ends = [(a - 1, b - 1), *((a + i, b + j) for i, j in anchors), (a_end, b_end)]
             pairs += ends[1:-1]
-            gaps += [(i + 1, k, j + 1, m, False) for (i, j), (k, m) in pairwise(ends)]
-        elif not by_shape:
-            gaps.append((a, a_end, b, b_end, True))
+            gaps += [(i + 1, k, j + 1, m, 0) for (i, j), (k, m) in pairwise(ends)]
+        elif not is_last:
+            gaps.append((a, a_end, b, b_end, attempt + 1))
     return sorted(pairs)
 
 

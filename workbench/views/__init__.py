@@ -14,15 +14,11 @@ def widget_of(subject: object, *args: Any, **options: Any) -> Any:
 
 def mimebundle_of(subject: object) -> dict[str, Any]:
     """Its text form, a picture for readers with no kernel, and its widget."""
-    from workbench.views.picture import png_of, sketch_of
-
     view = view_of(subject)
-    bundle: dict[str, Any] = {"text/plain": repr(subject)}
     if type(view) is View:
-        return bundle
-    if sketch := sketch_of(view.picture()):
-        bundle["image/png"] = png_of(sketch)
-    return dict(_widget(view)._repr_mimebundle_()[0]) | bundle
+        return {"text/plain": repr(subject)}
+    bundle: dict[str, Any] = _widget(view)._repr_mimebundle_()[0]
+    return bundle
 
 
 def save_picture(subject: object, path: str | Path, **options: Any) -> None:

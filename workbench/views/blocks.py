@@ -115,6 +115,8 @@ class Svg(Block):
     go: Mapping[str, Go] = field(default_factory=dict)
     """By the id of the element that is clicked."""
     lit: Iterable[str] = ()
+    name: str | None = None
+    """The control that a click sets to the line of the element's `go`."""
 
 
 @dataclass

@@ -18,6 +18,7 @@ from workbench.views.grid import Grid, Mark
 _LARGEST_WHOLE_BUFFER = 2**20
 _LARGEST_WINDOW = 2**24
 _MOST_GRIDS = 12
+_OVERVIEW, _WITH_NUMBERS = 200, 420  # heights of grids
 _SIGNS = {"arith.addi": "+", "arith.muli": "×", "arith.subi": "−", "arith.shli": "<<"}
 _EXPLANATIONS = {
     "step": "Each axis starts as a count of its own positions.",
@@ -77,7 +78,6 @@ class Executed:
     stage: int
     value: Value
     thread: Thread
-    height: int = 260
 
     def draw(self, show: str | None, cell: list[int] | None) -> Block:
         run, value, thread = self.run, self.value, self.thread
@@ -98,22 +98,22 @@ class Executed:
         is_index = offsets.could_be_offsets(value)
         fed = offsets.access_fed_by(value, self.module) if is_index else None
         if not fed and not (is_index and "index" in value.type.text):
-            return Column(Row(*controls), None, self.grid(value, contents, self.height), *faults)
+            return Column(Row(*controls), self.grid(value, contents, _WITH_NUMBERS), *faults)
         parts = offsets.parts_of(value)
         views = {None: "Offsets" if fed else "Value"}
         views |= {phase: f"{number} {phase}" for number, phase in enumerate(parts, 1)}
         show = show if show in parts else None
         controls.insert(0, Choice("show", "", views, show) if len(parts) > 1 else Row())
         if show:
-            lit = Lit({self.stage: [offsets.line_of(part) for part in parts[show]]})
-            grids = [self.grid(v, self.contents(v), 170) for v in parts[show][:_MOST_GRIDS]]
-            return Column(Row(*controls), Text(_EXPLANATIONS[show], "muted"), Row(*grids), lit)
+            lit = Lit({self.stage: [offsets.line_of(part) for part in parts[show]]}, reveal=True)
+            height = _WITH_NUMBERS if len(parts[show]) == 1 else _OVERVIEW
+            grids = [self.grid(v, self.contents(v), height) for v in parts[show][:_MOST_GRIDS]]
+            return Column(Row(*controls, Text(_EXPLANATIONS[show], "muted")), Row(*grids), lit)
         formula = offsets.formula_of(contents, cell)
-        own = self.grid(value, contents, self.height)
+        own = self.grid(value, contents, _OVERVIEW if fed else _WITH_NUMBERS)
         own.name = "cell"
         return Column(
-            Row(*controls),
-            Text(f"{value.name}{formula}", mono=True) if formula else None,
+            Row(*controls, Text(f"{value.name}{formula}", mono=True) if formula else None),
             Row(own, self.pointed_at(contents, *fed, cell) if fed else None),
             *faults,
         )
@@ -170,8 +170,8 @@ class Executed:
         marked["masked off"] = places[~active.reshape(places.shape)]
         if cell and places.shape[:-1] == contents.shape:
             marked[f"{self.value.name}{cell}"] = places[tuple(cell)]
-        title = f"Where it points in {buffer.name}, for {op.name} on line {op.line}"
-        return _buffer_grid(title, shape, held, marked, self.height)
+        title = f"Where it points in {buffer.name} (line {op.line})"
+        return _buffer_grid(title, shape, held, marked)
 
     def access_by(self, op: Op) -> tuple[MemoryAccess, int] | None:
         """This thread's execution of that op that goes with the chosen iteration, and its row."""
@@ -195,7 +195,6 @@ def _buffer_grid(
     shape: tuple[int, ...],
     held: NDArray[Any] | None,
     marked: dict[str, NDArray[Any]],
-    height: int,
 ) -> Block:
     """A large buffer is cut down to the part around the cells."""
     size = prod(shape)
@@ -222,7 +221,7 @@ def _buffer_grid(
     return Grid(
         numbers,
         title + (f"; {outside} lie outside it" if outside else ""),
-        legend="offsets" if held is None else "contents after the run",
+        legend="its offsets; in colour" if held is None else "its contents afterwards; in colour",
         scale="categories",
         colours=colours,
         names=["pointed to"],
@@ -233,5 +232,5 @@ def _buffer_grid(
             if at.size
         ],
         origin=low.tolist(),
-        height=height,
+        height=_OVERVIEW,
     )

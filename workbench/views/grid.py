@@ -12,6 +12,7 @@ from workbench.views import palettes
 from workbench.views.blocks import Block
 
 _LABEL_SAMPLE = 512
+_MOST_EASY_PANELS = 16
 
 
 @dataclass
@@ -77,6 +78,18 @@ class Grid(Block):
         rank = np.ndim(self.values)
         names = [*self.axes, *(f"dim {axis}" for axis in range(len(self.axes), rank))][:rank]
         return [*names, "real, imaginary"] if np.iscomplexobj(self.values) else names
+
+    @cached_property
+    def plane(self) -> tuple[int, int]:
+        """The axes of the rows and columns; negative where there is none. The rest are panels."""
+        shape = self.numbers.shape
+        if len(shape) <= 2:
+            return len(shape) - 2, len(shape) - 1
+        *others, columns = sorted(range(len(shape)), key=lambda axis: shape[axis] > 1)
+        rows = others[-1]
+        if self.numbers.size > _MOST_EASY_PANELS * shape[rows] * shape[columns]:
+            rows = max(reversed(others), key=shape.__getitem__)
+        return rows, columns
 
     @cached_property
     def first_index(self) -> list[int]:
@@ -200,6 +213,7 @@ class Grid(Block):
             "members": self.members,
             "memberName": self.member_name,
             "layers": [Layer(_narrowed(_drawable(x.numbers)), x.texts) for x in self.layers],
+            "plane": self.plane,
             "origin": self.first_index,
         }
 

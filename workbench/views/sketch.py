@@ -140,7 +140,15 @@ def png_of(sketch: Sketch) -> bytes:
             size = max(1, right - left), max(1, bottom - top)
             stretched = Image.fromarray(shape.pixels).resize(size, Image.Resampling.NEAREST)
             image.paste(stretched, (left, top))
-    return _png(image.quantize(128, Image.Quantize.FASTOCTREE))
+    return _png(_with_few_colours(image))
+
+
+def _with_few_colours(image: Image.Image) -> Image.Image:
+    """Much smaller as a file. Only the shades at the edges of letters change."""
+    commonest = sorted(image.getcolors(image.width * image.height) or [], reverse=True)[:128]
+    palette = Image.new("P", (1, 1))
+    palette.putpalette(np.array([colour for _, colour in commonest], np.uint8).tobytes())
+    return image.quantize(palette=palette, dither=Image.Dither.NONE)
 
 
 def _png(image: Image.Image) -> bytes:

@@ -1,7 +1,7 @@
 """Lays a grid out as a static picture: the twin of extensions/src/grid, with no pan or zoom."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -50,11 +50,13 @@ def sketch_grid(grid: Grid) -> Sketch:
 
 
 class _Panels:
-    """The last two axes are rows and columns, and the others panels. One long axis is wrapped."""
+    """Two axes are rows and columns, and the others panels. One long axis is wrapped."""
 
     def __init__(self, grid: Grid) -> None:
         self.grid = grid
-        shape = grid.numbers.shape
+        plane = [axis for axis in grid.plane if axis >= 0]
+        self.order = [axis for axis in range(grid.numbers.ndim) if axis not in plane] + plane
+        shape = grid.numbers.transpose(self.order).shape
         self.outer = shape[:-2]
         self.count = math.prod(self.outer)
         self.shown = min(self.count, _MOST_PANELS)
@@ -77,7 +79,17 @@ class _Panels:
             zoom, self.across = self._fit(wanted, _HEIGHT)
         self.cell_width = max(wanted * zoom, min(_CELL_HEIGHT, 40 / self.columns))
         self.cell_height = max(_CELL_HEIGHT * zoom, min(_CELL_HEIGHT, 20 / self.rows))
-        self.marks = [(mark.style, grid.marked_cells(mark)) for mark in grid.marks]
+        self.marks = [(mark.style, self._reordered(grid.marked_cells(mark))) for mark in grid.marks]
+
+    def _reordered(self, cells: NDArray[Any]) -> NDArray[Any]:
+        if not self.outer:
+            return cells
+        index = np.unravel_index(cells, self.grid.numbers.shape)
+        return np.ravel_multi_index(self.in_order(index), (*self.outer, self.rows, self.columns))
+
+    def in_order(self, by_axis: Sequence[Any]) -> list[Any]:
+        """The panels' axes first, then the rows', then the columns'."""
+        return [by_axis[axis] for axis in self.order if axis < len(by_axis)]
 
     def _fit(self, cell_width: float, height: int) -> tuple[float, int]:
         def zoom(across: int) -> float:
@@ -89,13 +101,13 @@ class _Panels:
         return max((zoom(across), across) for across in range(1, self.shown + 1))
 
     def axis_labels(self) -> tuple[str, str]:
-        rows, columns = ("", "", *self.grid.axis_names)[-2:]
+        rows, columns = ("", "", *self.in_order(self.grid.axis_names))[-2:]
         return rows, f"{columns}, {self.columns} to a row" if self.wrapped else columns
 
     def _panel_of(self, array: NDArray[Any], number: int) -> NDArray[Any]:
         if not self.wrapped:
             index = np.unravel_index(number, self.outer) if self.outer else ()
-            return np.reshape(array[index], (self.rows, self.columns))
+            return np.reshape(array.transpose(self.order)[index], (self.rows, self.columns))
         return np.pad(array, (0, -array.size % self.columns)).reshape(self.rows, self.columns)
 
     def sketch(self, number: int) -> Sketch:
@@ -147,7 +159,11 @@ class _Panels:
         in_cells = self._font_size(1, 1) >= _SMALLEST_FONT
         for row, column in np.ndindex(numbers.shape) if in_cells else ():
             yield from label((row, row + 1), (column, column + 1))
-        row_edges, column_edges = ([0], [0], *(edges.tolist() for edges in grid.edges))[-2:]
+        row_edges, column_edges = (
+            [0],
+            [0],
+            *(edges.tolist() for edges in self.in_order(grid.edges)),
+        )[-2:]
         if self.wrapped or not grid.edges or len(row_edges) * len(column_edges) > _MOST_BLOCKS:
             return
         keys = self._panel_of(grid.keys, number)
@@ -169,7 +185,7 @@ class _Panels:
         def every(pitch: float, room: float) -> int:
             return int(2 ** max(0, math.ceil(math.log2(room / pitch))))
 
-        *outer, top, left = 0, 0, *self.grid.first_index
+        *outer, top, left = 0, 0, *self.in_order(self.grid.first_index)
         if self.wrapped:
             top, left = left, 0
         room = _text_width(str(left + self.columns - 1), 10) + 5
@@ -182,8 +198,9 @@ class _Panels:
                 y = (row + 0.5) * self.cell_height
                 yield Label(-4, y, str(top + row * self.row_step), 10, MUTED, "end")
         if self.outer:
-            index = ", ".join(map(str, np.add(np.unravel_index(number, self.outer), outer[2:])))
-            yield Label(0, -22, f"[{index}, :, :]")
+            index = [*np.add(np.unravel_index(number, self.outer), outer[2:]), ":", ":"]
+            by_axis = (str(index[place]) for place in np.argsort(self.order))
+            yield Label(0, -22, f"[{', '.join(by_axis)}]")
 
 
 def _mark(style: str, x: float, y: float, width: float, height: float) -> list[Shape]:
@@ -218,7 +235,9 @@ def _legend(grid: Grid, panels: _Panels) -> Sketch:
     entries += [(_mark(mark.style, 0, 2, 12, 12), 17, mark.label) for mark in grid.marks]
     if panels.outer:
         shown = f" (first {panels.shown} of {panels.count})" if panels.shown < panels.count else ""
-        entries.append(([], 0, f"panels: {', '.join(grid.axis_names[:-2])}{shown}"))
+        entries.append(
+            ([], 0, f"panels: {', '.join(panels.in_order(grid.axis_names)[:-2])}{shown}")
+        )
     legend, x, y = Sketch(0, 0), 0.0, 0
     for shapes, width, text in entries:
         entry = Sketch(width + _text_width(text, 11) + 6, 20, [*shapes, Label(width, 8, text)])

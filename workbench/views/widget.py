@@ -1,14 +1,22 @@
 """Carries a view's state and answers between the kernel and the browser, as an ipywidget."""
 
 import traceback
+from contextlib import suppress
 from typing import Any
 
 import anywidget
 import traitlets
 
+from workbench.errors import WorkbenchError
 from workbench.views.assets import script
 from workbench.views.base import View
+from workbench.views.picture import picture_bytes
 from workbench.views.wire import encode
+
+
+class _State(traitlets.Any):
+    def validate(self, widget: Any, value: Any) -> Any:
+        return widget.view.accept(self.name, value)
 
 
 class ViewWidget(anywidget.AnyWidget):
@@ -19,12 +27,9 @@ class ViewWidget(anywidget.AnyWidget):
     _front = traitlets.Unicode().tag(sync=True)
 
     def __init__(self, view: View[Any]) -> None:
-        state = view.state()
-        self.add_traits(**{name: traitlets.Any(state[name]).tag(sync=True) for name in state})
-        super().__init__(_front=view.front)
         self.view = view
-        for name in state:
-            self._register_validator(self._accept, [name])
+        self.add_traits(**{name: _State(v).tag(sync=True) for name, v in view.state().items()})
+        super().__init__(_front=view.front)
         view.notify = lambda: self.send({"changed": True})
         self.on_msg(self._reply)
 
@@ -32,9 +37,6 @@ class ViewWidget(anywidget.AnyWidget):
     def subject(self) -> Any:
         """What it shows now: after an edit of the pipeline, the new trace."""
         return self.view.subject
-
-    def _accept(self, proposal: Any) -> Any:
-        return self.view.accept(proposal.trait.name, proposal.value)
 
     def _reply(self, _: Any, request: dict[str, Any], __: Any) -> None:
         try:
@@ -47,5 +49,13 @@ class ViewWidget(anywidget.AnyWidget):
             reply, buffers = {"error": traceback.format_exc()}, []
         self.send({"id": request["id"], **reply}, buffers)
 
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        bundle, metadata = super()._repr_mimebundle_(**options) or ({}, {})
+        bundle["text/plain"] = repr(self)
+        with suppress(WorkbenchError):  # the widget itself shows the message
+            if png := picture_bytes(self.view.picture(**self.view.options), ".png"):
+                bundle["image/png"] = png
+        return bundle, metadata
+
     def __repr__(self) -> str:
-        return repr(self.view.subject) if hasattr(self, "view") else "ViewWidget()"
+        return repr(self.view.subject)

@@ -1,4 +1,4 @@
-import { clamp, h } from "../dom";
+import { clamp, h, onCommit } from "../dom";
 import type { Front } from "../front";
 
 interface Field {
@@ -17,7 +17,9 @@ export default ((context) => {
   const range = h("span", "wb-caption");
   const element = h("label", "wb-control", label, input, range);
   let isBeingTyped = false;
+  let commit: () => void;
   input.oninput = () => (isBeingTyped = true);
+  onCommit(input, () => commit());
   return {
     element,
     update({ name, label: text, value, hint, wide, least, most }) {
@@ -28,7 +30,7 @@ export default ((context) => {
       input.type = isNumber ? "number" : "text";
       Object.assign(input, { min: least ?? "", max: most ?? "", placeholder: hint ?? "" });
       if (!isBeingTyped) input.value = String(value);
-      input.onchange = () => {
+      commit = () => {
         isBeingTyped = false;
         const number = clamp(Math.round(input.valueAsNumber || 0), least ?? 0, most ?? Infinity);
         context.control(name, isNumber ? number : input.value);

@@ -7,6 +7,7 @@ interface Svg {
   title: string;
   go: Record<string, Go>;
   lit: string[];
+  name: string | null;
 }
 
 const HEIGHT = 420;
@@ -53,7 +54,9 @@ export default ((context) => {
   };
   const follow = (target: EventTarget | null) => {
     const id = (target as Element).closest<SVGElement>(".wb-clickable")?.dataset.id;
-    if (id) context.go(shown.go[id]);
+    if (!id) return;
+    if (shown.name) context.control(shown.name, shown.go[id].line);
+    context.go(shown.go[id]);
   };
   onDrag(
     port,

@@ -15,6 +15,8 @@ export interface GridData {
   scale: "sequential" | "diverging" | "categories" | "plain";
   shape: number[];
   axes: string[];
+  /** The axes that are rows and columns at first. */
+  plane: [number, number];
   numbers: Numbers;
   /** What the colour shows, where that is not `numbers`. */
   keys: Numbers | null;

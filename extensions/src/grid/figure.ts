@@ -17,12 +17,13 @@ const ARROWS: Record<string, [number, number]> = {
   ArrowRight: [0, 1],
 };
 const MOST_MEMBER_BUTTONS = 48;
+const READABLE_HEIGHT = 18;
 const figuresByHost = new WeakMap<Host, Set<GridFigure>>();
 
 export class GridFigure implements Shown<GridData> {
   readonly element: HTMLElement;
   private grid!: GridData;
-  private geometry = new Geometry([], []);
+  private geometry = new Geometry([], [], -2, -1);
   private hovered: number | null = null;
   private picked: number | null = null;
   /** The subgroup or lane whose cells are lit. */
@@ -45,12 +46,13 @@ export class GridFigure implements Shown<GridData> {
       "wb-tools",
       button("−", "Zoom out", () => this.zoom(1 / 1.6)),
       button("+", "Zoom in (Ctrl and the wheel); drag to move", () => this.zoom(1.6)),
+      button("123", "Zoom in until the numbers show", () => this.zoomToNumbers()),
       button("Fit", "Show it all", () => this.refit()),
       button("SVG", "Save as SVG", () => saveGrid(this.scene(), "svg")),
       button("PNG", "Save as PNG", () => saveGrid(this.scene(), "png")),
     );
-    const caption = h("figcaption", {}, this.title, this.axes, tools);
-    const port = h("div", "wb-port", this.canvas, this.tip);
+    const caption = h("figcaption", {}, this.title, this.axes);
+    const port = h("div", "wb-port", this.canvas, tools, this.tip);
     this.element = h("figure", "wb-figure wb-grid", caption, port, this.status);
     this.resizes.observe(this.element);
     this.listen();
@@ -63,13 +65,14 @@ export class GridFigure implements Shown<GridData> {
     this.canvas.ariaLabel = `${grid.title}: ${grid.shape.join("×") || "one"} cells. Arrow keys move, Enter picks.`;
     if (String([before?.shape, before?.origin]) !== String([grid.shape, grid.origin])) {
       this.hovered = this.picked = this.member = null;
-      this.geometry = new Geometry(grid.shape, grid.origin);
+      this.geometry = new Geometry(grid.shape, grid.origin, ...grid.plane);
     }
     if (before?.memberName !== grid.memberName || !grid.name) this.picked = this.member = null;
     // A grid takes the room that its cells need, so that small ones sit side by side.
-    const natural = new Geometry(grid.shape, grid.origin);
+    const natural = new Geometry(grid.shape, grid.origin, ...grid.plane);
     natural.fit(grid, 1400);
-    this.element.style.flexBasis = `${clamp(natural.contentWidth * 0.8, 290, 620)}px`;
+    const needed = natural.contentWidth * 0.8;
+    this.element.style.flexBasis = `${needed > 620 ? 420 : Math.max(290, needed)}px`;
     if (!this.geometry.width || !this.geometry.isZoomed) this.geometry.width = 0;
     this.showAxes();
     this.showStatus();
@@ -143,6 +146,20 @@ export class GridFigure implements Shown<GridData> {
     else this.refit();
   }
 
+  private zoomToNumbers(): void {
+    const { geometry } = this;
+    const cell = this.picked ?? this.firstMarked();
+    const { x, y } = geometry.boxOf(cell);
+    this.zoom(Math.max(1.01, READABLE_HEIGHT / geometry.cellHeight), x, y);
+    this.move(() => geometry.reveal(cell));
+  }
+
+  private firstMarked(): number {
+    const { grid } = this;
+    const firstColoured = () => Math.max(0, grid.shades.findIndex(Boolean));
+    return grid.marks.find(({ cells }) => cells.length)?.cells[0] ?? firstColoured();
+  }
+
   private move(change: () => void): void {
     change();
     const { isZoomed, panX, panY } = this.geometry;
@@ -214,12 +231,13 @@ export class GridFigure implements Shown<GridData> {
       select.onchange = () => choose(select.selectedIndex);
       return h("label", "wb-control", label, select);
     };
+    const hasChoice = shape.length > 2 && shape.filter((size) => size > 1).length > 1;
     const { rowAxis: rows, columnAxis: columns } = this.geometry;
     fill(
       this.axes,
-      shape.length > 2 &&
+      hasChoice &&
         picker("rows", rows, (axis) => this.turn(axis, axis === columns ? rows : columns, 0)),
-      shape.length > 2 &&
+      hasChoice &&
         picker("columns", columns, (axis) => this.turn(axis === rows ? columns : rows, axis, 1)),
     );
   }
@@ -266,6 +284,8 @@ export class GridFigure implements Shown<GridData> {
       Object.assign(canvas.style, { width: `${geometry.width}px`, height: `${height}px` });
       new Painter(pen, scene).paint();
       drawLegend(pen);
+      const toolsEnd = Math.min(Math.max(geometry.contentWidth, 340), geometry.width);
+      this.element.style.setProperty("--tools-right", `${geometry.width - toolsEnd}px`);
       canvas.dataset.painted = "true";
     });
   }

@@ -5,9 +5,9 @@ import { type GridData, indexOf, printsCategories } from "./data";
 
 export const FONT = 11;
 export const SMALLEST_FONT = 7.5;
-export const CHARACTER_WIDTH = 0.6;
+export const CHARACTER_WIDTH = 0.63;
 const CELL_HEIGHT = 20;
-const AXIS_NAME = 16;
+const AXIS_NAME = 18;
 
 export interface Box {
   x: number;
@@ -37,6 +37,8 @@ export class Geometry {
   readonly panelCount: number;
   /** Whether it is one long axis, folded into rows. */
   readonly wrapped: boolean;
+  /** Whether only the top panels number their columns, which leaves flat panels more room. */
+  readonly sharesTicks: boolean;
   readonly gapX: number;
   readonly gapY: number;
   width = 0;
@@ -53,8 +55,8 @@ export class Geometry {
   constructor(
     readonly shape: number[],
     origin: number[],
-    readonly rowAxis = shape.length - 2,
-    readonly columnAxis = shape.length - 1,
+    readonly rowAxis: number,
+    readonly columnAxis: number,
   ) {
     this.strides = shape.map((_, axis) => product(shape.slice(axis + 1)));
     this.wrapped = shape.length === 1 && shape[0] > 32;
@@ -67,7 +69,8 @@ export class Geometry {
     this.panelCount = product(this.panelShape);
     this.gapX =
       String(Math.max(0, ...origin) + (this.wrapped ? shape[0] : this.rows)).length * 6 + 12;
-    this.gapY = this.panelAxes.length ? 34 : 16;
+    this.sharesTicks = this.panelCount > 2 && this.rows <= 8;
+    this.gapY = this.sharesTicks ? 20 : this.top - AXIS_NAME;
   }
 
   get panelShape(): number[] {
@@ -80,11 +83,16 @@ export class Geometry {
   }
 
   get top(): number {
-    return AXIS_NAME + this.gapY;
+    return AXIS_NAME + (this.panelAxes.length ? 34 : 16);
   }
 
   get isZoomed(): boolean {
     return this.cellHeight !== this.fittedHeight;
+  }
+
+  /** A very thin array keeps a visible thickness. */
+  private get thinnestColumn(): number {
+    return Math.min(14, 28 / this.columns);
   }
 
   private get pitchX(): number {
@@ -100,7 +108,7 @@ export class Geometry {
   }
 
   get contentHeight(): number {
-    return AXIS_NAME + Math.ceil(this.panelCount / this.across) * this.pitchY + 2;
+    return this.top - this.gapY + Math.ceil(this.panelCount / this.across) * this.pitchY + 2;
   }
 
   /** Shows it all, with the numbers if they can be read in under thrice the height asked for. */
@@ -114,17 +122,19 @@ export class Geometry {
     for (const [cellWidth, height, leastZoom] of attempts) {
       let zoom = -Infinity;
       for (let across = 1; across <= Math.min(this.panelCount, width / 70 + 1); across++) {
-        const down = Math.min(Math.ceil(this.panelCount / across), Math.ceil(height / 70));
+        const down = Math.min(
+          Math.ceil(this.panelCount / across),
+          Math.ceil(height / (this.gapY + 16)),
+        );
         const candidate = Math.min(
           1.1,
           ((width - AXIS_NAME - 2) / across - this.gapX) / (this.columns * cellWidth),
-          ((height - AXIS_NAME) / down - this.gapY) / (this.rows * CELL_HEIGHT),
+          ((height - this.top + this.gapY) / down - this.gapY) / (this.rows * CELL_HEIGHT),
         );
         const isEven = this.panelCount % across === 0 || across * down < this.panelCount;
         if (candidate * (isEven ? 1 : 0.9) >= zoom) [zoom, this.across] = [candidate, across];
       }
-      // A very thin array keeps a visible thickness.
-      this.cellWidth = Math.max(cellWidth * zoom, Math.min(14, 28 / this.columns));
+      this.cellWidth = Math.max(cellWidth * zoom, this.thinnestColumn);
       this.cellHeight = Math.max(CELL_HEIGHT * zoom, Math.min(14, 14 / this.rows));
       [this.width, this.height] = [width, Math.ceil(Math.min(this.contentHeight, height + 4))];
       if (zoom >= leastZoom && this.contentHeight <= this.height) break;
@@ -133,15 +143,15 @@ export class Geometry {
     this.panX = this.panY = 0;
   }
 
+  /** Not past the end, unless a zoom that kept its point still has put it there. */
   pan(dx: number, dy: number): void {
-    this.panX = clamp(this.panX + dx, 0, Math.max(0, this.contentWidth - this.width));
-    this.panY = clamp(this.panY + dy, 0, Math.max(0, this.contentHeight - this.height));
+    this.panX = clamp(this.panX + dx, 0, Math.max(0, this.panX, this.contentWidth - this.width));
+    this.panY = clamp(this.panY + dy, 0, Math.max(0, this.panY, this.contentHeight - this.height));
   }
 
   /** Zooms about a point, and widens the cells once their numbers could fit. False if at the end. */
   zoom(grid: GridData, factor: number, x: number, y: number): boolean {
-    if (this.cellHeight * factor <= this.fittedHeight && this.cellWidth * factor < 2 * FONT)
-      return false;
+    if (this.cellHeight * factor <= this.fittedHeight) return false;
     const [u, v] = [
       (x - this.left + this.panX) / this.pitchX,
       (y - this.top + this.panY) / this.pitchY,
@@ -149,11 +159,16 @@ export class Geometry {
     this.cellHeight = clamp(this.cellHeight * factor, this.fittedHeight, 40);
     const aspect = Math.max(1, (grid.labelWidth * FONT * CHARACTER_WIDTH + 5) / CELL_HEIGHT);
     const least = this.cellHeight >= 11 ? this.cellHeight * aspect : 0;
-    this.cellWidth = clamp(this.cellWidth * factor, least, this.cellHeight * aspect);
+    const most = Math.max(this.cellHeight * aspect, this.thinnestColumn);
+    this.cellWidth = clamp(this.cellWidth * factor, Math.max(least, this.thinnestColumn), most);
     this.height = Math.max(this.height, Math.ceil(Math.min(this.contentHeight, grid.height)));
     [this.panX, this.panY] = [u * this.pitchX + this.left - x, v * this.pitchY + this.top - y];
+    if (factor < 1) {
+      this.panX = Math.min(this.panX, this.contentWidth - this.width);
+      this.panY = Math.min(this.panY, this.contentHeight - this.height);
+    }
     this.pan(0, 0);
-    return factor > 1 || this.isZoomed;
+    return true;
   }
 
   /** Takes on the zoom and position of another grid of this shape. */

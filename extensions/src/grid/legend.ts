@@ -27,22 +27,22 @@ function entriesOf({ grid, geometry, colours }: Scene): Entry[] {
     }
     if (count > first.length) entries.push({ text: `… ${count} in all` });
   } else if (grid.span && grid.scale !== "plain") {
-    const scale = grid.palette.slice(2);
-    const sample = (pen: Pen, x: number, y: number) =>
-      scale.forEach((colour, at) =>
-        pen.fill({ ...square(x + at * 1.5 - 3, y), width: 2.5 }, colour),
-      );
-    entries.push(
-      { text: grid.span[0] },
-      { text: grid.span[1], sampleWidth: scale.length * 1.5 + 3, sample },
-    );
+    const [[low, high], scale] = [grid.span, grid.palette.slice(2)];
+    const start = textWidth(low, FONT) + 4;
+    const sample = (pen: Pen, x: number, y: number) => {
+      pen.text(x, y + 6, low, { size: FONT, colour: colours.ink });
+      scale.forEach((colour, at) => pen.fill({ ...square(x + start + at, y), width: 2 }, colour));
+    };
+    entries.push({ text: high, sampleWidth: start + scale.length + 5, sample });
   }
   for (const { label, style } of grid.marks) {
     const sample = (pen: Pen, x: number, y: number) =>
       drawMark(pen, style, [square(x, y)], colours.ink);
     entries.push({ text: style === "spot" ? `bright: ${label}` : label, sampleWidth: 16, sample });
   }
-  const panels = geometry.panelAxes.map((axis) => grid.axes[axis]);
+  const panels = geometry.panelAxes
+    .filter((axis) => grid.shape[axis] > 1)
+    .map((axis) => grid.axes[axis]);
   return panels.length ? [...entries, { text: `panels: ${panels.join(", ")}` }] : entries;
 }
 

@@ -308,7 +308,10 @@ export class Painter {
       ? [origin[0], 0]
       : [origin[geometry.rowAxis] ?? 0, origin[geometry.columnAxis] ?? 0];
     const room = String(left + columns[1] - 1).length * 6 + 5;
-    for (const [column, at] of every(columns, geometry.cellWidth, room, x, clip.x)) {
+    const hasTicks = !geometry.sharesTicks || clip.y === geometry.top;
+    for (const [column, at] of hasTicks
+      ? every(columns, geometry.cellWidth, room, x, clip.x)
+      : []) {
       pen.text(at, clip.y - 7, String(left + column), {
         size: 10,
         colour: muted,
@@ -327,7 +330,10 @@ export class Painter {
     const places = origin.map((first, axis) =>
       geometry.panelAxes.includes(axis) ? first + index[geometry.panelAxes.indexOf(axis)] : ":",
     );
-    pen.text(clip.x, clip.y - 21, `[${places.join(", ")}]`, { size: FONT, colour: ink });
+    pen.text(clip.x, clip.y - (hasTicks ? 21 : 8), `[${places.join(", ")}]`, {
+      size: FONT,
+      colour: ink,
+    });
   }
 
   private scrollBars(): void {

@@ -1,6 +1,6 @@
 /** The stepper's top line: the pipeline, and what acts on the whole trace. */
 
-import { button, download, fileNameOf, fill, h } from "../dom";
+import { button, download, fileNameOf, fill, h, onCommit } from "../dom";
 import type { Host } from "../front";
 import { VERDICTS } from "./passList";
 import { PipelineEditor } from "./pipeline";
@@ -58,8 +58,9 @@ export class Header {
       () => this.act(save, () => this.savePage()),
     );
     this.editor = new PipelineEditor(host, () => lower.click());
-    this.grid.onchange = () =>
-      this.act(this.check, () => tell("launch", { grid: this.grid.value }));
+    onCommit(this.grid, () =>
+      this.act(this.check, () => tell("launch", { grid: this.grid.value })),
+    );
     const actions = host.live
       ? [lower, this.gridBox, this.check, this.verdict, save]
       : [this.verdict];

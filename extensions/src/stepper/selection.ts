@@ -9,6 +9,12 @@ function valuesOn(text: string): string[] {
   return [...tokensOf(text)].filter(({ kind }) => kind === "value").map(({ text }) => text);
 }
 
+export function firstLineWith(lines: string[], value: string): number | null {
+  return (
+    lines.findIndex((line) => line.includes(value) && valuesOn(line).includes(value)) + 1 || null
+  );
+}
+
 /** The line's first token, which is its op's result if it has one. */
 export function placeOnLine(lines: string[], line: number): Place {
   const [token = null] = tokensOf(lines[line - 1]);

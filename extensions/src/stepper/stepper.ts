@@ -9,7 +9,7 @@ import { Header } from "./header";
 import { Notices } from "./notices";
 import { Panes } from "./panes";
 import { PassList, summaryOf } from "./passList";
-import { carried, placeOnLine } from "./selection";
+import { carried, firstLineWith, placeOnLine } from "./selection";
 import { Stages } from "./stages";
 import { StageView } from "./stageView";
 import { type At, hasStage, type Outline, type Position, type Unfold } from "./types";
@@ -199,7 +199,8 @@ export class Stepper implements Shown<unknown> {
       for (const line of lines[stage] ?? []) lit.set(line, tone);
     }
     for (const line of this.substage?.lit ?? []) lit.set(line, "plain");
-    return { lit, line, value };
+    const lines = this.stages.at({ row: stage, sub: null })?.lines ?? [];
+    return { lit, line: line ?? (value ? firstLineWith(lines, value) : null), value };
   }
 
   private get substage() {
@@ -225,7 +226,8 @@ export class Stepper implements Shown<unknown> {
     const count = outline.rows.filter(hasStage).length;
     this.stages.want(Math.min(at.stage, count - 1), count);
     this.showStage(true);
-    if (at.stage < count) this.panes.show(this.pane, at, redraw);
+    if (at.stage >= count) return; // it is still on its way
+    this.panes.show(this.pane, at, redraw);
     this.host.set({ stage: at.stage, line: at.line, value: at.value, pane: this.pane });
   }
 
@@ -251,9 +253,11 @@ export class Stepper implements Shown<unknown> {
     });
     this.notices.show(pass, substage, stages.errors.get(at.stage));
     const plain = Boolean(at.failed) && !substage;
-    if (this.stage.isShowing(revision, plain))
-      return this.stage.emphasize(this.emphasis(), reveal && at.line ? [at.line] : []);
-    this.stage.show(revision, this.emphasis(), plain);
+    const emphasis = this.emphasis();
+    if (this.stage.isShowing(revision, plain)) {
+      return this.stage.emphasize(emphasis, reveal && emphasis.line ? [emphasis.line] : []);
+    }
+    this.stage.show(revision, emphasis, plain);
     this.frame.makeRoom(
       (revision?.lines.length ?? 0) +
         (revision?.removed ?? 0) +

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from workbench.errors import WorkbenchError
 from workbench.ir.model import Op, Value
 from workbench.ir.syntax import integers_in
 from workbench.layouts import Level, find_layout
@@ -108,7 +109,11 @@ def _shape_at(at: Selection, before: str, attribute: str) -> tuple[int, ...] | N
     if not key:
         descriptors = _DESCRIPTOR.findall(before)
         return integers_in(descriptors[-1].replace("x", " ")) if descriptors else None
-    if not (op := at.op):
+    try:
+        op = at.op
+    except WorkbenchError:  # another tool's text need not parse here
+        op = None
+    if op is None:
         return None
     if numbered := re.fullmatch(r"layout_(result|operand)_(\d+)", key[1]):
         values = (op.results if numbered[1] == "result" else op.operands)[int(numbered[2]) :][:1]

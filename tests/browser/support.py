@@ -1,0 +1,36 @@
+"""Inputs and small actions that several browser tests share."""
+
+LOWERING = "canonicalize,transfer-to-scatter,attach-xegpu-layouts{sg-layout=4,2,6,1 sg-data=1,1,1,32},xegpu-wg-to-sg-distribute"
+TRACE = f"import workbench as wb; trace = wb.example('scattered-load').lower({LOWERING!r})"
+MARKUP = "</script><img src=x onerror=window.broken=1><b>bold</b>"
+WITH_MARKUP = f'func.func @main() attributes {{note = "{MARKUP}"}} {{\n  %unused = arith.constant 1 : i32\n  return\n}}'
+
+
+def selected(output):
+    return output.locator(".wb-pass[aria-selected=true]")
+
+
+def ir(output):
+    return output.locator(".wb-stage > .wb-ir")
+
+
+def click_token(output, line, token):
+    """Clicks a token on the line of the stage's IR that holds the text `line`."""
+    row = ir(output).locator(".cm-line:not(.wb-removed)", has_text=line).first
+    scroller = ir(output).locator(".cm-scroller")
+    for top in range(0, 10_000, 150):  # only the lines in sight exist
+        if row.count():
+            break
+        scroller.evaluate(
+            "(e, top) => new Promise(done => (e.scrollTop = top, setTimeout(done, 40)))", top
+        )
+    row.get_by_text(token, exact=True).first.click()
+
+
+def cell_text(figure, *keys):
+    """What a grid says of the cell that these arrow keys lead to from its first."""
+    canvas = figure.locator("canvas[data-painted]")
+    canvas.blur()
+    for key in ("Escape", "ArrowRight", *keys):
+        canvas.press(key)
+    return figure.locator(".wb-tip").inner_text()

@@ -1,0 +1,152 @@
+import json
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.support import MARKUP, TRACE, WITH_MARKUP, cell_text, click_token, ir, selected
+from tests.support import CASES
+
+
+def eventually(lab, expression, expected):
+    for _ in range(100):
+        if lab.evaluate(expression) == expected:
+            return
+        lab.page.wait_for_timeout(50)
+    assert lab.evaluate(expression) == expected
+
+
+def test_arrow_keys_step_and_python_follows(lab):
+    output = lab.run(
+        TRACE,
+        "view = trace.view(); seen = []\nview.observe(lambda c: seen.append(c.new), 'stage'); view",
+    )
+    expect(output.locator(".wb-pass.wb-unchanged")).to_have_text(re.compile("canonicalize"))
+    expect(ir(output)).to_contain_text("vector.transfer_read")
+    selected(output).click()
+    lab.page.keyboard.press("ArrowDown")
+    lab.page.keyboard.press("ArrowRight")
+    expect(selected(output)).to_contain_text("transfer-to-scatter")
+    expect(ir(output).locator(".cm-line.wb-removed", has_text="transfer_read")).to_have_count(1)
+    expect(
+        ir(output).locator(".cm-line.wb-added .wb-token-op", has_text="vector.step").first
+    ).to_be_visible()
+    eventually(lab, "(view.stage, seen[-1])", "(2, 2)")
+
+    lab.evaluate("setattr(view, 'stage', -1)")
+    expect(selected(output)).to_contain_text("xegpu-wg-to-sg-distribute")
+    assert lab.evaluate("view.stage") == "4"
+    box = output.locator(".wb-stepper").bounding_box()
+    assert box["height"] < 600
+
+
+def test_a_failed_pass_is_marked_with_its_message(lab):
+    path = CASES / "failing" / "masked-read.mlir"
+    output = lab.run(
+        f"import workbench as wb; trace = wb.load({str(path)!r}).lower('convert-vector-to-xegpu'); trace"
+    )
+    expect(selected(output)).to_contain_text("failed")
+    message = lab.evaluate("trace.failure.message.splitlines()[0][:30]").strip("'\"")
+    expect(output.locator(".wb-notices")).to_contain_text(message)
+    with lab.page.expect_download() as saved:
+        output.get_by_text("Save a reproducer").click()
+    assert "RUN:" in saved.value.path().read_text()
+
+
+def test_the_pipeline_completes_and_is_edited_in_place(lab):
+    output = lab.run("import workbench as wb; view = wb.example('scattered-load').view(); view")
+    output.get_by_label("Pipeline").click()
+    keyboard, completions = lab.page.keyboard, output.locator(".cm-tooltip-autocomplete")
+    keyboard.type("cse,transfer-to-sc")
+    expect(completions.locator("[aria-selected]")).to_contain_text("transfer-to-scatter")
+    completions.locator("[aria-selected]").click()
+    keyboard.type("{desc")
+    completions.get_by_text("riptors").first.click()
+    keyboard.type("true}")
+    keyboard.press("Enter")
+    output.locator(".wb-pass", has_text="transfer-to-scatter").get_by_text("+").click()
+    eventually(lab, "view.subject.pipeline", "'cse,transfer-to-scatter{descriptors=true}'")
+
+    output.get_by_label("Pipeline").fill("canonicalise")
+    output.get_by_role("button", name="Lower").click()
+    expect(output.get_by_role("alert")).to_contain_text("canonicalize")
+    expect(output.locator(".wb-pass")).to_have_count(3)
+
+
+def test_a_click_on_a_slice_draws_it_beside_its_parent(lab):
+    output = lab.run(TRACE, "trace.view(stage=3)")
+    click_token(output, "%1 = vector.step", "#xegpu.slice")
+    figures = output.locator(".wb-pane .wb-grid")
+    expect(figures).to_have_count(3)
+    assert cell_text(figures.nth(0), "ArrowRight") == "[1]  subgroups 12–23"
+    assert cell_text(figures.nth(1), "ArrowRight") == "[0, 1]  subgroups 6–11"
+    output.get_by_label("Shape").fill("3")
+    output.get_by_label("Shape").press("Enter")
+    expect(output.locator(".wb-pane .wb-bad")).to_contain_text("does not fit 3")
+
+
+def test_an_offset_vector_shows_its_making_and_where_it_points(lab):
+    output = lab.run(TRACE, "trace.view(stage=2, grid=(1, 8, 1))")
+    click_token(output, "xegpu.load", "%21")
+    pane = output.locator(".wb-pane")
+    pane.get_by_label("Workgroup y").fill("3")
+    pane.get_by_label("Workgroup y").press("Enter")
+    expect(pane).to_contain_text("4608 + 384·i0 + 192·i1 + 32·i2 + 1·i3")
+    assert cell_text(pane.locator(".wb-grid").first, "ArrowDown") == "[0, 0, 1, 0]  4640"
+    expect(pane).to_contain_text("Where it points in %arg0")
+    pane.get_by_role("button", name="× stride").click()
+    expect(pane.locator(".wb-title").first).to_have_text("%5 = %1 × 384")
+
+
+def test_check_marks_the_pass_that_changes_the_answer(lab):
+    path = CASES / "wrong" / "expand-shape-folded-into-read.mlir"
+    output = lab.run(
+        f"import workbench as wb; trace = wb.load({str(path)!r}).lower('cse,fold-memref-alias-ops,cse'); trace"
+    )
+    output.get_by_role("button", name="Check", exact=True).click()
+    expect(selected(output)).to_contain_text("differs")
+    assert selected(output).get_attribute("data-stage") == lab.evaluate("trace.report.first_bad")
+
+
+def test_stages_arrive_while_the_stepper_is_shown(lab, tmp_path):
+    gate = tmp_path / "gate"
+    source = f"""import pathlib, time, workbench as wb
+def held_back(module):
+    while not pathlib.Path({str(gate)!r}).exists():
+        time.sleep(0.05)
+wb.example("scattered-load").lower(["cse", held_back, "transfer-to-scatter"], wait=False)"""
+    output = lab.run(source)
+    expect(output.locator(".wb-pass.wb-running")).to_contain_text("held")
+    expect(output.locator("progress")).to_be_visible()
+    gate.touch()
+    expect(output.locator(".wb-pass").last).to_contain_text("+")
+    expect(output.locator("progress")).to_be_hidden()
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"), [(WITH_MARKUP, MARKUP), ("func.func @f( {", "broken.mlir:1")]
+)
+def test_an_uploaded_file_is_shown_as_text_or_refused(lab, tmp_path, text, shown):
+    (tmp_path / "broken.mlir").write_text(text)
+    output = lab.run("import workbench as wb; upload = wb.upload(); upload")
+    with lab.page.expect_file_chooser() as chooser:
+        output.get_by_text("Upload IR").click()
+    chooser.value.set_files(tmp_path / "broken.mlir")
+    expect(output).to_contain_text(shown)
+    assert output.locator("img[src=x]").count() == 0
+    assert lab.evaluate("upload.program is None") == str(text != WITH_MARKUP)
+
+
+def test_a_long_program_is_stepped_and_stays_out_of_the_notebook(lab):
+    source = """import workbench as wb
+body = "".join(f"%v{i + 1} = arith.addi %v{i}, %v0 : i32\\n" for i in range(5000))
+dead = "%dead = arith.muli %v5000, %v0 : i32"
+view = wb.load(f"func.func @f(%v0: i32) -> i32 {{{body}{dead}\\nreturn %v5000 : i32 }}").lower("cse").view(stage=1)
+view"""
+    output = lab.run(source)
+    expect(ir(output).locator(".cm-line.wb-removed")).to_have_text(re.compile("arith.muli"))
+    ir(output).get_by_text("unchanged lines").click()
+    expect(ir(output).get_by_text("unchanged lines")).to_have_count(0)
+    outputs = lab.page.evaluate("jupyterapp.shell.currentWidget.model.toJSON()")
+    assert len(json.dumps(outputs)) < 5000
+    assert int(lab.evaluate("len(str(view.get_state()))")) < 3000

@@ -1,0 +1,79 @@
+import pytest
+
+import workbench as wb
+from workbench.views.trace import Stepper
+
+TWINS = """
+func.func @first(%a: i32) -> i32 {
+  %0 = arith.addi %a, %a : i32
+  return %0 : i32
+}
+func.func @second(%a: f32) -> f32 {
+  %0 = arith.addf %a, %a : f32
+  return %0 : f32
+}"""
+
+
+@pytest.fixture(scope="module")
+def trace():
+    return wb.example("scattered-load").lower("cse,transfer-to-scatter")
+
+
+def test_the_stage_is_a_trait_that_stays_in_range(trace):
+    widget, seen = trace.view(), []
+    widget.observe(lambda change: seen.append(change.new), "stage")
+    widget.stage = -1
+    assert seen == [2]
+    for wrong in (3, "cse", 1.5):
+        with pytest.raises(wb.WorkbenchError, match="0 to 2"):
+            widget.stage = wrong
+    assert trace.view(stage=1).stage == 1
+
+
+def test_unknown_options_and_panes_are_refused(trace):
+    with pytest.raises(wb.WorkbenchError, match="no gird"):
+        trace.view(gird=(1, 8, 1))
+    with pytest.raises(wb.WorkbenchError, match="layout, values"):
+        trace.view(pane="Valeus")
+
+
+def test_an_unchanged_stage_is_not_sent_again(trace):
+    stepper = Stepper(trace)
+    assert stepper.stage(1) == {"text": None, "hunks": []}
+    assert stepper.stage(2)["text"] == trace[2].text
+
+
+def test_passes_after_a_failure_are_listed_as_not_run():
+    def refuse(module):
+        raise ValueError("not today")
+
+    rows = Stepper(
+        wb.example("scattered-load").lower(["transfer-to-scatter", refuse, "cse"])
+    ).outline()["rows"]
+    assert [row["state"] for row in rows] == ["input", "changed", "failed", "not run"]
+    assert "not today" in rows[2]["said"][0][1]
+
+
+def test_an_edit_leaves_the_first_trace_alone_and_keeps_the_launch(trace):
+    stepper = Stepper(trace)
+    stepper.launch("1x8")
+    stepper.edit("canonicalize")
+    assert (stepper.subject.wait().pipeline, trace.pipeline) == (
+        "canonicalize",
+        "cse,transfer-to-scatter",
+    )
+    assert stepper.session.launch == {"grid": (1, 8, 1)}
+    assert "up to three sizes" in stepper.answer("launch", {"grid": "0, 1"})["error"]
+
+
+def test_only_marked_methods_answer(trace):
+    assert "error" in Stepper(trace).answer("_open", {})
+
+
+def test_a_name_means_the_value_that_its_line_sees():
+    stepper = Stepper(wb.load(TWINS))
+    types = [
+        stepper.selection({"stage": 0, "line": line, "value": "%0"}).ssa.type.text
+        for line in (4, 8)
+    ]
+    assert types == ["i32", "f32"]
