@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pytest
 
 import workbench as wb
-from workbench.lowering.dataflow import name_of
+from workbench.lowering.graph import name_of
 
 LOOP = """
 func.func @f(%n: index, %x: f32, %y: f32) -> (f32, f32) {

@@ -62,7 +62,13 @@ def assert_same_stages(trace, stages):
 
 
 @pytest.mark.parametrize(
-    "more", [(), ("--mlir-print-ir-module-scope",), ("--mlir-print-op-generic",)]
+    "more",
+    [
+        (),
+        ("--mlir-print-ir-module-scope",),
+        ("--mlir-print-op-generic",),
+        ("--mlir-print-debuginfo",),
+    ],
 )
 def test_a_log_gives_the_stages_that_the_pipeline_does(more):
     assert_same_stages(wb.load(log_of(AFTER, *more)), list(expected())[1:])
@@ -109,6 +115,16 @@ def test_a_failed_pass_is_the_failure():
     assert "could not find a nested named sequence" in trace.failure.message
 
 
+def test_a_log_of_only_the_failed_pass_shows_what_it_left():
+    trace = wb.load(
+        log_of(
+            "--mlir-print-ir-after-failure", pipeline="builtin.module(cse,transform-interpreter)"
+        )
+    )
+    assert "@mm" in trace[0].text
+    assert "could not find a nested named sequence" in trace.failure.message
+
+
 def test_an_unknown_dialect_is_stepped_diffed_and_followed():
     trace = wb.load(TOY)
     assert [each.step for each in trace] == ["inline", "toy-shape-inference"]
@@ -116,8 +132,9 @@ def test_an_unknown_dialect_is_stepped_diffed_and_followed():
     assert trace[1].text == trace[0].text.replace("*x", "2x")
     assert trace[1].op_counts["toy.transpose"] == 1
     assert trace.origins(1, "toy.transpose").lines == {0: [4], 1: [4]}
+    assert "only from a log" in repr(trace[1].why())
     with pytest.raises(wb.WorkbenchError, match="only from a log"):
-        trace[1].why()
+        trace[1].rewrites()
 
 
 def test_one_pasted_dump_is_a_program():

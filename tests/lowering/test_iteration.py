@@ -38,7 +38,7 @@ def test_a_transfers_permutation_map_is_read_as_numpy_would():
     assert np.array_equal(
         b[tuple(read_b.accesses[0].indices((2, 3, 4)))], np.broadcast_to(b.T, (2, 3, 4))
     )
-    assert [loop.kind for loop in read_b.loops] == ["broadcast", "lane", "lane"]
+    assert [loop.kind for loop in read_b.loops] == ["broadcast", "parallel", "parallel"]
     assert "transposed" in str(read_b)
 
 

@@ -111,6 +111,10 @@ def test_invalid_ir_and_misuse_fail_the_pass_and_nothing_else():
     def erases(op, rewriter):
         rewriter.erase_op(op)
 
+    @wb.pattern("func.return")
+    def erases_by_itself(op, rewriter):
+        op.erase()
+
     def drops_return(module):
         list(module.body.operations[0].regions[0].blocks[0])[-1].erase()
 
@@ -123,6 +127,7 @@ def test_invalid_ir_and_misuse_fail_the_pass_and_nothing_else():
     program = wb.load(SUMS)
     for given, said in [
         (erases, "still used"),
+        (erases_by_itself, "rewriter.erase_op"),
         (drops_return, "terminator"),
         (gives_up, "signal_pass_failure"),
         (exits, "SystemExit"),

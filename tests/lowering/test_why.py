@@ -61,3 +61,9 @@ def test_asking_about_nothing_is_refused():
         trace[0].why()
     with pytest.raises(wb.WorkbenchError, match=r"Did you mean arith\.addi"):
         trace[1].why("arith.add")
+
+
+def test_a_pattern_that_is_tried_on_everything_is_told_once():
+    stage = wb.load(SUMS).lower("convert-linalg-to-loops")[1]
+    assert repr(stage.why()).count("LinalgRewritePattern") == 1
+    assert stage.why("arith.muli").ops[0].attempts

@@ -85,7 +85,7 @@ def read_tree(directory: Path) -> tuple[list[Stage], Failure | None]:
 
 
 def _order(counters: str, path: Path) -> list[tuple[str, int]]:
-    """A file's name has a counter for each folder that it is in: how many passes that op has had."""
+    """A file's name has a counter for each folder that it is in: the passes run on that op."""
     counts = [int(count) for count in counters.split("_")[:-1]]
     return list(zip(path.parent.parts[-len(counts) :], counts, strict=False))
 
@@ -94,12 +94,15 @@ def _stages(leading: str, dumps: list[Dump], name: str) -> tuple[list[Stage], Fa
     stop = next((i for i, dump in enumerate(dumps) if dump.failed or not dump.text), len(dumps))
     said = dict(zip(map(id, dumps), [leading, *(dump.trailing for dump in dumps)], strict=False))
     usable = dumps[:stop]
+    if not usable and dumps and dumps[0].text:
+        left = Diagnostic("note", f"the log has no IR but this, as {dumps[0].name} left it")
+        only = Stage(text_snapshot(dumps[0].text), name, dumps[0].text, diagnostics=(left,))
+        return [only], _failure([replace(dumps[0], trailing=leading), *dumps], 1, only, True)
     if not usable:
-        why = "its pass failed" if dumps and dumps[0].failed else "it is cut short"
         words = crash_words(dumps[0].trailing) if dumps else None
         reasons = [*map(str, diagnostics_in(leading)), *([words] if words else [])]
         line = dumps[0].line if dumps else 1
-        message = f"{name}:{line}: the first IR dump cannot be used, since {why}."
+        message = f"{name}:{line}: the first IR dump is cut short, so there is no stage to show."
         raise WorkbenchError("\n".join([message, *reasons]), line)
     befores, afters = (
         _passes([d for d in usable if d.is_after == is_after]) for is_after in (0, 1)

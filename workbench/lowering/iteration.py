@@ -30,11 +30,14 @@ class Loop:
     size: int | None
     """`None` if it is known only when the program runs."""
     kind: str
-    """`parallel` or `reduction`; for an axis of a transfer's vector, `lane` or `broadcast`."""
+    """`parallel` or `reduction`; or `broadcast`, for an axis that a transfer only repeats along."""
+
+    @property
+    def remark(self) -> str:
+        return "" if self.kind == "parallel" else f" ({self.kind})"
 
     def __str__(self) -> str:
-        kind = f" ({self.kind})" if self.kind in ("reduction", "broadcast") else ""
-        return f"{self.name} < {'?' if self.size is None else self.size}{kind}"
+        return f"{self.name} < {'?' if self.size is None else self.size}{self.remark}"
 
 
 @dataclass(frozen=True)
@@ -174,7 +177,7 @@ def _transfer(op: Op) -> Nest:
     permutation = op.attributes["permutation_map"]
     lanes = _lane_axes(permutation)
     loops = [
-        Loop(f"v{i}", size, "lane" if i in lanes.values() else "broadcast")
+        Loop(f"v{i}", size, "parallel" if i in lanes.values() else "broadcast")
         for i, size in enumerate(getattr(vector.type, "shape", ())[: len(permutation.results)])
     ]
     subscripts = [f"v{lanes[axis]}" if axis in lanes else "0" for axis in range(permutation.dims)]

@@ -20,6 +20,7 @@ Logs = Literal["attempts", "dumps"] | None
 """What to write to stderr, in the words of MLIR's own drivers, for `pattern_log` to read."""
 
 _REWRITES_OF_EACH_SHARER = 20
+_MANY_ATTEMPTS = 100_000
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
@@ -77,6 +78,7 @@ class PatternDriver:
     def __init__(self, patterns: Sequence[Pattern], logs: Logs) -> None:
         self._patterns, self._logs = patterns, logs
         self._stopped: WorkbenchError | None = None
+        self._attempts = 0
         # New ops inherit their root's location, so a location follows one op through its rewrites.
         self._sharers: Counter[str] = Counter()
         self._history: defaultdict[str, list[str]] = defaultdict(list)
@@ -106,6 +108,7 @@ class PatternDriver:
         """True means no match. No exception may pass through MLIR."""
         if self._stopped:
             return True
+        self._attempts += 1
         location, before = op.location, _state_of(op)
         line = position_of(location)[0]
         rewriter = _Rewriter(native)
@@ -132,7 +135,9 @@ class PatternDriver:
         history = self._history[location]
         history.append(pattern.name)
         sharers = self._sharers.get(location) or self._sharers.total()
-        if len(history) < limits.REWRITES_OF_ONE_OP + _REWRITES_OF_EACH_SHARER * (sharers - 1):
+        # Each round of a loop tries the whole module again, so a long one gets fewer rounds.
+        allowed = limits.REWRITES_OF_ONE_OP // (20 if self._attempts > _MANY_ATTEMPTS else 1)
+        if len(history) < allowed + _REWRITES_OF_EACH_SHARER * (sharers - 1):
             return
         *others, last = sorted(set(history[len(history) // 2 :]), key=history.index)
         cycle = (
@@ -152,7 +157,11 @@ class PatternDriver:
 
 
 def _state_of(op: Any) -> tuple[Any, ...]:
-    attributes = op.operation.attributes
+    try:
+        attributes = op.operation.attributes
+        len(attributes)
+    except RuntimeError:
+        raise WorkbenchError("a pattern must erase its op with rewriter.erase_op(op)") from None
     names = [each if isinstance(each, str) else each.name for each in attributes]
     results = [(result.type, sum(1 for _ in result.uses)) for result in op.results]
     return list(op.operands), [(name, attributes[name]) for name in names], results

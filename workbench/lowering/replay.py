@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
+from pathlib import Path
 from typing import Any, TypeVar
 
 from workbench import limits
@@ -38,10 +39,19 @@ class PassRun:
     @classmethod
     def to_repeat(cls, result: Stage | Failure) -> "PassRun":
         run = cls.of(result)
-        if not run.step.builds:
-            where = f"ran in {run.step.opt}" if run.step.opt else "is known only from a log"
-            raise WorkbenchError(f"{run.step} {where}, so the workbench cannot look inside it.")
+        if run.obstacle:
+            raise WorkbenchError(run.obstacle)
         return run
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why it cannot be run again here."""
+        if self.step.builds:
+            return None
+        where = (
+            f"ran in {Path(self.step.opt).name}" if self.step.opt else "is known only from a log"
+        )
+        return f"{self.step} {where}, so the workbench cannot look inside it."
 
     @property
     def build(self) -> Build:

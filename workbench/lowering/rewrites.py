@@ -100,8 +100,8 @@ def rewrites(result: Stage | Failure) -> Rewrites:
         notes.append(f"{log.cut_short}, so only the first are shown.")
     final = run.made.snapshot.apply(_printed_as_logged) if run.made else text
     rest = Rewrite("the rest of the pass", "", text, final, "" if notes else _told(unseen))
-    if not log.visits and run.made and run.made.changed:
-        notes.append("MLIR logged no rewrite pattern for this pass, so it is one step.")
+    if not items and not notes and run.made and run.made.changed:
+        notes.append("MLIR logged no rewrite pattern that applied, so this pass is one step.")
     return Rewrites(str(run.step), tuple(items), rest if final != text else None, tuple(notes))
 
 

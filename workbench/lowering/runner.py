@@ -83,7 +83,7 @@ class Lowering:
             return
         snapshot = result if isinstance(result, Snapshot) else snapshot_of_text(result, "upstream")
         last = self._last
-        if snapshot == last.snapshot:
+        if snapshot == last.snapshot or (step.opt and snapshot.text == last.snapshot.text):
             snapshot = last.snapshot  # shares its text and plain data too
         said, seconds = outcome.diagnostics, outcome.seconds
         stage = Stage(

@@ -66,5 +66,6 @@ def _libraries(step: Step) -> list[Script]:
         given = Path(name.strip("\"'"))
         for path in sorted(given.glob("*.mlir")) if given.is_dir() else [given]:
             with suppress(WorkbenchError):  # the preloading pass itself reports that
-                libraries.append(Script(path.name, _read(path), preloaded=True))
+                if path.is_file():
+                    libraries.append(Script(path.name, _read(path), preloaded=True))
     return libraries

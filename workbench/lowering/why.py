@@ -16,6 +16,7 @@ from workbench.lowering.stage import Failure, Stage
 from workbench.lowering.wording import listed, shortened
 
 _SHOWN_OPS = 25
+_MANY_KINDS = 4
 NO_REASON = "did not match, and MLIR gives no reason"
 
 
@@ -69,7 +70,13 @@ class Why(Drawable):
 
 def why(result: Stage | Failure, op: int | str | None = None) -> Why:
     """`op` is a line, an op name or a `%value`. Without it, every op that was tried."""
-    run = PassRun.to_repeat(result)
+    run = PassRun.of(result)
+    outcome = (
+        "failed" if not run.made else "changed the IR" if run.made.changed else "changed nothing"
+    )
+    headline = f"{run.step} {outcome}."
+    if run.obstacle:
+        return Why(headline, (), (run.obstacle,), (run.made or run.given).snapshot.text)
     log = _log_of(result)
     is_whole = run.made is not None and log.cut_short is None
     snapshot = run.made.snapshot if run.made and is_whole else run.given.snapshot
@@ -88,6 +95,9 @@ def why(result: Stage | Failure, op: int | str | None = None) -> Why:
         for each in (tried if op is None else find_ops(snapshot.module, op))
     ]
     notes = [str(each) for each in run.made.diagnostics] if run.made else [str(result)]
+    if op is None:
+        ops, general = _without_catch_alls(ops)
+        notes += general
     notes += [f"The vectorizer logged: {said}" for said in dict.fromkeys(log.vectorizer_said)][-6:]
     if log.cut_short:
         notes.append(f"{log.cut_short}, so this covers its start; lines are those of its input.")
@@ -97,10 +107,20 @@ def why(result: Stage | Failure, op: int | str | None = None) -> Why:
         notes += [f"No pattern was tried on {listed(names, 8)}."] * bool(names)
     elif op is None and not notes:
         notes.append(_why_untried(None, log, run))
-    outcome = (
-        "failed" if not run.made else "changed the IR" if run.made.changed else "changed nothing"
-    )
-    return Why(f"{run.step} {outcome}.", tuple(ops), tuple(notes), snapshot.text)
+    return Why(headline, tuple(ops), tuple(notes), snapshot.text)
+
+
+def _without_catch_alls(ops: list[LeftAlone]) -> tuple[list[LeftAlone], list[str]]:
+    """A pattern that is tried on ops of every kind would bury the rest, so it is told once."""
+    kinds: defaultdict[Attempt, dict[str, None]] = defaultdict(dict)
+    for op in ops:
+        for attempt in op.attempts:
+            kinds[attempt][op.op] = None
+    general = {
+        attempt: list(names) for attempt, names in kinds.items() if len(names) >= _MANY_KINDS
+    }
+    notes = [f"On {listed(names, 4)}: {attempt}" for attempt, names in general.items()]
+    return [op for op in ops if not general.keys() >= set(op.attempts)], notes[:_SHOWN_OPS]
 
 
 @once_each

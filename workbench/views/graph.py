@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from workbench.lowering.dataflow import Graph, Node, graph, line_of
+from workbench.lowering.dataflow import graph
+from workbench.lowering.graph import Graph, Node, line_of
 from workbench.views.base import View
 from workbench.views.blocks import Block, Code, Column, Download, Go, Row, Svg, Text
 

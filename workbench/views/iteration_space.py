@@ -107,7 +107,7 @@ def _map_grid(nest: Nest, access: Access, sizes: tuple[int, ...], control: str, 
     return Grid(
         which.reshape(sizes),
         title=f"{access}, line {nest.op.line}" if access.is_transfer else str(access),
-        axes=[f"{loop.name} ({loop.kind})" for loop in nest.loops],
+        axes=[loop.name + loop.remark for loop in nest.loops],
         legend=f"element{origin}",
         scale="categories",
         names=names,
@@ -133,6 +133,7 @@ def _operand_grid(access: Access, sizes: tuple[int, ...], point: Sequence[int]) 
         title=f"{access.operand.name} at point {tuple(point)}",
         axes=list(access.subscripts),
         legend="points that touch it",
+        limits=(0, 2 * int(uses.max())),
         marks=[Mark([int(np.ravel_multi_index(element, shape))], f"element {list(element)}")],
         height=240,
     )

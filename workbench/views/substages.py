@@ -1,22 +1,23 @@
 """A transform script, one op at a time: its line, its handles and the IR after it."""
 
 from workbench.lowering.substages import Substage, Substages
+from workbench.lowering.wording import shortened
 from workbench.views.base import View
-from workbench.views.blocks import Block, Code, Column, Heading, Row, Slider, Table, Text, Tone
+from workbench.views.blocks import Block, Code, Column, Heading, Row, Slider, Text, Tone
 from workbench.views.diff import Diff
 
 
 def script_detail(step: Substage) -> Block:
     """The script's line, what its handles point to, and what went wrong there."""
     line = "".join(step.script.split("\n")[step.line - 1 : step.line]) if step.line else ""
-    rows = [
-        [role, handle.name, handle.holds]
-        for role, handles in (("takes", step.operands), ("gives", step.handles))
-        for handle in handles
+    handles = [
+        Text(f"{role} {'; '.join(map(repr, handles))}", tone="muted")
+        for role, handles in (("Takes", step.operands), ("Gives", step.handles))
+        if handles
     ]
     return Column(
-        Text(f"line {step.line}: {line.strip()}" if line else step.op, mono=True),
-        Table(["", "Handle", "Points to"], rows) if rows else None,
+        Text(f"line {step.line}: {shortened(line.strip())}" if line else step.op, mono=True),
+        *handles,
         *(Text(each.message, tone="warn") for each in step.diagnostics),
     )
 

@@ -1,7 +1,8 @@
 """The data flow around the selected line, or the slice of the selected value."""
 
 from workbench.ir.model import Value
-from workbench.lowering.dataflow import Node, graph, line_of
+from workbench.lowering.dataflow import graph
+from workbench.lowering.graph import Node, line_of
 from workbench.views.blocks import Block, Choice, Column, Go, Lit, Text
 from workbench.views.graph import graph_block
 from workbench.views.pane import Pane, Selection

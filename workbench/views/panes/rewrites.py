@@ -30,7 +30,6 @@ class SingleRewrites(Pane):
             Substage(
                 label=shortened(step.pattern, 48),
                 text=step.text,
-                note=step.op,
                 detail=Column(
                     Text(f"{step.label} ({step.note})" if step.note else step.label),
                     *(Text(note, tone="muted") for note in found.notes),

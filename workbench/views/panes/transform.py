@@ -23,7 +23,6 @@ class TransformOps(Pane):
             Substage(
                 label=step.op.removeprefix("transform."),
                 text=step.text,
-                note=f"line {step.line}",
                 tone="warn" if step.diagnostics else "plain",
                 lit=lit_lines(step),
                 detail=script_detail(step),

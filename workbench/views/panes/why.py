@@ -11,11 +11,12 @@ from workbench.views.why import why_block
 class WhyNot(Pane):
     title = "Why not"
     order = 30
+    fleeting = ("all_ops",)
 
     def applies(self) -> bool:
         return self.session.trace is not None
 
-    def draw(self, at: Selection, all_at: list[int] | None = None) -> Block:
+    def draw(self, at: Selection, all_ops: bool = False) -> Block:
         result = result_of(self, at.stage + at.failed)
         if result is None or (at.program.step is None and not at.failed):
             return Text("Pick a pass to see which ops it left alone, and why.", tone="muted")
@@ -25,8 +26,8 @@ class WhyNot(Pane):
         def go(line: int) -> Go | None:
             return Go(line=line) if is_shown else None
 
-        if is_shown and at.line in op_lines(at.program.stage) and all_at != [at.stage, at.line]:
-            back = Button("Show all ops", sets={"all_at": [at.stage, at.line]})
+        if is_shown and at.line in op_lines(at.program.stage) and not all_ops:
+            back = Button("Show all ops", sets={"all_ops": True})
             return Column(why_block(why(result, at.line), go), back)
         lit = Lit({at.stage: [op.line for op in everything.ops]}, tone="warn")
         return Column(why_block(everything, go), lit if is_shown else None)
