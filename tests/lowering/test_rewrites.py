@@ -11,7 +11,11 @@ def test_each_rewrite_is_named_and_has_its_diff():
     stage = wb.load(SUMS).lower("canonicalize")[1]
     folded, added = stage.rewrites()
     assert (folded.pattern, folded.op) == ("fold", "arith.addi")
-    assert folded.diff == "- %0 = arith.addi %arg0, %c0_i32 : i32"
+    assert folded.diff.split("\n") == [
+        "- %0 = arith.addi %arg0, %c0_i32 : i32",
+        "- %1 = arith.addi %0, %c1_i32 : i32",
+        "+ %0 = arith.addi %arg0, %c1_i32 : i32",
+    ]
     assert added.pattern == "AddIAddConstant"
     assert "+ %c3_i32 = arith.constant 3 : i32" in added.diff
     assert added.before == folded.text

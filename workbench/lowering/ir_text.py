@@ -147,7 +147,8 @@ def without_aliases(text: str) -> str:
 
 def kept_lines(before: str, after: str) -> dict[int, int]:
     """For each line that stayed, renumbering aside, the line that it was. Both count from 1."""
-    kept, old, new = {}, 0, 0
+    kept: dict[int, int] = {}
+    old = new = 0
     count = after.rstrip("\n").count("\n") + 1
     for hunk in [*changes(before, after), Hunk(0, 0, count, count)]:
         kept |= {line + 1: old + line - new + 1 for line in range(new, hunk.new_from)}

@@ -62,7 +62,8 @@ class Substage:
     def __repr__(self) -> str:
         state = "changed the IR" if self.changed else "no change"
         details = [*map(repr, self.handles), *(each.message for each in self.diagnostics)]
-        return "\n    ".join([f"line {self.line}: {self.op} ({state})", *details])
+        where = f"line {self.line}: " if self.line else ""
+        return "\n    ".join([f"{where}{self.op} ({state})", *details])
 
 
 @dataclass(frozen=True, repr=False)

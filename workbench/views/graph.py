@@ -12,11 +12,13 @@ _LEGEND = (
 )
 
 
-def graph_block(drawn: Graph, line: int | None, go: Callable[[Node], Go]) -> Block:
+def graph_block(
+    drawn: Graph, line: int | None, go: Callable[[Node], Go], name: str | None = None
+) -> Block:
     lit = [drawn.id_of(node) for node in drawn.nodes if line_of(node) == line]
     targets = {drawn.id_of(node): go(node) for node in drawn.nodes}
     return Column(
-        Svg(drawn.svg, f"{drawn.title}: {drawn.extent}", targets, lit),
+        Svg(drawn.svg, f"{drawn.title}: {drawn.extent}", targets, lit, name=name),
         Row(Text(_LEGEND, tone="muted"), Download("DOT", "data-flow.dot", drawn.digraph.source)),
     )
 
@@ -30,6 +32,6 @@ class GraphView(View[Graph]):
             drawn = graph(drawn.stage, around=line)
         lit = [line] if line else drawn.lines if drawn.focus else []
         return Row(
-            graph_block(drawn, line, lambda node: Go(line=line_of(node))),
+            graph_block(drawn, line, lambda node: Go(line=line_of(node)), "line"),
             Code(drawn.stage.snapshot.text, lit, name="line"),
         )
