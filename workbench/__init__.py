@@ -21,6 +21,7 @@ _HOMES = {
     "pattern": "lowering.python_passes",
     "patterns": "lowering.python_passes",
     "quiz": "views.quiz",
+    "show": "views.array",
     "upload": "loading",
 }
 

@@ -68,9 +68,7 @@ class Program(Drawable):
         from workbench.lowering.plan import plan
         from workbench.trace import Trace
 
-        steps = plan(
-            self.stage, pipeline, **{k: v for k, v in dict(script=script, opt=opt).items() if v}
-        )
+        steps = plan(self.stage, pipeline, script=script, opt=opt)
         return Trace.of_lowering(self, steps, timeout, wait)
 
     def run(self, *args: Any, on: Any = "interpreter", **options: Any) -> Any:

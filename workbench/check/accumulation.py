@@ -71,6 +71,7 @@ def _static_trips(loop: Op) -> int | None:
         bounds.append(loop.attributes["step"])
     else:
         return None
-    if not all(isinstance(bound, int) for bound in bounds) or not bounds[2]:
-        return None
-    return max(1, (bounds[1] - bounds[0] - 1) // bounds[2] + 1)
+    match bounds:
+        case [int(lower), int(upper), int(step)] if step:
+            return max(1, len(range(lower, upper, step)))
+    return None

@@ -99,9 +99,7 @@ class _Judge:
                 return Finding("faulted", repr(new[0]), run, is_bad=True)
             if faults:
                 return Finding("faulted", repr(faults[0]), run)
-            return Finding(
-                "not run", "it ran, but the input's fault leaves no answer to compare", run
-            )
+            return Finding("not run", "the input's fault leaves nothing to compare", run)
         if faults:
             return Finding("faulted", repr(faults[0]), run, is_bad=True)
         found = [] if run is reference else differences(reference, run, self._tolerance)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from itertools import zip_longest
-from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -166,12 +165,8 @@ def _spelled(number: Any) -> str:
 
 
 def _line_message(wanted: str, got: str, index: int) -> str:
-    ours, theirs = (text.splitlines()[index : index + 1] for text in (wanted, got))
-    start = (
-        max(0, len(commonprefix(ours + theirs)) - _SHOWN_CHARACTERS // 2) if ours and theirs else 0
-    )
-    shown = [
-        f"`{line[0][start:][:_SHOWN_CHARACTERS].strip()}`" if line else "absent"
-        for line in (theirs, ours)
-    ]
-    return f"output line {index + 1} is {shown[0]}, not {shown[1]}"
+    ours, theirs = ("".join(text.splitlines()[index : index + 1]) for text in (wanted, got))
+    alike = next((at for at, pair in enumerate(zip_longest(ours, theirs)) if len(set(pair)) > 1), 0)
+    start = max(0, alike - _SHOWN_CHARACTERS // 2)
+    ours, theirs = (line[start : start + _SHOWN_CHARACTERS].strip() for line in (ours, theirs))
+    return f"output line {index + 1} is `{theirs}`, not `{ours}`"

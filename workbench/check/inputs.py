@@ -78,7 +78,8 @@ def _floats(dtype: np.dtype[Any], count: int, chance: np.random.Generator) -> ND
         patterns = low + chance.permutation(count) * stride % (high - low)
         patterns += chance.integers(0, stride, count)
         values: NDArray[Any] = patterns.astype(bits).view(dtype)
-        return np.negative(values, out=values, where=chance.integers(0, 2, count, dtype=bool))
+        np.negative(values, out=values, where=chance.integers(0, 2, count, dtype=bool))
+        return values
     every = np.arange(2 ** ml_dtypes.finfo(dtype).bits, dtype=f"u{dtype.itemsize}").view(dtype)
     with np.errstate(invalid="ignore"):
         sizes = np.abs(every.astype(np.float32))
@@ -92,7 +93,7 @@ def _floats(dtype: np.dtype[Any], count: int, chance: np.random.Generator) -> ND
 
 def _integers(
     element: IntegerType, count: int, limit: int | None, chance: np.random.Generator
-) -> NDArray[np.int64]:
+) -> Any:
     if element.width == 1:
         return chance.permutation(count) % 3 != 1
     if limit is not None:

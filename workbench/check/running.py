@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from itertools import chain
-from numbers import Real
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -57,8 +56,8 @@ def request_of(args: Sequence[Any], options: Mapping[str, Any]) -> RunRequest:
     if "watch" in given:
         watch = given["watch"]
         given["watch"] = (watch,) if isinstance(watch, str) else tuple(watch)
-    if "timeout" in given and not (isinstance(given["timeout"], Real) and given["timeout"] > 0):
-        raise WorkbenchError(f"timeout= is a number of seconds above 0, not {given['timeout']!r}.")
+    if not (isinstance(timeout := given.get("timeout", 1), int | float) and timeout > 0):
+        raise WorkbenchError(f"timeout= is a number of seconds above 0, not {timeout!r}.")
     return RunRequest(tuple(args), **given)
 
 

@@ -41,7 +41,7 @@ class _LazyModule:
 
 ir: Any = _LazyModule("ir")
 passmanager: Any = _LazyModule("passmanager")
-rewrite: Any = _LazyModule("rewrite")
+rewrite: Any = _LazyModule("_mlir_libs._mlir.rewrite")  # jaxlib has no public name for it
 
 
 def new_context() -> Any:

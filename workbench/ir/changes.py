@@ -130,13 +130,13 @@ def _align(old: _Lines, new: _Lines) -> list[Pair]:
     while gaps:
         a, a_end, b, b_end, attempt = gaps.pop()
         (old_keys, new_keys), is_last = keys[attempt], attempt == len(keys) - 1
-        # The end first: a gap starts at a real change, and what follows only has a new history.
+        while a < a_end and b < b_end and old.histories[a] == new.histories[b]:
+            pairs.append((a, b))
+            a, b = a + 1, b + 1
+        # The gap now starts at a real change. What follows may only have a new history.
         while a < a_end and b < b_end and old_keys[a_end - 1] == new_keys[b_end - 1]:
             a_end, b_end = a_end - 1, b_end - 1
             pairs.append((a_end, b_end))
-        while a < a_end and b < b_end and old_keys[a] == new_keys[b]:
-            pairs.append((a, b))
-            a, b = a + 1, b + 1
         if a == a_end or b == b_end:
             continue
         left, right = old_keys[a:a_end], new_keys[b:b_end]

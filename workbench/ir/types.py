@@ -130,7 +130,8 @@ def dtype_of(type_: Type) -> np.dtype[Any]:
         size = next(size for size in (1, 2, 4, 8) if element.width <= 8 * size)
         return np.dtype(f"{'u' if element.unsigned else 'i'}{size}")
     if element.text in FLOAT_DTYPES:
-        return np.dtype(FLOAT_DTYPES[element.text])
+        dtype: np.dtype[Any] = np.dtype(FLOAT_DTYPES[element.text])
+        return dtype
     if isinstance(element, ComplexType) and element.part.text in ("f32", "f64"):
         return np.dtype(np.complex64 if element.part.text == "f32" else np.complex128)
     raise WorkbenchError(f"Values of type {element} cannot be held in a NumPy array.")

@@ -47,11 +47,12 @@ def tool_flags() -> dict[str, bool]:
 
 @cache
 def _read_help() -> tuple[dict[str, PassInfo], dict[str, bool]]:
-    command = [installed_file("mlir", "bin/mlir-opt"), "--help-hidden"]
+    command = [str(installed_file("mlir", "bin/mlir-opt")), "--help-hidden"]
     text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     passes: dict[str, PassInfo] = {}
     flags: dict[str, bool] = {}
-    in_pipelines, options = False, {}
+    options: dict[str, str] = {}
+    in_pipelines = False
     for line in text.splitlines():
         in_pipelines |= line.strip() == "Pass Pipelines:"
         if not (entry := _ENTRY.match(line)):

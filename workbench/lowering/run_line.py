@@ -42,7 +42,8 @@ def run_line_steps(stage: Stage) -> list[Step]:
 
 def _commands(source: str) -> list[tuple[int, str]]:
     """Each RUN command with its first line, continuations joined and lit's DEFINEs filled in."""
-    commands, definitions = [], {}
+    commands = []
+    definitions: dict[str, str] = {}
     pending, start = "", 0
     for directive in _DIRECTIVE.finditer(source):
         start = start if pending else directive.start()

@@ -1,0 +1,107 @@
+import re
+import shlex
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from tests.support import CASES
+from workbench.cli import main
+
+SCALING = """func.func @f(%a: memref<8xi32>) -> i32 {
+  %i = arith.constant 7 : index
+  %x = memref.load %a[%i] : memref<8xi32>
+  %y = arith.addi %x, %x : i32
+  return %y : i32
+}"""
+UNRUNNABLE = SCALING.replace("arith.addi %x, %x : i32", '"mine.twice"(%x) : (i32) -> i32')
+WRONG = SCALING.replace("addi", "muli")
+OVERRUNS = SCALING.replace("7", "8")
+
+
+def lowered(path, before="", after=""):
+    return wb.load(path).lower([before, re.search(r"PASSES: (.*)", path.read_text())[1], after])
+
+
+def checked(*sources, **options):
+    return wb.Trace.of(*map(wb.load, sources)).check(**options)
+
+
+@pytest.mark.parametrize("path", sorted(CASES.glob("wrong/*")), ids=lambda path: path.stem)
+def test_real_miscompiles_are_blamed_and_reproduce(path):
+    report = lowered(path, before="symbol-dce", after="cse").check()
+    assert (report.verdict, report.first_bad, report.suspects) == ("differs", 2, range(2, 3))
+    again = wb.load(report.reproducer).lower().check()
+    assert (again.first_bad, again.marks[1]) == (1, report.marks[2])
+
+
+@pytest.mark.parametrize(
+    "path", sorted([*CASES.glob("right/*"), *CASES.glob("unchanged/*")]), ids=lambda path: path.stem
+)
+def test_correct_passes_give_same(path):
+    report = lowered(path, after="cse").check()
+    assert (report.verdict, report.first_bad, report.checked) == ("same", None, [0, 1, 2])
+
+
+def test_a_failed_pipeline_is_unknown():
+    assert lowered(CASES / "failing" / "masked-read.mlir").check().verdict == "unknown"
+
+
+def test_a_stage_that_cannot_run_is_unknown_or_widens_the_blame():
+    report = checked(SCALING, UNRUNNABLE, SCALING)
+    assert (report.verdict, report.checked) == ("unknown", [0, 2])
+    assert "mine.twice" in report.summary
+    report = checked(SCALING, SCALING, UNRUNNABLE, WRONG)
+    assert (report.verdict, report.first_bad, report.suspects) == ("differs", 3, range(2, 4))
+
+
+def test_a_new_fault_differs_and_the_inputs_own_is_unknown():
+    assert checked(SCALING, OVERRUNS).marks == ["same", "faulted"]
+    assert checked(SCALING, OVERRUNS).verdict == "differs"
+    assert checked(OVERRUNS, WRONG).verdict == "unknown"
+
+
+def test_a_loop_made_endless_differs():
+    loop = "func.func @f() {\ncf.br ^a\n^a:\ncf.br ^%s\n^b:\nreturn\n}"
+    report = checked(loop % "b", loop % "a", timeout=1)
+    assert (report.first_bad, report.runs[1].faults[0].kind) == (1, "timeout")
+
+
+def test_unchanged_stages_are_not_run_again():
+    calls = []
+    source = "func.func private @tick()\nfunc.func @main() {\ncall @tick() : () -> ()\nreturn\n}"
+    report = wb.load(source).lower("cse,cse,cse").check(externals={"tick": lambda: calls.append(1)})
+    assert (report.verdict, calls) == ("same", [1])
+
+
+def test_back_ends_join_the_comparison():
+    assert (
+        lowered(CASES / "right" / "subview-scattered-read.mlir").check(on="cpu").verdict == "same"
+    )
+    assert wb.load(SCALING).run(on=["interpreter", "cpu"]).agree
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"on": "xpu"}, "no back end"),
+        ({"gird": 1}, "Try: grid"),
+        ({"entry": "g"}, "no function @g"),
+    ],
+)
+def test_mistakes_are_refused(options, message):
+    with pytest.raises(wb.WorkbenchError, match=message):
+        checked(SCALING, WRONG, **options)
+
+
+def test_a_saved_reproducer_carries_the_users_arguments(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    grid = np.arange(64, dtype=np.float32).reshape(8, 8)
+    report = lowered(CASES / "wrong" / "transposed-read-base-offset.mlir").check(
+        grid, entry="kernel"
+    )
+    np.testing.assert_array_equal(report.side_by_side["expected"].results[0], grid[1:3, 2:5].T)
+    report.save_reproducer("bug.mlir")
+    command = re.search(r"To see it: workbench (.*)", (tmp_path / "bug.mlir").read_text())[1]
+    assert main(shlex.split(command)) == 1
+    assert report.notes[1] in capsys.readouterr().out

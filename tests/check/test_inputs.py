@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+import workbench as wb
+
+
+def seeded(signature):
+    return wb.load(f"func.func @f({signature}) {{ return }}").run().args
+
+
+@pytest.mark.parametrize("element", ["f16", "bf16", "f32", "f64", "i16", "i32", "index"])
+def test_elements_are_distinct_and_the_same_each_time(element):
+    (first,), (again,) = (seeded(f"%a: memref<20x30x{element}>") for _ in range(2))
+    assert np.unique(first.astype(np.float64)).size == 600
+    assert first.tobytes() == again.tobytes()
+
+
+def test_float_arguments_differ_from_each_other_and_have_both_signs():
+    a, b = (each.astype(float) for each in seeded("%a: tensor<99xbf16>, %b: vector<99xbf16>"))
+    assert not set(a) & set(b)
+    assert -2 < a.min() < 0 < a.max() < 2
+
+
+def test_indices_are_unequal_and_in_range():
+    _, *indices = seeded("%a: memref<4x9xf32>, %i: index, %j: index, %k: i32")
+    assert sorted(indices) == [1, 2, 3]
+
+
+def test_an_array_that_turns_out_to_hold_indices_is_made_to_fit():
+    run = wb.load("""func.func @f(%table: memref<5xf32>, %at: vector<16xi32>) -> vector<16xf32> {
+      %c0 = arith.constant 0 : index
+      %on = arith.constant dense<true> : vector<16xi1>
+      %pad = arith.constant dense<0.0> : vector<16xf32>
+      %v = vector.gather %table[%c0][%at], %on, %pad : memref<5xf32>, vector<16xi32>, vector<16xi1>, vector<16xf32> into vector<16xf32>
+      return %v : vector<16xf32>
+    }""").run()
+    table, at = run.args
+    assert not run.faults and set(at) == set(range(5))
+    np.testing.assert_array_equal(run.results[0], table[at])
+
+
+def test_an_argument_past_the_limit_is_refused():
+    with pytest.raises(wb.WorkbenchError, match="the limit"):
+        seeded("%a: memref<1000000x1000000xf32>")

@@ -1,0 +1,116 @@
+import json
+import subprocess
+import sys
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import workbench as wb
+from tests.support import CASES, ROOT
+from workbench.cli import main
+
+EXAMPLE = ROOT / "workbench" / "examples" / "scattered-load.mlir"
+LAYOUT = "#xegpu.layout<sg_layout = [2, 2], sg_data = [1, 2]>"
+DIVIDES = (
+    "func.func @f(%a: i32, %b: i32) -> i32 {\n%q = arith.divsi %a, %b : i32\nreturn %q : i32\n}"
+)
+
+
+@pytest.fixture
+def command(capsys):
+    def run(*words):
+        status = main([str(word) for word in words])
+        out, err = capsys.readouterr()
+        return status, json.loads(out) if "--json" in words else out + err
+
+    return run
+
+
+def test_lower_lists_stages_and_prints_one(command):
+    status, listed = command("lower", EXAMPLE, "-p", "--convert-vector-to-xegpu --cse --cse")
+    assert status == 0 and "convert-vector-to-xegpu" in listed.splitlines()[1]
+    assert "(unchanged)" in listed.splitlines()[3]
+    _, text = command("lower", EXAMPLE, "-p", "--convert-vector-to-xegpu", "--stage", "1")
+    assert "xegpu.load" in wb.load(text).text
+
+
+def test_lower_as_json_with_a_failure(command):
+    path = CASES / "failing" / "masked-read.mlir"
+    status, facts = command("lower", path, "-p", "symbol-dce,convert-vector-to-xegpu", "--json")
+    assert (status, len(facts["stages"]), facts["failure"]["line"]) == (1, 2, 9)
+
+
+def test_lower_says_why_and_writes_a_page(command, tmp_path):
+    path, page = CASES / "unchanged" / "column-read.mlir", tmp_path / "page.html"
+    status, said = command("lower", path, "-p", "convert-vector-to-xegpu", "--why", "--html", page)
+    assert status == 0 and "vector.transfer_read" in said
+    assert page.read_text().lower().startswith("<!doctype html")
+
+
+def test_run_prints_output_results_and_faults(command, tmp_path):
+    assert command("run", CASES / "unchanged" / "column-read.mlir") == (0, "( 2, 10, 18, 26 )\n")
+    (path := tmp_path / "divides.mlir").write_text(DIVIDES)
+    assert command("run", path, "--arg", "-12", "--arg", "4") == (0, "-3\n")
+    status, facts = command("run", path, "--arg", "1", "--arg", "0", "--json")
+    assert (status, facts["faults"][0]["kind"], facts["faults"][0]["line"]) == (1, "undefined", 3)
+
+
+def test_run_takes_arrays_that_numpy_saved(command, tmp_path):
+    values = np.random.default_rng(0).normal(size=(32, 2, 192)).astype(ml_dtypes.bfloat16)
+    np.save(path := tmp_path / "a.npy", values)
+    _, facts = command("run", EXAMPLE, "--grid", "1,8,1", "--arg", path, "--arg", path, "--json")
+    assert facts["args"][1] == np.abs(values).astype(float).tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "status", "verdict"),
+    [
+        ("right/subview-scattered-read", 0, "same"),
+        ("wrong/transposed-read-base-offset", 1, "differs"),
+        ("failing/masked-read", 3, "unknown"),
+    ],
+)
+def test_check_exits_with_its_verdict(command, name, status, verdict):
+    found, facts = command(
+        "check", CASES / f"{name}.mlir", "-p", "convert-vector-to-xegpu", "--json"
+    )
+    assert (found, facts["verdict"]) == (status, verdict)
+
+
+def test_each_program_of_a_split_file_gets_its_own_answer(command, tmp_path):
+    (path := tmp_path / "split.mlir").write_text(f"nonsense {{\n// -----\n{DIVIDES}")
+    status, facts = command("run", path, "--arg", "8", "--arg", "2", "--json")
+    assert (status, facts["programs"][0]["line"], facts["programs"][1]["results"]) == (2, 1, [4])
+
+
+def test_layout_in_the_terminal_as_json_and_as_a_picture(command, tmp_path):
+    _, facts = command("layout", LAYOUT, "--shape", "2x4", "--json")
+    assert facts["owners"]["subgroup"]["first"] == [[0, 0, 1, 1], [2, 2, 3, 3]]
+    assert "4 subgroups" in command("layout", LAYOUT, "--out", tmp_path / "a.svg")[1]
+    assert "<svg" in (tmp_path / "a.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["lower", "missing.mlir"], "No such file"),
+        (["lower", EXAMPLE, "-p", "csee"], "Did you mean cse"),
+        (["lower", EXAMPLE, "-p", "cse", "--stage", "9"], "no stage 9"),
+        (["run", EXAMPLE, "--arg", EXAMPLE], "not a .npy file"),
+        (["layout", LAYOUT, "--shape", "3x5"], "3"),
+    ],
+)
+def test_unusable_input_exits_with_2(command, words, cause):
+    status, said = command(*words)
+    assert status == 2 and cause in said
+
+
+def test_doctor_finds_what_is_installed(command):
+    status, facts = command("doctor", "--json")
+    assert status == 0 and "22.1.8" in facts["mlir"]["detail"]
+
+
+def test_standard_input():
+    words = [sys.executable, "-m", "workbench", "run", "-", "--arg", "9", "--arg", "3"]
+    assert subprocess.check_output(words, input=DIVIDES.encode("utf-16")) == b"3\n"
