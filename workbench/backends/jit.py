@@ -1,0 +1,211 @@
+"""Runs lowered host code as machine code. All of this happens in a worker.
+
+The code runs in a forked child, so that a wild store or a crash leaves the worker and its compiled
+code intact. Buffers are shared mappings, each ending at a page that may not be touched.
+"""
+
+import ctypes
+import mmap
+import os
+import resource
+import signal
+import threading
+import time
+import traceback
+import warnings
+from bisect import bisect_right
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workbench.backends.buffers import Bytes, Passed, Placement, Word, decoded, word_count
+from workbench.backends.launcher.archive import dtype_named
+from workbench.ir.bindings import ir, mlir_module, new_context
+from workbench.ir.worker_main import ask, tell
+
+CALLBACK = "workbench_callback"
+MAIN = "main"
+
+_TIMED_OUT = 124
+_SPARE_STACK = 2**26
+_libc = ctypes.CDLL(None)
+_serve: Callable[[int, int], None]
+_callback = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_void_p)(lambda *given: _serve(*given))
+
+
+@dataclass(frozen=True)
+class Task:
+    text: str
+    sites: list[dict[str, Any]]
+    stack_bytes: int
+    inputs: list[Word]
+    buffers: dict[str, Bytes]
+    timeout: float
+    memory_bytes: int
+
+
+@dataclass(frozen=True)
+class Ending:
+    buffers: dict[str, Bytes]
+    compile_seconds: float
+    timed_out: bool
+    crash: str | None
+
+
+@lru_cache(maxsize=32)
+def _compiled(text: str) -> tuple[Any, int]:
+    with new_context():
+        engine = mlir_module("execution_engine").ExecutionEngine(ir.Module.parse(text), opt_level=2)
+    engine.raw_register_runtime(CALLBACK, ctypes.cast(_callback, ctypes.c_void_p))
+    return engine, engine.raw_lookup(MAIN)
+
+
+def run(task: Task) -> Ending:
+    """Sends the caller `(site, values)` as the code calls out, and at last `(None, seconds)`."""
+    start = time.perf_counter()
+    _, function = _compiled(task.text)
+    compile_seconds = time.perf_counter() - start
+    buffers = {name: _guarded(data) for name, data in task.buffers.items()}
+    with warnings.catch_warnings(action="ignore"):  # about NumPy's idle threads
+        child = os.fork()
+    if not child:
+        _Child(task, buffers).run(function)
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    crash = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+    return Ending(buffers, compile_seconds, status == _TIMED_OUT, crash if status else None)
+
+
+def _guarded(data: Bytes) -> Bytes:
+    page = mmap.PAGESIZE
+    size = -(-data.nbytes // page) * page
+    whole = np.frombuffer(mmap.mmap(-1, size + 2 * page), np.uint8)
+    for guard in 0, page + size:
+        _libc.mprotect(ctypes.c_void_p(whole.ctypes.data + guard), ctypes.c_size_t(page), 0)
+    copy = whole[page + size - data.nbytes : page + size]
+    copy[:] = data
+    return copy
+
+
+def _memory(address: int, size: int) -> Bytes:
+    return np.frombuffer(memoryview((ctypes.c_char * size).from_address(address)), np.uint8)
+
+
+def _elements(pointer: int, placement: Placement) -> NDArray[Any]:
+    (low, high), size = placement.extent, dtype_named(placement.dtype).itemsize
+    data = _memory(pointer + low * size, (high - low) * size)
+    return replace(placement, offset=placement.offset - low).within(data)
+
+
+class _Child:
+    def __init__(self, task: Task, buffers: dict[str, Bytes]) -> None:
+        self._task = task
+        self._talking = threading.Lock()
+        self._owned = {data.ctypes.data: (name, data) for name, data in buffers.items()}
+        """What a GPU launch can be given, by address."""
+        self._allocations = 0
+        self._launched: dict[str, Bytes] = {}
+        self._inputs = np.array(
+            [value if name is None else buffers[name].ctypes.data for name, value in task.inputs]
+            or [0],
+            np.int64,
+        )
+
+    def run(self, function: int) -> NoReturn:
+        global _serve
+        _serve = self._serve
+        status = 1
+        try:
+            with suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_DATA, (self._task.memory_bytes,) * 2)
+            argument = ctypes.c_void_p(self._inputs.ctypes.data)
+            packed = ctypes.pointer(ctypes.pointer(argument))
+            threading.stack_size((self._task.stack_bytes // _SPARE_STACK + 2) * _SPARE_STACK)
+            thread = threading.Thread(
+                target=ctypes.CFUNCTYPE(None, ctypes.c_void_p)(function), args=[packed]
+            )
+            start = time.perf_counter()
+            thread.start()
+            thread.join(min(self._task.timeout, threading.TIMEOUT_MAX))
+            self._talking.acquire()  # never end in the middle of a message
+            status = _TIMED_OUT if thread.is_alive() else 0
+            tell((None, time.perf_counter() - start))
+        finally:
+            os._exit(status)
+
+    def _serve(self, number: int, slots: int) -> None:
+        try:
+            with self._talking:
+                self._call_out(number, self._task.sites[number], slots)
+        except BaseException:  # ctypes would print it and let the code run on
+            traceback.print_exc()
+            os._exit(1)
+
+    def _call_out(self, number: int, site: dict[str, Any], slots: int) -> None:
+        def words(count: int) -> NDArray[np.int64]:
+            return _memory(slots, 8 * count).view(np.int64)
+
+        match site["do"]:
+            case "allocate":
+                words(1)[0] = self._own(np.zeros(words(1)[0], np.uint8))
+            case "free":
+                self._owned.pop(int(words(1)[0]), None)
+            case "launch":
+                self._launch(number, site, words(2 + len(site["sizes"])).tolist())
+            case "launched":
+                tell((number, self._launched))
+            case "fault":
+                tell((number, []))
+                os._exit(0)
+            case "print" | "return" | "flush":
+                tell(
+                    (
+                        number,
+                        list(decoded(site["values"], words(word_count(site["values"])), _elements)),
+                    )
+                )
+            case "call":
+                values = list(decoded(site["values"], words(word_count(site["values"])), _elements))
+                changes, results = ask((number, values))
+                for position, array in changes.items():
+                    values[position].array[...] = array
+                answer = [word for result in results for word in self._encoded(result)]
+                words(len(answer))[:] = answer
+
+    def _own(self, data: Bytes) -> int:
+        self._allocations += 1
+        self._owned[data.ctypes.data] = f"allocation {self._allocations}", data
+        return data.ctypes.data
+
+    def _encoded(self, value: Any) -> list[int]:
+        if not isinstance(value, Passed):
+            return [int.from_bytes(value.tobytes(), "little", signed=True)]
+        pointer = self._own(np.frombuffer(bytearray(value.array.tobytes()), np.uint8))
+        return [pointer, 0, *value.array.shape, *value.strides]
+
+    def _launch(self, number: int, site: dict[str, Any], words: list[int]) -> None:
+        """Any 64-bit value that points into a buffer is taken for an address."""
+        blocks, threads, *given = words
+        starts, self._launched = sorted(self._owned), {}
+        parameters: list[Word] = []
+        for word, size in zip(given, site["sizes"], strict=True):
+            start = starts[bisect_right(starts, word) - 1] if starts else None
+            if (
+                size == 8
+                and start is not None
+                and 0 <= word - start <= self._owned[start][1].nbytes
+            ):
+                name, self._launched[name] = self._owned[start]
+                parameters.append((name, word - start))
+            else:
+                parameters.append((None, word if size == 8 else word % 256**size))
+        launch = site | {"blocks": blocks, "threads": threads, "parameters": parameters}
+        changed = ask((number, (launch, self._launched)))
+        if changed is None:
+            os._exit(0)
+        for name, data in changed.items():
+            self._launched[name][:] = data

@@ -1,0 +1,185 @@
+"""Launches PTX through NVIDIA's driver. Needs `cuda-bindings`, and no CUDA toolkit."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Bytes = NDArray[np.uint8]
+Words = NDArray[np.int64]
+
+ARENA_HEADER = 16
+"""An arena, the log or the heap, starts with two 64-bit words: bytes asked for, and capacity."""
+
+_FIRST_ARENA_BYTES = 2**20
+_SCRATCH_BYTES = 2**30
+_MOST_BLOCKS = 2**31 - 1
+
+
+class NoDevice(Exception):
+    """There is no GPU to run on. The message says what is missing."""
+
+
+class DeviceFault(Exception):
+    """The driver reported an error, or the kernel did not end. The context may be unusable."""
+
+    def __init__(self, kind: str, message: str) -> None:
+        super().__init__(kind, message)
+        self.kind, self.message = kind, message
+
+
+class Prepared(NamedTuple):
+    queue: Callable[[], None]
+    addresses: dict[str, int]
+    arenas: list[int]
+
+
+def probe() -> str:
+    return Device().description
+
+
+class Device:
+    """The first GPU that the driver shows."""
+
+    def __init__(self) -> None:
+        try:
+            self.driver = import_module("cuda.bindings.driver")
+        except ImportError:
+            raise NoDevice(
+                "NVIDIA's cuda-bindings package is not installed (pip install cuda-bindings)."
+            ) from None
+        try:
+            self.call("cuInit", 0)
+            device = self.call("cuDeviceGet", 0)
+            self.call("cuCtxSetCurrent", self.call("cuDevicePrimaryCtxRetain", device))
+        except DeviceFault as fault:
+            raise NoDevice(f"The NVIDIA driver has no GPU to offer: {fault.message}") from None
+        except Exception:  # the error's class differs between releases of cuda-bindings
+            raise NoDevice("No NVIDIA driver (libcuda) was found on this machine.") from None
+        attribute = "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_{}".format
+        major, minor = (
+            self.call(
+                "cuDeviceGetAttribute",
+                getattr(self.driver.CUdevice_attribute, attribute(part)),
+                device,
+            )
+            for part in ("MAJOR", "MINOR")
+        )
+        name = self.call("cuDeviceGetName", 128, device).partition(b"\0")[0].decode()
+        self.description = f"{name} (sm_{major}{minor})"
+
+    def call(self, function: str, *arguments: Any) -> Any:
+        status, *results = getattr(self.driver, function)(*arguments)
+        if status:
+            reason = self.driver.cuGetErrorString(status)[1] or b"an unknown error"
+            raise DeviceFault("crash", f"{reason.decode()} ({status.name}).")
+        return results[0] if results else None
+
+    def load(self, ptx: str) -> Any:
+        return self.call("cuModuleLoadData", ptx.encode() + b"\0")
+
+    @contextmanager
+    def memory(self, size: int) -> Iterator[int]:
+        address = int(self.call("cuMemAlloc", max(size, 1)))
+        yield address
+        self.call("cuMemFree", address)  # not after a fault: it would wait for a hung kernel
+
+    def upload(self, address: int, data: NDArray[Any]) -> None:
+        if data.nbytes:
+            self.call("cuMemcpyHtoD", address, data.ctypes.data, data.nbytes)
+
+    def download(self, address: int, data: NDArray[Any]) -> None:
+        if data.nbytes:
+            self.call("cuMemcpyDtoH", data.ctypes.data, address, data.nbytes)
+
+    def wait(self, event: Any, timeout: float) -> None:
+        deadline = time.monotonic() + timeout
+        while self.driver.cuEventQuery(event)[0] == self.driver.CUresult.CUDA_ERROR_NOT_READY:
+            if time.monotonic() > deadline:
+                raise DeviceFault("timeout", f"it was still running after {timeout:g} s.")
+            time.sleep(1e-4)
+        self.call("cuEventSynchronize", event)
+
+    def seconds_of(self, work: Callable[[], object], timeout: float) -> float:
+        """Waits for what `work` queues, and gives the time that it took on the GPU."""
+        start, end = self.call("cuEventCreate", 0), self.call("cuEventCreate", 0)
+        self.call("cuEventRecord", start, 0)
+        work()
+        self.call("cuEventRecord", end, 0)
+        self.wait(end, timeout)
+        seconds: float = self.call("cuEventElapsedTime", start, end) / 1000
+        self.call("cuEventDestroy", start)
+        self.call("cuEventDestroy", end)
+        return seconds
+
+    def start(self, kernel: Any, blocks: int, threads: int, shared: int, words: Words) -> None:
+        if shared:
+            attributes = self.driver.CUfunction_attribute
+            limit = attributes.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+            self.call("cuFuncSetAttribute", kernel, limit, shared)
+        pointers = words.ctypes.data + 8 * np.arange(len(words), dtype=np.uint64)
+        shape = (blocks, 1, 1, threads, 1, 1)
+        self.call("cuLaunchKernel", kernel, *shape, shared, 0, pointers.ctypes.data, 0)
+
+    def launch(
+        self, module: Any, launch: Mapping[str, Any], buffers: Mapping[str, Bytes], timeout: float
+    ) -> tuple[Bytes, float]:
+        """Runs one kernel on copies of the buffers and copies them back. Gives its log and time.
+
+        A kernel that runs out of log or heap says so there, and is run again with more.
+        """
+        capacities, most = np.array([_FIRST_ARENA_BYTES] * 2), launch["most_bytes"]
+        while capacities.max() <= most:
+            with self.prepared(module, launch, buffers, capacities.tolist()) as ready:
+                seconds = self.seconds_of(ready.queue, timeout)
+                asked = np.zeros((2, 1), np.uint64)
+                for arena, word in zip(ready.arenas, asked, strict=True):
+                    self.download(arena, word)
+                if (asked[:, 0] <= capacities).all():
+                    log = np.empty(asked[0, 0], np.uint8)
+                    self.download(ready.arenas[0] + ARENA_HEADER, log)
+                    for name, address in ready.addresses.items():
+                        self.download(address, buffers[name])
+                    return log, seconds
+            more = np.maximum(asked[:, 0].clip(max=most + 1).astype(int), 4 * capacities)
+            capacities = np.where(asked[:, 0] <= capacities, capacities, more)
+        raise DeviceFault("crash", f"it prints or allocates over {most} bytes.")
+
+    @contextmanager
+    def prepared(
+        self,
+        module: Any,
+        launch: Mapping[str, Any],
+        buffers: Mapping[str, Bytes],
+        capacities: Sequence[int] = (0, 0),
+    ) -> Iterator[Prepared]:
+        """Puts on the device all that a launch needs."""
+        kernel = self.call("cuModuleGetFunction", module, launch["kernel"].encode())
+        blocks, scratch = launch["blocks"], launch["scratch"]
+        wave = max(1, min(blocks, _SCRATCH_BYTES // scratch if scratch else _MOST_BLOCKS))
+        with ExitStack() as held:
+
+            def memory(size: int, data: NDArray[Any]) -> int:
+                address = held.enter_context(self.memory(size))
+                if data.nbytes < size:
+                    self.call("cuMemsetD8", address, 0, size)
+                self.upload(address, data)
+                return address
+
+            addresses = {name: memory(data.nbytes, data) for name, data in buffers.items()}
+            arenas = [memory(ARENA_HEADER + n, np.array([0, n], np.int64)) for n in capacities]
+            space = memory(wave * scratch, np.empty(0))
+            given = [n if name is None else addresses[name] + n for name, n in launch["parameters"]]
+
+            def queue() -> None:
+                """Each block has scratch memory of its own, so a large grid goes in waves."""
+                for first in range(0, blocks, wave):
+                    words = np.array([first, space, *arenas, *given], np.int64)
+                    count = min(wave, blocks - first)
+                    self.start(kernel, count, launch["threads"], launch["dynamic_shared"], words)
+
+            yield Prepared(queue, addresses, arenas)

@@ -1,0 +1,1 @@
+"""One file a dialect. Each is found by its presence here, and registers with `frame.lowers`."""

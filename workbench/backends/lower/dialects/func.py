@@ -1,0 +1,205 @@
+"""Calls. Defined functions are inlined; the others, and printing, call out to Python."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from workbench.backends.lower.c_memory import C_MEMORY, c_memory
+from workbench.backends.lower.cells import as_typed, leaves, refilled
+from workbench.backends.lower.code import (
+    POINTER,
+    Function,
+    Root,
+    Scalar,
+    advance,
+    call,
+    load,
+    stack,
+    store,
+)
+from workbench.backends.lower.cpu import Cpu
+from workbench.backends.lower.data import Tile, Unlowerable, View, held_as
+from workbench.backends.lower.dialects.builtin import received, view_of
+from workbench.backends.lower.dialects.memref import allocate
+from workbench.backends.lower.frame import BOTH, Frame, Unit, lowers
+from workbench.backends.lower.machine import described, machine
+from workbench.backends.lower.moves import stored
+from workbench.backends.lower.numbers import C_MATH, c_math
+from workbench.backends.lower.regions import run_region, types_of
+from workbench.interpreter.calls import declared_type, only_forwards
+from workbench.interpreter.definitions import RUNNER_FUNCTIONS, load_dialects
+from workbench.interpreter.entry import callee_of, own_signature
+from workbench.interpreter.launch import ops_run_by
+from workbench.interpreter.request import RunRequest
+from workbench.ir.model import Op
+from workbench.ir.types import MemRefType, TensorType, Type, VectorType
+
+
+def inline(unit: Unit, function: Op, arguments: Sequence[Any]) -> list[Any]:
+    """The entry block's further arguments are the buffers that a `gpu.func` declares."""
+    blocks = function.regions[0]
+    given = [
+        as_typed(value, a.type) for value, a in zip(arguments, blocks[0].arguments, strict=False)
+    ]
+    declared = attributions(function, types_of(blocks[0].arguments[len(given) :]))
+    return run_region(
+        Frame(unit, function), blocks, given + declared, own_signature(function).results
+    )
+
+
+def attributions(op: Op, types: Sequence[Type]) -> list[View]:
+    shared = op.attributes.get("workgroup_attributions", 0)
+    return [allocate(type_, on_stack=True, shared=n < shared) for n, type_ in enumerate(types)]
+
+
+def _is_recursive(function: Op) -> bool:
+    return any(
+        callee_of(op) is function for op in ops_run_by(function) if "callee" in op.attributes
+    )
+
+
+def _math_function(op: Op, name: str) -> str | None:
+    """The C library's function that a call names, if it has that function's types."""
+    name = name.removeprefix("__nv_")
+    base = name if name in C_MATH else name.removesuffix("f")
+    types = [value.type.text for value in op.operands + op.results]
+    return (
+        base if types == ["f64" if base == name else "f32"] * (C_MATH.get(base, -1) + 1) else None
+    )
+
+
+def _is_supplied(function: Op, request: RunRequest) -> bool:
+    """Python has it. Conversion to LLVM may have given it a body that only forwards."""
+    load_dialects()
+    is_known = function.symbol in request.externals or function.symbol in RUNNER_FUNCTIONS
+    return is_known and (not function.regions[0] or only_forwards(function))
+
+
+def needs_the_host(op: Op, request: RunRequest) -> bool:
+    """Printing does not, since it can be put off until the kernel has ended."""
+    if op.name in ("gpu.launch", "gpu.launch_func"):
+        return True
+    if "callee" not in op.attributes or (callee := callee_of(op)) is None:
+        return False
+    name = str(callee.symbol)
+    if name in request.externals or not _is_supplied(callee, request):
+        return _is_supplied(callee, request) or _is_recursive(callee)
+    return not (name.startswith("print") or name in C_MEMORY or _math_function(op, name))
+
+
+@lowers("func.call", "llvm.call", writes=BOTH)
+def call_(frame: Frame, op: Op, *arguments: Any) -> Any:
+    callee, request = callee_of(op), frame.unit.request
+    if callee is None:
+        raise Unlowerable("it calls through a pointer")
+    name, is_supplied = str(callee.symbol), _is_supplied(callee, request)
+    if callee.regions[0] and not is_supplied:
+        return (_recursive if _is_recursive(callee) else inline)(frame.unit, callee, arguments)
+    if name not in request.externals:
+        if function := _math_function(op, name):
+            return c_math(function, *arguments)
+        if name in C_MEMORY:
+            return c_memory(op, name, arguments)
+    if not is_supplied:
+        raise Unlowerable(
+            f"@{name} is only declared. Compiled code may call the runner functions, the C "
+            f"library's math and memory functions, and those given as externals={{'{name}': ...}}"
+        )
+    if declared := declared_type(frame.unit.stage, callee):
+        return call_out(frame, op, *received(arguments, declared.inputs))
+    if match := re.fullmatch(r"printMemref(B?F\d+|I\d+)", name):
+        return call_out(frame, op, view_of(arguments, match[1].lower(), op.operands[0].type))
+    return call_out(frame, op, *arguments)
+
+
+def in_memory(value: Any) -> Scalar | View:
+    if isinstance(value, Tile):
+        value = value.buffer or stored(value).buffer
+    if not isinstance(value, Scalar | View):
+        raise Unlowerable("a value of this type cannot leave compiled code")
+    return value.of_scalars() if isinstance(value, View) else value
+
+
+@lowers("vector.print", "gpu.printf")
+def call_out(frame: Frame, op: Op, *operands: Any) -> list[Any]:
+    """Leaves the op to the interpreter's meaning of it."""
+    here, values = machine(), [in_memory(operand) for operand in operands]
+    if any(isinstance(value, Scalar) and value.type == POINTER for value in values):
+        raise Unlowerable("a bare pointer cannot leave compiled code")
+    action = "call" if needs_the_host(op, frame.unit.request) else "print"
+    if is_threaded := action == "print" and here.in_kernel:
+        values += [here.position.workgroup, here.position.instance]
+    site = {
+        "do": action,
+        "op": frame.unit.numbers[op],
+        "values": [described(value) for value in values],
+        "memrefs": [isinstance(operand, View) for operand in operands],
+        "threaded": is_threaded,
+    }
+    ranks = [_rank(result.type) for result in op.results]
+    words = machine().call_out(
+        site, values, sum(1 if rank is None else 2 + 2 * rank for rank in ranks)
+    )
+    results: list[Any] = []
+    for result, rank in zip(op.results, ranks, strict=True):
+        type_ = held_as(result.type)
+        if rank is None:
+            results.append(load(words, type_))
+        else:
+            pointer, offset, *sizes = (
+                load(advance(words, n, "i64"), "i64" if n else POINTER) for n in range(2 + 2 * rank)
+            )
+            static = getattr(result.type, "shape", ())
+            shape = tuple(
+                size if fixed is None else fixed for fixed, size in zip(static, sizes, strict=False)
+            )
+            is_memref = isinstance(result.type, MemRefType)
+            view = View(
+                replace(pointer, root=Root(not is_memref)),
+                type_,
+                shape,
+                tuple(sizes[rank:]),
+                offset,
+            )
+            results.append(view if is_memref else view.tile())
+        words = advance(words, 1 if rank is None else 2 + 2 * rank, "i64")
+    return results
+
+
+def _rank(type_: Type) -> int | None:
+    if not isinstance(type_, MemRefType | TensorType | VectorType):
+        return None
+    if type_.shape is None:
+        raise Unlowerable("it returns an unranked value")
+    return len(type_.shape)
+
+
+def _recursive(unit: Unit, callee: Op, arguments: Sequence[Any]) -> list[Any]:
+    """A function that reaches itself cannot be inlined. It stores its results through a pointer."""
+    here, results = machine(), own_signature(callee).results
+    passed = (tuple(arguments), tuple(unit.globals.values()))
+    parts = leaves(passed)
+    scalars = [part for part in parts if isinstance(part, Scalar)]
+    if (
+        not isinstance(here, Cpu)
+        or len(scalars) < len(parts)
+        or any(_rank(t) is not None for t in results)
+    ):
+        raise Unlowerable("recursion is supported only on the CPU, on scalars and memrefs")
+    if callee not in unit.outlined:
+        function = Function(here.function.module, here.function.module.fresh("recursive"))
+        unit.outlined[callee] = function.name
+        inner = Cpu(here.output, function)
+        with inner.writing():
+            answers = function.parameter(POINTER)
+            own, globals_ = refilled(passed, (function.parameter(part.type) for part in scalars))
+            inside = replace(unit, globals=dict(zip(unit.globals, globals_, strict=True)))
+            for index, value in enumerate(inline(inside, callee, own)):
+                store(value, advance(answers, index, "i64"))
+            inner.finish()
+    answers = stack(len(results), "i64")
+    call(unit.outlined[callee], None, answers, *scalars, declare=False)
+    return [
+        load(advance(answers, index, "i64"), held_as(type_)) for index, type_ in enumerate(results)
+    ]

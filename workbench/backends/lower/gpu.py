@@ -1,0 +1,250 @@
+"""Kernels on an NVIDIA GPU.
+
+A workgroup is one block of a one-dimensional grid. The first four parameters are the launcher's:
+the number of the wave's first workgroup, scratch memory, the log and the heap.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from workbench import limits
+from workbench.backends.buffers import RECORD_HEADER
+from workbench.backends.launcher.cuda import ARENA_HEADER
+from workbench.backends.lower.code import (
+    POINTER,
+    TRUE,
+    Function,
+    Index,
+    Root,
+    Scalar,
+    address_of,
+    advance,
+    binary,
+    cast,
+    compare,
+    impure,
+    integer,
+    load,
+    resize,
+    scalar,
+    size_of,
+    stack,
+    statement,
+    store,
+)
+from workbench.backends.lower.data import Unlowerable, View, count_of
+from workbench.backends.lower.flow import Variable, begin, jump, label, repeat, when
+from workbench.backends.lower.geometry import Geometry, Position
+from workbench.backends.lower.machine import (
+    DIVERGENT_LANES,
+    EXIT,
+    MOST_THREADS,
+    UNSUPPORTED,
+    Machine,
+    Output,
+    Site,
+    words_of,
+)
+from workbench.backends.lower.moves import copy
+from workbench.backends.lower.numbers import intrinsic
+from workbench.backends.lower.team import Team
+
+_WARP = 32
+_LARGEST_TEAM = 256
+_SUBGROUP_TEAM = 16
+_ELEMENTS_PER_THREAD = 8
+_STATIC_SHARED_BYTES = 48 * 2**10
+_SHARED_FOR_VALUES = 24 * 2**10
+_LARGEST_LOCAL = 2**11
+
+
+def _aligned(size: Index) -> Scalar:
+    return (scalar(size) + 15) & -16
+
+
+class GpuKernel(Machine):
+    def __init__(self, output: Output, geometry: Geometry, line: int | None) -> None:
+        function = Function(output.device, output.device.fresh("kernel"))
+        super().__init__(output, function)
+        self.line, self._geometry = line, geometry
+        self._first = function.parameter("i64")
+        self._scratch, self._log, self._heap = (function.parameter(POINTER) for _ in range(3))
+        self._shared_bytes = self._scratch_bytes = 0
+        instances = geometry.instances.known
+        if instances == 1 and geometry.work > 1:
+            warps = -(-geometry.work // (_ELEMENTS_PER_THREAD * _WARP))
+            self._team_size = min(warps * _WARP, _LARGEST_TEAM)
+        else:
+            self._team_size = _SUBGROUP_TEAM if geometry.launch.level == "subgroup" else 1
+            while instances and self._team_size > 1 and instances * self._team_size > MOST_THREADS:
+                self._team_size //= 2
+        self._most_threads = (
+            max(instances * self._team_size, 1) if instances is not None else MOST_THREADS
+        )
+        if self._most_threads > MOST_THREADS:
+            raise Unlowerable(f"a CUDA block has at most {MOST_THREADS} threads, not {instances}")
+
+    def threads(self) -> Scalar:
+        return self._geometry.instances * self._team_size
+
+    def write(
+        self, body: Callable[[], None], aligned: Sequence[Scalar] = ()
+    ) -> tuple[Site, list[Scalar]]:
+        """Gives what a launch must know, and the host's values that follow the four parameters."""
+        with self.writing():
+            with self.function.at_start():
+                self._start()
+            body()
+            jump(EXIT)
+            begin(EXIT)
+            statement("llvm.return")
+        function, is_dynamic = self.function, self._shared_bytes > _STATIC_SHARED_BYTES
+        if self._shared_bytes:
+            linkage, size = ("external", 0) if is_dynamic else ("internal", self._shared_bytes)
+            function.module.definitions[f"{function.name}_shared"] = (
+                f"llvm.mlir.global {linkage} @{function.name}_shared() "
+                f"{{addr_space = 3 : i32, alignment = 16}} : !llvm.array<{size} x i8>"
+            )
+        function.prologue.insert(
+            0, f"%scratch_bytes = llvm.mlir.constant({self._scratch_bytes} : i64) : i64"
+        )
+        starts = {function.captures[p.name][1] for p in aligned if p.name in function.captures}
+        function.finish(
+            " attributes {gpu.kernel, nvvm.kernel, "
+            f"nvvm.maxntid = array<i32: {self._most_threads}, 1, 1>}}",
+            notes=lambda parameter: " {llvm.align = 256}" if parameter in starts else "",
+        )
+        captured = [outer for outer, _ in function.captures.values()]
+        site = {
+            "do": "launch",
+            "line": self.line,
+            "kernel": function.name,
+            "scratch": self._scratch_bytes,
+            "dynamic_shared": self._shared_bytes if is_dynamic else 0,
+            "most_bytes": limits.ALLOCATION_BYTES,
+            "sizes": [size_of(value.type) for value in captured],
+        }
+        return site, captured
+
+    def _start(self) -> None:
+        def register(name: str, bound: int) -> Scalar:
+            text = f"nvvm.read.ptx.sreg.{name}.x range <i32, 0, {bound}> : i32"
+            return cast("zext", impure("i32", text), "i64")
+
+        self._thread, block = register("tid", self._most_threads), register("ctaid", 2**31 - 1)
+        self._block_scratch = advance(
+            self._scratch, block * Scalar("%scratch_bytes", "i64", self.function)
+        )
+        size = self._team_size
+        # The mask tells LLVM that 32-bit division is enough for the workgroup's ids.
+        workgroup = (self._first + block) & (2**31 - 1)
+        if self._geometry.instances.known == 1:
+            self._position = Position(self._geometry, workgroup, integer(0))
+            self.team = Team(size, self._thread if size > 1 else integer(0), self.barrier)
+        else:
+            self._position = Position(self._geometry, workgroup, self._thread // size)
+            self.team = Team(size, self._thread % size, lambda: self._wait_in_warp(size))
+
+    def barrier(self) -> None:
+        if self.team.size != self._team_size:
+            raise Unlowerable("it is inside a parallel loop")
+        statement("nvvm.barrier0")
+        self.team.settled()
+
+    def subgroup_barrier(self) -> None:
+        if self.position.lanes_present.known != 1:
+            mask = self._wait_in_warp(self._geometry.launch.lanes)
+            arrived = impure("i32", "nvvm.vote.sync ballot %s, %s -> i32", mask, TRUE)
+            count = resize(intrinsic("ctpop", arrived & mask), "i64")
+            self.fail_if(
+                compare("ne", count, self.position.lanes_present), UNSUPPORTED, DIVERGENT_LANES
+            )
+
+    def fence(self) -> None:
+        self.team.settle()
+        statement("llvm.fence seq_cst")
+
+    def _wait_in_warp(self, size: int) -> Scalar:
+        if _WARP % size:
+            raise Unlowerable(f"a subgroup of {size} lanes does not fit a warp")
+        mask = resize(binary("shl", 2**size - 1, self._thread % _WARP & -size), "i32")
+        statement("nvvm.bar.warp.sync %s : i32", mask)
+        return mask
+
+    def shared(self, size: int) -> Scalar:
+        start, self._shared_bytes = self._shared_bytes, self._shared_bytes + -(-size // 16) * 16
+        return advance(address_of(f"{self.function.name}_shared", 3), start)
+
+    def reserve(self, count: int, type_: str) -> Scalar:
+        size = -(-max(count, 1) * size_of(type_) // 16) * 16
+        if self.team.size == 1 and size <= _LARGEST_LOCAL:
+            return stack(count, type_)
+        teams = self._most_threads // self.team.size
+        mine = (self._thread // self.team.size if teams > 1 else integer(0)) * size
+        if self.team.size > 1 and self._shared_bytes + teams * size <= _SHARED_FOR_VALUES:
+            return advance(self.shared(teams * size), mine)
+        start, self._scratch_bytes = self._scratch_bytes, self._scratch_bytes + teams * size
+        if self._scratch_bytes > 4 * limits.ALLOCATION_BYTES:
+            raise Unlowerable(
+                f"a workgroup would need {self._scratch_bytes} bytes of scratch memory"
+            )
+        return advance(self._block_scratch, mine + start)
+
+    def _take(self, arena: Scalar, size: Scalar) -> Scalar:
+        """A thread that finds no room ends, and the launcher tries again with more."""
+        text = f"llvm.atomicrmw add %s, %s monotonic : {POINTER}, i64"
+        start = self.from_leader("i64", lambda: impure("i64", text, arena, size))
+        with when(compare("ugt", start + size, load(advance(arena, 8), "i64"))):
+            jump(EXIT)
+            begin(label())
+        return advance(arena, start + ARENA_HEADER)
+
+    def allocate(self, size: Scalar) -> Scalar:
+        self.check_size(size)
+        return self._take(self._heap, _aligned(size))
+
+    def free(self, pointer: Scalar) -> None:
+        """The heap lasts as long as the launch."""
+
+    def call_out(self, site: Site, values: Sequence[Scalar | View], words: int = 0) -> Scalar:
+        """Appends a record to the log. A view's pointer becomes the place of its elements there."""
+        if site["do"] == "call":
+            raise Unlowerable("code on a GPU cannot call a function that runs on the host")
+        size = _aligned(8 * (RECORD_HEADER + sum(len(words_of(value)) for value in values)))
+        given, arrays = [], []
+        for value in values:
+            if isinstance(value, View):
+                arrays.append((value, size))
+                given += [size, *words_of(value)[1:]]
+                size += _aligned(count_of(value.shape) * size_of(value.type))
+            else:
+                given.append(value)
+        record = self._take(self._log, size)
+        header = [integer(self.output.number(site)), size]
+        with self.team.leader():
+            for index, word in enumerate(header + given):
+                store(word, advance(record, index, "i64"))
+        for view, start in arrays:
+            pointer = replace(advance(record, start), root=Root(holds_value=True))
+            copy(view.tile(), View.dense(pointer, view.type, view.shape))
+        return record
+
+    def math_name(self, c_name: str) -> str:
+        return f"__nv_{c_name}"
+
+    def atomically(self, address: Scalar, type_: str, update: Callable[[Scalar], Scalar]) -> Scalar:
+        bits = f"i{8 * size_of(type_)}"
+        pair = f"!llvm.struct<({bits}, i1)>"
+        seen, old = Variable.holding(load(address, bits)), Variable(type_)
+        with repeat() as go_on_if:
+            expected = seen.get()
+            old.set(cast("trunc" if type_[0] == "i" else "bitcast", expected, type_))
+            new = update(old.get())
+            new = (
+                resize(new, bits, type_ != "i1") if type_[0] == "i" else cast("bitcast", new, bits)
+            )
+            text = f"llvm.cmpxchg %s, %s, %s monotonic monotonic : {POINTER}, {bits}"
+            outcome = impure(pair, text, address, expected, new)
+            seen.set(impure(bits, f"llvm.extractvalue %s[0] : {pair}", outcome))
+            go_on_if(~impure("i1", f"llvm.extractvalue %s[1] : {pair}", outcome))
+        return old.get()
