@@ -40,6 +40,10 @@ class View(Generic[_Subject]):
     # Loosely typed, since each view takes its own controls as keywords.
     draw: Callable[..., Block] = _draw
 
+    def text(self) -> str:
+        """What a notebook keeps for readers with no kernel."""
+        return repr(self.subject)
+
     def picture(self, **options: Any) -> Block | None:
         """The blocks whose grids and charts make the static picture."""
         return self.draw(**options)

@@ -180,8 +180,9 @@ class Grid(Block):
     @cached_property
     def key_entries(self) -> tuple[list[tuple[str, str]], int]:
         """The colour and name of the first few categories in use, and how many there are."""
-        used = np.unique(self.keys[np.ix_(*self.edges)] if self.keys.size else self.keys)
-        used = used[used >= 0]
+        corners = np.ravel(self.keys[np.ix_(*self.edges)] if self.keys.size else self.keys)
+        ordered = np.sort(corners[corners >= 0], kind="stable")  # np.unique is slow to import
+        used = ordered[np.diff(ordered, prepend=-1) != 0]
         colours = palettes.CATEGORIES
         first = map(int, used[: len(colours)])
         return [(colours[key % len(colours)], self.category_name(key)) for key in first], len(used)

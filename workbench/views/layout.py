@@ -122,7 +122,8 @@ def _grid(drawn: Layout, first: Layout, level: Level, subgroup: int | None, heig
 def _members(owners: Owners) -> list[list[int]]:
     """By the lowest owner of a cell, all its owners."""
     members: list[list[int]] = [[] for _ in range(owners.count)]
-    for first in np.ravel(sum(np.ix_(*map(np.unique, owners.along)), np.int32(0))).tolist():
+    distinct = [sorted(set(along.tolist())) for along in owners.along]
+    for first in np.ravel(sum(np.ix_(*distinct), np.int32(0))).tolist():
         members[first] = (first + owners.sharers).tolist()
     return members
 

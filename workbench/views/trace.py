@@ -23,6 +23,7 @@ from workbench.views.pane import Pane, Selection
 from workbench.views.session import Session
 
 _REMEMBERED_DRAWINGS = 200
+_LONG_SOURCE = 200_000
 
 
 @cache
@@ -93,6 +94,16 @@ class Stepper(View[Any]):
             return range(count)[whole_number(value)]
         except (IndexError, TypeError):
             raise WorkbenchError(f"The stages are 0 to {count - 1}, not {value!r}.") from None
+
+    def text(self) -> str:
+        """A trace's own text form prints every stage, which a long one must not wait for."""
+        if self.session.trace is None or len(self.session.programs[0].stage.source) < _LONG_SOURCE:
+            return super().text()
+        rows = enumerate(rows_of(self.session, ()))
+        listed = [f"{index:>2}  {row['name']}  ({row['state']})" for index, row in rows]
+        return "\n".join(
+            [*listed, self.session.failure.message] if self.session.failure else listed
+        )
 
     def picture(self, **_: Any) -> Block | None:
         """That of the open pane."""

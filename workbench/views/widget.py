@@ -58,4 +58,4 @@ class ViewWidget(anywidget.AnyWidget):
         return bundle, metadata
 
     def __repr__(self) -> str:
-        return repr(self.view.subject)
+        return self.view.text()
