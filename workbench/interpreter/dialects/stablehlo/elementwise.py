@@ -1,0 +1,218 @@
+"""Ops that work element by element."""
+
+from collections.abc import Callable
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from workbench.interpreter.definitions import Meaning, define, elementwise
+from workbench.interpreter.dialects.stablehlo import numbers
+from workbench.interpreter.dialects.stablehlo.numbers import fitted, is_integer, widened, width_of
+from workbench.interpreter.site import Site
+from workbench.interpreter.values import bits
+
+_COMPARISONS = {
+    "EQ": np.equal,
+    "NE": np.not_equal,
+    "LT": np.less,
+    "LE": np.less_equal,
+    "GT": np.greater,
+    "GE": np.greater_equal,
+}
+
+
+def plain(name: str, function: Callable[..., Any], exact: bool = False) -> None:
+    """An op that NumPy computes in the operands' own type."""
+    elementwise(name, exact=exact)(lambda op: lambda *xs: fitted(function(*xs), op.type))
+
+
+def in_double(name: str, function: Callable[..., Any], exact: bool = False) -> None:
+    plain(name, lambda *xs: function(*map(widened, xs)), exact)
+
+
+def _round_away(x: Any) -> Any:
+    whole = np.trunc(x)
+    return whole + np.copysign(np.abs(x - whole) >= 0.5, x)
+
+
+def _complex(real: Any, imaginary: Any) -> Any:
+    parts = np.stack(np.broadcast_arrays(real, imaginary), -1)
+    return parts.view(np.result_type(parts, np.complex64))[..., 0]
+
+
+def _atan2(y: Any, x: Any) -> Any:
+    if np.iscomplexobj(y):
+        return -1j * np.log((x + 1j * y) / np.sqrt(x * x + y * y))
+    return np.arctan2(y, x)
+
+
+def _sign(x: Any) -> Any:
+    return np.where(x == 0, x, np.sign(x))
+
+
+plain("stablehlo.add", np.add)
+plain("stablehlo.subtract", np.subtract)
+plain("stablehlo.multiply", np.multiply)
+
+_EXACT: dict[str, Callable[..., Any]] = {
+    "negate": np.negative,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+    "not": np.invert,
+    "maximum": numbers.maximum,
+    "minimum": numbers.minimum,
+    "clamp": lambda low, x, high: numbers.minimum(numbers.maximum(x, low), high),
+    "is_finite": np.isfinite,
+    "floor": np.floor,
+    "ceil": np.ceil,
+    "round_nearest_even": np.rint,
+    "real": np.real,
+    "imag": np.imag,
+    "complex": _complex,
+}
+for _name, _function in _EXACT.items():
+    plain(f"stablehlo.{_name}", _function, exact=True)
+plain("stablehlo.abs", lambda x: np.abs(widened(x) if np.iscomplexobj(x) else x))
+plain("stablehlo.sign", _sign)
+in_double("stablehlo.round_nearest_afz", _round_away, exact=True)
+
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "exponential": np.exp,
+    "exponential_minus_one": np.expm1,
+    "log": np.log,
+    "log_plus_one": np.log1p,
+    "logistic": lambda x: 1 / (1 + np.exp(-x)),
+    "sqrt": np.sqrt,
+    "rsqrt": lambda x: 1 / np.sqrt(x),
+    "cbrt": lambda x: x ** (1 / 3) if np.iscomplexobj(x) else np.cbrt(x),
+    "sine": np.sin,
+    "cosine": np.cos,
+    "tan": np.tan,
+    "tanh": np.tanh,
+    "atan2": _atan2,
+}
+for _name, _function in _FUNCTIONS.items():
+    in_double(f"stablehlo.{_name}", _function)
+
+
+@elementwise("stablehlo.divide")
+def divide(op: Site) -> Meaning:
+    def integers(a: Any, b: Any) -> Any:
+        return fitted(np.where(b == 0, ~np.zeros_like(a), (a - np.fmod(a, b)) // b), op.type)
+
+    return integers if is_integer(op.type) else lambda a, b: fitted(a / b, op.type)
+
+
+@elementwise("stablehlo.remainder")
+def remainder(op: Site) -> Meaning:
+    if is_integer(op.type):
+        return lambda a, b: fitted(np.where(b == 0, a, np.fmod(a, b)), op.type)
+    if not numbers.is_float(op.type):
+        op.unsupported("the remainder of complex numbers is not defined")
+    return lambda a, b: fitted(np.fmod(widened(a), widened(b)), op.type)
+
+
+@elementwise("stablehlo.power")
+def power(op: Site) -> Meaning:
+    def integers(base: Any, exponent: Any) -> Any:
+        raised = np.power(base, np.where(exponent < 0, exponent & 1, exponent))
+        return fitted(np.where((exponent < 0) & (np.abs(base) != 1), 0, raised), op.type)
+
+    return (
+        integers if is_integer(op.type) else lambda a, b: fitted(widened(a) ** widened(b), op.type)
+    )
+
+
+@elementwise("stablehlo.shift_left", "stablehlo.shift_right_logical")
+def shift(op: Site) -> Meaning:
+    """NumPy, like XLA, gives 0 for a shift past the width."""
+    move = np.left_shift if op.name.endswith("left") else np.right_shift
+    return lambda *xs: fitted(move(*(numbers.unsigned_bits(x, op.type) for x in xs)), op.type)
+
+
+@elementwise("stablehlo.shift_right_arithmetic")
+def shift_right_arithmetic(op: Site) -> Meaning:
+    spare = 64 - width_of(op.type)
+
+    def shifted(x: Any, by: Any) -> Any:
+        signed = (np.asarray(x).astype(np.int64) << spare) >> spare
+        steps = np.minimum(numbers.unsigned_bits(by, op.type), 63).astype(np.int64)
+        return fitted(signed >> steps, op.type)
+
+    return shifted
+
+
+@elementwise("stablehlo.popcnt")
+def popcnt(op: Site) -> Meaning:
+    return lambda x: fitted(np.bitwise_count(numbers.unsigned_bits(x, op.type)), op.type)
+
+
+@elementwise("stablehlo.count_leading_zeros")
+def count_leading_zeros(op: Site) -> Meaning:
+    def count(x: Any) -> Any:
+        smeared = numbers.unsigned_bits(x, op.type)
+        for by in (1, 2, 4, 8, 16, 32):
+            smeared = smeared | (smeared >> by)
+        return fitted(width_of(op.type) - np.bitwise_count(smeared), op.type)
+
+    return count
+
+
+@elementwise("stablehlo.compare")
+def compare(op: Site) -> Meaning:
+    holds = _COMPARISONS[op.attributes["comparison_direction"].word]
+    kind = op.attributes.get("compare_type")
+    if kind and kind.word == "TOTALORDER":
+        return lambda a, b: holds(numbers.total_order(a), numbers.total_order(b))
+    return holds
+
+
+@define("stablehlo.select")
+def select(op: Site, condition: Any, a: Any, b: Any) -> Any:
+    return np.where(condition, a, b)[()]
+
+
+@elementwise("stablehlo.convert")
+def convert(op: Site) -> Meaning:
+    return lambda x: numbers.converted(x, op.type)
+
+
+@define("stablehlo.bitcast_convert")
+def bitcast_convert(op: Site, x: Any) -> Any:
+    """A wide element is a last axis of narrow ones, the least significant first."""
+    before, after = width_of(op.operand_types[0]), width_of(op.type)
+    if before == after and before >= 8:
+        return np.asarray(x).view(op.dtype)[()]
+    if max(before, after) > 64:
+        op.unsupported("it splits or joins elements of more than 64 bits")
+    pattern = numbers.unsigned_bits(x, op.operand_types[0])
+    shifts = np.arange(0, max(before, after), min(before, after), dtype=np.uint64)
+    if before > after:
+        pattern = (pattern[..., None] >> shifts) & np.uint64(2**after - 1)
+    elif before < after:
+        pattern = np.bitwise_or.reduce(pattern << shifts, axis=-1)
+    if is_integer(op.type):
+        return fitted(pattern, op.type)
+    return np.asarray(pattern).astype(f"u{op.dtype.itemsize}").view(op.dtype)[()]
+
+
+@elementwise("stablehlo.reduce_precision")
+def reduce_precision(op: Site) -> Meaning:
+    own = ml_dtypes.finfo(op.dtype)
+    dropped = own.nmant - op.attributes["mantissa_bits"]
+    bias = 2 ** (op.attributes["exponent_bits"] - 1) - 1
+
+    def reduced(x: Any) -> Any:
+        pattern = bits(x)
+        if dropped > 0:  # to the nearest, and on a tie to the even one
+            pattern = pattern + (2 ** (dropped - 1) - 1) + ((pattern >> dropped) & 1)
+            pattern = pattern >> dropped << dropped
+        result = widened(np.asarray(pattern).view(op.dtype))
+        if op.attributes["exponent_bits"] < own.nexp:
+            result = np.where(np.abs(result) >= 2.0 ** (bias + 1), result * np.inf, result)
+            result = np.where(np.abs(result) < 2.0 ** (1 - bias), result * 0, result)
+        return np.where(np.isnan(x), x, fitted(result, op.type))[()]
+
+    return reduced

@@ -1,0 +1,79 @@
+"""jaxlib's pass of this name, with what it needs before it and what it leaves undone."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from workbench.errors import WorkbenchError
+from workbench.ir.bindings import Build, ir, passmanager
+from workbench.ir.diagnostics import Diagnostic, position_of
+from workbench.passes.base import Pass, remark
+from workbench.passes.building import before, emit, nested_ops, replace, shape_of
+from workbench.passes.stablehlo.loops import LOWERINGS, lower_to_loops
+
+_EXPANSIONS = "chlo-legalize-to-stablehlo,stablehlo-legalize-composite-to-call"
+
+
+@dataclass(frozen=True)
+class StablehloLegalizeToLinalg(Pass):
+    """Lowers StableHLO to linalg on signless tensors, with scatter and control flow as scf."""
+
+    build: ClassVar[Build] = "jaxlib"
+
+    enable_primitive_ops: bool = field(
+        default=False, metadata={"help": "Makes linalg.map, reduce and the like, not generics."}
+    )
+
+    def run(self, module: Any) -> Iterator[Diagnostic]:
+        _run(module, _EXPANSIONS, "func.func")
+        if any(map(_has_batching, nested_ops(module))):  # jaxlib's lowering crashes on those
+            whole = module if module.name == "builtin.module" else module.parent
+            _run(whole, "stablehlo-compatibility-expander{target=1.0.0}")
+        for op in nested_ops(module):
+            target = (
+                op.attributes["call_target_name"].value if op.name.endswith("custom_call") else ""
+            )
+            if target.startswith("check.") and not len(op.results):
+                yield remark(op, f"@{target} belongs to StableHLO's tests, and is removed")
+                op.erase()
+            elif target == "Sharding" or op.name == "sdy.sharding_constraint":
+                replace(op, op.operands)
+            elif op.name == "sdy.mesh":
+                op.erase()
+            elif op.name == "stablehlo.scatter":
+                _convert_operands(op)
+        primitive = str(self.enable_primitive_ops).lower()
+        _run(module, f"stablehlo-legalize-to-linalg{{enable-primitive-ops={primitive}}}")
+        if any(
+            "ui" in str(v.type) for op in nested_ops(module) for v in (*op.operands, *op.results)
+        ):
+            _run(module, "stablehlo-convert-to-signless,canonicalize")
+        for op in [op for op in nested_ops(module) if op.name in LOWERINGS][::-1]:
+            lower_to_loops(op)
+        for op in nested_ops(module):
+            if "hlo." in op.name and op.name != "stablehlo.return":
+                line = position_of(op.location)[0]
+                raise WorkbenchError(f"{op.name} has no lowering to linalg.", line)
+
+
+def _run(anchor: Any, passes: str, under: str | None = None) -> None:
+    nested = f"{under}({passes})" if under not in (None, anchor.name) else passes
+    passmanager.PassManager.parse(f"{anchor.name}({nested})").run(anchor)
+
+
+def _has_batching(op: Any) -> bool:
+    return op.name == "stablehlo.gather" and "batching" in str(op.attributes["dimension_numbers"])
+
+
+def _convert_operands(scatter: Any) -> None:
+    """Indices become signed, while their signedness is known; data takes the combiner's types."""
+    results = [result.type.element_type for result in scatter.results]
+    wanted = [*results, ir.IntegerType.get_signless(64), *results]
+    with before(scatter):
+        for index, (operand, element) in enumerate(
+            zip(list(scatter.operands), wanted, strict=True)
+        ):
+            is_signed_index = index == len(results) and operand.type.element_type.is_signless
+            if operand.type.element_type != element and not is_signed_index:
+                type_ = ir.RankedTensorType.get(list(shape_of(operand)), element)
+                scatter.operands[index] = emit("stablehlo.convert", [operand], type_)
