@@ -107,6 +107,12 @@ class Program(Drawable):
 
         return check_slm(self.module)
 
+    def last_writers(self) -> Any:
+        """Who last wrote each position of each StableHLO scratch."""
+        from workbench.passes.stablehlo.history import history_of
+
+        return history_of(self.module)
+
     def why(self, op: str | int | None = None) -> Any:
         """Why the pass left ops alone: all of them, those of one name, or the one on a line."""
         from workbench.lowering.why import why

@@ -76,7 +76,7 @@ class _Judge:
         return replace(found, note=f"on {backend}: {found.note}") if found.is_bad else interpreted
 
     def _slow_or_endless(self, stage: Stage, timed_out: Finding) -> Finding:
-        """A large op lowered to scalar loops is slow to interpret, which is no fault of the pass."""
+        """A large op lowered to loops is slow to interpret, which is not the pass's fault."""
         try:
             run = run_stage(stage, self._request, "cpu")
         except WorkbenchError:

@@ -29,6 +29,11 @@ def traffic_of(run: Run, workgroup: Any = (0, 0, 0), launch: int = 0, **model: i
     return Traffic(run, run.accesses(workgroup, launch), launch, chosen)
 
 
+def stage_of(run: Run | None) -> Stage | None:
+    origin = run and origin_of(run)
+    return origin[0] if origin else None
+
+
 def place_of(buffer: Buffer) -> str:
     spaces = {"workgroup": " (SLM)", "private": " (private)"}
     return buffer.name + spaces.get(buffer.space, "")
@@ -70,8 +75,7 @@ class Traffic(Drawable):
 
     @property
     def stage(self) -> Stage | None:
-        origin = origin_of(self.run)
-        return origin[0] if origin else None
+        return stage_of(self.run)
 
     @cached_property
     def buffers(self) -> list[Buffer]:

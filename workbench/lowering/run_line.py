@@ -6,6 +6,7 @@ from itertools import groupby
 
 from workbench.errors import WorkbenchError
 from workbench.lowering.pipeline import OPT_TOOL, parse_flags
+from workbench.lowering.scripts import with_scripts
 from workbench.lowering.stage import Stage
 from workbench.lowering.step import Step
 
@@ -27,7 +28,9 @@ def run_line_steps(stage: Stage) -> list[Step]:
             raise WorkbenchError(f"{stage.name}:{line}: in this RUN line: {error}", line) from None
         if not steps:
             continue
-        if found := _REACHES_OUTSIDE.search(" ".join([*map(str, steps), stage.snapshot.text])):
+        scripts = [script for step in with_scripts(steps, []) for script in step.scripts]
+        followed = " ".join([*map(str, steps), stage.snapshot.text, *scripts])
+        if found := _REACHES_OUTSIDE.search(followed):
             raise WorkbenchError(
                 f"{stage.name}:{line}: this RUN line is not followed, because `{found[0]}` could "
                 "write a file or start a program. If you trust it, give the pipeline yourself.",
