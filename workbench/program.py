@@ -77,8 +77,10 @@ class Program(Drawable):
         Options: `entry`, `grid`, `block`, `level`, `watch`, `timeout`, `externals`.
         """
         from workbench.check.running import run_as_asked
+        from workbench.views.progress import progress_bar
 
-        return run_as_asked(self.stage, args, on, options)
+        with progress_bar("Running") as progress:
+            return run_as_asked(self.stage, args, on, {"progress": progress} | options)
 
     def ptx(self, *args: Any, arch: str = "sm_90", **options: Any) -> str:
         """The PTX that `on="gpu"` would launch. It needs no GPU."""

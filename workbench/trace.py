@@ -114,9 +114,12 @@ class Trace(Sequence[Program], Drawable):
         Takes what `Program.run` takes; `on` adds back ends to compare.
         """
         from workbench.check.blame import check_stages
+        from workbench.views.progress import progress_bar
 
         stages = [program.stage for program in self.wait()]
-        self.report = check_stages(stages, self.failure, args, on, options)
+        with progress_bar("Checking") as progress:
+            options = {"progress": progress} | options
+            self.report = check_stages(stages, self.failure, args, on, options)
         self._notify()
         return self.report
 

@@ -20,7 +20,7 @@ class SideBySide(Drawable):
     @property
     def agree(self) -> bool:
         """Whether every run gives what the first gives, and has no other fault."""
-        return not any(self._complaints(index) for index in range(len(self.runs)))
+        return not any(self.complaints(index) for index in range(len(self.runs)))
 
     @property
     def largest_error(self) -> float:
@@ -37,7 +37,7 @@ class SideBySide(Drawable):
             raise KeyError(f"There is no run {which!r}. There are: {', '.join(self.labels)}.")
         return self.runs[self.labels.index(which) if isinstance(which, str) else which]
 
-    def _complaints(self, index: int) -> list[str]:
+    def complaints(self, index: int) -> list[str]:
         known = {fault.kind for fault in self.runs[0].faults}
         faults = [repr(fault) for fault in self.runs[index].faults if fault.kind not in known]
         return faults or [each.message for each in self.differences[index] if each.is_wrong]
@@ -47,7 +47,7 @@ class SideBySide(Drawable):
         rows.append(f"{self.labels[0]}: {self.runs[0]!r}".replace("\n", "\n    "))
         for index in range(1, len(self)):
             same = "the same, up to rounding" if self.differences[index] else "the same"
-            rows.append(f"{self.labels[index]}: {'; '.join(self._complaints(index)) or same}")
+            rows.append(f"{self.labels[index]}: {'; '.join(self.complaints(index)) or same}")
         return "\n".join(rows)
 
 

@@ -28,7 +28,7 @@ def run_line_steps(stage: Stage) -> list[Step]:
             raise WorkbenchError(f"{stage.name}:{line}: in this RUN line: {error}", line) from None
         if not steps:
             continue
-        scripts = [script for step in with_scripts(steps, []) for script in step.scripts]
+        scripts = [script.text for step in with_scripts(steps, []) for script in step.scripts]
         followed = " ".join([*map(str, steps), stage.snapshot.text, *scripts])
         if found := _REACHES_OUTSIDE.search(followed):
             raise WorkbenchError(
