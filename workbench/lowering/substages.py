@@ -14,7 +14,8 @@ from workbench.lowering.op_paths import printed_ops
 from workbench.lowering.replay import PassRun, once_each
 from workbench.lowering.stage import Failure, Stage
 from workbench.lowering.step import TRANSFORM_INTERPRETER
-from workbench.lowering.transform_run import Application, Place, Reading, applications_of
+from workbench.lowering.transform_record import Application, Place, Reading
+from workbench.lowering.transform_run import applications_of
 from workbench.lowering.wording import counted, listed
 
 _RESULT_NAMES = re.compile(r"((?:%[\w$.-]+(?::\d+)?[\s,]*)+)=\s*$")

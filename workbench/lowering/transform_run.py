@@ -6,7 +6,7 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,70 +16,14 @@ from workbench.ir.diagnostics import Diagnostic, collected_diagnostics, position
 from workbench.ir.snapshot import bytecode_of, opened, printed
 from workbench.ir.syntax import split_outside_brackets
 from workbench.lowering import transform_probes as probes
-from workbench.lowering.op_paths import Path as OpPath
 from workbench.lowering.op_paths import native_ops
 from workbench.lowering.step import Step
+from workbench.lowering.transform_record import Application, Place, Reading
 
 _GIVEN_ENTRY = "__workbench_entry"
 _SUPPRESSED_FAILURES = 20
 _HUGE_VECTOR = 2**16
-_MATCHES = re.compile(r"match|\.select$")
 _VECTOR = re.compile(r"vector<((?:\d+x)+)\w+>")
-
-
-@dataclass(frozen=True)
-class Place:
-    """Where a transform op stands: in a script of that name, or else in the program's file."""
-
-    op: str
-    script: str | None
-    line: int | None
-    column: int | None
-
-    def says(self, severity: str, message: str) -> Diagnostic:
-        if self.script:
-            return Diagnostic(severity, f"{self.script}:{self.line}: {self.op} {message}")
-        return Diagnostic(severity, f"{self.op} {message}", self.line, self.column)
-
-
-@dataclass
-class Reading:
-    """What one handle held."""
-
-    kind: str
-    made_by: tuple[Place, int] | None
-    """The transform op that gave it, and which result it is."""
-    found: str
-    """How many ops or values; or the parameters themselves."""
-    paths: list[OpPath] = field(default_factory=list)
-
-
-@dataclass
-class Application:
-    """One run of one transform op."""
-
-    site: int
-    place: Place
-    is_suppressed: bool
-    operands: list[Reading]
-    results: list[Reading] = field(default_factory=list)
-    runs_others: bool = False
-    bytecode: bytes | None = None
-    failure: str | None = None
-
-    @property
-    def matched_nothing(self) -> bool:
-        if self.place.op == "transform.foreach_match":
-            return not self.runs_others
-        is_empty = bool(self.results) and self.results[0].found == "0"
-        return is_empty and not self.failure and bool(_MATCHES.search(self.place.op))
-
-    def warnings(self) -> list[Diagnostic]:
-        if self.failure:
-            message = f"failed, and failures(suppress) hid it: {self.failure}"
-            return [self.place.says("warning", message)]
-        message = "matched nothing, so whatever uses its handle does nothing"
-        return [self.place.says("warning", message)] if self.matched_nothing else []
 
 
 class ScriptRun:
