@@ -1,18 +1,51 @@
-"""Integer and float arithmetic."""
+"""Integer and float arithmetic. Casts are in `arith_casts`.
+
+No meaning looks at its op's name, so that other dialects can share it through `alias`.
+"""
 
 import operator
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.definitions import Meaning, elementwise, prepare
+from workbench.interpreter.definitions import DEFINITIONS, Meaning, elementwise, prepare
+from workbench.interpreter.numeric import floats, integers
+from workbench.interpreter.numeric.integers import (
+    Binary,
+    reading,
+    signed,
+    unsigned,
+    width_of,
+    wrapped,
+)
 from workbench.interpreter.site import Site
-from workbench.interpreter.values import wrap
+from workbench.interpreter.values import Undefined, both, expand, marked, rank_of, select, split
 from workbench.ir.attributes import Elements
-from workbench.ir.types import IntegerType, element_of
+from workbench.ir.types import IntegerType, dtype_of, element_of
 
-_WRAPPING = {"arith.addi": operator.add, "arith.subi": operator.sub, "arith.muli": operator.mul}
-_FLOAT = {"arith.addf": operator.add, "arith.subf": operator.sub, "arith.mulf": operator.mul}
+Reader = Callable[[Any, int], Any]
+
+
+def alias(dialect: str, of: str, **names: str) -> None:
+    """Gives ops the meanings of another dialect's: `alias("llvm", "arith", fadd="addf")`."""
+    for name, known in names.items():
+        DEFINITIONS[f"{dialect}.{name}"] = DEFINITIONS[f"{of}.{known}"]
+
+
+def poisoned(op: Site, data: Any, where: Any, why: str) -> Any:
+    """`data`, with poison where a running thread has `where`."""
+    if where is np.False_ or not np.any(where):
+        return data
+    where = both(where, op.active(rank_of(op.type)))
+    return op.undefined(data, f"{why}, which gives poison", where) if where.any() else data
+
+
+def overflow_readers(op: Site) -> list[Reader]:
+    """How to read the numbers that the op's `nsw` and `nuw` flags promise will not wrap."""
+    flags = str(op.attributes.get("overflowFlags", ""))
+    return [read for flag, read in (("nsw", signed), ("nuw", unsigned)) if flag in flags]
 
 
 @prepare("arith.constant")
@@ -20,28 +53,195 @@ def constant(op: Site) -> Meaning:
     value = op.attributes["value"]
     if isinstance(value, Elements):
         value = value.array()
+    elif isinstance(op.type, IntegerType):
+        value = wrapped(int(value), op.type)
+    elif isinstance(value, float):
+        value = op.dtype.type(value)
     else:
-        value = wrap(value, op.type) if isinstance(op.type, IntegerType) else op.dtype.type(value)
+        op.unsupported(f"constants of type {op.type} are not modelled")
     return lambda: value
 
 
-@elementwise(*_WRAPPING)
-def wrapping(op: Site) -> Meaning:
-    function, element = _WRAPPING[op.name], element_of(op.type)
-    assert isinstance(element, IntegerType)
-    if element.width == 8 * op.dtype.itemsize:
-        return function
-    return lambda a, b: wrap(function(a.astype(np.int64), b.astype(np.int64)), element)
+def _wrapping(function: Binary, op: Site) -> Meaning:
+    plain, width = reading(signed, function, op.type), width_of(op.type)
+    if not (readers := overflow_readers(op)):
+        return plain
+
+    def checked(a: Any, b: Any) -> Any:
+        result, wrong = plain(a, b), np.False_
+        for read in readers:
+            wrong |= integers.overflows(function, *(read(x, width) for x in (a, b, result)), width)
+        return poisoned(op, result, wrong, "overflows")
+
+    return checked
 
 
-@elementwise(*_FLOAT)
-def float_arithmetic(op: Site) -> Meaning:
-    return _FLOAT[op.name]
+def _dividing(read: Reader, function: Binary, op: Site, can_overflow: bool = False) -> Meaning:
+    divide, width, rank = reading(read, function, op.type), width_of(op.type), rank_of(op.type)
+    least, is_exact = -(2 ** (width - 1)), "isExact" in op.attributes
+
+    def run(a: Any, b: Any) -> Any:
+        if b.ndim or b <= 0 or width == 1:
+            op.fault_if(b == 0, "undefined", "divides by zero", rank)
+            if can_overflow and np.any(by_minus_one := read(b, width) == -1):
+                wrong = by_minus_one & (read(a, width) == least)
+                op.fault_if(wrong, "undefined", f"divides {least} by -1, which overflows", rank)
+        if is_exact:
+            rest = read(a, width) % read(b, width)
+            return poisoned(op, divide(a, b), rest != 0, "is marked exact and leaves a remainder")
+        return divide(a, b)
+
+    return run
 
 
-@elementwise("arith.index_cast")
-def index_cast(op: Site) -> Meaning:
-    def cast(value: Any) -> Any:
-        return wrap(value, op.type)
+def _shifting(read: Reader, function: Binary, op: Site) -> Meaning:
+    shift, width = reading(read, function, op.type), width_of(op.type)
+    readers = overflow_readers(op)
 
-    return cast
+    def run(value: Any, count: Any) -> Any:
+        result, amount = shift(value, count), unsigned(count, width)
+        if np.any(far := amount >= width):
+            return poisoned(op, result, far, f"shifts by {width} or more")
+        lost = np.False_
+        for reader in readers:
+            lost |= reading(reader, operator.rshift, op.type)(result, count) != value
+        if "isExact" in op.attributes:
+            lost = reading(read, operator.lshift, op.type)(result, count) != value
+        return poisoned(op, result, lost, "shifts out bits that its flags say are not there")
+
+    return run
+
+
+def _plain(read: Reader, function: Binary, op: Site) -> Meaning:
+    return reading(read, function, op.type)
+
+
+def _remainder(a: Any, b: Any) -> Any:
+    return a - integers.truncated_quotient(a, b) * b if a.dtype.kind == "O" else np.fmod(a, b)
+
+
+_INTEGER_OPS: dict[str, Callable[[Site], Meaning]] = {
+    "addi": partial(_wrapping, operator.add),
+    "subi": partial(_wrapping, operator.sub),
+    "muli": partial(_wrapping, operator.mul),
+    "divsi": partial(_dividing, signed, integers.truncated_quotient, can_overflow=True),
+    "ceildivsi": partial(_dividing, signed, integers.ceiling_quotient, can_overflow=True),
+    "floordivsi": partial(_dividing, signed, operator.floordiv, can_overflow=True),
+    "remsi": partial(_dividing, signed, _remainder),
+    "divui": partial(_dividing, unsigned, operator.floordiv),
+    "ceildivui": partial(_dividing, unsigned, integers.ceiling_quotient),
+    "remui": partial(_dividing, unsigned, operator.mod),
+    "shli": partial(_shifting, signed, operator.lshift),
+    "shrsi": partial(_shifting, signed, operator.rshift),
+    "shrui": partial(_shifting, unsigned, operator.rshift),
+    "maxsi": partial(_plain, signed, np.maximum),
+    "minsi": partial(_plain, signed, np.minimum),
+    "maxui": partial(_plain, unsigned, np.maximum),
+    "minui": partial(_plain, unsigned, np.minimum),
+    "xori": partial(_plain, signed, operator.xor),
+}
+for _name, _prepare in _INTEGER_OPS.items():
+    elementwise(f"arith.{_name}")(_prepare)
+
+# Not `elementwise`: an operand that is all zeros or all ones decides these by itself.
+prepare("arith.andi")(lambda op: operator.and_)
+prepare("arith.ori")(lambda op: operator.or_)
+
+
+def _float(function: Meaning, op: Site) -> Meaning:
+    if element_of(op.type).text == "tf32":
+        return lambda *operands: floats.to_tf32(function(*operands))
+    dtype_of(op.type)  # refuses f80 and f128 before the run
+    return function
+
+
+_ROUNDING: dict[str, Meaning] = {
+    "addf": operator.add,
+    "subf": operator.sub,
+    "mulf": operator.mul,
+    "divf": operator.truediv,
+    "remf": np.fmod,
+}
+_EXACT: dict[str, Meaning] = {
+    "negf": operator.neg,
+    "maximumf": floats.maximum,
+    "minimumf": floats.minimum,
+    "maxnumf": floats.maximum_number,
+    "minnumf": floats.minimum_number,
+}
+for _name, _function in (_ROUNDING | _EXACT).items():
+    elementwise(f"arith.{_name}", exact=_name in _EXACT)(partial(_float, _function))
+
+
+@elementwise("arith.addui_extended")
+def add_with_carry(op: Site) -> Meaning:
+    add, width = reading(signed, operator.add, op.type), width_of(op.type)
+    return lambda a, b: (total := add(a, b), unsigned(total, width) < unsigned(a, width))
+
+
+def _multiply_extended(read: Reader, op: Site) -> Meaning:
+    width = width_of(op.type)
+    low = reading(signed, operator.mul, op.type)
+
+    def run(a: Any, b: Any) -> tuple[Any, Any]:
+        high = integers.high_product(read(a, width), read(b, width), width)
+        return low(a, b), wrapped(high, op.type)
+
+    return run
+
+
+elementwise("arith.mulsi_extended")(partial(_multiply_extended, signed))
+elementwise("arith.mului_extended")(partial(_multiply_extended, unsigned))
+
+# In the order of the enums, which the IR holds as numbers.
+INTEGER_PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
+_FLOAT_PREDICATES: tuple[Binary, ...] = (
+    lambda a, b: (a < b) & (a > b),
+    operator.eq,
+    operator.gt,
+    operator.ge,
+    operator.lt,
+    operator.le,
+    lambda a, b: (a < b) | (a > b),
+    lambda a, b: (a == a) & (b == b),
+)
+
+
+def comparison(predicate: str, width: int) -> Meaning:
+    compare: Meaning = getattr(operator, predicate[-2:])
+    read = unsigned if predicate[0] == "u" else signed
+    if read is signed and 1 < width <= 64:
+        return compare
+    return lambda a, b: np.asarray(compare(read(a, width), read(b, width)), bool)[()]
+
+
+@elementwise("arith.cmpi")
+def cmpi(op: Site) -> Meaning:
+    return comparison(INTEGER_PREDICATES[op.attributes["predicate"]], width_of(op.operand_types[0]))
+
+
+@elementwise("arith.cmpf")
+def cmpf(op: Site) -> Meaning:
+    number = op.attributes["predicate"]
+    if number < len(_FLOAT_PREDICATES):
+        return _FLOAT_PREDICATES[number]
+    # ueq is not one, ugt is not ole, and so on.
+    opposite = _FLOAT_PREDICATES[{14: 7, 15: 0}.get(number, 14 - number)]
+    return lambda a, b: ~opposite(a, b)
+
+
+@prepare("arith.select", carries=True)
+def select_(op: Site) -> Meaning:
+    axes = rank_of(op.type) - rank_of(op.operand_types[0])
+    is_numeric = not op.type.text.startswith(("memref", "!", "("))
+
+    def run(condition: Any, first: Any, second: Any) -> Any:
+        if type(condition) is np.bool_:
+            return first if condition else second
+        if not (isinstance(condition, Undefined) and is_numeric):
+            return select(op.defined(condition), first, second, axes)
+        data, where = split(select(condition.data, first, second, axes))
+        unknown = expand(condition.where, axes)
+        return marked(data, unknown if where is None else where | unknown, condition.cause)
+
+    return run

@@ -1,0 +1,203 @@
+"""Loops, conditions and accesses whose bounds and indices are affine maps."""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from functools import reduce
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+from workbench.interpreter.atomics import ATOMIC_KINDS
+from workbench.interpreter.definitions import Meaning, Region, define, prepare, yields
+from workbench.interpreter.dialects import vector_memory
+from workbench.interpreter.independence import plan_batch
+from workbench.interpreter.loops import batched, branch, counted_loop
+from workbench.interpreter.numeric.reductions import combiner, kind_of
+from workbench.interpreter.scalar_access import element_loader, element_storer
+from workbench.interpreter.site import Site
+from workbench.interpreter.undefined import through
+from workbench.ir.affine import AffineExpr, AffineMap
+
+Evaluator = Callable[[Sequence[Any]], Any]
+
+yields("affine.yield")
+
+_OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+    "add": operator.add,
+    "mul": operator.mul,
+    "mod": operator.mod,
+    "floordiv": operator.floordiv,
+    "ceildiv": lambda a, b: -(-a // b),
+}
+
+
+def _evaluator(op: Site, expression: AffineExpr, dims: int) -> Evaluator:
+    """A function of the operands. Loops evaluate it often, so the tree is walked only here."""
+    if expression.kind == "constant":
+        number = np.int64(expression.value)
+        return lambda _: number
+    if not expression.operands:
+        return operator.itemgetter(expression.value + dims * (expression.kind == "symbol"))
+    combine, divisor = _OPERATORS[expression.kind], expression.operands[1]
+    left, right = (_evaluator(op, side, dims) for side in expression.operands)
+    if expression.kind in ("add", "mul") or (divisor.kind == "constant" and divisor.value > 0):
+        return lambda operands: combine(left(operands), right(operands))
+
+    def divide(operands: Sequence[Any]) -> Any:
+        by = right(operands)
+        op.fault_if(by <= 0, "undefined", lambda at: f"divides by {at(by)}, which is not positive")
+        return combine(left(operands), by)
+
+    return divide
+
+
+def evaluator(op: Site, map_: AffineMap) -> Callable[[Sequence[Any]], list[Any]]:
+    results = [_evaluator(op, result, map_.dims) for result in map_.results]
+    return lambda operands: [result(operands) for result in results]
+
+
+def _indices(op: Site) -> Callable[[Sequence[Any]], Sequence[Any]]:
+    map_ = op.attributes["map"]
+    plain = tuple(AffineExpr("dim", dim) for dim in range(map_.dims + map_.symbols))
+    if map_.results == plain:
+        return lambda operands: operands
+    evaluate = evaluator(op, map_)
+    return lambda operands: evaluate([op.defined(operand) for operand in operands])
+
+
+@prepare("affine.apply")
+def apply(op: Site) -> Meaning:
+    map_ = op.attributes["map"]
+    evaluate = _evaluator(op, map_.results[0], map_.dims)
+    return lambda *operands: evaluate(operands)
+
+
+@prepare("affine.min", "affine.max")
+def extreme(op: Site) -> Meaning:
+    evaluate = evaluator(op, op.attributes["map"])
+    choose = np.minimum if op.name == "affine.min" else np.maximum
+    return lambda *operands: reduce(choose, evaluate(operands))
+
+
+@prepare("affine.load", effects=True, carries=True)
+def load(op: Site) -> Meaning:
+    read, indices = element_loader(op), _indices(op)
+    return lambda memref, *operands: read(memref, *indices(operands))
+
+
+@prepare("affine.store", effects=True, carries=True)
+def store(op: Site) -> Meaning:
+    write, indices = element_storer(op), _indices(op)
+    return lambda value, memref, *operands: write(value, memref, *indices(operands))
+
+
+@prepare("affine.vector_load", effects=True)
+def vector_load(op: Site) -> Meaning:
+    indices = _indices(op)
+    return lambda memref, *operands: vector_memory.load(op, memref, *indices(operands))
+
+
+@prepare("affine.vector_store", carries=True)
+def vector_store(op: Site) -> Meaning:
+    indices = _indices(op)
+    return lambda value, memref, *rest: vector_memory.store(op, value, memref, *indices(rest))
+
+
+@define("affine.prefetch")
+def prefetch(op: Site, *operands: Any) -> None:
+    """A hint, which may name any address."""
+
+
+@prepare("affine.for", effects=True, carries=True)
+def for_(op: Site) -> Meaning:
+    loop, step = counted_loop(op), op.attributes["step"]
+    lowers, uppers = (evaluator(op, op.attributes[f"{end}BoundMap"]) for end in ("lower", "upper"))
+    first, second = accumulate(op.attributes["operandSegmentSizes"][:2])
+
+    def run(*operands: Any, regions: Sequence[Region]) -> Sequence[Any]:
+        given = [op.defined(operand) for operand in operands[:second]]
+        lower, upper = lowers(given[:first]), uppers(given[first:])
+        bounds = reduce(np.maximum, lower), reduce(np.minimum, upper)
+        return loop(regions[0], *bounds, step, *operands[second:])
+
+    return run
+
+
+@prepare("affine.if", effects=True)
+def if_(op: Site) -> Meaning:
+    condition = op.attributes["condition"]
+    evaluate = evaluator(op, condition.constraints)
+
+    def run(*operands: Any, regions: Sequence[Region | None]) -> Sequence[Any]:
+        holds = np.True_
+        for value, is_equality in zip(evaluate(operands), condition.is_equality, strict=True):
+            holds = holds & (value == 0 if is_equality else value >= 0)
+        return branch(op, [(holds, regions[0]), (~holds, regions[1])])
+
+    return run
+
+
+@prepare("affine.parallel", effects=True, rounds=True)
+def parallel(op: Site) -> Meaning:
+    names = [list(ATOMIC_KINDS)[number] for number in op.attributes["reductions"]]
+    kinds = [kind_of(f"arith.{name}") or kind_of(f"arith.{name}i") for name in names]
+    if None in kinds:
+        op.unsupported("one of its reductions has no value to start from")
+    combiners = [combiner(kind, type_) for kind, type_ in zip(kinds, op.result_types, strict=True)]
+    plan = None if combiners else plan_batch(op, op.ir.regions[0][0].arguments)
+    lower_map, upper_map = (op.attributes[f"{end}BoundsMap"] for end in ("lower", "upper"))
+    lowers, uppers, split_at = evaluator(op, lower_map), evaluator(op, upper_map), lower_map.dims
+    split_at += lower_map.symbols
+
+    def bounds(end: str, values: list[Any], choose: Callable[[list[int]], int]) -> list[int]:
+        numbers = [op.uniform(value, "a bound") for value in values]
+        ends = accumulate(op.attributes[f"{end}BoundsGroups"].array().tolist(), initial=0)
+        return [choose(numbers[start:stop]) for start, stop in pairwise(ends)]
+
+    def run(*operands: Any, regions: Sequence[Region]) -> Sequence[Any]:
+        starts = bounds("lower", lowers(operands[:split_at]), max)
+        stops = bounds("upper", uppers(operands[split_at:]), min)
+        ranges = list(map(range, starts, stops, op.attributes["steps"]))
+        totals = [combine.identity for combine in combiners]
+        if plan and batched(op, plan, regions[0], ranges, np.dtype(np.int64)):
+            return totals
+        for number in range(math.prod(map(len, ranges))):
+            point = _digits(number, [len(each) for each in ranges[1:]])
+            terms = regions[0](*(np.int64(r[at]) for r, at in zip(ranges, point, strict=False)))
+            totals = [through(*triple) for triple in zip(combiners, totals, terms, strict=True)]
+            op.machine.tick(op.ir)
+        return totals
+
+    return run
+
+
+def _digits(number: Any, inner: Sequence[Any]) -> list[Any]:
+    """One more than `inner` has sizes: the first digit has no bound."""
+    digits = []
+    for size in reversed(inner):
+        number, digit = divmod(number, size)
+        digits.append(digit)
+    return [number, *reversed(digits)]
+
+
+def _inner_basis(op: Site, dynamic: Sequence[Any], count: int) -> list[Any]:
+    basis = op.mixed("static_basis", dynamic)
+    return basis[len(basis) - count + 1 :]
+
+
+@define("affine.delinearize_index", variadic=True)
+def delinearize_index(op: Site, linear: Any, *dynamic: Any) -> Sequence[Any]:
+    basis = _inner_basis(op, dynamic, len(op.result_types))
+    for size in basis:
+        op.fault_if(size <= 0, "undefined", "has a basis that is not positive")
+    return _digits(linear, basis)
+
+
+@define("affine.linearize_index")
+def linearize_index(op: Site, *operands: Any) -> Any:
+    (linear, *digits), dynamic = op.groups(operands)
+    for digit, size in zip(digits, _inner_basis(op, dynamic, len(digits) + 1), strict=True):
+        linear = linear * size + digit
+    return linear

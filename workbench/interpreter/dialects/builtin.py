@@ -1,0 +1,94 @@
+"""The casts that a conversion leaves between what it has converted and what it has not."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from workbench.interpreter import llvm_abi
+from workbench.interpreter.definitions import Meaning, prepare
+from workbench.interpreter.dialects.complex import from_parts
+from workbench.interpreter.dialects.llvm.layout import layout_of
+from workbench.interpreter.moving import moved
+from workbench.interpreter.numeric.integers import signed, width_of, wrapped
+from workbench.interpreter.place import MemRef
+from workbench.interpreter.site import Site
+from workbench.interpreter.undefined import through
+from workbench.interpreter.values import Aggregate, Undefined, rank_of, reshape
+from workbench.ir.types import ComplexType, IntegerType, MemRefType, Type, element_of
+
+
+@dataclass(frozen=True, eq=False)
+class _Parked:
+    """Values in a type that gives them no meaning. Only a cast back can use them."""
+
+    values: Sequence[Any]
+    types: Sequence[Type]
+
+
+@prepare("builtin.unrealized_conversion_cast", carries=True, variadic=True)
+def cast(op: Site) -> Meaning:
+    sources, targets = op.operand_types, op.result_types
+    if sources == targets or {type_.text for type_ in sources + targets} == {"index", "i64"}:
+        return lambda *values: values
+
+    def run(*values: Any) -> Sequence[Any]:
+        types = sources
+        if len(values) == 1 and isinstance(values[0], _Parked):
+            values, types = tuple(values[0].values), list(values[0].types)
+        if len(values) == len(targets):
+            return [converted(op, *triple) for triple in zip(values, types, targets, strict=True)]
+        if len(values) > 1 and [isinstance(t, MemRefType) for t in targets] == [True]:
+            return llvm_abi.received(op, values, targets)
+        if [isinstance(t, MemRefType) for t in types] == [True]:
+            return llvm_abi.passed(op, values, types, targets)
+        if len(targets) != 1:
+            op.unsupported(f"nothing says how {len(values)} values become {len(targets)}")
+        return [_Parked(values, types)]
+
+    return run
+
+
+def converted(op: Site, value: Any, source: Type, target: Any) -> Any:
+    if source == target:
+        return value
+    if target.text.startswith("!llvm"):
+        return _to_llvm(op, value, source, target)
+    if source.text.startswith("!llvm"):
+        return _from_llvm(op, value, source, target)
+    if not isinstance(value, np.ndarray | np.generic | Undefined):
+        return value
+    if target.text.startswith(("!", "memref")):
+        return _Parked([value], [source])
+    shapes = [getattr(type_, "shape", None) or () for type_ in (source, target)]
+    if None not in shapes[0] + shapes[1] and shapes[0] != shapes[1]:
+        if math.prod(shapes[0]) != math.prod(shapes[1]):
+            return _Parked([value], [source])
+        value = moved(lambda array: reshape(array, rank_of(source), shapes[1])[()], value)
+    if all(isinstance(element_of(type_), IntegerType) for type_ in (source, target)):
+        return through(lambda x: wrapped(signed(x, width_of(source)), target), value)
+    return llvm_abi.retyped(value, target)
+
+
+def _to_llvm(op: Site, value: Any, source: Type, target: Type) -> Any:
+    if isinstance(source, ComplexType):
+        return Aggregate((through(np.real, value), through(np.imag, value)), (0, 0))
+    if isinstance(value, MemRef) and target.text.startswith("!llvm.ptr"):
+        return np.int64(0) + value.address + value.offset * value.dtype.itemsize
+    value = llvm_abi.to_llvm(op, value, source)
+    is_usual = isinstance(source, MemRefType) and "i32" not in target.text
+    return value if is_usual else layout_of(target).retyped(value)
+
+
+def _from_llvm(op: Site, value: Any, source: Type, target: Any) -> Any:
+    if isinstance(target, ComplexType):
+        return through(from_parts, *value.items)
+    if isinstance(target, MemRefType) and source.text.startswith("!llvm.ptr"):
+        if target.shape is None or None in target.shape:
+            op.unsupported("a bare pointer says nothing of dynamic sizes")
+        return MemRef.of(target, op.defined(value), 0, target.shape, target.strides)
+    if isinstance(value, Aggregate) and not isinstance(target, MemRefType):
+        op.machine.compiler.guard_meanings()  # its rows may be poison
+    return llvm_abi.retyped(llvm_abi.from_llvm(op, value, target), target)

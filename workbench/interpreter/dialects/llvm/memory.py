@@ -1,0 +1,328 @@
+"""Addresses, loads and stores, the stack, and globals."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from workbench.interpreter import access, atomics
+from workbench.interpreter.buffers import allocation_of
+from workbench.interpreter.definitions import Meaning, define, prepare
+from workbench.interpreter.dialects.llvm.calls import function_address
+from workbench.interpreter.dialects.llvm.layout import Layout, layout_of, plain_type
+from workbench.interpreter.dialects.llvm.values import constant_of
+from workbench.interpreter.dialects.vector import bits_as
+from workbench.interpreter.dialects.vector_memory import packed_positions
+from workbench.interpreter.entry import lookup
+from workbench.interpreter.kernels import scoped_memref
+from workbench.interpreter.moving import moved
+from workbench.interpreter.numeric import floats
+from workbench.interpreter.numeric.integers import width_of
+from workbench.interpreter.place import Place, integer, space_of
+from workbench.interpreter.scalar_access import pointer_loader, pointer_storer
+from workbench.interpreter.site import Site
+from workbench.interpreter.values import Aggregate, bits, expand, rank_of, select
+from workbench.ir.attributes import Elements
+from workbench.ir.model import Op
+from workbench.ir.syntax import integers_in
+from workbench.ir.types import IntegerType, MemRefType, Type, dtype_of, element_of
+
+_BIT, _BYTE = IntegerType("i1", 1), IntegerType("i8", 8)
+_DYNAMIC_INDEX = -(2**31)
+
+
+def _space_number(pointer: Type) -> int | None:
+    return next(iter(integers_in(element_of(pointer).text)), None)
+
+
+def _space(op: Site, position: int) -> str | None:
+    return space_of(_space_number(op.operand_types[position]))
+
+
+def raw_memref_type(size: int, space: Any, element: Type = _BYTE) -> MemRefType:
+    return MemRefType(f"memref<{size}x{element}>", (size,), element, (1,), 0, space)
+
+
+@prepare("llvm.getelementptr")
+def getelementptr(op: Site) -> Meaning:
+    layout, fixed, scales = layout_of(op.attributes["elem_type"]), 0, []
+    for depth, index in enumerate(op.attributes["rawConstantIndices"]):
+        known = 0 if index == _DYNAMIC_INDEX else index
+        if depth and layout.leaf:
+            layout, offset = layout_of(layout.leaf.element), known * layout.dtype.itemsize
+        else:
+            layout, offset = layout.field(known) if depth else (layout, known * layout.size)
+        fixed += offset
+        scales += [np.int64(layout.size)] * (index == _DYNAMIC_INDEX)
+    if len(scales) == 1 and not fixed and not rank_of(op.type):
+        return lambda base, index: base + index * scales[0]
+    extra = [rank_of(op.type) - rank_of(type_) for type_ in op.operand_types]
+
+    def run(*operands: Any) -> Any:
+        address, *indices = map(expand, operands, extra)
+        return sum((i * scale for i, scale in zip(indices, scales, strict=True)), address + fixed)
+
+    return run
+
+
+@prepare("llvm.alloca", effects=True)
+def alloca(op: Site) -> Meaning:
+    each, space = layout_of(op.attributes["elem_type"]).size, _space_number(op.type)
+
+    def run(count: Any) -> Any:
+        size = op.uniform(count, "the size") * each
+        type_ = raw_memref_type(size, space)
+        return np.int64(scoped_memref(op, op.ir, op.ir.results[0].name, type_, [size]).address)
+
+    return run
+
+
+@define("llvm.intr.stacksave", effects=True)
+def stacksave(op: Site) -> Any:
+    return np.int64(len(op.machine.stack))
+
+
+@define("llvm.intr.stackrestore")
+def stackrestore(op: Site, depth: Any) -> None:
+    if op.machine.mask is None:  # else other threads may still need theirs
+        op.machine.unwind(op.uniform(depth), op)
+
+
+def _row(address: Any, type_: Any, space: str | None) -> Place:
+    return Place(address, dtype_of(type_), shape=type_.shape, strides=(1,), space=space)
+
+
+def _packed_bytes(type_: Any) -> Any:
+    """For a vector of elements that are not whole bytes, the bytes that hold its bits."""
+    if rank_of(type_) and width_of(type_) not in (8, 16, 32, 64):
+        return plain_type(Type(f"vector<{-(-type_.shape[0] * width_of(type_) // 8)}xi8>"))
+    return None
+
+
+def loader(op: Site, layout: Layout, space: str | None) -> Callable[[Any], Any]:
+    leaf = layout.leaf
+    if not leaf:
+        loaders = {field: loader(op, field, space) for field in layout.fields}
+        return lambda address: layout.assembled(
+            lambda field, index: loaders[field](op.defined(address) + layout.field(index)[1])
+        )
+    if not layout.rank:
+        return pointer_loader(op, layout.dtype, space)
+    if not (packed := _packed_bytes(leaf)):
+        return lambda address: op.load(_row(op.defined(address), leaf, space))
+    width, count = width_of(leaf), leaf.shape[0]
+
+    def unpacked(address: Any) -> Any:
+        digits = bits_as(op.load(_row(op.defined(address), packed, space)), packed, _BIT)
+        return bits_as(moved(lambda x: x[..., : count * width], digits), _BIT, leaf)
+
+    return unpacked
+
+
+def storer(op: Site, layout: Layout, space: str | None) -> Callable[[Any, Any], None]:
+    leaf = layout.leaf
+    if leaf and not layout.rank:
+        return pointer_storer(op, layout.dtype, space)
+    storers = {field: storer(op, field, space) for field in layout.fields}
+    packed = _packed_bytes(leaf)
+
+    def in_whole_bytes(digits: Any) -> Any:
+        return np.pad(digits, [(0, 0)] * (digits.ndim - 1) + [(0, -digits.shape[-1] % 8)])
+
+    def store(value: Any, address: Any) -> None:
+        address = op.defined(address)
+        if packed:
+            value = bits_as(moved(in_whole_bytes, bits_as(value, leaf, _BIT)), _BIT, packed)
+        if leaf:
+            return op.store(_row(address, packed or leaf, space), value)
+        for index, item in enumerate(value.items):
+            field, offset = layout.field(index)
+            storers[field](item, address + offset)
+
+    return store
+
+
+@prepare("llvm.load", effects=True, carries=True)
+def load(op: Site) -> Meaning:
+    return loader(op, layout_of(op.type), _space(op, 0))
+
+
+@prepare("llvm.store", effects=True, carries=True)
+def store(op: Site) -> Meaning:
+    return storer(op, layout_of(op.operand_types[0]), _space(op, 1))
+
+
+def _masked_place(op: Site, position: int, address: Any, mask: Any, type_: Type) -> Place:
+    type_, space = plain_type(type_), _space(op, position)
+    if rank_of(op.operand_types[position]):
+        return Place(op.defined(address, 1, mask), dtype_of(type_), rank=1, space=space)
+    if op.name.endswith(("expandload", "compressstore")):
+        address = expand(op.defined(address), 1)
+        return Place(address, dtype_of(type_), packed_positions(mask), 1, space=space)
+    return _row(op.defined(address), type_, space)
+
+
+@define(
+    *(f"llvm.intr.masked.{name}" for name in ("load", "gather", "expandload")),
+    effects=True,
+    carries=True,
+)
+def masked_load(op: Site, address: Any, mask: Any, *passthru: Any) -> Any:
+    mask = op.defined(mask, 1)
+    value = op.load(_masked_place(op, 0, address, mask, op.type), mask, *passthru)
+    if passthru or mask.all():
+        return value
+    return select(mask, value, op.undefined(np.zeros(op.type.shape, layout_of(op.type).dtype)), 0)
+
+
+@define(*(f"llvm.intr.masked.{n}" for n in ("store", "scatter", "compressstore")), carries=True)
+def masked_store(op: Site, value: Any, address: Any, mask: Any) -> None:
+    mask = op.defined(mask, 1)
+    op.store(_masked_place(op, 1, address, mask, op.operand_types[0]), value, mask)
+
+
+def _columns(op: Site, address: Any, stride: Any, type_: Type) -> Place:
+    rows, columns = op.attributes["rows"], op.attributes["columns"]
+    numbers = np.arange(rows * columns)
+    offsets = numbers // rows * expand(integer(op.defined(stride)), 1) + numbers % rows
+    return Place(expand(op.defined(address), 1), dtype_of(type_), offsets, 1)
+
+
+@define("llvm.intr.matrix.column.major.load", effects=True)
+def matrix_load(op: Site, address: Any, stride: Any) -> Any:
+    return op.load(_columns(op, address, stride, op.type))
+
+
+@define("llvm.intr.matrix.column.major.store", carries=True)
+def matrix_store(op: Site, value: Any, address: Any, stride: Any) -> None:
+    op.store(_columns(op, address, stride, op.operand_types[0]), value)
+
+
+def _spans(op: Site, size: int, *addresses: Any) -> list[Place]:
+    """`size` bytes at each address, in the elements that the buffers have, where that fits."""
+    firsts = [int(np.ravel(address)[0]) for address in addresses]
+    owners = [op.machine.memory.owner(first) for first in firsts]
+    dtypes = [owner.data.dtype for owner in owners if owner and not owner.untyped]
+    aligned = math.gcd(size, *(int(np.bitwise_or.reduce(a, axis=None)) for a in addresses), 16)
+    dtype = next((d for d in dtypes if not aligned % d.itemsize), np.dtype(f"u{min(aligned, 4)}"))
+    return [Place(at, dtype, shape=(size // dtype.itemsize,), strides=(1,)) for at in addresses]
+
+
+def _size(op: Site, given: tuple[Any, ...]) -> int:
+    size: int = op.uniform(op.defined(given[0]), "the size") if given else op.attributes["len"]
+    if size < 0:
+        op.fault("out-of-bounds", f"is given the size {size}")
+    return size
+
+
+@define("llvm.intr.memcpy", "llvm.intr.memcpy.inline", "llvm.intr.memmove")
+def copy_bytes(op: Site, target: Any, source: Any, *size: Any) -> None:
+    access.copy(op, *_spans(op, _size(op, size), op.defined(source), op.defined(target)))
+
+
+@define("llvm.intr.memset", "llvm.intr.memset.inline")
+def set_bytes(op: Site, target: Any, byte: Any, *size: Any) -> None:
+    (place,) = _spans(op, _size(op, size), op.defined(target))
+    pattern = np.repeat(
+        np.asarray(op.defined(byte)).astype("u1")[..., None], place.dtype.itemsize, -1
+    )
+    op.store(place, pattern.view(place.dtype))
+
+
+def _unsigned(function: Meaning) -> Meaning:
+    return lambda old, new: function(bits(old), bits(new)).view(old.dtype)
+
+
+# In the order of llvm's AtomicBinOp, which the IR holds as a number.
+_ATOMIC_KINDS: tuple[Meaning, ...] = (
+    lambda old, new: new,
+    np.add,
+    np.subtract,
+    np.bitwise_and,
+    lambda old, new: ~(old & new),
+    np.bitwise_or,
+    np.bitwise_xor,
+    np.maximum,
+    np.minimum,
+    _unsigned(np.maximum),
+    _unsigned(np.minimum),
+    np.add,
+    np.subtract,
+    np.fmax,
+    np.fmin,
+    _unsigned(lambda old, new: np.where(old >= new, 0, old + 1)),
+    _unsigned(lambda old, new: np.where((old == 0) | (old > new), new, old - 1)),
+    _unsigned(lambda old, new: np.where(old >= new, old - new, old)),
+    _unsigned(lambda old, new: old - np.minimum(old, new)),
+    floats.maximum,
+    floats.minimum,
+)
+
+
+@define("llvm.atomicrmw", effects=True, rounds=True)
+def atomicrmw(op: Site, address: Any, value: Any) -> Any:
+    type_, space = plain_type(op.type), _space(op, 0)
+    shape = getattr(type_, "shape", ())
+    place = Place(address, dtype_of(type_), shape=shape, strides=(1,) * len(shape), space=space)
+    return atomics.update(op, place, _ATOMIC_KINDS[op.attributes["bin_op"]], value)
+
+
+@define("llvm.cmpxchg", effects=True)
+def cmpxchg(op: Site, address: Any, expected: Any, new: Any) -> Aggregate:
+    place = Place(address, new.dtype, space=_space(op, 0))
+    old = atomics.update(op, place, lambda old, a, b: np.where(old == a, b, old), expected, new)
+    return Aggregate((old, old == expected), (0, 0))
+
+
+@prepare("llvm.mlir.addressof", effects=True)
+def addressof(op: Site) -> Meaning:
+    machine, target = op.machine, lookup(op.ir, op.attributes["global_name"])
+    if target is None or target.name not in ("llvm.func", "llvm.mlir.global"):
+        op.unsupported("it names neither a function nor a global")
+    if target.name == "llvm.func":
+        address = function_address(op, target)
+        return lambda: address
+    layout, name = layout_of(target.attributes["global_type"]), f"@{target.symbol}"
+    space, initialize = target.attributes.get("addr_space"), _initializer(op, target, layout)
+
+    def run() -> Any:
+        if machine.threads and space_of(space) == "workgroup":
+            size = layout.size or machine.state.get("dynamic shared bytes", 0)
+            owner = target if layout.size else "dynamic"
+            return np.int64(
+                scoped_memref(op, owner, name, raw_memref_type(size, 3), [size]).address
+            )
+        if target not in machine.state:
+            type_ = raw_memref_type(layout.size, space)
+            buffer = machine.memory.allocate_memref(op, name, type_, [layout.size])
+            machine.state[target] = np.int64(buffer.address)
+            allocation = allocation_of(op, buffer)
+            initialize(allocation)
+            allocation.constant = "constant" in target.attributes
+        return machine.state[target]
+
+    return run
+
+
+def _initializer(op: Site, declaration: Op, layout: Layout) -> Callable[[Any], None]:
+    value, ops = declaration.attributes.get("value"), list(declaration.children())
+    only = ops[0].name if len(ops) == 2 else None
+    if only == "llvm.mlir.zero":
+        value = np.zeros((), layout.dtype)
+    elif isinstance(value, str):
+        value = np.frombuffer(value.encode(errors="surrogateescape"), np.int8)
+    elif isinstance(value, Elements) and value.array().nbytes == layout.size:
+        value = value.array().ravel()
+    elif value is not None or (ops and only not in ("llvm.mlir.undef", "llvm.mlir.poison")):
+        made = op.machine.function(declaration) if ops else None
+        constant = None if ops else constant_of(op, layout, value)
+        write = storer(op, layout, None)
+        return lambda memory: write(made()[0] if made else constant, np.int64(memory.base))
+
+    def fill(allocation: Any) -> None:
+        if value is not None and layout.size:
+            allocation.adapt(value.dtype, 0)
+            allocation.fill(value)
+
+    return fill

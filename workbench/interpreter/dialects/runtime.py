@@ -1,0 +1,184 @@
+"""Functions that test programs declare and a runner supplies: MLIR's, and those of Intel's tests.
+
+Clocks and random numbers give the same values in every run, so that stages can be compared.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from workbench.interpreter import llvm_abi
+from workbench.interpreter.definitions import runner_function
+from workbench.interpreter.dialects import memref
+from workbench.interpreter.numeric import floats
+from workbench.interpreter.place import MemRef, Place
+from workbench.interpreter.site import Site
+from workbench.interpreter.values import split, times, widened
+
+ELEMENT_TYPES: dict[str, np.dtype[Any]] = {
+    "BF16": np.dtype(ml_dtypes.bfloat16),
+    "Ind": np.dtype(np.uint64),
+    **{f"I{8 * size}": np.dtype(f"i{size}") for size in (1, 2, 4, 8)},
+    **{f"F{8 * size}": np.dtype(f"f{size}") for size in (2, 4, 8)},
+    **{f"C{4 * size}": np.dtype(f"c{size}") for size in (8, 16)},
+}
+_TICK_SECONDS = 0.001
+
+
+def unranked_arguments(op: Site, arguments: Sequence[Any], dtype: np.dtype[Any]) -> list[Any]:
+    """Memrefs or tensors; also from IR that was written in the llvm dialect, which passes each as
+    a rank and a pointer, or through the C interface as a pointer to those two."""
+    if not all(isinstance(split(argument)[0], np.int64) for argument in arguments):
+        return list(arguments)
+    words = [op.defined(argument) for argument in arguments]
+    if not op.operand_types[0].text.startswith("i"):
+        pairs = (Place(at, np.dtype(np.int64), shape=(2,), strides=(1,)) for at in words)
+        words = [word for pair in pairs for word in op.defined(op.load(pair), 1)]
+    spelled = zip(words[::2], words[1::2], strict=True)
+    return [llvm_abi.unranked_memref(op, rank, address, dtype) for rank, address in spelled]
+
+
+def contents(op: Site, source: Any) -> Any:
+    """All elements of a memref or a tensor, which have to be defined."""
+    if op.machine.shape:
+        op.unsupported("this function runs on the host only")
+    value = op.load(source.whole()) if isinstance(source, MemRef) else source
+    return np.asarray(op.defined(value, np.ndim(split(value)[0])))
+
+
+def _same_shape(op: Site, first: Any, second: Any) -> tuple[Any, Any]:
+    one, other = contents(op, first), contents(op, second)
+    if one.size != other.size:
+        op.fault("out-of-bounds", f"compares {times(one.shape)} elements with {times(other.shape)}")
+    return one, other.reshape(one.shape)
+
+
+def _next_call(op: Site, name: str) -> int:
+    count: int = op.machine.state.get(name, 0) + 1
+    op.machine.state[name] = count
+    return count
+
+
+@runner_function("rtclock")
+def rtclock(op: Site) -> Any:
+    return np.float64(_next_call(op, "clock") * _TICK_SECONDS)
+
+
+@runner_function("nanoTime", "_mlir_ciface_nanoTime")
+def nano_time(op: Site) -> Any:
+    return np.int64(round(rtclock(op) * 1e9))
+
+
+@runner_function("printFlops")
+def print_flops(op: Site, flops: Any) -> None:
+    """mlir-runner writes this to its standard error, which is no part of a run's output."""
+
+
+@runner_function("rtsrand")
+def seed_generator(op: Site, seed: Any) -> Any:
+    """C++'s `std::mt19937`, which NumPy's legacy generator seeds in the same way."""
+    handle = _next_call(op, "generators")
+    op.machine.state["generator", handle] = np.random.RandomState(int(op.defined(seed)) % 2**32)
+    return np.int64(handle)
+
+
+@runner_function("rtrand")
+def random_up_to(op: Site, handle: Any, most: Any) -> Any:
+    generator = op.machine.state["generator", int(op.defined(handle))]
+    return np.int64(generator.randint(int(op.defined(most)) + 1))
+
+
+@runner_function("rtdrand")
+def drop_generator(op: Site, handle: Any) -> None:
+    op.machine.state.pop(("generator", int(op.defined(handle))), None)
+
+
+@runner_function("memrefCopy")
+def memref_copy(op: Site, item_bytes: Any, *pointers: Any) -> None:
+    def described(pointer: Any, dtype: np.dtype[Any]) -> MemRef:
+        pair = Place(op.uniform(op.defined(pointer)), np.dtype(np.int64), 0, 0, (2,), (1,))
+        rank, address = op.defined(op.load(pair), 1)
+        return llvm_abi.unranked_memref(op, rank, address, dtype)
+
+    size = op.uniform(op.defined(item_bytes))
+    source, target = (described(pointer, np.dtype(np.uint8)) for pointer in pointers)
+    owner = op.machine.memory.owner(source.address)
+    is_typed = owner is not None and owner.data.itemsize == size
+    dtype = owner.data.dtype if owner and is_typed else np.dtype(f"u{size}" if size <= 8 else "c16")
+    source.dtype = target.dtype = dtype
+    memref.copy(op, source, target)
+
+
+def _verify(suffix: str, op: Site, *arguments: Any) -> Any:
+    """The count of elements that differ, or -1 if the shapes do."""
+    sources = unranked_arguments(op, arguments, ELEMENT_TYPES[suffix])
+    actual, expected = (contents(op, source) for source in sources)
+    if actual.shape != expected.shape:
+        return np.int64(-1)
+    same = actual == expected
+    if suffix in ("F32", "F64"):
+        epsilon = {"F32": 1e-6, "F64": 1e-12}[suffix]
+        close = np.abs(actual - expected) <= epsilon * np.maximum(np.abs(actual), np.abs(expected))
+        same = close & np.isfinite(actual) & np.isfinite(expected)
+    return np.int64(np.count_nonzero(~same))
+
+
+def _sort(op: Site, count: Any, target: MemRef) -> None:
+    place = target.block([0], [op.uniform(op.defined(count))])
+    op.store(place, np.sort(op.defined(op.load(place), 1)))
+
+
+for _suffix in ELEMENT_TYPES:
+    _names = (f"verifyMemRef{_suffix}", f"_mlir_ciface_verifyMemRef{_suffix}")
+    runner_function(*_names)(partial(_verify, _suffix))
+runner_function("stdSortI64", "stdSortF32", "stdSortF64")(_sort)
+
+
+def _for_floats(stem: str) -> list[str]:
+    return [f"{stem}{suffix}" for suffix in ("F16", "BF16", "F32")]
+
+
+@runner_function(*_for_floats("fillResource1D"))
+def fill(op: Site, target: MemRef, value: Any) -> None:
+    op.store(target.whole(), floats.rounded(op.defined(value), target.dtype))
+
+
+@runner_function(*_for_floats("fillResource1DRandom"))
+def fill_randomly(op: Site, target: MemRef, *arguments: Any) -> None:
+    low, high, whole = map(op.defined, arguments)
+    place, generator = target.whole(), np.random.default_rng(_next_call(op, "random fills"))
+    numbers = low + (high - low) * generator.random(place.shape, np.float32)
+    op.store(place, (np.trunc(numbers) + 0.0 if whole else numbers).astype(target.dtype))
+
+
+@runner_function(*_for_floats("printAllclose"))
+def print_allclose(op: Site, actual: MemRef, reference: MemRef) -> None:
+    got, wanted = map(widened, _same_shape(op, actual, reference))
+    close = np.all(np.abs(got - wanted) <= 1e-4 + 1e-3 * np.abs(wanted))
+    op.machine.print(f"[ALLCLOSE: {'TRUE' if close else 'FALSE'}]\n")
+
+
+@runner_function(*_for_floats("printMaxError"))
+def print_max_error(op: Site, actual: MemRef, reference: MemRef) -> None:
+    got, wanted = (widened(array).ravel() for array in _same_shape(op, actual, reference))
+    absolute = np.abs(got - wanted)
+    relative = np.where(absolute == 0, 0, absolute / np.maximum(np.abs(got), np.abs(wanted)))
+    for title, errors in (("absolute", absolute), ("relative", relative)):
+        op.machine.print(f"Max {title} error {errors.max(initial=0):g}\n")
+
+
+def _gemm(rounds_to: Any, op: Site, a: MemRef, b: MemRef, c: MemRef) -> None:
+    left, right, start = (widened(contents(op, source)) for source in (a, b, c))
+    if left.shape[-1:] != right.shape[:1] or start.shape != left.shape[:1] + right.shape[1:]:
+        shapes = [times(array.shape) for array in (left, right, start)]
+        op.fault("out-of-bounds", "multiplies {} by {} into {}".format(*shapes))
+    total = left @ right
+    total += start
+    op.store(c.whole(), total.astype(rounds_to, copy=False).astype(c.dtype, copy=False))
+
+
+runner_function("gemmF16F16F32", "gemmBF16BF16F32")(partial(_gemm, np.float32))
+runner_function("gemmF16F16F16")(partial(_gemm, np.float16))

@@ -1,0 +1,83 @@
+"""Proves that a tensor which an op updates can be seen by nothing else afterwards."""
+
+from functools import lru_cache
+
+from workbench.interpreter.entry import callee_of
+from workbench.ir.model import Block, Op, Value
+
+_UPDATES = ("tensor.insert", "tensor.insert_slice", "vector.transfer_write")
+_LOOPS = ("scf.for", "affine.for")
+_COPY_WHAT_THEY_READ = ("tensor.dim", "tensor.extract", "tensor.extract_slice")
+_COPY_WHAT_THEY_READ += ("vector.transfer_read",)
+_NEVER_PASS_ON = ("tensor.empty", "tensor.extract_slice", "arith.constant", "linalg.")
+
+
+def sole_sources(update: Op) -> list[Value]:
+    """The updates, each named by the tensor that it writes into, whose results reach this one's
+    second operand and nothing that is still to run. Empty if they might also come another way."""
+    tensor = update.operands[1]
+    if isinstance(tensor.owner, Block) and tensor.owner.parent.name == "scf.forall":
+        # The loop keeps what it will return apart from the argument that its body reads.
+        loop = tensor.owner.parent
+        first = loop.operands[tensor.index - len(tensor.owner.arguments)]
+        is_output = update.parent is not None and update.parent.name == "scf.forall.in_parallel"
+        return [tensor] if is_output and _is_new(first) else []
+    sources, seen, pending = [], set(), [(tensor, update)]
+    while pending:
+        value, user = pending.pop()
+        if (value, user) in seen or _is_new(value):
+            continue
+        seen.add((value, user))
+        if not _ends_at(value, user):
+            return []
+        owner = value.owner
+        if isinstance(owner, Op) and owner.name in _UPDATES:
+            sources.append(owner.operands[1])
+            continue
+        loop = owner.parent if isinstance(owner, Block) else owner
+        if loop.name not in _LOOPS:
+            return []
+        from_end = value.index - len(owner.arguments if isinstance(owner, Block) else loop.results)
+        end = loop.regions[0][0].ops[-1]
+        pending += [(loop.operands[from_end], loop), (end.operands[from_end], end)]
+    return sources
+
+
+def _is_new(value: Value) -> bool:
+    """It is never the very array that an update returned."""
+    if isinstance(value.owner, Op):
+        return value.owner.name.startswith(_NEVER_PASS_ON)
+    function = value.owner.parent
+    is_parameter = function.name == "func.func" and value.owner is function.regions[0][0]
+    return is_parameter and function not in _called([*function.ancestors()][-1])
+
+
+def _ends_at(value: Value, user: Op) -> bool:
+    """`user` is its last use, and all before it leave no trace of the array."""
+    block = value.owner if isinstance(value.owner, Block) else value.owner.block
+    if block is None or user.block is not block or len(_region_of(block)) > 1:
+        return False
+    users = _users(block)[value]
+    *earlier, last = users
+    return last is user and all(op.name in _COPY_WHAT_THEY_READ for op in earlier)
+
+
+def _region_of(block: Block) -> list[Block]:
+    return next(region for region in block.parent.regions if block in region)
+
+
+@lru_cache(maxsize=8)
+def _users(block: Block) -> dict[Value, list[Op]]:
+    users: dict[Value, list[Op]] = {}
+    for op in (inner for outer in block.ops for inner in outer.walk()):
+        for operand in op.operands:
+            users.setdefault(operand, []).append(op)
+    return users
+
+
+@lru_cache(maxsize=1)
+def _called(module: Op) -> set[Op | None]:
+    ops = list(module.walk())
+    if any(op.name == "func.constant" for op in ops):
+        return set(ops)
+    return {callee_of(op) for op in ops}

@@ -1,0 +1,1 @@
+"""Arithmetic on MLIR's element types that several dialects share."""

@@ -1,0 +1,145 @@
+"""Float operations that round once, as IEEE 754 asks, in every float type."""
+
+from collections.abc import Callable
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from workbench.interpreter.values import bits, widened
+
+_NATIVE = (np.float16, np.float32, np.float64)
+_CACHED_ELEMENTS = 2**14
+_DEKKER_SPLIT = 2.0**27 + 1
+
+
+def rounded(value: Any, dtype: np.dtype[Any]) -> Any:
+    """To the nearest number of `dtype`, ties to even."""
+    if dtype in _NATIVE and (value.dtype in _NATIVE or value.dtype.kind in "iub"):
+        return value.astype(dtype, copy=False)
+    if value.itemsize < 4 or value.dtype == np.float32:
+        return value.astype(np.float32, copy=False).astype(dtype, copy=False)
+    # ml_dtypes goes through f32, which would round twice.
+    near = value.astype(np.float32)
+    return _to_odd(near, value.astype(np.float64) - near).astype(dtype)[()]
+
+
+def to_tf32(value: Any) -> Any:
+    """tf32 is held as an f32 whose last 13 bits are zero."""
+    pattern = bits(value)
+    kept = (pattern + np.uint32(0xFFF) + (pattern >> 13 & 1)) & np.uint32(0xFFFFE000)
+    return np.where(np.isnan(value), value, kept.view(np.float32))[()]
+
+
+def rounded_toward(value: Any, dtype: np.dtype[Any], mode: str) -> Any:
+    """`mode` is `downward`, `upward`, `toward_zero` or `to_nearest_away`."""
+    near, exact = rounded(value, dtype), value.astype(np.float64)
+    error = exact - near.astype(np.float64)
+    end = np.array(np.inf).astype(dtype)
+    end = end if np.isinf(end) else np.array(ml_dtypes.finfo(dtype).max, dtype)
+    other = np.nextafter(near, np.where(error > 0, end, -end))
+    inward = np.where(exact > 0, error < 0, error > 0)
+    is_tie = (other.astype(np.float64) - exact == error) & (error != 0)
+    better = {
+        "downward": error < 0,
+        "upward": error > 0,
+        "toward_zero": inward,
+        "to_nearest_away": is_tie & ~inward,
+    }
+    return np.where(better[mode], other, near)[()]
+
+
+def in_double(function: Callable[..., Any], dtype: np.dtype[Any]) -> Callable[..., Any]:
+    """`function`, computed in f64 so that its result is as good as `dtype` can hold."""
+
+    def run(*operands: Any) -> Any:
+        return rounded(function(*(x.astype(np.float64) for x in operands)), dtype)[()]
+
+    return function if dtype == np.float64 else in_pieces(run, dtype)
+
+
+def in_pieces(function: Callable[..., Any], dtype: np.dtype[Any]) -> Callable[..., Any]:
+    """An elementwise function of many steps, applied so that its temporaries stay in the cache."""
+
+    def run(*operands: Any) -> Any:
+        if all(x.size <= 4 * _CACHED_ELEMENTS for x in operands):
+            return function(*operands)
+        modes: Any = [*[["readonly"]] * len(operands), ["writeonly", "allocate"]]
+        dtypes = [*(x.dtype for x in operands), dtype]
+        flags: Any = ["external_loop", "buffered"]
+        with np.nditer(
+            [*operands, None], flags, modes, dtypes, buffersize=_CACHED_ELEMENTS
+        ) as pieces:
+            for *given, result in pieces:
+                result[...] = function(*given)
+            return pieces.operands[-1]
+
+    return run
+
+
+def fused_multiply_add(a: Any, b: Any, c: Any) -> Any:
+    dtype = a.dtype
+    if dtype == np.float64:
+        high, low = _exact_product(a, b)
+        total, error = _exact_sum(c, high)
+        result = total + _to_odd(*_exact_sum(error, low))
+        return np.where(np.isfinite(result) & (result != 0), result, high + c)[()]
+    product = np.multiply(widened(a), widened(b), dtype=np.float64)  # exact
+    total = product + widened(c)
+    # Rounding twice goes wrong only by way of a tie, which ends in zeros.
+    if dtype != np.float32 or np.any(total.view(np.int64) << 35 == -(2**63)):
+        total = _to_odd(*_exact_sum(product, c.astype(np.float64)))
+    return rounded(total, dtype)[()]
+
+
+def maximum(a: Any, b: Any) -> Any:
+    """NaN wins, and -0 is less than 0."""
+    return _with_ordered_zeros(np.maximum(a, b), a, b, np.bitwise_and)
+
+
+def minimum(a: Any, b: Any) -> Any:
+    return _with_ordered_zeros(np.minimum(a, b), a, b, np.bitwise_or)
+
+
+def maximum_number(a: Any, b: Any) -> Any:
+    """NaN loses."""
+    return _with_ordered_zeros(np.fmax(a, b), a, b, np.bitwise_and)
+
+
+def minimum_number(a: Any, b: Any) -> Any:
+    return _with_ordered_zeros(np.fmin(a, b), a, b, np.bitwise_or)
+
+
+def _with_ordered_zeros(result: Any, a: Any, b: Any, join: np.ufunc) -> Any:
+    tied = a == b
+    if not (tied.any() if tied.ndim else tied):
+        return result
+    return np.where(tied, join(bits(a), bits(b)).view(result.dtype), result)[()]
+
+
+def round_half_away(value: Any) -> Any:
+    whole = np.trunc(value)
+    return np.copysign(whole + np.copysign(np.abs(value - whole) >= 0.5, value), value)
+
+
+def _to_odd(near: Any, error: Any) -> Any:
+    """Of the two neighbours of an inexact result, the one whose last bit is set."""
+    moves = ((error > 0) | (error < 0)) & (bits(near) & 1 == 0)
+    beyond = np.copysign(np.inf, error).astype(near.dtype)
+    return np.where(moves, np.nextafter(near, beyond), near)
+
+
+def _exact_sum(a: Any, b: Any) -> tuple[Any, Any]:
+    total = a + b
+    of_b = total - a
+    return total, (a - (total - of_b)) + (b - of_b)
+
+
+def _exact_product(a: Any, b: Any) -> tuple[Any, Any]:
+    def halves(x: Any) -> tuple[Any, Any]:
+        scaled = x * _DEKKER_SPLIT
+        high = scaled - (scaled - x)
+        return high, x - high
+
+    (a_high, a_low), (b_high, b_low), product = halves(a), halves(b), a * b
+    return product, a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low
