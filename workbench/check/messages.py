@@ -45,6 +45,9 @@ def elements_of(
     threads, *shape = access.mask.shape
     position = np.arange(math.prod(shape))
     per_lane = launch is not None and threads_per_workgroup(launch)[1] > 1
+    subgroups: Any
+    lanes: Any
+    instruction: Any
     subgroups, lanes = (
         np.full((threads, 1), absent) if ids is None else ids[:, None]
         for ids, absent in ((access.subgroups, 0), (access.lanes, -1))

@@ -9,12 +9,15 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
 from workbench.check.inputs import seeded_arguments
 from workbench.errors import WorkbenchError
 from workbench.interpreter.entry import signature_of
 from workbench.interpreter.request import RunRequest, Unsupported
 from workbench.interpreter.result import Run
 from workbench.interpreter.run import interpret
+from workbench.ir.types import dtype_of
 from workbench.lowering.stage import Stage
 
 BACKENDS = ("interpreter", "cpu", "gpu")
@@ -64,7 +67,7 @@ def request_of(args: Sequence[Any], options: Mapping[str, Any]) -> RunRequest:
 def with_arguments(stage: Stage, request: RunRequest) -> RunRequest:
     """Every stage of a lowering gets the same ones: the first on which its input is sound."""
     if request.args:
-        return request
+        return _with_types_restored(stage, request)
     guesses = seeded_arguments(signature_of(stage, request.entry).inputs)
     first = replace(request, args=next(guesses))
     second = next(guesses, None)
@@ -74,6 +77,17 @@ def with_arguments(stage: Stage, request: RunRequest) -> RunRequest:
         if _is_sound(stage, guess := replace(request, args=args)):
             return guess
     return first
+
+
+def _with_types_restored(stage: Stage, request: RunRequest) -> RunRequest:
+    """A .npy file cannot name bf16 or the 8-bit floats, so they come back from one as raw bytes."""
+    args = list(request.args)
+    for index, value in enumerate(args):
+        if isinstance(value, np.ndarray) and value.dtype == f"V{value.dtype.itemsize}":
+            for type_ in signature_of(stage, request.entry).inputs[index : index + 1]:
+                if (dtype := dtype_of(type_)).kind == "V" and dtype.itemsize == value.itemsize:
+                    args[index] = value.view(dtype)
+    return replace(request, args=tuple(args))
 
 
 def _is_sound(stage: Stage, request: RunRequest) -> bool:
