@@ -113,13 +113,16 @@ def load(op: Site, place: Place, mask: Any = None, padding: Any = None) -> Any:
     return select(mask, value, np.zeros((), place.dtype) if padding is None else padding, 0)
 
 
-def fetch(access: Access) -> Any:
-    """The value that an access covers, marked where it is undefined."""
+def _data(access: Access) -> Any:
     allocation, dtype = access.allocation, access.place.dtype
     if access.pieces == 1:
-        data = access.get(allocation.bytes.view(dtype))
-    else:
-        data = np.ascontiguousarray(access.get(allocation.data)).view(dtype)[..., 0][()]
+        return access.get(allocation.bytes.view(dtype))
+    return np.ascontiguousarray(access.get(allocation.data)).view(dtype)[..., 0][()]
+
+
+def fetch(access: Access) -> Any:
+    """The value that an access covers, marked where it is undefined."""
+    allocation, data = access.allocation, _data(access)
     if allocation.undefined is None:
         return data
     notes = access.get(allocation.undefined)
@@ -165,13 +168,16 @@ def commit(access: Access, data: Any, notes: Any = 0) -> None:
 
 def copy(op: Site, source: Place, target: Place) -> None:
     """Moves bytes without using them: what was never written stays merely that."""
-    value = load(op, source)
-    if isinstance(value, Undefined) and value.cause.line == op.line:
-        for access in resolve(op, "write", target, None):
-            access.allocation.code_of(value.cause)
-            commit(access, value.data, value.where * np.uint8(NEVER_WRITTEN))
-    else:
-        store(op, target, value)
+    for reading in resolve(op, "read", source, None):
+        for observer in op.machine.observers:
+            observer(reading, None)
+        data, origin = _data(reading), reading.allocation
+        notes = 0 if origin.undefined is None else reading.get(origin.undefined)
+        if reading.pieces > 1 and origin.undefined is not None:
+            notes = np.max(notes, axis=-1)
+        with op.machine.masked(reading.active):
+            for writing in resolve(op, "write", target, None):
+                commit(writing, data, writing.allocation.adopt(notes, origin))
 
 
 def resolve(op: Site, kind: str, place: Place, mask: Any) -> Iterator[Access]:

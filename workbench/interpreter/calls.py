@@ -154,7 +154,8 @@ class _Loan:
 
     def __init__(self, op: Site, memref: MemRef, position: tuple[int, ...]) -> None:
         self._op, self._place = op, memref.whole()
-        value = op.machine.of_thread(op.load(self._place), len(self._place.shape), position)
+        with op.machine.unobserved():
+            value = op.machine.of_thread(op.load(self._place), len(self._place.shape), position)
         before, unwritten = split(value)
         self._before = np.array(before)
         if unwritten is not None:

@@ -25,7 +25,7 @@ from workbench.interpreter.launch import is_kernel, launch_of
 from workbench.interpreter.machine import Machine
 from workbench.interpreter.place import MemRef
 from workbench.interpreter.request import RunRequest, Unsupported
-from workbench.interpreter.result import Fault, Finished, Run, Trap
+from workbench.interpreter.result import Finished, Run, Trap
 from workbench.interpreter.site import Site
 from workbench.interpreter.values import Undefined, split
 from workbench.ir.types import MemRefType, TensorType, Type
@@ -60,15 +60,18 @@ class Execution:
             values = self._parameters()
             types = self.convention.buffered.inputs
             words = llvm_abi.passed(self._entry, values, types, own_signature(self.function).inputs)
+            finished = False
             with self._catching():
                 if launch:
                     returned = launch_function(self._entry, self.function, call, launch, words)
                 else:
                     returned = list(call(*words))
                 run.results = self._results(returned, values)
-            machine.observers, finished = [], not run.faults
+                finished = True
+            machine.observers = []
             run.args = [self._argument(index, finished) for index in range(len(self.args))]
         run.output, run.launches = machine.output, machine.launches
+        run.kernel_lines = machine.kernel_lines
         run.run_seconds = perf_counter() - started - run.compile_seconds
         return run
 
@@ -165,13 +168,9 @@ class Execution:
             self._run.undefined[key] = np.array(where)
             data = np.array(data)[()]
         if judge and cause and cause.kind == "uninitialized" and cause.buffer:
-            self._report_once(cause, key)
-        return np.asarray(data) if isinstance(type_, MemRefType | TensorType) else data
-
-    def _report_once(self, cause: Fault, key: tuple[str, int]) -> None:
-        if not any((f.kind, f.line) == (cause.kind, cause.line) for f in self._run.faults):
             title = f"{'argument' if key[0] == 'arg' else 'result'} {key[1]}"
-            self._run.faults.append(replace(cause, message=f"{cause.message} It reaches {title}."))
+            self.machine.report(replace(cause, message=f"{cause.message} It reaches {title}."))
+        return np.asarray(data) if isinstance(type_, MemRefType | TensorType) else data
 
 
 def _handed_back(given: Any) -> Any:

@@ -31,6 +31,7 @@ def run_kernel(
     if machine.shape:
         op.unsupported("a kernel cannot be launched from inside another")
     machine.launches.append(launch)
+    machine.kernel_lines.append(kernel.line)
     outer = machine.alone, machine.observers, machine.barrier_observers
     threads_in_one = math.prod(threads_per_workgroup(launch))
     if threads_in_one * math.prod(launch.grid) > 1:

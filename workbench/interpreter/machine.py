@@ -43,6 +43,7 @@ class Machine:
         self.faults: list[Fault] = []
         """Those after which the run goes on."""
         self.launches: list[Launch] = []
+        self.kernel_lines: list[int] = []
         self.state: dict[Any, Any] = {}
         """For dialects: whatever has to last for one run, such as globals."""
         self.focus: tuple[int, Triple] | None = None
@@ -110,6 +111,20 @@ class Machine:
                 raise
             message = f"line {op.line}: cannot run {op.name}: {error.message}"
             raise Unsupported(message, op.line) from None
+
+    def report(self, fault: Fault) -> None:
+        """Notes a fault after which the run goes on, once for each line."""
+        if not any((known.kind, known.line) == (fault.kind, fault.line) for known in self.faults):
+            self.faults.append(fault)
+
+    @contextmanager
+    def unobserved(self) -> Iterator[None]:
+        """For reads that are the workbench's own, and not the program's."""
+        observers, self.observers = self.observers, []
+        try:
+            yield
+        finally:
+            self.observers = observers
 
     def observe(self, observer: Observer) -> None:
         self.observers.append(observer)

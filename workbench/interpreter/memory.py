@@ -106,13 +106,24 @@ class Allocation:
 
     def code_of(self, cause: Fault) -> int:
         """The note for units that hold a value which is undefined for this reason."""
-        if self.undefined is None:
-            self.undefined, self.plain = np.zeros(self.data.size, np.uint8), False
+        self._expect_notes()
         for index, known in enumerate(self.causes):
             if (known.line, known.kind) == (cause.line, cause.kind) or index == 250:
                 return index + 2
         self.causes.append(cause)
         return len(self.causes) + 1
+
+    def adopt(self, notes: Any, origin: Allocation) -> Any:
+        """Another allocation's notes, as this one would write them."""
+        if not np.any(notes):
+            return 0
+        self._expect_notes()
+        codes = [0, NEVER_WRITTEN, *map(self.code_of, list(origin.causes))]
+        return np.array(codes, np.uint8)[notes] if origin.causes else notes
+
+    def _expect_notes(self) -> None:
+        if self.undefined is None:
+            self.undefined, self.plain = np.zeros(self.data.size, np.uint8), False
 
     def element_at(self, byte: int) -> tuple[int, ...]:
         """The index of the element that holds a byte. Its first entry may be out of range."""

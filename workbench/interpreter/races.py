@@ -59,10 +59,8 @@ class RaceDetector:
         allocation, threads = access.allocation, access.op.machine.threads
         if not allocation.shared or threads is None or len(self._reported) >= _MOST_RACES:
             return
-        if (
-            access.op.name == "llvm.cmpxchg"
-            or (access.op.attributes.get("ordering")
-            and access.kind != "atomic")
+        if access.op.name == "llvm.cmpxchg" or (
+            access.op.attributes.get("ordering") and access.kind != "atomic"
         ):
             return  # made to be used beside other threads' plain loads and atomics
         if threads is not self._threads:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from importlib import import_module
 from typing import Any, Protocol
 
 import numpy as np
@@ -61,6 +62,7 @@ class Fault(Drawable):
     """An index into `buffer.shape`. It lies outside that shape if the fault is out-of-bounds."""
     other: Actor | None = None
     """A race's earlier access, the op that freed a buffer, or the use of an undefined value."""
+    run: Run | None = None
 
     def __repr__(self) -> str:
         return f"{self.kind}: {self.message}"
@@ -90,8 +92,10 @@ class MemoryAccess:
     buffer: Buffer
     epoch: int
     """How many barriers the workgroup had passed."""
-    offsets: NDArray[np.int64]
-    """Into the flattened buffer, in its elements. They may lie outside it where `mask` is false."""
+    bytes: NDArray[np.int64]
+    """Where each element lies in the buffer. It may lie outside where `mask` is false."""
+    item_bytes: int
+    """The size of the buffer's elements."""
     mask: NDArray[np.bool_]
     subgroups: NDArray[np.int64] | None
     """One for each thread; `None` on the host and at workgroup level."""
@@ -103,6 +107,11 @@ class MemoryAccess:
     """Whether each thread named a whole block, and not each element's own address."""
     value: str | None
     """The name of the value that was loaded or stored."""
+
+    @property
+    def offsets(self) -> NDArray[np.int64]:
+        """Into the flattened buffer, in its elements."""
+        return self.bytes // self.item_bytes
 
 
 @dataclass(frozen=True)
@@ -143,6 +152,8 @@ class Run(Drawable):
     or `("output", 0)`. What is absent holds only integers and moved data."""
     launches: list[Any] = field(default_factory=list)
     """The `Launch` of each kernel that ran, in order."""
+    kernel_lines: list[int] = field(default_factory=list)
+    """For each launch, the line of its function or `gpu.launch`."""
     inspector: Inspector | None = None
 
     def value(
@@ -170,6 +181,10 @@ class Run(Drawable):
     def accesses(self, workgroup: Triple = (0, 0, 0), launch: int = 0) -> Recording:
         """The loads and stores of one workgroup of one launch, or the host's if there is none."""
         return self._inspector().accesses(workgroup, launch)
+
+    def memory(self, workgroup: Triple = (0, 0, 0), launch: int = 0, **model: Any) -> Any:
+        """One workgroup's loads and stores, with what each costs."""
+        return import_module("workbench.check.traffic").traffic_of(self, workgroup, launch, **model)
 
     def last_writer(
         self, position: int, element: tuple[int, ...], kind: str = "arg"

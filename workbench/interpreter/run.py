@@ -14,5 +14,7 @@ def interpret(stage: Stage, request: RunRequest) -> Run:
     run = execution.run()
     inspection.finish(run)
     run.inspector = inspection
+    for fault in run.faults:
+        fault.run = run
     run.rounding = rounding_of(execution.convention, execution.machine.compiler.definitions)
     return run

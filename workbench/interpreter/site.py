@@ -62,14 +62,20 @@ class Site:
         return self.machine.marked(data, where, self.describe("undefined", why))
 
     def defined(self, value: Any, rank: int = 0, mask: Any = None) -> Any:
-        """The value's data. It is a fault if an element in `mask` is undefined."""
+        """The value's data. It is a fault if an element in `mask` is undefined.
+
+        Unwritten memory holds zeros, which many programs count on, so the run goes on with those.
+        """
         if not isinstance(value, Undefined):
             return value
         position = self.machine.first(both(value.where, mask), rank)
         if position is not None:
-            user = self.actor(position)
-            message = f"{value.cause.message} It is used by {user}."
-            raise Trap(replace(value.cause, message=message, other=user))
+            user, fault = self.actor(position), value.cause
+            if fault.line != self.line:
+                fault = replace(fault, message=f"{fault.message} It is used by {user}.", other=user)
+            if fault.kind != "uninitialized":
+                raise Trap(fault)
+            self.machine.report(fault)
         return value.data
 
     def uniform(self, value: Any, what: str = "an operand") -> Any:
@@ -92,7 +98,9 @@ class Site:
         """A fault whose message reads "line N: <op> <text> (<thread>)."."""
         actor = self.actor(position)
         thread = f" ({actor.thread})" if actor.thread else ""
-        message = f"line {self.line}: {self.name} {text}{thread}. {advice}".rstrip()
+        callee = getattr(self.attributes.get("callee"), "path", None)
+        subject = f"@{callee[-1]}" if callee else self.name
+        message = f"line {self.line}: {subject} {text}{thread}. {advice}".rstrip()
         ids = (actor.workgroup, actor.subgroup, actor.lane)
         return Fault(kind, message, self.line, self.name, *ids, **facts)
 

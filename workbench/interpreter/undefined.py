@@ -34,7 +34,11 @@ def guarded(op: Site, definition: Definition, meaning: Meaning) -> Meaning:
             return through(lambda *values: meaning(*values, **regions), *operands)
         except (Trap, _NotNumeric):
             # The undefined element served as an index, a size or a divisor.
-            return meaning(*_all_defined(op, operands), **regions)
+            known = len(op.machine.faults)
+            values = _all_defined(op, operands)
+            if len(op.machine.faults) > known:
+                raise Trap(op.machine.faults.pop()) from None
+            return meaning(*values, **regions)
 
     return call
 

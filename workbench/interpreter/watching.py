@@ -2,6 +2,7 @@
 
 import difflib
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,12 +71,9 @@ def sample(machine: Machine, value: Value, held: Any) -> Sample:
     """A memref shows its contents, a descriptor its offsets, and a struct its numbers."""
     data, rank = split(held)[0], rank_of(value.type)
     if isinstance(data, MemRef):
-        observers, machine.observers, place = machine.observers, [], data.whole()
-        try:
+        place, data = data.whole(), None
+        with machine.unobserved(), suppress(Trap):
             data, rank = split(Site(owner_of(value), machine).load(place))[0], len(place.shape)
-        except Trap:
-            data = None
-        machine.observers = observers
     elif hasattr(data, "shown"):
         data, rank = data.shown()
     return Sample(machine.threads, machine.shape, machine.mask, data, rank)

@@ -122,9 +122,8 @@ def _check_lanes_agree(op: Site, place: Place, value: Any, mask: Any) -> None:
     machine = op.machine
     if any(fault.line == op.line for fault in machine.faults):
         return
-    observers, machine.observers = machine.observers, []
-    lost = bits(split(op.load(place, mask))[0]) != bits(value)
-    machine.observers = observers
+    with machine.unobserved():
+        lost = bits(split(op.load(place, mask))[0]) != bits(value)
     position = machine.first(both(lost, mask), place.rank + len(place.shape))
     if position is not None:
         place = place.scattered()
@@ -135,4 +134,4 @@ def _check_lanes_agree(op: Site, place: Place, value: Any, mask: Any) -> None:
         buffer, element = allocation.buffer, allocation.element_at(byte)
         text = f"writes different values to {named(element)} of {buffer.name} from several lanes"
         facts: Any = {"buffer": buffer, "element": element, "other": op.actor(position)}
-        machine.faults.append(op.describe("race", text, position, **facts))
+        machine.report(op.describe("race", text, position, **facts))
