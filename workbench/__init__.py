@@ -15,6 +15,7 @@ _HOMES = {
     "define_op": "interpreter.user_ops",
     "example": "loading",
     "examples": "loading",
+    "exercise": "exercises",
     "layout": "layouts",
     "load": "loading",
     "load_run": "backends.bundles",

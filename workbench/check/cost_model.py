@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from workbench.errors import WorkbenchError
 
-LARGEST_PARAMETER = 2**20
+_LARGEST_PARAMETER = 2**20
 
 
 def _parameter(default: int, label: str) -> Any:
@@ -32,9 +32,9 @@ class CostModel:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if not (isinstance(value, Integral) and 1 <= int(value) <= LARGEST_PARAMETER):
+            if not (isinstance(value, Integral) and 1 <= int(value) <= _LARGEST_PARAMETER):
                 raise WorkbenchError(
-                    f"{name} is a whole number from 1 to {LARGEST_PARAMETER}, not {value!r}."
+                    f"{name} is a whole number from 1 to {_LARGEST_PARAMETER}, not {value!r}."
                 )
 
     @classmethod

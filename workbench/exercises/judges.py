@@ -1,0 +1,108 @@
+"""Ways to judge an answer by running it. Each gives a function for `Exercise.judge`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from workbench.check.running import request_of, with_arguments
+from workbench.exercises.base import Wrong
+from workbench.layouts import layout
+from workbench.loading import load
+from workbench.trace import Trace
+from workbench.views.array import show
+
+Judge = Callable[[Any], str]
+
+
+def predicts(executed: Callable[[], ArrayLike], what: str) -> Judge:
+    """The answer is numbers, which must be those that `executed` gets by running something."""
+
+    def judge(answer: Any) -> str:
+        expected = np.asarray(executed()).astype(np.float64)
+        try:
+            guess = np.asarray(answer, dtype=np.float64)
+        except (TypeError, ValueError):
+            raise Wrong(f"give {what} as numbers, in lists of equal length.") from None
+        if guess.shape != expected.shape:
+            raise Wrong(f"{what} must have the shape {expected.shape}; yours has {guess.shape}.")
+        if (wrong := guess != expected).any():
+            picture = show(guess, "Your answer, with the wrong cells marked", mark=wrong)
+            raise Wrong(f"{wrong.sum()} of {wrong.size} differ from {what}.", picture)
+        return f"a run gives exactly {what} that you predicted."
+
+    return judge
+
+
+def lays_out(target: str, shape: tuple[int, ...], level: str = "subgroup") -> Judge:
+    """The answer is a layout that gives each cell the same owners as `target`, however spelled."""
+
+    def judge(answer: Any) -> str:
+        wanted, given = layout(target, shape), layout(answer, shape)
+        ours, theirs = wanted.owners(level), given.owners(level)
+        wrong = (ours.first != theirs.first) | (list(ours.sharers) != list(theirs.sharers))
+        if wrong.any():
+            cell = tuple(map(int, np.argwhere(wrong)[0]))
+            raise Wrong(
+                f"cell {list(cell)} should belong to {level} {ours.of(cell)}, "
+                f"and you give it to {theirs.of(cell)}.",
+                show(
+                    theirs.first, f"Your first {level} of each cell; wrong ones marked", mark=wrong
+                ),
+                show(ours.first, "Wanted"),
+            )
+        return f"every cell has the wanted {level}s."
+
+    return judge
+
+
+def computes(numpy_version: Callable[..., NDArray[Any]], like: str, **launch: Any) -> Judge:
+    """The answer is IR with the signature of `like`. It must run with no fault, and its result, or
+    else its last argument, must be what `numpy_version` makes of the arguments."""
+
+    def judge(answer: Any) -> str:
+        args = with_arguments(load(like).stage, request_of((), launch)).args
+        run = load(answer).run(*args, timeout=10, **launch)
+        if run.faults:
+            raise Wrong(repr(run.faults[0]), run.faults[0])
+        expected, actual = (
+            np.asarray(numpy_version(*args)),
+            np.asarray((run.results or run.args)[-1]),
+        )
+        if actual.shape != expected.shape:
+            raise Wrong(f"it gives the shape {actual.shape}, and NumPy {expected.shape}.")
+        tolerance = 4e-3 if actual.itemsize < 4 else 1e-5
+        wrong = ~np.isclose(actual.astype(float), expected.astype(float), tolerance, tolerance)
+        if wrong.any():
+            raise Wrong(
+                f"it runs, but {wrong.sum()} of {wrong.size} values differ from NumPy's.",
+                show(actual, "Yours, with the wrong cells marked", mark=wrong),
+                show(expected, "NumPy"),
+            )
+        return "it runs with no fault, and gives what NumPy gives."
+
+    return judge
+
+
+def lowers(
+    source: str, without: Sequence[str] = (), having: Sequence[str] = (), **launch: Any
+) -> Judge:
+    """The answer is a pipeline or a Python pass. It must keep the answer of `source`, and leave
+    ops whose names start with each of `having`, and none that start with any of `without`."""
+
+    def judge(answer: Any) -> str:
+        trace: Trace = load(source).lower([answer], timeout=20)
+        if trace.failure:
+            raise Wrong(trace.failure.message)
+        if (report := trace.check(timeout=10, **launch)).verdict != "same":
+            raise Wrong(report.summary, report.side_by_side or report)
+        counts = trace[-1].op_counts
+        if left := [name for name in counts if counts[name] and name.startswith(tuple(without))]:
+            raise Wrong(f"the last stage still has {', '.join(sorted(left))}.", counts)
+        for wanted in having:
+            if not any(counts[name] and name.startswith(wanted) for name in counts):
+                raise Wrong(f"the last stage has no {wanted} op.", counts)
+        return "it reaches the goal, and every stage gives the input's answer."
+
+    return judge

@@ -1,0 +1,40 @@
+"""An exercise, or an attempt at one, with the hint and the solution folded away."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from workbench.views.base import View
+from workbench.views.blocks import Block, Column, Details, Row, Text
+from workbench.views.discovery import view_of
+
+if TYPE_CHECKING:
+    from workbench.exercises.base import Exercise
+
+
+class ExerciseView(View["Exercise"]):
+    shows = ("Exercise",)
+
+    def draw(self) -> Block:
+        return Column(Text(self.subject.task), *_help(self.subject))
+
+
+class AttemptView(View["Attempt"]):
+    shows = ("Attempt",)
+
+    def draw(self, **_clicks: Any) -> Block:
+        attempt = self.subject
+        first_line, _, more = repr(attempt).partition("\n")
+        return Column(
+            Text(first_line, tone="good" if attempt.passed else "bad"),
+            Text(more, mono=True) if more else None,
+            Row(*(view_of(each).picture() for each in attempt.evidence)),
+            *_help(attempt.exercise),
+        )
+
+
+def _help(exercise: Exercise) -> list[Block]:
+    return [
+        Details("Hint", Text(exercise.hint)),
+        Details("Solution", Text(exercise.solution_text, mono=True)),
+    ]
