@@ -4,7 +4,7 @@ import pytest
 
 import workbench as wb
 from tests.layouts.generated import fitting_size
-from tests.passes.kernels import assert_gives, copy_kernel, lowered, numbers, remarks
+from tests.passes.kernels import assert_gives, copy_kernel, lowered, numbers, remarks, shaped
 from tests.support import CASES
 
 DISTRIBUTE = "xegpu-wg-to-sg-distribute"
@@ -55,10 +55,29 @@ def test_generated_layouts_on_generated_transfers_equal_numpy(seed):
     grid, tile = rng.choice([1, 2, 3, 4], rank), rng.choice([1, 2, 3], rank)
     shape = tuple(fitting_size(rng, *pair) for pair in zip(grid, tile, strict=True))
     fields = {"sg-layout": grid, "sg-data": tile, "order": rng.permutation(rank)}
+    if seed % 4 == 0:
+        fields["inst-data"] = tile
     layout = " ".join(f"{name}={','.join(map(str, row))}" for name, row in fields.items())
     program, args, expected = copy_kernel(rng, shape, rng.choice(["f16", "f32", "i8", "index"]))
     first = rng.choice(["transfer-to-scatter", "transfer-to-scatter,cse"])
     assert_gives(distributed(program, layout, first)[-1], args, 1, expected)
+
+
+@pytest.mark.parametrize("order", [(1, 2, 0), (2, 1, 0), (0, 2, 1)])
+def test_a_transpose_under_a_broadcast(order):
+    source = np.arange(96, dtype="f").reshape(2, 6, 8)
+    shape = source.transpose(order).shape
+    small, large = (f"vector<{shaped(sizes, 'f32')}>" for sizes in (shape, (2, *shape)))
+    program = wb.load(f"""func.func @f(%in: memref<2x6x8xf32>, %out: memref<2x{shaped(shape, "f32")}>, %s: f32) {{
+      %z = arith.constant 0 : index
+      %a = vector.transfer_read %in[%z, %z, %z], %s : memref<2x6x8xf32>, vector<2x6x8xf32>
+      %t = vector.transpose %a, {list(order)} : vector<2x6x8xf32> to {small}
+      %b = vector.broadcast %t : {small} to {large}
+      vector.transfer_write %b, %out[%z, %z, %z, %z] : {large}, memref<2x{shaped(shape, "f32")}>
+      return }}""")
+    expected = np.stack([source.transpose(order)] * 2)
+    stage = distributed(program, "sg-layout=1,2,1,1")[-1]
+    assert_gives(stage, (source, -expected, 0.0), 1, expected)
 
 
 def kernel(body):

@@ -34,6 +34,14 @@ def with_unit_data(attribute: Attribute, axes: Collection[int]) -> Attribute:
     return attribute
 
 
+def distributable(attribute: Attribute) -> Attribute:
+    """Without an `inst_data` that wg-to-sg would leave alone with `order`, which MLIR aborts on."""
+    if isinstance(attribute, SliceAttribute):
+        return replace(attribute, parent=distributable(attribute.parent))
+    is_stranded = attribute.order and not attribute.lane_layout
+    return replace(attribute, inst_data=None) if is_stranded else attribute
+
+
 def permuted(attribute: Attribute, axes: Sequence[int]) -> Attribute:
     """For the value transposed as by `numpy.transpose(axes)`: each element keeps its owners."""
     root, kept = attribute.root, attribute.axes

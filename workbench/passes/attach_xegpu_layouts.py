@@ -48,6 +48,8 @@ class AttachXegpuLayouts(Pass):
         if not _accesses(module):
             yield remark(module, "has no XeGPU load or store; run transfer-to-scatter first")
             return
+        if derived.distributable(attribute) != attribute:
+            yield remark(module, "gets no inst-data: with order, wg-to-sg needs lane-layout too")
         for function in _kernels(module):
             if function.name != "gpu.launch" and _accesses(function):
                 fold_ahead(function)

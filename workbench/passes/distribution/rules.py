@@ -87,7 +87,7 @@ def rule_for(op: Any) -> Rule | None:
 
 
 def native(attribute: Attribute) -> Any:
-    return ir.Attribute.parse(str(attribute))
+    return ir.Attribute.parse(str(derived.distributable(attribute)))
 
 
 def laid_out(value: Any, attribute: Attribute) -> Any:
@@ -175,6 +175,8 @@ def _shape_cast(op: Any, piece: Piece) -> Copy:
         "vector.multi_reduction",
     )
     if piece.stretched and units == added and not is_adjusted:
+        if isinstance(piece.attribute, SliceAttribute):  # there, upstream narrows the wrong axes
+            piece = piece.plain()
         source = piece.without(added)
         return Copy(_copied(op, piece, layout_operand_0=native(source.attribute)), {0: source})
     # Upstream adds axes only on the way to a broadcast, but it will move axes that are there.
@@ -207,7 +209,9 @@ def _transpose(op: Any, piece: Piece) -> Copy:
     if piece.needs_slice:
         raise LeftAlone("its result needs a slice")
     permutation = build.integers(op.attributes["permutation"])
-    source = piece.permuted(sorted(range(len(permutation)), key=permutation.__getitem__))
+    if any(permutation[to] != axis for axis, to in enumerate(permutation)):
+        raise LeftAlone("it does more than swap axes in pairs")
+    source = piece.permuted(permutation)
     order = source.attribute.root.order
     result = replace(piece.attribute.root, order=order and piece.attribute.root.fastest_first)
     if order and result.order != tuple(order[axis] for axis in permutation):
@@ -296,7 +300,7 @@ def _require_descriptor(value: Any, maker: str, piece: Piece) -> None:
 def _descriptor(op: Any, piece: Piece) -> Copy:
     encoding = re.findall(r"#xegpu\.\w+_tdesc_attr<[^>]*>", str(op.result.type))
     contents = "x".join(map(str, [*piece.shape, ir.ShapedType(op.result.type).element_type]))
-    parts = ", ".join([contents, *encoding, str(piece.attribute)])
+    parts = ", ".join([contents, *encoding, str(native(piece.attribute))])
     type_ = ir.Type.parse(f"!xegpu.tensor_desc<{parts}>")
     copy = build.producer(build.emit(op.name, op.operands, type_, **build.attributes_of(op)))
     return Copy(copy, {1: piece} if op.name == "xegpu.create_tdesc" else {})
