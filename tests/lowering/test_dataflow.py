@@ -64,7 +64,7 @@ def test_edges_carry_types_and_layouts_and_no_dot_is_needed(monkeypatch):
     graph = program.graph()
     monkeypatch.setenv("PATH", "")
     drawn = " ".join(ElementTree.fromstring(graph.svg).itertext())
-    for part in ("memref<16x16xf32>", "sg_layout=[2, 1]", "sg_data=[16, 8]", 'my.<"op'):
+    for part in ("memref<16x16xf32>", "sg_layout=[2,1]", "sg_data=[16,8]", 'my.<"op'):
         assert part in drawn
 
 

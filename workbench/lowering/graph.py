@@ -1,11 +1,14 @@
 """A data-flow graph, and its drawing by graphviz."""
 
+import re
+import textwrap
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from workbench.drawable import Drawable
+from workbench.ir.attributes import Elements
 from workbench.ir.model import Op, Value
 from workbench.lowering.finding import owner_of
 from workbench.lowering.stage import Stage
@@ -123,7 +126,13 @@ def name_of(node: Node) -> str:
         return node.name
     results = dict.fromkeys(result.name.partition("#")[0] for result in node.results)
     constant = node.attributes.get("value") if node.name.endswith("constant") else None
-    shown = f" {constant:g}" if isinstance(constant, int | float) else ""
+    if isinstance(constant, Elements) and constant.values is not None and not constant.values.ndim:
+        constant = constant.values.item()
+    shown = (
+        f" {constant:{'g' * isinstance(constant, float)}}"
+        if isinstance(constant, int | float)
+        else ""
+    )
     return f"{', '.join(results)} = {node.name}{shown}" if results else node.name
 
 
@@ -135,5 +144,6 @@ def described(value: Value) -> list[str]:
     elif isinstance(value.owner, Op):
         attributes = value.owner.attributes
         layout = str(attributes.get(f"layout_result_{value.index}") or attributes.get("layout", ""))
-    parts = layout.replace("#xegpu.", "").replace(" = ", "=").replace("], ", "],\n").split("\n")
-    return [shortened(text, 48) for text in (type_, *parts) if text]
+    layout = layout.replace("#xegpu.", "").replace(" = ", "=")
+    layout = re.sub(r"(?<=\d), ", ",", layout)
+    return [shortened(type_, 60), *textwrap.wrap(layout, 36, max_lines=5, break_on_hyphens=False)]

@@ -73,8 +73,7 @@ def _nest(nest: Nest, control: str, point: Sequence[int] | None, mask: Any) -> B
     corner = "" if is_whole else f". Drawn: the first {'×'.join(map(str, sizes))}"
     return Column(
         Heading(nest.title),
-        Text(space + corner, tone="muted"),
-        *(Text(remark[0].upper() + remark[1:]) for remark in nest.remarks),
+        Text("; ".join([space, *nest.remarks]) + corner, tone="muted"),
         Row(*maps),
         Row(*touched) if touched else None,
     )
@@ -105,7 +104,7 @@ def _map_grid(nest: Nest, access: Access, sizes: tuple[int, ...], control: str, 
     names = [",".join(map(str, element)) for element in elements]
     origin = ", from where the transfer starts" if access.is_transfer else ""
     return Grid(
-        which.reshape(sizes),
+        np.where(False if off is None else off, -1, which.reshape(sizes)),
         title=f"{access}, line {nest.op.line}" if access.is_transfer else str(access),
         axes=[loop.name + loop.remark for loop in nest.loops],
         legend=f"element{origin}",
