@@ -1,0 +1,131 @@
+"""A fault on the grid of its buffer, with the accesses that met there and the IR."""
+
+from functools import cached_property
+from math import prod
+from textwrap import shorten
+
+import numpy as np
+
+from workbench.check.traffic import VERBS, stage_of
+from workbench.check.writers import Sighting, actors_of, sighting
+from workbench.interpreter.place import row_major
+from workbench.interpreter.result import Buffer, Fault
+from workbench.lowering.stage import Stage
+from workbench.views.access_grids import title_of
+from workbench.views.blocks import Block, Column, Table, Text
+from workbench.views.grid import Grid, Mark
+from workbench.views.stage_view import StageView
+from workbench.views.window import Window
+
+_CELLS = 2**12
+_FARTHEST_DRAWN = 16
+"""How many cells beyond its buffer an element is still drawn where it lies."""
+_LONGEST_RERUN_SECONDS = 3.0
+_ROLES = {
+    "race": ("A, first", "B, second"),
+    "use-after-free": ("freed by", "used by"),
+}
+
+
+class FaultView(StageView[Fault]):
+    shows = ("Fault",)
+
+    def draw(self) -> Block:
+        fault, actors = self.subject, actors_of(self.subject)
+        stage = stage_of(fault.run)
+        lines = [actor.line for actor in reversed(actors) if actor.line]
+        return Column(
+            Text(repr(fault), "bad", go=self.go(stage, fault.line)),
+            self._both(stage) if fault.other else None,
+            self._grid(fault.buffer, fault.element) if fault.buffer else None,
+            self.lit(stage, lines, "bad"),
+        )
+
+    @cached_property
+    def _sightings(self) -> list[Sighting | None]:
+        fault, run = self.subject, self.subject.run
+        actors = actors_of(fault)
+        is_quick = run and run.inspector and run.run_seconds < _LONGEST_RERUN_SECONDS
+        if not (run and is_quick and fault.buffer and fault.element is not None):
+            return [None] * len(actors)
+        return [sighting(run, actor, fault.element, fault.buffer) for actor in actors]
+
+    def _both(self, stage: Stage | None) -> Block:
+        actors = actors_of(self.subject)
+        roles = _ROLES.get(self.subject.kind, ("used by", "comes from"))
+        lines = stage.snapshot.text.split("\n") if stage else None
+        rows = [
+            (
+                role,
+                VERBS[seen.kind] if seen else "",
+                actor.thread or "the host",
+                actor.line,
+                shorten(lines[actor.line - 1].partition(" : ")[0], 80) if lines else actor.op,
+            )
+            for role, actor, seen in zip(roles, actors, self._sightings, strict=True)
+        ]
+        go = [self.go(stage, actor.line) for actor in actors]
+        return Table(["Access", "", "Thread", "Line", "Op"], rows, go)
+
+    def _grid(self, buffer: Buffer, element: tuple[int, ...] | None) -> Block | None:
+        title = title_of(buffer)
+        if element is None or len(element) != len(buffer.shape):
+            return None
+        if not all(0 <= at < size for at, size in zip(element, buffer.shape, strict=True)):
+            return _beyond(title, buffer.shape, element)
+        offset = int(np.ravel_multi_index(element, buffer.shape)) if element else 0
+        window = Window.around(buffer.shape, offset, _CELLS)
+        touched = [window.flags(seen.offsets if seen else offset) for seen in self._sightings]
+        actors = actors_of(self.subject)
+        grid = Grid(
+            window.offsets(),
+            f"The fault on {title}{window.caption}",
+            legend="offsets",
+            scale="categories",
+            marks=[Mark(window.cells(offset), f"element {list(element)}")],
+            origin=window.origin,
+            height=240,
+        )
+        if self.subject.kind == "race" and len(actors) == 2:
+            grid.values, grid.legend = (
+                touched[0] + 2 * touched[1] - 1,
+                "touched by access A, by B, or by both",
+            )
+            grid.names, grid.details = ["A", "B", "AB"], [*map(repr, actors), "both accesses"]
+        else:
+            grid.colours = np.where(touched[-1], 1, -1)
+            grid.names = grid.details = ["", f"touched by {actors[-1].op}"]
+        return grid
+
+
+def _beyond(title: str, shape: tuple[int, ...], element: tuple[int, ...]) -> Grid:
+    """The buffer, and the empty room out to the element, if that is near."""
+    pairs = list(zip(element, shape, strict=True))
+    is_near = all(-_FARTHEST_DRAWN <= at < size + _FARTHEST_DRAWN for at, size in pairs)
+    shown = element if is_near else tuple(min(max(at, -1), size) for at, size in pairs)
+    lows = [min(0, at) for at in shown]
+    room = [max(size, at + 1) - low for size, at, low in zip(shape, shown, lows, strict=True)]
+    sizes = list(room)
+    if prod(room) > _CELLS // 4:
+        most = [*[2] * len(room), 12, 24] if len(room) > 1 else [128]
+        sizes = list(map(min, room, most[-len(room) :]))
+    origin = np.clip(np.subtract(shown, np.array(sizes) // 2), lows, np.add(lows, room) - sizes)
+    is_element = np.zeros(sizes, bool)
+    is_element[tuple(shown - origin)] = True
+    axes = np.ix_(*map(np.arange, origin, origin + sizes))
+    inside = np.ones(sizes, bool)
+    for at, size in zip(axes, shape, strict=True):
+        inside &= (at >= 0) & (at < size)
+    label = f"element {list(element)}" + ("" if is_near else ", which lies far out this way")
+    return Grid(
+        sum(at * stride for at, stride in zip(axes, row_major(shape), strict=True)),
+        f"Outside {title}" + (", of which this is the edge" if sizes != room else ""),
+        legend="offsets",
+        scale="categories",
+        colours=np.where(is_element, 1, np.where(inside, 0, -1)),
+        names=[f"the buffer ({prod(shape):,} elements)", "out of bounds"],
+        details=["in the buffer", label],
+        marks=[Mark(is_element, label, "cross")],
+        origin=origin.tolist(),
+        height=240,
+    )

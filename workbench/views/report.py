@@ -1,0 +1,123 @@
+"""What a check found: each stage's mark, the pass to blame, and expected beside actual."""
+
+from functools import cached_property
+from typing import Any
+
+from workbench.check.report import Report
+from workbench.check.side_by_side import compare
+from workbench.views.base import View
+from workbench.views.blocks import (
+    Block,
+    Column,
+    Details,
+    Download,
+    Heading,
+    Row,
+    Table,
+    Text,
+    Tone,
+)
+from workbench.views.diff import Diff
+from workbench.views.run import RunView
+from workbench.views.side_by_side import SideBySideView
+
+_LONGEST_DIFF_LINES = 5000
+
+
+class ReportView(View[Report]):
+    shows = ("Report",)
+
+    def draw(
+        self,
+        stage: int | None = None,
+        output: str | None = None,
+        cell: list[int] | None = None,
+        near: str = "",
+        fault: int = 0,
+        page: int = 0,
+    ) -> Block:
+        report = self.subject
+        if stage not in range(len(report.stages)):
+            stage = self._first_shown
+        shown: Block | None = None
+        if stage is not None and (view := self._view(stage)):
+            is_alone = isinstance(view, RunView)
+            shown = (
+                view.draw(fault, page, near) if is_alone else view.draw(output, None, cell, near)
+            )
+        return Column(
+            Row(verdict(report), download(report)),
+            self._stages(stage),
+            None if stage is None else self._heading(stage),
+            shown,
+            None if stage is None else self._diff(stage),
+        )
+
+    @cached_property
+    def _first_shown(self) -> int | None:
+        report = self.subject
+        faulted = (at for at, mark in enumerate(report.marks) if mark == "faulted")
+        ran = [*faulted, *report.checked[-1:], None]
+        return ran[0] if report.first_bad is None else report.first_bad
+
+    @cached_property
+    def _views(self) -> dict[int, View[Any]]:
+        return {}
+
+    def _view(self, stage: int) -> View[Any] | None:
+        reference, run = self.subject.reference, self.subject.findings[stage].run
+        if run and reference and stage not in self._views:
+            is_alone = run is reference or reference.faults
+            pair = None if is_alone else compare(expected=reference, actual=run)
+            self._views[stage] = SideBySideView(pair) if pair else RunView(run)
+        return self._views.get(stage)
+
+    def _stages(self, chosen: int | None) -> Block:
+        report, rows = self.subject, []
+        tones: list[Tone] = []
+        for index, (stage, finding) in enumerate(zip(report.stages, report.findings, strict=True)):
+            note = finding.note.partition("\n")[0]
+            if index == report.first_bad:
+                note = (
+                    "the first bad pass"
+                    if len(report.suspects) == 1
+                    else "the first seen to differ"
+                )
+            elif index and not stage.changed:
+                note = "changed nothing"
+            elif index and note and finding.note == report.notes[index - 1]:
+                note = "as the stage before"
+            mark = finding.mark + " (a suspect)" * (index in report.suspects[:-1])
+            rows.append((index, str(stage.step or "input"), mark, note))
+            tones.append("bad" if finding.is_bad else "good" if finding.mark == "same" else "warn")
+        if report.failure:
+            said = report.failure.message.partition("\n")[0]
+            rows.append((len(rows), str(report.failure.step), "failed", said))
+            tones.append("bad")
+        return Table(["Stage", "Pass", "Mark", "Note"], rows, None, tones, "stage", chosen)
+
+    def _heading(self, stage: int) -> Block:
+        finding, step = self.subject.findings[stage], self.subject.stages[stage].step
+        heading = Heading(f"Stage {stage}: " + (f"after {step.name}" if step else "the input"))
+        return heading if finding.run else Column(heading, Text(finding.note, "warn"))
+
+    def _diff(self, stage: int) -> Block | None:
+        stages, report = self.subject.stages, self.subject
+        if not stage or not stages[stage].changed:
+            return None
+        first = max(1, report.suspects[0]) if stage == report.first_bad else stage
+        before, after = stages[first - 1].snapshot.text, stages[stage].snapshot.text
+        if after.count("\n") > _LONGEST_DIFF_LINES:
+            return None
+        what = "the pass" if first == stage else f"passes {first} to {stage}"
+        return Details(f"What {what} changed", Diff(before, after), open=stage == report.first_bad)
+
+
+def verdict(report: Report) -> Text:
+    tones: dict[str, Tone] = {"same": "good", "differs": "bad", "unknown": "warn"}
+    return Text(report.summary, tones[report.verdict])
+
+
+def download(report: Report) -> Download | None:
+    text = report.reproducer
+    return Download("Download the reproducer", "reproducer.mlir", text) if text else None

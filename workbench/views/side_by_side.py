@@ -1,0 +1,218 @@
+"""Runs beside each other: linked grids, a map of their difference, and who wrote a cell."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workbench.check.comparison import Difference
+from workbench.check.outputs import PRINTED, Key, name_of, outputs_of, widened
+from workbench.check.side_by_side import SideBySide
+from workbench.check.writers import Writers
+from workbench.errors import WorkbenchError
+from workbench.views.blocks import Block, Choice, Column, Go, Heading, Row, Table, Text, Tone
+from workbench.views.fault import FaultView
+from workbench.views.grid import Grid, Mark
+from workbench.views.run import WINDOW_CELLS, array_grid, duration, index_in, near_field, printed
+from workbench.views.stage_view import StageView
+from workbench.views.window import Window
+
+
+class SideBySideView(StageView[SideBySide]):
+    shows = ("SideBySide",)
+
+    def draw(
+        self,
+        output: str | None = None,
+        other: str | None = None,
+        cell: Sequence[int] | None = None,
+        near: str = "",
+    ) -> Block:
+        """`other` is the run that the difference map holds against the first."""
+        runs, labels = self.subject.runs, self.subject.labels
+        rest = range(1, len(runs))
+        worst = max(rest, key=self._gravity, default=0)
+        which = labels.index(other, 1) if other in labels[1:] else worst
+        keys = self._keys
+        key = next((key for key in keys if name_of(key) == output), self._most_telling(which))
+        names = {
+            name_of(key): name_of(key) + " ✗" * any(self._is_wrong(at, key) for at in rest)
+            for key in keys
+        }
+        faults = [FaultView(fault).within(self.stepper).draw() for fault in runs[which].faults[:1]]
+        controls = Row(
+            Choice("output", "Show", names, name_of(key)) if key and len(keys) > 1 else None,
+            Choice("other", "Difference of", labels[1:], labels[which]) if len(runs) > 2 else None,
+        )
+        parts = [
+            Column(*faults) if faults else None,
+            controls if any(controls.blocks) else None,
+            self._texts() if key == PRINTED else None,
+            self._arrays(key, which, cell, near) if key else None,
+        ]
+        # A pane is low, so there the grids come first.
+        return Column(*parts, self._summary()) if self.stepper else Column(self._summary(), *parts)
+
+    @cached_property
+    def _outputs(self) -> list[dict[Key, NDArray[Any]]]:
+        return list(map(outputs_of, self.subject.runs))
+
+    @cached_property
+    def _writers(self) -> dict[int, Writers]:
+        return {}
+
+    @cached_property
+    def _keys(self) -> list[Key]:
+        keys = dict.fromkeys(key for outputs in self._outputs for key in outputs)
+        has_printed = any(run.output for run in self.subject.runs)
+        return [key for key in keys if key != PRINTED] + [PRINTED] * has_printed
+
+    def _difference(self, index: int, key: Key) -> Difference | None:
+        return next((each for each in self.subject.differences[index] if each.key == key), None)
+
+    def _is_wrong(self, index: int, key: Key) -> bool:
+        return bool((found := self._difference(index, key)) and found.is_wrong)
+
+    def _gravity(self, index: int) -> tuple[bool, bool]:
+        return bool(self.subject.complaints(index)), bool(self.subject.differences[index])
+
+    def _most_telling(self, index: int) -> Key | None:
+        """A wrong one, else one that was rounded, else a result, else the last argument."""
+
+        def weight(key: Key) -> tuple[bool, bool, int]:
+            rank = {"result": 2, "output": 1, "arg": 0}[key[0]]
+            return self._is_wrong(index, key), bool(self._difference(index, key)), rank
+
+        results = [key for key in self._keys if key[0] == "result"]
+        return max([*results, *reversed(self._keys)], key=weight, default=None)
+
+    def _summary(self) -> Block:
+        subject, rows = self.subject, []
+        tones: list[Tone] = []
+        for index, (label, run) in enumerate(zip(subject.labels, subject.runs, strict=True)):
+            found = subject.differences[index]
+            complaints = subject.complaints(index) or [repr(fault) for fault in run.faults[:1]]
+            same = "the same, up to rounding" if found else "the same" if index else "the reference"
+            error = max((each.largest_error for each in found), default=0)
+            spent = map(duration, (run.compile_seconds, run.run_seconds))
+            rows.append(
+                (label, "\n".join(complaints) or same, f"{error:.3g}" * bool(index), *spent)
+            )
+            tones.append("bad" if complaints else "good" if index else "plain")
+        header = ["Run", f"Against {subject.labels[0]}", "Largest error", "Compiled in", "Ran in"]
+        return Table(header, rows, tones=tones)
+
+    def _texts(self) -> Block:
+        pairs = zip(self.subject.labels, self.subject.runs, strict=True)
+        return Row(
+            *(Column(Heading(label), printed(run.output or "(nothing)")) for label, run in pairs)
+        )
+
+    def _arrays(self, key: Key, which: int, cell: Sequence[int] | None, near: str) -> Block | None:
+        found = self._difference(which, key)
+        arrays = {at: each[key] for at, each in enumerate(self._outputs) if key in each}
+        if key == PRINTED and (not found or found.wrong is None):
+            return None
+        shape = next(iter(arrays.values())).shape
+        wrong: Any = np.flatnonzero(found.wrong)[:1] if found and found.wrong is not None else []
+        window = Window.around(shape, wrong, WINDOW_CELLS)
+        if index_in(near):
+            window = Window.at(shape, index_in(near), WINDOW_CELLS)
+        grids = {at: self._grid(at, key, array, window) for at, array in arrays.items()}
+        spans = [grid.span for grid in grids.values()]
+        low, high = min(span[0] for span in spans), max(span[1] for span in spans)
+        reach = max(-low, high)
+        for grid in grids.values():
+            grid.scale = "diverging" if low < 0 < high else "sequential"
+            grid.span = (-reach, reach) if low < 0 < high else (low, high)
+        element = None
+        if cell is not None and key != PRINTED and len(cell) >= len(shape):
+            is_inside = all(0 <= at < size for at, size in zip(cell, window.shape, strict=False))
+            element = tuple(map(sum, zip(window.origin, cell, strict=False))) if is_inside else None
+        hint = Text("Click a cell to see the op and the lane that wrote it.", "muted")
+        return Column(
+            near_field(near) if window.is_partial else None,
+            Row(*grids.values(), self._map(which, found, window) if found else None),
+            None if key == PRINTED else hint if element is None else self._who(key, element, which),
+        )
+
+    def _grid(self, index: int, key: Key, array: NDArray[Any], window: Window) -> Grid:
+        if array.shape != window.whole:
+            window = Window.around(array.shape, [], WINDOW_CELLS)
+        what = "the numbers printed" if key == PRINTED else name_of(key)
+        grid = array_grid(array, f"{self.subject.labels[index]}: {what}", window)
+        grid.link, grid.name = "runs", "cell"
+        if key == PRINTED:
+            grid.legend, grid.axes = "", ["in order"]
+        grid.marks = _wrong_marks(self._difference(index, key), window)
+        if (undefined := self.subject.runs[index].undefined.get(key)) is not None:
+            grid.marks = [*grid.marks, Mark(window.of(undefined), "undefined", "hatch")]
+        return grid
+
+    def _map(self, index: int, found: Difference, window: Window) -> Grid | None:
+        if found.wrong is None or found.expected is None or found.actual is None:
+            return None
+        expected, actual = window.of(found.expected), window.of(found.actual)
+        with np.errstate(all="ignore"):
+            if expected.dtype.kind in "iu":  # exact, where floats would lose the low bits
+                gap = np.maximum(actual, expected).astype("u8") - np.minimum(
+                    actual, expected
+                ).astype("u8")
+                error = gap * np.where(actual < expected, -1.0, 1.0)
+            else:
+                error = widened(actual) - widened(expected)
+                is_alike = (actual == expected) | (np.isnan(actual) & np.isnan(expected))
+                error = np.where(is_alike, 0, error)
+        if (undefined := self.subject.runs[0].undefined.get(found.key)) is not None:
+            error = np.where(window.of(undefined), 0, error)
+        labels = self.subject.labels
+        return Grid(
+            error,
+            f"Difference: {labels[index]} − {labels[0]}",
+            legend=f"largest error {found.largest_error:.3g}",
+            scale="diverging",
+            marks=_wrong_marks(found, window),
+            link="runs",
+            name="cell",
+            origin=window.origin,
+            height=260,
+        )
+
+    def _who(self, key: Key, element: tuple[int, ...], which: int) -> Block:
+        rows, lit = [], None
+        go: list[Go | None] = []
+        for index, (label, run) in enumerate(
+            zip(self.subject.labels, self.subject.runs, strict=True)
+        ):
+            array = self._outputs[index].get(key)
+            if (
+                array is None
+                or array.ndim != len(element)
+                or not all(np.less(element, array.shape))
+            ):
+                continue
+            actor, stage = None, None
+            said = "nothing wrote it" if key[0] == "arg" else "not recorded"
+            try:
+                if index not in self._writers:
+                    self._writers[index] = Writers(run)
+                actor, stage = self._writers[index].of(key, element), self._writers[index].stage
+            except WorkbenchError as refusal:
+                said = refusal.message
+            if actor:
+                said = f"{actor.op} on line {actor.line}"
+                said += "" if run.inspector else ", as the interpreter runs this stage"
+                lit = self.lit(stage, [actor.line]) if index == which else lit
+            rows.append((label, array[element], said, actor.thread if actor else ""))
+            go.append(self.go(stage, actor.line) if actor else None)
+        header = ["Run", f"{name_of(key)}{list(element) or ''}", "Written by", "Thread"]
+        return Column(Table(header, rows, go), lit)
+
+
+def _wrong_marks(found: Difference | None, window: Window) -> list[Mark]:
+    if not found or found.wrong is None or not found.is_wrong:
+        return []
+    label = f"wrong ({np.count_nonzero(found.wrong):,} of {found.wrong.size:,})"
+    return [Mark(window.of(found.wrong), label, "cross")]

@@ -1,0 +1,33 @@
+"""A view that points at lines of IR: in a listing of its own, or in the stepper's."""
+
+from collections.abc import Sequence
+from typing import Self, TypeVar
+
+from workbench.lowering.stage import Stage
+from workbench.views.base import View
+from workbench.views.blocks import Block, Code, Go, Lit, Tone
+
+_Subject = TypeVar("_Subject")
+
+
+class StageView(View[_Subject]):
+    stepper: Sequence[Stage] = ()
+    """The stages of the stepper that it is drawn in, if any."""
+
+    def within(self, stepper: Sequence[Stage]) -> Self:
+        self.stepper = stepper
+        return self
+
+    def _row(self, stage: Stage | None) -> int | None:
+        return next((row for row, each in enumerate(self.stepper) if each is stage), None)
+
+    def lit(self, stage: Stage | None, lines: Sequence[int], tone: Tone = "plain") -> Block | None:
+        if stage is None or not lines:
+            return None
+        if (row := self._row(stage)) is None:
+            return Code(stage.snapshot.text, lines, tone)
+        return Lit({row: lines}, tone, reveal=True)
+
+    def go(self, stage: Stage | None, line: int | None) -> Go | None:
+        row = self._row(stage)
+        return None if row is None or not line else Go(row, line)
