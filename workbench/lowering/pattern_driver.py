@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from workbench import limits
 from workbench.errors import WorkbenchError
-from workbench.ir.bindings import ir, mlir_module
+from workbench.ir.bindings import ir, rewrite
 from workbench.ir.diagnostics import Diagnostic, position_of
 from workbench.lowering.op_paths import native_ops
 from workbench.lowering.user_code import blamed_on_user
@@ -89,7 +89,6 @@ class PatternDriver:
         self._sharers.update(str(op.location) for op in ops)
         if not ops:
             return [Diagnostic("remark", f"there is no {' or '.join(sorted(roots))} to rewrite")]
-        rewrite = mlir_module("_mlir_libs._mlir").rewrite  # jaxlib has it under no shorter name
         native = rewrite.RewritePatternSet()
         for each in self._patterns:
             native.add(each.root, partial(self._attempt, each, module), each.benefit)
