@@ -56,7 +56,7 @@ def test_an_element_out_of_bounds_is_drawn_beside_its_buffer(index, cell, shape)
     }""")
     (fault,) = program.run(A[:4, :8], *index).faults
     (grid,) = drawn(fault)
-    assert marked(grid, "cross") == [cell] and np.shape(grid.values) == shape
+    assert marked(grid, "outline") == [cell] and np.shape(grid.values) == shape
     assert np.count_nonzero(grid.colours == 0) == 32
     assert drawn(fault, Code)[0].lit == [line_of(program, "memref.load")]
 
@@ -73,12 +73,19 @@ def test_a_race_shows_both_accesses():
     assert (grid.values == both).all()
 
 
+def test_a_race_of_lanes_shows_their_subgroups():
+    fault = transpose(barrier=False).run().faults[0]
+    rows, columns = np.indices((16, 16))
+    wrote, read = rows == fault.other.subgroup, columns == fault.subgroup
+    assert (drawn(fault)[0].values == np.select([wrote & read, wrote, read], [2, 0, 1], -1)).all()
+
+
 def test_side_by_side_maps_the_difference_and_names_the_lane_that_wrote_a_cell():
     program, other = tile_copy(LAYOUT), A.copy()
     other[20, 19] += 5
     pair = wb.compare(good=program.run(A, A * 0), bad=program.run(other, A * 0))
     *_, actual, difference = drawn(pair, output="argument 1")
-    assert (difference.values == other - A).all() and marked(actual, "cross") == [[20, 19]]
+    assert (difference.values == other - A).all() and marked(actual, "outline") == [[20, 19]]
     summary, writers = drawn(pair, Table, output="argument 1", cell=[20, 19])
     assert summary.rows[1][2] == "5"
     store = f"xegpu.store_nd on line {line_of(program, 'store_nd')}"
@@ -159,10 +166,10 @@ def test_one_workgroup_of_a_large_buffer_is_drawn_in_a_window():
     zeros = np.zeros((4096, 4096), np.float32)
     traffic = tile_copy(LAYOUT, 4096, column=64).run(zeros, zeros, grid=100).memory()
     grids = drawn(traffic, x=99)
-    grid, maps = grids[0], grids[-2:]
+    grid, maps = grids[0], [each for each in grids if each.title.startswith("All of")]
     assert [np.argwhere(each.values >= 0).tolist() for each in maps] == [[[49, 1]]] * 2
     assert [each.names[each.values[49, 1]] for each in maps] == ["now", "later"]
-    assert grid.origin == (3136, 64) and np.count_nonzero(grid.values >= 0) == 32 * 32
+    assert grid.origin == (3168, 64) and np.count_nonzero(grid.values >= 0) == 32 * 32
 
 
 def test_the_memory_pane_follows_the_line_and_compares_stages():
@@ -170,7 +177,7 @@ def test_the_memory_pane_follows_the_line_and_compares_stages():
     line = line_of(trace[1], "memref.load %arg2")
     pane = Stepper(trace).pane("Memory", {"stage": 1, "line": line}, {"against": 0, "banks": 32})
     assert blocks(pane, Lit)[0].lines == {1: [line]}
-    assert blocks(pane, Table)[-1].rows[-1] == ("Bank conflicts", "112", "112", "1×")
+    assert blocks(pane, Table)[0].rows[-1] == ("Bank conflicts", "112", "112", "1×")
 
 
 def test_each_has_a_static_picture(tmp_path):

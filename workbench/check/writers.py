@@ -26,8 +26,9 @@ class Sighting:
     actor: Actor
     """With the subgroup and lane that the layout gives, where the level names none."""
     kind: str
-    offsets: NDArray[np.int64]
-    """Of all that the thread touches in that access."""
+    of_thread: NDArray[np.int64]
+    of_subgroup: NDArray[np.int64]
+    """The offsets of all that the thread, and its whole subgroup, touch in that access."""
 
 
 class Writers:
@@ -98,9 +99,8 @@ def _seen_in(traffic: Traffic, index: int, actor: Actor, offset: int) -> Sightin
     if not (access.mask & (access.offsets == offset)).any():
         return None
     each = traffic.elements(index)
-    own = each.live.copy()
-    for ids, id_ in ((each.subgroups, actor.subgroup), (each.lanes, actor.lane)):
-        own &= id_ is None or ids == id_
+    subgroup = each.live & (actor.subgroup is None or each.subgroups == actor.subgroup)
+    own = subgroup & (actor.lane is None or each.lanes == actor.lane)
     hits = np.flatnonzero(own & (each.offsets == offset))
     if not hits.size:
         return None
@@ -109,4 +109,4 @@ def _seen_in(traffic: Traffic, index: int, actor: Actor, offset: int) -> Sightin
         actor = replace(
             actor, subgroup=int(each.subgroups[hits[-1]]), lane=lane if lane >= 0 else None
         )
-    return Sighting(actor, access.kind, each.offsets[own])
+    return Sighting(actor, access.kind, each.offsets[own], each.offsets[subgroup])

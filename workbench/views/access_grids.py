@@ -3,7 +3,7 @@
 from math import prod
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from workbench.check.messages import Elements
 from workbench.check.traffic import Traffic, place_of
@@ -14,13 +14,21 @@ from workbench.views.window import Window
 
 _CELLS = 2**12
 """A buffer with more is drawn as a map, and in full only around the access."""
+_PAGE_CELLS = 2**8
 _MOST_CELLS = 2**18
 _MAP_CELLS = 2**12
+_FEW_CELLS = 8
 _NEVER = np.iinfo(np.int32).max
 
 
 def is_large(buffer: Buffer) -> bool:
     return prod(buffer.shape) > _CELLS
+
+
+def window_on(buffer: Buffer, offsets: ArrayLike) -> Window:
+    """All of a small buffer, and of a large one little more than the offsets."""
+    cells = _PAGE_CELLS if is_large(buffer) else _CELLS
+    return Window.around(buffer.shape, offsets, cells, _MOST_CELLS)
 
 
 def title_of(buffer: Buffer) -> str:
@@ -47,9 +55,9 @@ def touched_grid(
 ) -> Grid:
     buffer = traffic.accesses[index].buffer
     offsets, numbers = each.offsets[each.live], numbers[each.live]
-    window = Window.around(buffer.shape, offsets, _CELLS, _MOST_CELLS)
+    window = window_on(buffer, offsets)
     painted = window.painted(offsets, numbers)
-    marks = [] if window.is_partial else _history(traffic, index, buffer, painted < 0)
+    marks = [] if is_large(buffer) else _history(traffic, index, buffer, painted < 0)
     marks.append(
         Mark(window.flags(each.offsets[~each.live]) & (painted < 0), "masked off", "cross")
     )
@@ -114,7 +122,7 @@ def _history(
     since, marks = "since the barrier" if start else "earlier", []
     for is_read in (True, False):
         if parts := [a.offsets[a.mask] for a in earlier if (a.kind == "read") == is_read]:
-            cells = Window.around(buffer.shape, [], _CELLS).flags(np.concatenate(parts)) & where
+            cells = window_on(buffer, []).flags(np.concatenate(parts)) & where
             label = f"{'read' if is_read else 'written'} {since}"
             marks.append(Mark(cells, label, "dot" if is_read else "hatch"))
     return marks
@@ -140,18 +148,18 @@ class Footprint:
         return tuple(at // size for at, size in zip(axes, self._block, strict=True))
 
     def grid(self, index: int) -> Grid:
-        times_ = np.select([self._first < index, self._first < _NEVER], [0, 2], -1)
-        now = np.zeros(times_.shape, bool)
+        phases = np.select([self._first < index, self._first < _NEVER], [0, 2], -1)
+        now = np.zeros(phases.shape, bool)
         if self._accesses[index].buffer == self._buffer:
             now[self._cells(self._accesses[index])] = True
         return Grid(
-            np.where(now, 1, times_),
-            title_of(self._buffer),
-            [f"dim {axis} ÷ {size}" for axis, size in enumerate(self._block)],
+            np.where(now, 1, phases),
+            f"All of {title_of(self._buffer)}",
+            [f"dim {axis}" + f" ÷ {size}" * (size > 1) for axis, size in enumerate(self._block)],
             f"blocks of {times(self._block)}",
             "categories",
             names=["earlier", "now", "later"],
             details=["touched earlier", "touched by this access", "touched later"],
-            marks=[Mark(now, "this access")] if now.any() else [],
+            marks=[Mark(now, "this access")] if 0 < now.sum() <= _FEW_CELLS else [],
             height=220,
         )

@@ -6,11 +6,12 @@ from typing import Any
 from workbench.check.chunks import Way
 from workbench.check.traffic import Traffic
 from workbench.layouts.ownership import times
+from workbench.views.access_grids import window_on
 from workbench.views.grid import Grid, Mark
 from workbench.views.window import Window
 
 LARGEST_VECTOR = 2**14
-_CELLS = 2**10
+_STRIP_CELLS = 2**8
 
 
 def chunk_grids(traffic: Traffic, index: int, way: Way) -> list[Grid]:
@@ -40,10 +41,10 @@ def chunk_grids(traffic: Traffic, index: int, way: Way) -> list[Grid]:
         found.origin = window.origin
         return found
 
-    shaped = Window.around(buffer.shape, offsets, _CELLS, 4 * LARGEST_VECTOR)
+    shaped = window_on(buffer, offsets)
     grids = [part(f"{buffer.name} as {times(buffer.shape)}", shaped, True)]
     if len(buffer.shape) > 1 and not access.block:
-        strip = Window.around((1, prod(buffer.shape)), offsets, _CELLS, 4 * LARGEST_VECTOR)
+        strip = Window.around((1, prod(buffer.shape)), offsets, _STRIP_CELLS, 4 * LARGEST_VECTOR)
         grids.append(part(f"{buffer.name} flat, as {strip.whole[1]}", strip, False))
         grids[-1].axes = ["", "flat offset"]
     is_load = access.kind == "read"

@@ -2,7 +2,6 @@
 
 from functools import cached_property
 from math import prod
-from textwrap import shorten
 
 import numpy as np
 
@@ -11,13 +10,12 @@ from workbench.check.writers import Sighting, actors_of, sighting
 from workbench.interpreter.place import row_major
 from workbench.interpreter.result import Buffer, Fault
 from workbench.lowering.stage import Stage
-from workbench.views.access_grids import title_of
+from workbench.views.access_grids import title_of, window_on
 from workbench.views.blocks import Block, Column, Table, Text
 from workbench.views.grid import Grid, Mark
-from workbench.views.stage_view import StageView
-from workbench.views.window import Window
+from workbench.views.stage_view import StageView, op_text
 
-_CELLS = 2**12
+_CELLS = 2**10
 _FARTHEST_DRAWN = 16
 """How many cells beyond its buffer an element is still drawn where it lies."""
 _LONGEST_RERUN_SECONDS = 3.0
@@ -53,14 +51,13 @@ class FaultView(StageView[Fault]):
     def _both(self, stage: Stage | None) -> Block:
         actors = actors_of(self.subject)
         roles = _ROLES.get(self.subject.kind, ("used by", "comes from"))
-        lines = stage.snapshot.text.split("\n") if stage else None
         rows = [
             (
                 role,
                 VERBS[seen.kind] if seen else "",
                 actor.thread or "the host",
                 actor.line,
-                shorten(lines[actor.line - 1].partition(" : ")[0], 80) if lines else actor.op,
+                op_text(stage, actor.line) or actor.op,
             )
             for role, actor, seen in zip(roles, actors, self._sightings, strict=True)
         ]
@@ -74,9 +71,22 @@ class FaultView(StageView[Fault]):
         if not all(0 <= at < size for at, size in zip(element, buffer.shape, strict=True)):
             return _beyond(title, buffer.shape, element)
         offset = int(np.ravel_multi_index(element, buffer.shape)) if element else 0
-        window = Window.around(buffer.shape, offset, _CELLS)
-        touched = [window.flags(seen.offsets if seen else offset) for seen in self._sightings]
         actors = actors_of(self.subject)
+        # One lane's access is a cell or two, so its whole subgroup's tells more.
+        are_apart = len({(actor.workgroup, actor.subgroup) for actor in actors}) == len(actors)
+        offsets = [
+            np.append(
+                offset, (seen.of_subgroup if are_apart else seen.of_thread) if seen else offset
+            )
+            for seen in self._sightings
+        ]
+        window = window_on(buffer, np.concatenate(offsets))
+        touched = list(map(window.flags, offsets))
+        whose = (
+            "the subgroup of "
+            if are_apart and actors[-1].lane is not None and all(self._sightings)
+            else ""
+        )
         grid = Grid(
             window.offsets(),
             f"The fault on {title}{window.caption}",
@@ -84,17 +94,17 @@ class FaultView(StageView[Fault]):
             scale="categories",
             marks=[Mark(window.cells(offset), f"element {list(element)}")],
             origin=window.origin,
-            height=240,
+            height=340,
         )
         if self.subject.kind == "race" and len(actors) == 2:
             grid.values, grid.legend = (
                 touched[0] + 2 * touched[1] - 1,
-                "touched by access A, by B, or by both",
+                f"touched by {whose}access A, B or both",
             )
             grid.names, grid.details = ["A", "B", "AB"], [*map(repr, actors), "both accesses"]
         else:
             grid.colours = np.where(touched[-1], 1, -1)
-            grid.names = grid.details = ["", f"touched by {actors[-1].op}"]
+            grid.names = grid.details = ["", f"touched by {whose}this {actors[-1].op}"]
         return grid
 
 
@@ -106,7 +116,7 @@ def _beyond(title: str, shape: tuple[int, ...], element: tuple[int, ...]) -> Gri
     lows = [min(0, at) for at in shown]
     room = [max(size, at + 1) - low for size, at, low in zip(shape, shown, lows, strict=True)]
     sizes = list(room)
-    if prod(room) > _CELLS // 4:
+    if prod(room) > _CELLS:
         most = [*[2] * len(room), 12, 24] if len(room) > 1 else [128]
         sizes = list(map(min, room, most[-len(room) :]))
     origin = np.clip(np.subtract(shown, np.array(sizes) // 2), lows, np.add(lows, room) - sizes)
@@ -125,7 +135,7 @@ def _beyond(title: str, shape: tuple[int, ...], element: tuple[int, ...]) -> Gri
         colours=np.where(is_element, 1, np.where(inside, 0, -1)),
         names=[f"the buffer ({prod(shape):,} elements)", "out of bounds"],
         details=["in the buffer", label],
-        marks=[Mark(is_element, label, "cross")],
+        marks=[Mark(is_element, label)],
         origin=origin.tolist(),
         height=240,
     )

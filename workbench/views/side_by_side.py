@@ -215,4 +215,4 @@ def _wrong_marks(found: Difference | None, window: Window) -> list[Mark]:
     if not found or found.wrong is None or not found.is_wrong:
         return []
     label = f"wrong ({np.count_nonzero(found.wrong):,} of {found.wrong.size:,})"
-    return [Mark(window.of(found.wrong), label, "cross")]
+    return [Mark(window.of(found.wrong), label)]

@@ -1,6 +1,7 @@
 """A view that points at lines of IR: in a listing of its own, or in the stepper's."""
 
 from collections.abc import Sequence
+from textwrap import shorten
 from typing import Self, TypeVar
 
 from workbench.lowering.stage import Stage
@@ -8,6 +9,12 @@ from workbench.views.base import View
 from workbench.views.blocks import Block, Code, Go, Lit, Tone
 
 _Subject = TypeVar("_Subject")
+
+
+def op_text(stage: Stage | None, line: int) -> str:
+    """That line of the IR, without its types."""
+    text = stage.snapshot.text.split("\n", line)[line - 1] if stage else ""
+    return shorten(text[:1000].partition(" : ")[0], 90, placeholder=" …")
 
 
 class StageView(View[_Subject]):

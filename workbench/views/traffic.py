@@ -33,7 +33,7 @@ from workbench.views.blocks import (
     Text,
 )
 from workbench.views.chunk_grids import LARGEST_VECTOR, chunk_grids
-from workbench.views.stage_view import StageView
+from workbench.views.stage_view import StageView, op_text
 
 _COLOURS = ("subgroup", "lane", "message", "line", "bank")
 _MOST_GRIDS = 6
@@ -50,23 +50,22 @@ class TrafficView(StageView[Traffic]):
         self._footprints: dict[Buffer, Footprint] = {}
 
     def draw(
-        self,
-        access: int | None = None,
-        colour: str | None = None,
-        thread: int = 0,
-        line: int | None = None,
-        **choices: int,
+        self, access: int = 0, colour: str | None = None, thread: int = 0, **choices: int
     ) -> Block:
-        """Without `access`, it starts at the first on `line`. `choices` go to `chosen`."""
+        return self.page(self.chosen(**choices), access, colour, thread)
+
+    def page(
+        self, traffic: Traffic, access: int, colour: str | None, thread: int, *more: Block | None
+    ) -> Block:
+        """`more` goes beside the timeline."""
         if colour not in (None, *_COLOURS):
             raise WorkbenchError(f"colour is one of {', '.join(_COLOURS)}; not {colour!r}.")
-        traffic = self.chosen(**choices)
         notes = [Text(repr(fault), "bad") for fault in traffic.run.faults if fault.kind == "race"]
         notes = notes[:2] + ([Text(traffic.caveat, "warn")] if traffic.caveat else [])
         if not traffic.accesses:
-            return Column(Row(*_places(traffic)), Text(f"{traffic.summary}.", "muted"), *notes)
-        if access is None:
-            access = next((at for at, a in enumerate(traffic.accesses) if a.line == line), 0)
+            return Column(
+                Row(*_places(traffic)), Text(f"{traffic.summary}.", "muted"), *notes, *more
+            )
         index = max(-len(traffic.accesses), min(access, len(traffic.accesses) - 1))
         index %= len(traffic.accesses)
         each = traffic.elements(index)
@@ -75,28 +74,24 @@ class TrafficView(StageView[Traffic]):
         names = {name: name.replace("line", "cache line") for name in _COLOURS if name in numbers}
         shown = traffic.accesses[index]
         controls = Row(Choice("colour", "Colour by", names, colour), *_places(traffic))
-        others = [
-            self._footprint(traffic, buffer).grid(index)
-            if is_large(buffer)
-            else idle_grid(traffic, index, buffer)
-            for buffer in _buffers_near(traffic, index)
-            if is_large(buffer) or buffer != shown.buffer
-        ]
+        account = Column(
+            controls,
+            Text(_account(traffic, index, each)),
+            None if self.stepper else Text(op_text(traffic.stage, shown.line), "muted", mono=True),
+            *more,
+        )
+        others = [b for b in _buffers_near(traffic, index) if b != shown.buffer]
+        grids = (self._overview(traffic, index, buffer) for buffer in others)
         return Column(
+            Row(self._timeline(traffic, index), account),
             Row(
-                self._timeline(traffic, index),
-                Column(controls, Text(_account(traffic, index, each))),
+                touched_grid(traffic, index, each, colour, numbers[colour]),
+                mask_grid(shown),
+                self._overview(traffic, index, shown.buffer) if is_large(shown.buffer) else None,
             ),
-            Row(touched_grid(traffic, index, each, colour, numbers[colour]), mask_grid(shown)),
             Column(*notes) if notes else None,
             self._way(traffic, index, thread),
-            Details(
-                "The other buffers" if not is_large(shown.buffer) else "All buffers",
-                Row(*others),
-                open=True,
-            )
-            if others
-            else None,
+            Details("The other buffers", Row(*grids), open=True) if others else None,
             self._totals(traffic, index),
             _model(traffic.model),
             self.lit(traffic.stage, [shown.line]),
@@ -117,10 +112,12 @@ class TrafficView(StageView[Traffic]):
         self._kept = kept.under(**vars(model))
         return self._kept
 
-    def _footprint(self, traffic: Traffic, buffer: Buffer) -> Footprint:
+    def _overview(self, traffic: Traffic, index: int, buffer: Buffer) -> Block:
+        if not is_large(buffer):
+            return idle_grid(traffic, index, buffer)
         if buffer not in self._footprints:
             self._footprints[buffer] = Footprint(traffic.accesses, buffer)
-        return self._footprints[buffer]
+        return self._footprints[buffer].grid(index)
 
     def _timeline(self, traffic: Traffic, index: int) -> Block:
         accesses, buffers = traffic.accesses, traffic.buffers

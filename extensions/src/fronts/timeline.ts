@@ -57,14 +57,19 @@ export default ((context) => {
       pen.text(left - 6, y + 8, name, { size: FONT, colour: ink, anchor: "end" });
       pen.fill({ x: left, y, width: step * trackOf.length, height: 16 }, blank);
     });
-    const gap = step > 5 ? 1.5 : 0;
+    const gap = step > 12 ? 1.5 : step > 4 ? 0.5 : 0;
     trackOf.forEach((track, at) =>
       tick(left + at * step + gap, 3 + track * TRACK, Math.max(1, step - 2 * gap), writes[at] > 0),
     );
     const cuts = [...barriers].flatMap((at) => [left + at * step, 0, left + at * step, bottom]);
     const areFew = barriers.length * 8 < width;
     pen.lines(cuts, areFew ? ink : `${ink}40`, areFew ? 2 : 1);
-    const cursor = { x: left + chosen * step, y: 1, width: Math.max(3, step), height: bottom - 2 };
+    const cursor = {
+      x: left + chosen * step + 2 * gap,
+      y: 1,
+      width: Math.max(3, step - 4 * gap),
+      height: bottom - 2,
+    };
     pen.lines(outline(cursor), ring, 2);
 
     let x = left;

@@ -4,7 +4,7 @@ from typing import Any
 
 from workbench.check.traffic import traffic_of
 from workbench.errors import WorkbenchError
-from workbench.views.blocks import Block, Choice, Column, Text
+from workbench.views.blocks import Block, Choice, Text
 from workbench.views.pane import Pane, Selection
 from workbench.views.session import Session
 from workbench.views.traffic import TrafficView, comparison_table
@@ -30,30 +30,26 @@ class MemoryPane(Pane):
         against: int | None = None,
         **choices: Any,
     ) -> Block:
-        programs = self.session.programs
-        view = self._view(at.stage).within([program.stage for program in programs])
-        drawn = view.draw(access, colour, thread, at.line, **choices)
-        if len(programs) == 1:
-            return drawn
-        stages: dict[int | None, str] = {None: "no other"}
-        for index, program in enumerate(programs):
-            stages[index] = (
-                f"{index} {program.stage.step.name if index and program.stage.step else 'input'}"
-            )
+        stages = [program.stage for program in self.session.programs]
+        view = self._view(at.stage).within(stages)
+        traffic = view.chosen(**choices)
+        if access is None:
+            lines = [each.line for each in traffic.accesses]
+            access = lines.index(at.line) if at.line in lines else 0
+        if len(stages) == 1:
+            return view.page(traffic, access, colour, thread)
+        names: dict[int | None, str] = {None: "no other", 0: "0 input"}
+        names |= {n: f"{n} {stage.step.name}" for n, stage in enumerate(stages) if n and stage.step}
         totals: Block | None = None
-        if against is not None and against in stages:
+        if against is not None and against in names:
+            labels = f"stage {against}", f"stage {at.stage}" if at.stage != against else "itself"
             try:
-                pair = self._view(against).chosen(**choices), view.chosen(**choices)
-                labels = (
-                    f"stage {against}",
-                    f"stage {at.stage}" if at.stage != against else "itself",
-                )
-                totals = comparison_table(pair[0].compare(pair[1], labels))
+                other = self._view(against).chosen(**choices)
+                totals = comparison_table(other.compare(traffic, labels))
             except WorkbenchError as refusal:
                 totals = Text(f"Stage {against}: {refusal.message}", "warn")
-        return Column(
-            drawn, Choice("against", "Compare totals with stage", stages, against), totals
-        )
+        choice = Choice("against", "Compare totals with", names, against)
+        return view.page(traffic, access, colour, thread, choice, totals)
 
     def _view(self, stage: int) -> TrafficView:
         """Recordings are large, so only the last two are kept."""
