@@ -23,7 +23,8 @@ from workbench.interpreter.numeric.integers import (
 from workbench.interpreter.site import Site
 from workbench.interpreter.values import Undefined, both, expand, marked, rank_of, select, split
 from workbench.ir.attributes import Elements
-from workbench.ir.types import IntegerType, dtype_of, element_of
+from workbench.ir.syntax import body_of, integers_in
+from workbench.ir.types import IntegerType, element_of
 
 Reader = Callable[[Any, int], Any]
 
@@ -48,6 +49,12 @@ def overflow_readers(op: Site) -> list[Reader]:
     return [read for flag, read in (("nsw", signed), ("nuw", unsigned)) if flag in flags]
 
 
+def wide_constant(attribute: Any, type_: Any) -> Any:
+    """A dense constant of integers past 64 bits, which comes as text."""
+    numbers = np.array(integers_in(body_of(attribute.text.rpartition(" : ")[0])), object)
+    return np.broadcast_to(numbers.reshape(() if numbers.size == 1 else type_.shape), type_.shape)
+
+
 @prepare("arith.constant")
 def constant(op: Site) -> Meaning:
     value = op.attributes["value"]
@@ -55,6 +62,8 @@ def constant(op: Site) -> Meaning:
         value = value.array()
     elif isinstance(op.type, IntegerType):
         value = wrapped(int(value), op.type)
+    elif isinstance(element_of(op.type), IntegerType) and width_of(op.type) > 64:
+        value = wide_constant(value, op.type)
     elif isinstance(value, float):
         value = op.dtype.type(value)
     else:
@@ -151,8 +160,16 @@ prepare("arith.ori")(lambda op: operator.or_)
 def _float(function: Meaning, op: Site) -> Meaning:
     if element_of(op.type).text == "tf32":
         return lambda *operands: floats.to_tf32(function(*operands))
-    dtype_of(op.type)  # refuses f80 and f128 before the run
-    return function
+    if op.dtype != np.float16 or function not in _ROUNDING.values():
+        return function
+
+    def in_f32(a: Any, b: Any) -> Any:
+        """The same bits as NumPy's own f16 loops give, in less time."""
+        if type(a) is type(b) is np.float16:
+            return function(a, b)
+        return function(a.astype(np.float32), b.astype(np.float32)).astype(np.float16)
+
+    return in_f32
 
 
 _ROUNDING: dict[str, Meaning] = {

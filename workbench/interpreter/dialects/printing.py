@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from workbench.interpreter.definitions import Meaning, prepare, runner_function
-from workbench.interpreter.dialects.runtime import ELEMENT_TYPES, contents, unranked_arguments
+from workbench.interpreter.dialects.runtime import ELEMENT_TYPES, elements_in, unranked_arguments
 from workbench.interpreter.numeric.integers import unsigned
 from workbench.interpreter.place import MemRef, row_major
+from workbench.interpreter.result import Trap
 from workbench.interpreter.site import Site
+from workbench.interpreter.spills import report
 from workbench.interpreter.values import rank_of, split, widened
 from workbench.ir.types import IndexType, VectorType, element_of
 
@@ -54,14 +56,23 @@ def memref_text(words: list[str], shape: Sequence[int]) -> str:
     return words[0]
 
 
+def _printable(op: Site, value: Any, rank: int) -> Any:
+    """Printing what is undefined is a fault, but harms nothing that comes after it."""
+    try:
+        return op.defined(value, rank)
+    except Trap as trap:
+        report(op, trap.fault)
+        return value.data
+
+
 def print_for_each_thread(op: Site, text_of: Meaning, *values: Any, rank: int = 0) -> None:
-    machine, values = op.machine, tuple(op.defined(value, rank) for value in values)
+    machine, values = op.machine, tuple(_printable(op, value, rank) for value in values)
     for position in machine.running() if machine.shape else [()]:
         machine.print(text_of(*(machine.of_thread(value, rank, position) for value in values)))
         machine.tick(op.ir)
 
 
-@prepare("vector.print")
+@prepare("vector.print", carries=True)
 def print_(op: Site) -> Meaning:
     end = op.attributes.get("stringLiteral", _PUNCTUATION[op.attributes["punctuation"].word])
     if not op.operand_types:
@@ -100,7 +111,8 @@ def _header(title: str, source: Any) -> str:
 def _print_memref(title: str, suffix: str, op: Site, *arguments: Any) -> None:
     dtype = ELEMENT_TYPES[suffix]
     (source,) = unranked_arguments(op, arguments, dtype)
-    array = contents(op, source)
+    value = elements_in(op, source)
+    array = np.asarray(_printable(op, value, np.ndim(split(value)[0])))
     array = array.view(dtype) if array.itemsize == dtype.itemsize else array
     words = words_of(array)
     if suffix == "I8":  # C++ takes these for characters

@@ -41,11 +41,20 @@ def unranked_arguments(op: Site, arguments: Sequence[Any], dtype: np.dtype[Any])
     return [llvm_abi.unranked_memref(op, rank, address, dtype) for rank, address in spelled]
 
 
+def elements_in(op: Site, source: Any) -> Any:
+    """Of a memref or a tensor; perhaps `Undefined`."""
+    machine = op.machine
+    if not machine.shape:
+        return op.load(source.whole()) if isinstance(source, MemRef) else source
+    first, *others = machine.running()
+    if others or not isinstance(source, MemRef):
+        op.unsupported("only one thread may call this function")
+    place = source.whole()
+    return machine.of_thread(op.load(place), len(place.shape), first)
+
+
 def contents(op: Site, source: Any) -> Any:
-    """All elements of a memref or a tensor, which have to be defined."""
-    if op.machine.shape:
-        op.unsupported("this function runs on the host only")
-    value = op.load(source.whole()) if isinstance(source, MemRef) else source
+    value = elements_in(op, source)
     return np.asarray(op.defined(value, np.ndim(split(value)[0])))
 
 

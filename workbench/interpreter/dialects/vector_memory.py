@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from workbench.interpreter import spills
 from workbench.interpreter.definitions import Meaning, define, prepare
 from workbench.interpreter.dialects.tensor import as_read
 from workbench.interpreter.dialects.tensor_slices import box_of, updater
@@ -127,25 +128,27 @@ def _defined_mask(op: Site, mask: Any, position: int) -> Any:
 
 @define("vector.load", effects=True)
 def load(op: Site, memref: MemRef, *starts: Any) -> Any:
-    return op.load(contiguous(op, memref, starts, op.type))
+    return spills.load(op, contiguous(op, memref, starts, op.type))
 
 
 @define("vector.store", carries=True)
 def store(op: Site, vector: Any, memref: MemRef, *starts: Any) -> None:
-    op.store(contiguous(op, memref, starts, op.operand_types[0]), vector)
+    spills.store(op, contiguous(op, memref, starts, op.operand_types[0]), vector)
 
 
 @define("vector.maskedload", effects=True, carries=True)
 def maskedload(op: Site, memref: MemRef, *operands: Any) -> Any:
     *starts, mask, passthru = operands
-    return op.load(contiguous(op, memref, starts, op.type), _defined_mask(op, mask, -2), passthru)
+    return spills.load(
+        op, contiguous(op, memref, starts, op.type), _defined_mask(op, mask, -2), passthru
+    )
 
 
 @define("vector.maskedstore", carries=True)
 def maskedstore(op: Site, memref: MemRef, *operands: Any) -> None:
     *starts, mask, vector = operands
     place = contiguous(op, memref, starts, op.operand_types[-1])
-    op.store(place, vector, _defined_mask(op, mask, -2))
+    spills.store(op, place, vector, _defined_mask(op, mask, -2))
 
 
 def _offset_by(op: Site, memref: MemRef, starts: Sequence[Any], offsets: Any, own: int) -> Place:
@@ -163,14 +166,16 @@ def packed_positions(mask: Any) -> Any:
 def expandload(op: Site, memref: MemRef, *operands: Any) -> Any:
     *starts, mask, passthru = operands
     mask = _defined_mask(op, mask, -2)
-    return op.load(_offset_by(op, memref, starts, packed_positions(mask), 1), mask, passthru)
+    return spills.load(
+        op, _offset_by(op, memref, starts, packed_positions(mask), 1), mask, passthru
+    )
 
 
 @define("vector.compressstore", carries=True)
 def compressstore(op: Site, memref: MemRef, *operands: Any) -> None:
     *starts, mask, vector = operands
     mask = _defined_mask(op, mask, -2)
-    op.store(_offset_by(op, memref, starts, packed_positions(mask), 1), vector, mask)
+    spills.store(op, _offset_by(op, memref, starts, packed_positions(mask), 1), vector, mask)
 
 
 def _flattened(op: Site, verb: str, tensor: Any, starts: Any, offsets: Any, mask: Any) -> Any:
@@ -189,7 +194,7 @@ def gather(op: Site, source: Any, *operands: Any) -> Any:
     own, mask = rank_of(op.type), both(_defined_mask(op, mask, -2), enclosing_mask(op))
     offsets = op.defined(offsets, own, mask)
     if isinstance(source, MemRef):
-        return op.load(_offset_by(op, source, starts, offsets, own), mask, passthru)
+        return spills.load(op, _offset_by(op, source, starts, offsets, own), mask, passthru)
     row, positions = _flattened(op, "reads", as_read(op, source), starts, offsets, mask)
     return select(mask, moved(lambda x: taken(x, 1, positions, own), row), passthru, 0)
 
@@ -200,7 +205,7 @@ def scatter(op: Site, target: Any, *operands: Any) -> Any:
     own, mask = rank_of(op.operand_types[-1]), _defined_mask(op, mask, -2)
     offsets = op.defined(offsets, own, mask)
     if isinstance(target, MemRef):
-        return op.store(_offset_by(op, target, starts, offsets, own), vector, mask)
+        return spills.store(op, _offset_by(op, target, starts, offsets, own), vector, mask)
     row, positions = _flattened(op, "writes", target, starts, offsets, mask)
     row = moved(lambda x, v: placed(x, 1, positions, own, v, mask), row, vector)
     shape = shape_of(target, rank_of(op.type))

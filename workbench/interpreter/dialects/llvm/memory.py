@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter import access, atomics
+from workbench.interpreter import access, atomics, spills
 from workbench.interpreter.buffers import allocation_of
 from workbench.interpreter.definitions import Meaning, define, prepare
 from workbench.interpreter.dialects.llvm.calls import function_address
@@ -110,7 +110,7 @@ def loader(op: Site, layout: Layout, space: str | None) -> Callable[[Any], Any]:
     if not layout.rank:
         return pointer_loader(op, layout.dtype, space)
     if not (packed := _packed_bytes(leaf)):
-        return lambda address: op.load(_row(op.defined(address), leaf, space))
+        return lambda address: spills.load(op, _row(op.defined(address), leaf, space))
     width, count = width_of(leaf), leaf.shape[0]
 
     def unpacked(address: Any) -> Any:
@@ -135,7 +135,7 @@ def storer(op: Site, layout: Layout, space: str | None) -> Callable[[Any, Any], 
         if packed:
             value = bits_as(moved(in_whole_bytes, bits_as(value, leaf, _BIT)), _BIT, packed)
         if leaf:
-            return op.store(_row(address, packed or leaf, space), value)
+            return spills.store(op, _row(address, packed or leaf, space), value)
         for index, item in enumerate(value.items):
             field, offset = layout.field(index)
             storers[field](item, address + offset)
@@ -170,7 +170,7 @@ def _masked_place(op: Site, position: int, address: Any, mask: Any, type_: Type)
 )
 def masked_load(op: Site, address: Any, mask: Any, *passthru: Any) -> Any:
     mask = op.defined(mask, 1)
-    value = op.load(_masked_place(op, 0, address, mask, op.type), mask, *passthru)
+    value = spills.load(op, _masked_place(op, 0, address, mask, op.type), mask, *passthru)
     if passthru or mask.all():
         return value
     return select(mask, value, op.undefined(np.zeros(op.type.shape, layout_of(op.type).dtype)), 0)
@@ -179,7 +179,7 @@ def masked_load(op: Site, address: Any, mask: Any, *passthru: Any) -> Any:
 @define(*(f"llvm.intr.masked.{n}" for n in ("store", "scatter", "compressstore")), carries=True)
 def masked_store(op: Site, value: Any, address: Any, mask: Any) -> None:
     mask = op.defined(mask, 1)
-    op.store(_masked_place(op, 1, address, mask, op.operand_types[0]), value, mask)
+    spills.store(op, _masked_place(op, 1, address, mask, op.operand_types[0]), value, mask)
 
 
 def _columns(op: Site, address: Any, stride: Any, type_: Type) -> Place:

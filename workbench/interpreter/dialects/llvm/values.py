@@ -8,7 +8,7 @@ import numpy as np
 from workbench.interpreter import llvm_abi
 from workbench.interpreter.definitions import Meaning, define, elementwise, prepare
 from workbench.interpreter.dialects import arith_casts, vector  # noqa: F401
-from workbench.interpreter.dialects.arith import alias
+from workbench.interpreter.dialects.arith import alias, wide_constant
 from workbench.interpreter.dialects.llvm.layout import Layout, layout_of, plain_type
 from workbench.interpreter.dialects.ub import lasting_poison
 from workbench.interpreter.moving import moved
@@ -42,6 +42,8 @@ def constant_of(op: Site, layout: Layout, value: Any) -> Any:
         return llvm_abi.retyped(shaped, layout.leaf)
     if isinstance(value, int) and isinstance(layout.leaf, IntegerType):
         return wrapped(int(value), layout.leaf)
+    if layout.rank and width_of(layout.leaf) > 64:
+        return wide_constant(value, layout.leaf)
     if not isinstance(value, int | float) or isinstance(layout.leaf, IntegerType):
         op.unsupported(f"the constant {value} does not fit {layout.leaf}")
     return layout.dtype.type(value)
