@@ -151,6 +151,11 @@ BODIES = {
         read("%b", "%c0, %c0", source="%out") + f"%r = arith.addf %a, %b : {TILE}",
         lambda m, out: m[:8] + out,
     ),
+    "beside linalg": (
+        "linalg.add ins(%out, %out : memref<8x16xf32>, memref<8x16xf32>) outs(%out : memref<8x16xf32>)\n"
+        + read("%r", "%c0, %c0", source="%out"),
+        lambda m, out: 2 * out,
+    ),
     "scratch": (
         f"""%scratch = memref.alloca() : memref<9x16xf32>
             vector.transfer_write %a, %scratch[%c1, %c0] : {TILE}, memref<9x16xf32>
@@ -245,6 +250,14 @@ def test_a_kernel_that_divides_its_work_by_thread_is_left_alone():
     stage = lowered(program, "transfer-to-scatter,attach-xegpu-layouts{sg-layout=2,2}")[2]
     assert not stage.changed
     assert "by thread id" in remarks(stage)
+
+
+def test_old_layouts_give_way():
+    program = wb.load(CASES / "failing" / "wg-reduce-across-subgroups.mlir")
+    trace = distributed(program, "sg-layout=2,4", "cse")
+    assert "sg_layout = [2, 1]" not in trace[-2].text
+    source = np.arange(16, dtype="f").reshape(4, 4)
+    assert_gives(trace[-1], (source, np.zeros(4, "f")), 1, source.sum(0) + 1)
 
 
 def test_a_splat_under_round_robin_is_no_longer_miscompiled():

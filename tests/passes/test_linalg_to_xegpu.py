@@ -181,6 +181,21 @@ def test_generated_matmuls_equal_numpy(seed, on):
     assert_computes(rng, shapes, elements, op, compute, on)
 
 
+@pytest.mark.parametrize(
+    ("shapes", "elements", "op", "compute"),
+    [
+        ([(4, 32)] * 3, ["f16"] * 3, named("map", prefix="{ arith.subf }"), lambda a, b, out: a - b),
+        ([(5, 7)] * 2, ["f16", "f32"], named("copy"), lambda a, out: a),
+        ([(3, 64)] * 2, ["f32"] * 2, named("elementwise", prefix="kind=#linalg.elementwise_kind<abs>"), lambda a, out: abs(a)),
+        ([(), (8, 8)], ["f16"] * 2, named("broadcast", "dimensions = [0, 1]"), lambda a, out: a),
+        ([(), ()], ["i32"] * 2, named("copy"), lambda a, out: a),
+        ([(3000,)] * 2, ["f16"] * 2, named("negf"), lambda a, out: -a),
+    ],
+)  # fmt: skip
+def test_other_forms_equal_numpy(shapes, elements, op, compute):
+    assert_computes(np.random.default_rng(1), shapes, elements, op, compute, "interpreter")
+
+
 def test_lanes_past_the_edge_divide_by_nothing():
     shape = memref([None], "i32")
     program = kernel(f"%v0: {shape}, %v1: {shape}, %v2: {shape}", named("div")([shape] * 3))

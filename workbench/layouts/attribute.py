@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
 from math import prod
 
@@ -11,17 +12,17 @@ Numbers = tuple[int, ...]
 _LARGEST_NUMBER = 2**31 - 1
 
 
-class _Distribution:
+class _Distribution(ABC):
     """What a layout and a slice share: each keeps some axes of one plain layout, its `root`."""
 
     @property
-    def root(self) -> LayoutAttribute:
-        raise NotImplementedError
+    @abstractmethod
+    def root(self) -> LayoutAttribute: ...
 
     @property
+    @abstractmethod
     def axes(self) -> Numbers:
         """For each axis of the value, the axis of `root` that it is."""
-        raise NotImplementedError
 
     @property
     def rank(self) -> int:

@@ -190,11 +190,7 @@ class Layout(Drawable):
     def owners(self, level: Level) -> Owners:
         """Instructions are numbered within their subgroup, tile after tile, and lanes likewise."""
         deal = self._deal(level)
-        if 4 * max(prod(self.shape), 16 * self.sharing(level)) > limits.ALLOCATION_BYTES:
-            raise WorkbenchError(
-                f"The owners of {times(self.shape)} cells need more than "
-                f"{limits.ALLOCATION_BYTES} bytes (workbench.limits.ALLOCATION_BYTES)."
-            )
+        self._check_room(4 * max(prod(self.shape), 16 * self.sharing(level)))
         cells = [np.arange(size, dtype=np.int32) for size in self.shape]
         if level == "instruction":
             return self._instruction_owners(cells)
@@ -213,6 +209,13 @@ class Layout(Drawable):
         ]
         sharers = np.sort(np.ravel(sum(np.ix_(*repeats), np.int32(0))))
         return Owners(self._count(level), along, sharers)
+
+    def _check_room(self, size: int) -> None:
+        if size > limits.ALLOCATION_BYTES:
+            raise WorkbenchError(
+                f"The owners of {times(self.shape)} cells need more than "
+                f"{limits.ALLOCATION_BYTES} bytes (workbench.limits.ALLOCATION_BYTES)."
+            )
 
     def _instruction_owners(self, cells: list[NDArray[np.int32]]) -> Owners:
         subgroups, instructions = self._subgroups, self._instructions
@@ -233,7 +236,8 @@ class Layout(Drawable):
         """The cells that this subgroup, this lane (of any subgroup), or both together hold."""
         chosen: dict[Level, int | None]
         chosen = {"subgroup": subgroup, "instruction": instruction, "lane": lane}
-        mask = np.ones(self.owners("subgroup").first.shape, bool)
+        self._check_room(prod(self.shape))
+        mask = np.ones(self.shape, bool)
         for level, owner in chosen.items():
             if owner is not None:
                 mask &= self.owners(level).mask(self._checked(level, owner))

@@ -15,9 +15,9 @@ from workbench.passes.base import Pass, remark
 from workbench.passes.building import LeftAlone
 from workbench.passes.distribution import carrying, rules, workgroups
 from workbench.passes.distribution.barriers import Barriers
-from workbench.passes.distribution.folding import fold_ahead
-from workbench.passes.distribution.pieces import Pieces
-from workbench.passes.distribution.rules import Piece
+from workbench.passes.distribution.deriving import Pieces
+from workbench.passes.distribution.piece import Piece
+from workbench.passes.distribution.preparing import fold_ahead, remove_layouts
 
 _LOADS = ("xegpu.load", "xegpu.load_nd")
 _STORES = ("xegpu.store", "xegpu.store_nd")
@@ -59,6 +59,7 @@ class AttachXegpuLayouts(Pass):
             if attribute.subgroups > 1 and scattering.tells_threads_apart(kernel):
                 yield remark(kernel, "left as it is, because it divides its work by thread id")
             else:
+                remove_layouts(kernel)
                 yield from _Kernel(kernel, attribute).attach()
 
 
@@ -138,7 +139,7 @@ class _Kernel:
         shape = layout.round_shape
         starts = [range(0, size, step) for size, step in zip(layout.shape, shape, strict=True)]
         try:
-            if op.name in _STORES and workgroups.writes_private_buffer(op):
+            if op.name in _STORES and workgroups.is_private(op.operands[1], op):
                 raise LeftAlone("each subgroup has its own copy of the buffer")
             for origin in product(*starts):
                 self.pieces.copy(op, Piece(layout.attribute, origin, shape))

@@ -58,8 +58,9 @@ class SlmReport(Drawable):
     def summary(self) -> str:
         if not self.accesses:
             return "This stage has no XeGPU access to shared local memory."
-        counts = f"{len(self.accesses) - len(self.violations)} of {len(self.accesses)}"
-        return f"Accesses to shared local memory within the limits of {TARGET}: {counts}."
+        broken = len(self.violations)
+        counts = f"{len(self.accesses) - broken} legal, {broken} illegal"
+        return f"Accesses to shared local memory: {counts}, on {TARGET}."
 
     def __repr__(self) -> str:
         return "\n".join([self.summary, *map(str, self.violations)])

@@ -16,6 +16,7 @@ _READS = ("xegpu.load", "xegpu.load_nd", "memref.load", "vector.load", "vector.t
 _WRITES = ("xegpu.store", "xegpu.store_nd", "memref.store", "vector.store", "vector.transfer_write")
 _PURE = ("arith.", "vector.step", "vector.shape_cast", "vector.broadcast", "xegpu.create_", "gpu.")
 _VIEWS = ("memref.extract_", "memref.dim", "memref.subview", "memref.transpose")
+_HARMLESS = ("scf.", "cf.", "func.return", "xegpu.prefetch", "memref.prefetch", "memref.assume")
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Barriers:
         self._kernel = kernel
         self._numbers: dict[Any, int] = {}
         self._number_of: dict[Any, int] = {}
-        self._accesses: dict[Any, _Access] = {}
+        self._accesses: dict[Any, list[_Access]] = {}
         for op in build.nested_ops(kernel):
             if len(op.results) and _is_pure(op):
                 attributes = tuple(sorted(build.attributes_of(op).items(), key=lambda i: i[0]))
@@ -46,7 +47,11 @@ class Barriers:
                 for at, result in enumerate(op.results):
                     self._number_of[result] = self._intern((key, at, result.type))
             elif op.name in _READS + _WRITES:
-                self._accesses[op] = self._access(op)
+                self._accesses[op] = [self._access(op)]
+            elif not (op.name.startswith(_HARMLESS) or _is_pure(op)):
+                buffers = [allocation_behind(memref) for memref in memrefs_of(op)]
+                if buffers:
+                    self._accesses[op] = [_Access(op, buffer, True, None) for buffer in buffers]
 
     def _intern(self, key: Any) -> int:
         return self._numbers.setdefault(key, len(self._numbers))
@@ -71,9 +76,9 @@ class Barriers:
 
     def needed(self, private_layout: Callable[[Any], Any]) -> list[Any]:
         """`private_layout(op)` is the op's one layout if it gives each cell one owner, or None."""
-        for op, access in self._accesses.items():
+        for op, accesses in self._accesses.items():
             layout = private_layout(op)
-            self._accesses[op] = replace(access, cells=layout and (layout, access.cells))
+            self._accesses[op] = [replace(a, cells=layout and (layout, a.cells)) for a in accesses]
         waiting: dict[Any, None] = {}
         self._walk(self._kernel, [], waiting)
         return list(waiting)
@@ -84,10 +89,10 @@ class Barriers:
         for block in (block for region in parent.regions for block in region.blocks):
             since = list(earlier)
             for op in (view.operation for view in block.operations):
-                if access := self._accesses.get(op):
-                    if op in waiting or any(map(access.collides, since)):
+                if accesses := self._accesses.get(op):
+                    if op in waiting or any(a.collides(b) for a in accesses for b in since):
                         waiting[op], since = None, []
-                    since.append(access)
+                    since += accesses
                 elif op.name == "gpu.barrier":
                     since = []
                 elif len(op.regions):
@@ -99,6 +104,10 @@ class Barriers:
                     since = inside
             after += [access for access in since if access not in after]
         return after
+
+
+def memrefs_of(op: Any) -> list[Any]:
+    return [v for v in op.operands if isinstance(v.type, ir.MemRefType | ir.UnrankedMemRefType)]
 
 
 def _is_pure(op: Any) -> bool:

@@ -9,7 +9,8 @@ from typing import Any
 
 from workbench.ir.bindings import ir
 from workbench.passes import building as build
-from workbench.passes.distribution.rules import Piece, native
+from workbench.passes.distribution.piece import Piece
+from workbench.passes.distribution.rules import native
 
 _PLACEHOLDER = "builtin.unrealized_conversion_cast"
 _BOUNDS = 3
@@ -79,7 +80,7 @@ def rebuild(op: Any, kept: Collection[int], added: list[NewSlot]) -> None:
         for dropped in reversed(range(len(op.results))):
             if dropped not in kept:
                 op.regions[0].blocks[0].erase_argument(1 + dropped)
-    attributes = {k: v for k, v in build.attributes_of(op).items() if not k.startswith("layout_")}
+    attributes = build.attributes_of(op)
     for at, slot in enumerate(added, start=len(old)):
         attributes[f"layout_result_{at}"] = native(slot.piece.attribute)
     replaced = old + [slot.result for slot in added]

@@ -10,28 +10,29 @@ from workbench.passes import building as build
 from workbench.passes import scattering
 from workbench.passes.base import remark
 from workbench.passes.buffers import is_shared
-from workbench.passes.distribution.barriers import allocation_behind
+from workbench.passes.distribution.barriers import allocation_behind, memrefs_of
 
-_SEEN_ONCE = ("vector.print", "gpu.printf", "memref.atomic_rmw")
+_NOT_REPEATABLE = ("vector.print", "gpu.printf", "memref.atomic_rmw", "linalg.")
 _BLOCK_SIZES = slice(4, 7)
 """Among the operand groups of `gpu.launch` and `gpu.launch_func`."""
 
 
-def writes_private_buffer(store: Any) -> bool:
+def is_private(address: Any, user: Any) -> bool:
     """Whether the kernel allocates the buffer itself, so that each subgroup has its own."""
-    buffer = allocation_behind(store.operands[1])
+    buffer = allocation_behind(address)
     if isinstance(buffer, str) or build.producer_name(buffer) not in (
         "memref.alloc",
         "memref.alloca",
     ):
         return False
-    is_local = scattering.kernel_of(build.producer(buffer)) == scattering.kernel_of(store)
+    is_local = scattering.kernel_of(build.producer(buffer)) == scattering.kernel_of(user)
     return is_local and not is_shared(buffer)
 
 
 def run_effects_once(kernel: Any) -> Iterator[Diagnostic]:
     for op in build.nested_ops(kernel):
-        if op.name in _SEEN_ONCE and not build.is_used(op):
+        once = op.name.startswith(_NOT_REPEATABLE) and not op.parent.name.startswith("linalg.")
+        if once and not build.is_used(op) and not any(is_private(m, op) for m in memrefs_of(op)):
             with build.before(op):
                 subgroup = build.emit("gpu.subgroup_id", [], ir.IndexType.get())
                 is_first = build.compare("eq", subgroup, build.index_value(0))

@@ -1,15 +1,31 @@
-"""wg-to-sg folds every op first, and a constant that comes of it has no layout."""
+"""Readies a function for new layouts."""
 
 from typing import Any
 
-from workbench.ir.bindings import rewrite
+from workbench.ir.bindings import ir, rewrite
+from workbench.layouts import find_layout
 from workbench.passes import building as build
+from workbench.passes.distribution.rules import is_descriptor
 
 _REARRANGING = ("vector.shape_cast", "vector.transpose")
 
 
+def remove_layouts(kernel: Any) -> None:
+    """Old ones would contradict the new, on whatever the new ones do not reach."""
+    for op in build.nested_ops(kernel):
+        if op.name == "xegpu.convert_layout":
+            build.replace(op, list(op.operands))
+            continue
+        for name in [name for name in op.attributes if name.startswith("layout")]:
+            del op.attributes[name]
+        arguments = [v for region in op.regions for block in region.blocks for v in block.arguments]
+        for value in filter(is_descriptor, [*op.results, *arguments]):
+            if old := find_layout(text := str(value.type)):
+                value.set_type(ir.Type.parse(text.replace(f", {old}", "")))
+
+
 def fold_ahead(function: Any) -> None:
-    """Folds the function if that would matter; otherwise it stays as it was written."""
+    """Folds it if that would matter: wg-to-sg folds too, into constants that have no layout."""
     ops = build.nested_ops(function)
     stacked = any(
         op.name in _REARRANGING and build.producer_name(op.operands[0]) in _REARRANGING

@@ -16,7 +16,7 @@ from workbench.passes.base import remark
 from workbench.passes.buffers import View
 from workbench.passes.building import LeftAlone
 from workbench.passes.distribution import carrying, rules
-from workbench.passes.distribution.rules import Piece
+from workbench.passes.distribution.piece import Piece
 
 
 class Pieces:
