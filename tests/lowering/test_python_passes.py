@@ -65,6 +65,7 @@ def test_a_pattern_may_change_its_op_in_place():
     stage = wb.load(SUMS).lower(constant_first)[1]
     assert "arith.muli %c2_i32, %2" in stage.text
     assert len(stage.rewrites()) == 1
+    assert "has none for this op" not in repr(stage.why("arith.muli"))
 
 
 def divide(number):

@@ -67,3 +67,9 @@ def test_a_pattern_that_is_tried_on_everything_is_told_once():
     stage = wb.load(SUMS).lower("convert-linalg-to-loops")[1]
     assert repr(stage.why()).count("LinalgRewritePattern") == 1
     assert stage.why("arith.muli").ops[0].attempts
+
+
+def test_an_op_that_a_failing_pass_rewrote_is_not_called_untried():
+    trace = wb.load(CASES / "failing" / "masked-read.mlir").lower("convert-vector-to-xegpu")
+    assert "No pattern was tried" not in repr(trace.why())
+    assert "No pattern was tried" not in repr(trace.why("vector.transfer_read"))

@@ -94,14 +94,17 @@ def why(result: Stage | Failure, op: int | str | None = None) -> Why:
         )
         for each in (tried if op is None else find_ops(snapshot.module, op))
     ]
-    notes = [str(each) for each in run.made.diagnostics] if run.made else [str(result)]
+    # A diagnostic's line is in the user's file, not in this stage as the other lines here are.
+    said = run.made.diagnostics if run.made else ()
+    notes = [f"{run.given.name}, {each}" if each.line else str(each) for each in said]
+    notes += [] if run.made else [str(result)]
     if op is None:
         ops, general = _without_catch_alls(ops)
         notes += general
-    notes += [f"The vectorizer logged: {said}" for said in dict.fromkeys(log.vectorizer_said)][-6:]
+    notes += [f"The vectorizer logged: {text}" for text in dict.fromkeys(log.vectorizer_said)][-6:]
     if log.cut_short:
         notes.append(f"{log.cut_short}, so this covers its start; lines are those of its input.")
-    elif op is None and log.visits:
+    elif op is None and log.visits and run.made:
         untried = Counter(each.name for each in everything[1:]) - Counter(op.name for op in tried)
         names = [f"{name} ({count})" for name, count in untried.most_common()]
         notes += [f"No pattern was tried on {listed(names, 8)}."] * bool(names)
@@ -152,6 +155,10 @@ def _visits_by_op(module: Op, log: PatternLog) -> dict[Op, Visit]:
 def _why_untried(visit: Visit | None, log: PatternLog, run: PassRun) -> str:
     if visit and visit.attempts:
         return ""
+    if visit and visit.trying:
+        return f"It was not left alone: {visit.trying} applied to it."
+    if not visit and log.visits and (log.cut_short or not run.made):
+        return "No pattern refused it: it was rewritten, or the pass stopped before it."
     if visit and "legal by the target" in visit.verdict:
         return "No pattern was tried: the pass counts this op as legal, so it needs no converting."
     if visit or isinstance(run.step.python, PatternPass):
