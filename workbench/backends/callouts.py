@@ -126,15 +126,19 @@ class Callouts:
             )
         op, meaning = self._meanings[site["op"]]
         values = [
-            self._memref(op, value, kind[0]) if is_memref else getattr(value, "array", value)
-            for value, is_memref, kind in zip(given, site["memrefs"], site["values"], strict=False)
+            self._as(form, op, value, kind[0])
+            for form, value, kind in zip(site["forms"], given, site["values"], strict=False)
         ]
         if len(values) == len(op.operand_types):
             values = [
                 retyped(value, type_) for value, type_ in zip(values, op.operand_types, strict=True)
             ]
-        with np.errstate(all="ignore"):
-            returned = meaning(*values)
+        try:
+            with np.errstate(all="ignore"):
+                returned = meaning(*values)
+        except (TypeError, ValueError, AttributeError, LookupError) as error:
+            message = f"line {op.line}: cannot run {op.name} with these types ({error})."
+            raise Unsupported(message, op.line) from error
         changes = {}
         for position, value in enumerate(values):
             if isinstance(value, MemRef):
@@ -152,6 +156,12 @@ class Callouts:
             Passed(np.asarray(r), row_major(r.shape), 0) if s else r
             for r, s in zip(results, shaped, strict=False)
         ]
+
+    def _as(self, form: str, op: Site, given: Any, element: str) -> Any:
+        if form == "value":
+            return getattr(given, "array", given)
+        memref = self._memref(op, given, element)
+        return memref if form == "memref" else np.int64(memref.address)
 
     def _memref(self, op: Site, given: Passed, element: str) -> MemRef:
         array = given.array

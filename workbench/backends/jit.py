@@ -18,6 +18,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import count
 from typing import Any, NoReturn
 
 import numpy as np
@@ -105,9 +106,11 @@ class _Child:
     def __init__(self, task: Task, buffers: dict[str, Bytes]) -> None:
         self._task = task
         self._talking = threading.Lock()
-        self._owned = {data.ctypes.data: (name, data) for name, data in buffers.items()}
+        self._owned = {data.ctypes.data: data for data in buffers.values()}
         """What a GPU launch can be given, by address."""
-        self._allocations = 0
+        self._names = {data.ctypes.data: name for name, data in buffers.items()}
+        """Of those that one was given. A recording and its replay must agree on these."""
+        self._numbers = count()
         self._launched: dict[str, Bytes] = {}
         self._inputs = np.array(
             [value if name is None else buffers[name].ctypes.data for name, value in task.inputs]
@@ -146,14 +149,15 @@ class _Child:
             os._exit(1)
 
     def _call_out(self, number: int, site: dict[str, Any], slots: int) -> None:
-        def words(count: int) -> NDArray[np.int64]:
-            return _memory(slots, 8 * count).view(np.int64)
+        def words(length: int) -> NDArray[np.int64]:
+            return _memory(slots, 8 * length).view(np.int64)
 
         match site["do"]:
             case "allocate":
                 words(1)[0] = self._own(np.zeros(words(1)[0], np.uint8))
             case "free":
-                self._owned.pop(int(words(1)[0]), None)
+                for known in self._owned, self._names:
+                    known.pop(int(words(1)[0]), None)
             case "launch":
                 self._launch(number, site, words(2 + len(site["sizes"])).tolist())
             case "launched":
@@ -177,8 +181,7 @@ class _Child:
                 words(len(answer))[:] = answer
 
     def _own(self, data: Bytes) -> int:
-        self._allocations += 1
-        self._owned[data.ctypes.data] = f"allocation {self._allocations}", data
+        self._owned[data.ctypes.data] = data
         return data.ctypes.data
 
     def _encoded(self, value: Any) -> list[int]:
@@ -194,12 +197,9 @@ class _Child:
         parameters: list[Word] = []
         for word, size in zip(given, site["sizes"], strict=True):
             start = starts[bisect_right(starts, word) - 1] if starts else None
-            if (
-                size == 8
-                and start is not None
-                and 0 <= word - start <= self._owned[start][1].nbytes
-            ):
-                name, self._launched[name] = self._owned[start]
+            if size == 8 and start is not None and 0 <= word - start <= self._owned[start].nbytes:
+                name = self._names.setdefault(start, f"allocation {next(self._numbers)}")
+                self._launched[name] = self._owned[start]
                 parameters.append((name, word - start))
             else:
                 parameters.append((None, word if size == 8 else word % 256**size))

@@ -12,9 +12,6 @@ from numpy.typing import NDArray
 Bytes = NDArray[np.uint8]
 Words = NDArray[np.int64]
 
-ARENA_HEADER = 16
-"""An arena, the log or the heap, starts with two 64-bit words: bytes asked for, and capacity."""
-
 _FIRST_ARENA_BYTES = 2**20
 _SCRATCH_BYTES = 2**30
 _MOST_BLOCKS = 2**31 - 1
@@ -35,7 +32,9 @@ class DeviceFault(Exception):
 class Prepared(NamedTuple):
     queue: Callable[[], None]
     addresses: dict[str, int]
-    arenas: list[int]
+    counters: int
+    """Four 64-bit words: the bytes asked of the log and of the heap, then their capacities."""
+    log: int
 
 
 def probe() -> str:
@@ -136,17 +135,16 @@ class Device:
         while capacities.max() <= most:
             with self.prepared(module, launch, buffers, capacities.tolist()) as ready:
                 seconds = self.seconds_of(ready.queue, timeout)
-                asked = np.zeros((2, 1), np.uint64)
-                for arena, word in zip(ready.arenas, asked, strict=True):
-                    self.download(arena, word)
-                if (asked[:, 0] <= capacities).all():
-                    log = np.empty(asked[0, 0], np.uint8)
-                    self.download(ready.arenas[0] + ARENA_HEADER, log)
+                asked = np.zeros(2, np.uint64)
+                self.download(ready.counters, asked)
+                if (asked <= capacities).all():
+                    log = np.empty(asked[0], np.uint8)
+                    self.download(ready.log, log)
                     for name, address in ready.addresses.items():
                         self.download(address, buffers[name])
                     return log, seconds
-            more = np.maximum(asked[:, 0].clip(max=most + 1).astype(int), 4 * capacities)
-            capacities = np.where(asked[:, 0] <= capacities, capacities, more)
+            more = np.maximum(asked.clip(max=most + 1).astype(int), 4 * capacities)
+            capacities = np.where(asked <= capacities, capacities, more)
         raise DeviceFault("crash", f"it prints or allocates over {most} bytes.")
 
     @contextmanager
@@ -171,15 +169,15 @@ class Device:
                 return address
 
             addresses = {name: memory(data.nbytes, data) for name, data in buffers.items()}
-            arenas = [memory(ARENA_HEADER + n, np.array([0, n], np.int64)) for n in capacities]
-            space = memory(wave * scratch, np.empty(0))
+            counters = memory(32, np.array([0, 0, *capacities], np.int64))
+            space, log, heap = (memory(n, np.empty(0)) for n in (wave * scratch, *capacities))
             given = [n if name is None else addresses[name] + n for name, n in launch["parameters"]]
 
             def queue() -> None:
                 """Each block has scratch memory of its own, so a large grid goes in waves."""
                 for first in range(0, blocks, wave):
-                    words = np.array([first, space, *arenas, *given], np.int64)
+                    words = np.array([first, space, counters, log, heap, *given], np.int64)
                     count = min(wave, blocks - first)
                     self.start(kernel, count, launch["threads"], launch["dynamic_shared"], words)
 
-            yield Prepared(queue, addresses, arenas)
+            yield Prepared(queue, addresses, counters, log)

@@ -1,7 +1,7 @@
 """Kernels on an NVIDIA GPU.
 
-A workgroup is one block of a one-dimensional grid. The first four parameters are the launcher's:
-the number of the wave's first workgroup, scratch memory, the log and the heap.
+A workgroup is one block of a one-dimensional grid. The first five parameters are the launcher's:
+the number of the wave's first workgroup, scratch memory, counters, the log and the heap.
 """
 
 from collections.abc import Callable, Sequence
@@ -9,7 +9,6 @@ from dataclasses import replace
 
 from workbench import limits
 from workbench.backends.buffers import RECORD_HEADER
-from workbench.backends.launcher.cuda import ARENA_HEADER
 from workbench.backends.lower.code import (
     POINTER,
     TRUE,
@@ -49,6 +48,7 @@ from workbench.backends.lower.moves import copy
 from workbench.backends.lower.numbers import intrinsic
 from workbench.backends.lower.team import Team
 
+_LOG, _HEAP = 0, 1
 _WARP = 32
 _LARGEST_TEAM = 256
 _SUBGROUP_TEAM = 16
@@ -68,7 +68,9 @@ class GpuKernel(Machine):
         super().__init__(output, function)
         self.line, self._geometry = line, geometry
         self._first = function.parameter("i64")
-        self._scratch, self._log, self._heap = (function.parameter(POINTER) for _ in range(3))
+        self._scratch, self._counters, *self._arenas = (
+            function.parameter(POINTER) for _ in range(4)
+        )
         self._shared_bytes = self._scratch_bytes = 0
         instances = geometry.instances.known
         if instances == 1 and geometry.work > 1:
@@ -90,7 +92,7 @@ class GpuKernel(Machine):
     def write(
         self, body: Callable[[], None], aligned: Sequence[Scalar] = ()
     ) -> tuple[Site, list[Scalar]]:
-        """Gives what a launch must know, and the host's values that follow the four parameters."""
+        """Gives what a launch must know, and the host's values that follow the five parameters."""
         with self.writing():
             with self.function.at_start():
                 self._start()
@@ -190,18 +192,19 @@ class GpuKernel(Machine):
             )
         return advance(self._block_scratch, mine + start)
 
-    def _take(self, arena: Scalar, size: Scalar) -> Scalar:
+    def _take(self, arena: int, size: Scalar) -> Scalar:
         """A thread that finds no room ends, and the launcher tries again with more."""
+        asked, capacity = (advance(self._counters, word, "i64") for word in (arena, arena + 2))
         text = f"llvm.atomicrmw add %s, %s monotonic : {POINTER}, i64"
-        start = self.from_leader("i64", lambda: impure("i64", text, arena, size))
-        with when(compare("ugt", start + size, load(advance(arena, 8), "i64"))):
+        start = self.from_leader("i64", lambda: impure("i64", text, asked, size))
+        with when(compare("ugt", start + size, load(capacity, "i64"))):
             jump(EXIT)
             begin(label())
-        return advance(arena, start + ARENA_HEADER)
+        return advance(self._arenas[arena], start)
 
     def allocate(self, size: Scalar) -> Scalar:
         self.check_size(size)
-        return self._take(self._heap, _aligned(size))
+        return self._take(_HEAP, _aligned(size))
 
     def free(self, pointer: Scalar) -> None:
         """The heap lasts as long as the launch."""
@@ -219,7 +222,7 @@ class GpuKernel(Machine):
                 size += _aligned(count_of(value.shape) * size_of(value.type))
             else:
                 given.append(value)
-        record = self._take(self._log, size)
+        record = self._take(_LOG, size)
         header = [integer(self.output.number(site)), size]
         with self.team.leader():
             for index, word in enumerate(header + given):

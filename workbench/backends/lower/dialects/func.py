@@ -14,6 +14,7 @@ from workbench.backends.lower.code import (
     Scalar,
     advance,
     call,
+    cast,
     load,
     stack,
     store,
@@ -59,14 +60,19 @@ def _is_recursive(function: Op) -> bool:
     )
 
 
-def _math_function(op: Op, name: str) -> str | None:
-    """The C library's function that a call names, if it has that function's types."""
+def _math_stem(name: str) -> str:
     name = name.removeprefix("__nv_")
-    base = name if name in C_MATH else name.removesuffix("f")
-    types = [value.type.text for value in op.operands + op.results]
-    return (
-        base if types == ["f64" if base == name else "f32"] * (C_MATH.get(base, -1) + 1) else None
-    )
+    return name if name in C_MATH else name.removesuffix("f")
+
+
+def _native(op: Op, name: str, arguments: Sequence[Scalar]) -> Scalar:
+    if name in C_MEMORY:
+        return c_memory(op, name, arguments)
+    stem = _math_stem(name)
+    precision = "f64" if name.endswith(stem) else "f32"
+    if [value.type.text for value in op.operands + op.results] != [precision] * (C_MATH[stem] + 1):
+        raise Unlowerable(f"@{name} is declared with other types than the C library's")
+    return c_math(stem, *arguments)
 
 
 def _is_supplied(function: Op, request: RunRequest) -> bool:
@@ -83,9 +89,13 @@ def needs_the_host(op: Op, request: RunRequest) -> bool:
     if "callee" not in op.attributes or (callee := callee_of(op)) is None:
         return False
     name = str(callee.symbol)
-    if name in request.externals or not _is_supplied(callee, request):
-        return _is_supplied(callee, request) or _is_recursive(callee)
-    return not (name.startswith("print") or name in C_MEMORY or _math_function(op, name))
+    if not _is_supplied(callee, request):
+        return _is_recursive(callee)
+    return name in request.externals or not (name.startswith("print") or _is_native(name))
+
+
+def _is_native(name: str) -> bool:
+    return name in C_MEMORY or _math_stem(name) in C_MATH
 
 
 @lowers("func.call", "llvm.call", writes=BOTH)
@@ -96,11 +106,8 @@ def call_(frame: Frame, op: Op, *arguments: Any) -> Any:
     name, is_supplied = str(callee.symbol), _is_supplied(callee, request)
     if callee.regions[0] and not is_supplied:
         return (_recursive if _is_recursive(callee) else inline)(frame.unit, callee, arguments)
-    if name not in request.externals:
-        if function := _math_function(op, name):
-            return c_math(function, *arguments)
-        if name in C_MEMORY:
-            return c_memory(op, name, arguments)
+    if name not in request.externals and _is_native(name):
+        return _native(op, name, arguments)
     if not is_supplied:
         raise Unlowerable(
             f"@{name} is only declared. Compiled code may call the runner functions, the C "
@@ -125,8 +132,12 @@ def in_memory(value: Any) -> Scalar | View:
 def call_out(frame: Frame, op: Op, *operands: Any) -> list[Any]:
     """Leaves the op to the interpreter's meaning of it."""
     here, values = machine(), [in_memory(operand) for operand in operands]
-    if any(isinstance(value, Scalar) and value.type == POINTER for value in values):
-        raise Unlowerable("a bare pointer cannot leave compiled code")
+    forms = ["memref" if isinstance(operand, View) else "value" for operand in operands]
+    for position, value in enumerate(values):
+        if isinstance(value, Scalar) and value.type == POINTER:
+            values[position], forms[position] = _global_from(frame.unit, value), "pointer"
+    if any(result.type.text.startswith("!") for result in op.results):
+        raise Unlowerable("Python cannot give compiled code a pointer or a struct")
     action = "call" if needs_the_host(op, frame.unit.request) else "print"
     if is_threaded := action == "print" and here.in_kernel:
         values += [here.position.workgroup, here.position.instance]
@@ -134,7 +145,7 @@ def call_out(frame: Frame, op: Op, *operands: Any) -> list[Any]:
         "do": action,
         "op": frame.unit.numbers[op],
         "values": [described(value) for value in values],
-        "memrefs": [isinstance(operand, View) for operand in operands],
+        "forms": forms,
         "threaded": is_threaded,
     }
     ranks = [_rank(result.type) for result in op.results]
@@ -165,6 +176,15 @@ def call_out(frame: Frame, op: Op, *operands: Any) -> list[Any]:
             results.append(view if is_memref else view.tile())
         words = advance(words, 1 if rank is None else 2 + 2 * rank, "i64")
     return results
+
+
+def _global_from(unit: Unit, pointer: Scalar) -> View:
+    """The rest of the global that a pointer is into, such as a string to print."""
+    whole = next((view for view in unit.globals.values() if view.root is pointer.root), None)
+    if whole is None or whole.type != "i8" or len(whole.shape) != 1:
+        raise Unlowerable("a bare pointer cannot leave compiled code")
+    start, here = (cast("ptrtoint", address, "i64") for address in (whole.pointer, pointer))
+    return View.dense(pointer, "i8", [start - here + whole.shape[0]])
 
 
 def _rank(type_: Type) -> int | None:

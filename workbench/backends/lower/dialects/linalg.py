@@ -20,6 +20,7 @@ from workbench.backends.lower.moves import (
 )
 from workbench.backends.lower.numbers import c_math, float_op, neutral
 from workbench.backends.lower.reduce import reduced
+from workbench.interpreter.dialects.linalg import indexing_maps
 from workbench.ir.affine import AffineMap
 from workbench.ir.model import Op
 
@@ -37,7 +38,7 @@ def _loop_sizes(maps: Sequence[AffineMap], operands: Sequence[Any]) -> list[Inde
 def structured(frame: Frame, op: Op, *operands: Any) -> list[Tile]:
     if not op.regions:
         raise Unlowerable("the compiled back ends have no lowering for it")
-    maps, body = op.attributes["indexing_maps"], op.regions[0][0]
+    maps, body = indexing_maps(op), op.regions[0][0]
     sizes, count = _loop_sizes(maps, operands), len(operands) - len(body.ops[-1].operands)
     outputs = [frame.writable(value, op) for value in op.operands[count:]]
     inputs = [

@@ -1,0 +1,569 @@
+"""Programs whose right values come from NumPy. Every back end runs all of them."""
+
+from dataclasses import dataclass, field
+
+import ml_dtypes
+import numpy as np
+
+import workbench as wb
+
+PROGRAMS = {}
+
+
+@dataclass
+class Case:
+    text: str
+    args: list
+    results: list = field(default_factory=list)
+    written: dict = field(default_factory=dict)
+    """The arguments that change, by position."""
+    output: str = ""
+    options: dict = field(default_factory=dict)
+    pipeline: str | None = None
+    tolerance: float = 0.0
+
+    def program(self):
+        loaded = wb.load(self.text)
+        if self.pipeline is None:
+            return loaded
+        trace = loaded.lower(self.pipeline)
+        assert trace.failure is None
+        return trace[-1]
+
+    def check(self, run):
+        assert run.faults == []
+        assert run.output == self.output
+        after = [self.written.get(n, given) for n, given in enumerate(self.args)]
+        for found, wanted in zip(run.results + run.args, self.results + after, strict=True):
+            if isinstance(wanted, np.ndarray):
+                assert (found.dtype, found.shape) == (wanted.dtype, wanted.shape)
+            exact = np.asarray(found).dtype.kind in "iub"
+            found, wanted = (np.asarray(v, None if exact else np.float64) for v in (found, wanted))
+            if exact:
+                np.testing.assert_array_equal(found, wanted)
+            else:
+                np.testing.assert_allclose(found, wanted, rtol=self.tolerance, atol=self.tolerance)
+
+
+def program(make):
+    PROGRAMS[make.__name__] = make
+    return make
+
+
+def numbers(*shape, dtype=np.float32, seed=0):
+    """Small whole numbers, whose sums and products are exact in any order."""
+    return np.random.default_rng([seed, *shape]).integers(-4, 5, shape).astype(dtype)
+
+
+def counting(*shape, dtype=np.float32):
+    return np.arange(np.prod(shape)).reshape(shape).astype(dtype)
+
+
+def _first_example(pipeline):
+    a = (counting(32, 2, 192) - 6000).astype(ml_dtypes.bfloat16)
+    text = wb.example("scattered-load").text
+    return Case(
+        text, [a, np.zeros_like(a)], [], {1: abs(a)}, options={"grid": (1, 8, 1)}, pipeline=pipeline
+    )
+
+
+@program
+def first_example():
+    return _first_example(None)
+
+
+@program
+def first_example_scattered():
+    return _first_example("convert-vector-to-xegpu")
+
+
+@program
+def read_overlaps_write():
+    a = counting(600)
+    text = """
+    func.func @main(%a: memref<600xf32>) {
+      %c0 = arith.constant 0 : index
+      %c3 = arith.constant 3 : index
+      %v = vector.load %a[%c0] : memref<600xf32>, vector<512xf32>
+      vector.store %v, %a[%c3] : memref<600xf32>, vector<512xf32>
+      return
+    }"""
+    return Case(text, [a], written={0: np.concatenate([a[:3], a[:512], a[515:]])})
+
+
+@program
+def strided_and_dynamic_arguments():
+    a, b = counting(3, 4), counting(5, 2, dtype=np.int16)
+    text = """
+    func.func @main(%a: memref<3x4xf32, strided<[16, 2], offset: 11>>, %b: memref<?x?xi16>, %s: f16) -> (index, f16) {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %n = memref.dim %b, %c0 : memref<?x?xi16>
+      %last = arith.subi %n, %c1 : index
+      %x = memref.load %b[%last, %c1] : memref<?x?xi16>
+      %y = arith.sitofp %x : i16 to f32
+      memref.store %y, %a[%c1, %c1] : memref<3x4xf32, strided<[16, 2], offset: 11>>
+      %t = arith.addf %s, %s : f16
+      return %n, %t : index, f16
+    }"""
+    return Case(text, [a, b, -1.5], [5, -3.0], {0: np.where(a == 5, np.float32(9), a)})
+
+
+_MATMUL = """
+func.func @main(%a: tensor<12x8xf32>, %b: tensor<8x16xf32>, %c: tensor<12x16xf32>) -> tensor<12x16xf32> {
+  %r = linalg.matmul ins(%a, %b : tensor<12x8xf32>, tensor<8x16xf32>) outs(%c : tensor<12x16xf32>) -> tensor<12x16xf32>
+  return %r : tensor<12x16xf32>
+}
+module attributes {transform.with_named_sequence} {
+  transform.named_sequence @__transform_main(%top: !transform.any_op {transform.readonly}) {
+    %m = transform.structured.match ops{["linalg.matmul"]} in %top : (!transform.any_op) -> !transform.any_op
+    %t, %f = transform.structured.tile_using_forall %m tile_sizes [5, 8] : (!transform.any_op) -> (!transform.any_op, !transform.any_op)
+    %u, %l:2 = transform.structured.tile_using_for %t tile_sizes [0, 4, 3] : (!transform.any_op) -> (!transform.any_op, !transform.any_op, !transform.any_op)
+    transform.yield
+  }
+}"""
+_BUFFERIZED = "one-shot-bufferize{bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map}"
+TO_LLVM = "convert-vector-to-scf,convert-linalg-to-loops,scf-forall-to-for,expand-strided-metadata,lower-affine,convert-scf-to-cf,convert-vector-to-llvm,convert-to-llvm,reconcile-unrealized-casts"
+
+
+def _matmul(pipeline, text=_MATMUL):
+    a, b, c = numbers(12, 8), numbers(8, 16), numbers(12, 16)
+    return Case(text, [a, b, c], [c + a @ b], pipeline=pipeline)
+
+
+@program
+def matmul_on_tensors():
+    return _matmul(None)
+
+
+@program
+def matmul_in_uneven_tiles():
+    return _matmul("transform-interpreter")
+
+
+@program
+def matmul_as_parallel_loops():
+    return _matmul(f"transform-interpreter,{_BUFFERIZED},convert-linalg-to-parallel-loops")
+
+
+@program
+def matmul_as_affine_loops():
+    return _matmul(
+        f"{_BUFFERIZED},convert-linalg-to-affine-loops,affine-parallelize{{parallel-reductions}}"
+    )
+
+
+@program
+def matmul_in_the_llvm_dialect():
+    return _matmul(f"{_BUFFERIZED},{TO_LLVM}", _MATMUL.partition("module attr")[0])
+
+
+@program
+def matmul_on_gpu_threads():
+    to_kernel = "convert-linalg-to-parallel-loops,scf-parallel-loop-tiling{parallel-loop-tile-sizes=4,8},gpu-map-parallel-loops,convert-parallel-loops-to-gpu,gpu-kernel-outlining"
+    return _matmul(f"{_BUFFERIZED},{to_kernel}")
+
+
+@program
+def tensor_ops():
+    a = counting(3, 5)
+    text = """
+    func.func @main(%a: tensor<?x5xf32>) -> (tensor<?x8xf32>, tensor<?xf32>, tensor<?x2x2xf32>, tensor<?x5xf32>) {
+      %c0 = arith.constant 0 : index
+      %pad = arith.constant -1.0 : f32
+      %n = tensor.dim %a, %c0 : tensor<?x5xf32>
+      %p = tensor.pad %a low[1, 2] high[0, 1] {
+      ^bb0(%i: index, %j: index):
+        tensor.yield %pad : f32
+      } : tensor<?x5xf32> to tensor<?x8xf32>
+      %f = tensor.collapse_shape %a [[0, 1]] : tensor<?x5xf32> into tensor<?xf32>
+      %g = tensor.concat dim(0) %f, %f : (tensor<?xf32>, tensor<?xf32>) -> tensor<?xf32>
+      %e = tensor.empty(%n) : tensor<?x2x2xf32>
+      %s = tensor.extract_slice %a[0, 1] [%n, 3] [1, 1] : tensor<?x5xf32> to tensor<?x3xf32>
+      %k = linalg.pack %s padding_value(%pad : f32) inner_dims_pos = [1] inner_tiles = [2] into %e : tensor<?x3xf32> -> tensor<?x2x2xf32>
+      %m = linalg.softmax dimension(1) ins(%a : tensor<?x5xf32>) outs(%a : tensor<?x5xf32>) -> tensor<?x5xf32>
+      return %p, %g, %k, %m : tensor<?x8xf32>, tensor<?xf32>, tensor<?x2x2xf32>, tensor<?x5xf32>
+    }"""
+    packed = np.pad(a[:, 1:4], [(0, 0), (0, 1)], constant_values=-1).reshape(3, 2, 2)
+    softmax = np.exp(a) / np.exp(a).sum(1, keepdims=True)
+    padded = np.pad(a, [(1, 0), (2, 1)], constant_values=-1)
+    return Case(text, [a], [padded, np.tile(a.ravel(), 2), packed, softmax], tolerance=1e-6)
+
+
+@program
+def tensor_that_grows_in_a_loop():
+    a = counting(3)
+    text = """
+    func.func @main(%a: tensor<?xf32>, %n: index) -> tensor<?xf32> {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %r = scf.for %i = %c0 to %n step %c1 iter_args(%t = %a) -> tensor<?xf32> {
+        %u = arith.addf %t, %t : tensor<?xf32>
+        %v = tensor.concat dim(0) %t, %u : (tensor<?xf32>, tensor<?xf32>) -> tensor<?xf32>
+        scf.yield %v : tensor<?xf32>
+      }
+      return %r : tensor<?xf32>
+    }"""
+    return Case(text, [a, 3], [np.kron(np.float32([1, 2, 2, 4, 2, 4, 4, 8]), a)])
+
+
+@program
+def vector_ops():
+    a = numbers(4, 6, dtype=np.int32)
+    text = """
+    func.func @main(%a: vector<4x6xi32>) -> (vector<4x6xi32>, vector<4x24xi8>, vector<4x12xi32>, vector<3x6xi32>, i32, vector<6x6xi32>) {
+      %z = arith.constant dense<0> : vector<4xi32>
+      %scan:2 = vector.scan <add>, %a, %z {inclusive = true, reduction_dim = 1 : i64} : vector<4x6xi32>, vector<4xi32>
+      %bytes = vector.bitcast %a : vector<4x6xi32> to vector<4x24xi8>
+      %both = vector.interleave %a, %scan#0 : vector<4x6xi32> -> vector<4x12xi32>
+      %rows = vector.shuffle %a, %scan#0 [7, 0, 2] : vector<4x6xi32>, vector<4x6xi32>
+      %row = vector.extract %a[1] : vector<6xi32> from vector<4x6xi32>
+      %m = vector.constant_mask [3] : vector<6xi1>
+      %top = vector.mask %m { vector.reduction <maxsi>, %row : vector<6xi32> into i32 } : vector<6xi1> -> i32
+      %outer = vector.outerproduct %row, %row : vector<6xi32>, vector<6xi32>
+      return %scan#0, %bytes, %both, %rows, %top, %outer : vector<4x6xi32>, vector<4x24xi8>, vector<4x12xi32>, vector<3x6xi32>, i32, vector<6x6xi32>
+    }"""
+    sums = a.cumsum(1, dtype=np.int32)
+    both, rows = np.stack([a, sums], -1).reshape(4, 12), np.stack([sums[3], a[0], a[2]])
+    return Case(
+        text, [a], [sums, a.view(np.int8), both, rows, a[1, :3].max(), np.outer(a[1], a[1])]
+    )
+
+
+@program
+def rounding_to_narrow_floats():
+    ties = [
+        1 + 2**-8,
+        1 + 3 * 2**-8,
+        1 + 2**-11,
+        65520,
+        1e-40,
+        2**-25,
+        -0.0,
+        np.inf,
+        np.nan,
+        3.4e38,
+    ]
+    a = np.array([*ties, *np.random.default_rng(0).normal(size=21), 1 + 2**-11 + 2**-40])
+    text = """
+    func.func @main(%a: vector<32xf64>) -> (vector<32xf16>, vector<32xbf16>) {
+      %h = arith.truncf %a : vector<32xf64> to vector<32xf16>
+      %s = arith.truncf %a : vector<32xf64> to vector<32xf32>
+      %b = arith.truncf %s : vector<32xf32> to vector<32xbf16>
+      return %h, %b : vector<32xf16>, vector<32xbf16>
+    }"""
+    with np.errstate(over="ignore"):
+        return Case(
+            text, [a], [a.astype(np.float16), a.astype(np.float32).astype(ml_dtypes.bfloat16)]
+        )
+
+
+@program
+def math_functions():
+    a = np.linspace(0.1, 3, 16, dtype=np.float32)
+    functions = {
+        "exp": np.exp,
+        "log": np.log,
+        "tanh": np.tanh,
+        "sqrt": np.sqrt,
+        "sin": np.sin,
+        "roundeven": np.rint,
+        "rsqrt": lambda x: x**-0.5,
+    }
+    types = ", ".join(["vector<16xf32>"] * len(functions))
+    body = "\n".join(f"%{name} = math.{name} %a : vector<16xf32>" for name in functions)
+    text = f"func.func @main(%a: vector<16xf32>) -> ({types}) {{ {body}\n return %{', %'.join(functions)} : {types} }}"
+    return Case(text, [a], [function(a) for function in functions.values()], tolerance=1e-6)
+
+
+@program
+def integer_division():
+    a, b = np.int32([7, -7, 7, -7, 6, 0, -(2**31), 5]), np.int32([2, 2, -2, -2, 3, 4, 3, -1])
+    names = ("floordivsi", "ceildivsi", "remsi", "divui")
+    types = ", ".join(["vector<8xi32>"] * len(names))
+    body = "\n".join(f"%{name} = arith.{name} %a, %b : vector<8xi32>" for name in names)
+    text = f"func.func @main(%a: vector<8xi32>, %b: vector<8xi32>) -> ({types}) {{ {body}\n return %{', %'.join(names)} : {types} }}"
+    unsigned = (a.view(np.uint32) // b.view(np.uint32)).view(np.int32)
+    return Case(text, [a, b], [a // b, np.ceil(a / b).astype(np.int32), np.fmod(a, b), unsigned])
+
+
+def _while(pipeline):
+    a = counting(40, dtype=np.int32)
+    text = """
+    func.func @main(%a: vector<40xi32>, %n: i32) -> vector<40xi32> {
+      %c0 = arith.constant 0 : i32
+      %c1 = arith.constant 1 : i32
+      %r:3 = scf.while (%x = %a, %y = %a, %i = %n) : (vector<40xi32>, vector<40xi32>, i32) -> (vector<40xi32>, vector<40xi32>, i32) {
+        %go = arith.cmpi sgt, %i, %c0 : i32
+        scf.condition(%go) %x, %y, %i : vector<40xi32>, vector<40xi32>, i32
+      } do {
+      ^bb0(%x: vector<40xi32>, %y: vector<40xi32>, %i: i32):
+        %z = arith.addi %x, %y : vector<40xi32>
+        %j = arith.subi %i, %c1 : i32
+        scf.yield %y, %z, %j : vector<40xi32>, vector<40xi32>, i32
+      }
+      return %r#1 : vector<40xi32>
+    }"""
+    return Case(text, [a, 6], [21 * a], pipeline=pipeline)
+
+
+@program
+def while_loop():
+    return _while(None)
+
+
+@program
+def loop_of_branches():
+    return _while("convert-scf-to-cf")
+
+
+@program
+def shared_memory_and_barrier():
+    a = counting(3, 48)
+    text = """
+    gpu.module @m {
+      gpu.func @reverse(%a: memref<3x48xf32>) workgroup(%s: memref<48xf32, #gpu.address_space<workgroup>>) kernel {
+        %c47 = arith.constant 47 : index
+        %b = gpu.block_id x
+        %t = gpu.thread_id x
+        %x = memref.load %a[%b, %t] : memref<3x48xf32>
+        memref.store %x, %s[%t] : memref<48xf32, #gpu.address_space<workgroup>>
+        gpu.barrier
+        %u = arith.subi %c47, %t : index
+        %y = memref.load %s[%u] : memref<48xf32, #gpu.address_space<workgroup>>
+        memref.store %y, %a[%b, %t] : memref<3x48xf32>
+        gpu.return
+      }
+    }"""
+    return Case(
+        text, [a], written={0: a[:, ::-1]}, options={"grid": (3, 1, 1), "block": (48, 1, 1)}
+    )
+
+
+@program
+def lanes_together():
+    a, total = numbers(32, dtype=np.int32), np.zeros((), np.int32)
+    text = """
+    gpu.module @m {
+      gpu.func @k(%a: memref<32xi32>, %out: memref<3x32xi32>, %total: memref<i32>) kernel {
+        %c0 = arith.constant 0 : index
+        %c1 = arith.constant 1 : index
+        %c2 = arith.constant 2 : index
+        %one = arith.constant 1 : i32
+        %width = arith.constant 16 : i32
+        %t = gpu.thread_id x
+        %x = memref.load %a[%t] : memref<32xi32>
+        %y, %valid = gpu.shuffle xor %x, %one, %width : i32
+        %s = gpu.subgroup_reduce add %x : (i32) -> i32
+        %m = gpu.all_reduce maxsi %x uniform {} : (i32) -> i32
+        memref.store %y, %out[%c0, %t] : memref<3x32xi32>
+        memref.store %s, %out[%c1, %t] : memref<3x32xi32>
+        memref.store %m, %out[%c2, %t] : memref<3x32xi32>
+        %old = memref.atomic_rmw addi %x, %total[] : (i32, memref<i32>) -> i32
+        gpu.return
+      }
+    }"""
+    out = np.int32([a[np.arange(32) ^ 1], a.reshape(2, 16).sum(1).repeat(16), [a.max()] * 32])
+    return Case(
+        text,
+        [a, np.zeros_like(out), total],
+        written={1: out, 2: total + a.sum(dtype=np.int32)},
+        options={"block": (32, 1, 1)},
+    )
+
+
+def tiled_gemm(size, tile, depth, layouts):
+    """A workgroup-level kernel in which each workgroup computes one square tile."""
+    names = dict(zip("abc", layouts, strict=True))
+    a, b, c = (
+        f"!xegpu.tensor_desc<{shape}, #{name}>"
+        for name, shape in zip(
+            "abc", (f"{tile}x{depth}xf16", f"{depth}x{tile}xf16", f"{tile}x{tile}xf32"), strict=True
+        )
+    )
+    half, single, total = (
+        f"memref<{size}x{size}xf16>",
+        f"memref<{size}x{size}xf32>",
+        f"vector<{tile}x{tile}xf32>",
+    )
+    return (
+        "\n".join(f"#{name} = #xegpu.layout<{layout}>" for name, layout in names.items())
+        + f"""
+    gpu.module @m [#xevm.target<chip = "pvc">] {{
+      gpu.func @gemm(%a: {half}, %b: {half}, %c: {single}) kernel {{
+        %c0 = arith.constant 0 : index
+        %tile = arith.constant {tile} : index
+        %depth = arith.constant {depth} : index
+        %size = arith.constant {size} : index
+        %x = gpu.block_id x
+        %y = gpu.block_id y
+        %m = arith.muli %x, %tile : index
+        %n = arith.muli %y, %tile : index
+        %da = xegpu.create_nd_tdesc %a : {half} -> {a}
+        %db = xegpu.create_nd_tdesc %b : {half} -> {b}
+        %dc = xegpu.create_nd_tdesc %c : {single} -> {c}
+        %start = xegpu.load_nd %dc[%m, %n] {{layout = #c}} : {c} -> {total}
+        %r = scf.for %k = %c0 to %size step %depth iter_args(%sum = %start) -> {total} {{
+          %va = xegpu.load_nd %da[%m, %k] {{layout = #a}} : {a} -> vector<{tile}x{depth}xf16>
+          %vb = xegpu.load_nd %db[%k, %n] {{layout = #b}} : {b} -> vector<{depth}x{tile}xf16>
+          %next = xegpu.dpas %va, %vb, %sum {{layout_a = #a, layout_b = #b, layout_cd = #c}} : vector<{tile}x{depth}xf16>, vector<{depth}x{tile}xf16>, {total} -> {total}
+          scf.yield %next : {total}
+        }}
+        xegpu.store_nd %r, %dc[%m, %n] {{layout = #c}} : {total}, {c}
+        gpu.return
+      }}
+    }}"""
+    )
+
+
+def _gemm(pipeline):
+    """The tiles overhang the matrices, so the boundary check is at work."""
+    a, b, c = (
+        numbers(40, 40, dtype=np.float16),
+        numbers(40, 40, dtype=np.float16, seed=1),
+        numbers(40, 40),
+    )
+    layouts = [
+        f"sg_layout = [2, 2], sg_data = [16, 16], inst_data = [{rows}, 16]" for rows in (8, 16, 8)
+    ]
+    wanted = c + a.astype(np.float32) @ b.astype(np.float32)
+    return Case(
+        tiled_gemm(40, 32, 16, layouts),
+        [a, b, c],
+        written={2: wanted},
+        options={"grid": (2, 2, 1)},
+        pipeline=pipeline,
+    )
+
+
+_TO_SUBGROUPS = "xegpu-wg-to-sg-distribute,cse"
+
+
+@program
+def gemm_at_workgroup_level():
+    return _gemm(None)
+
+
+@program
+def gemm_at_subgroup_level():
+    return _gemm(_TO_SUBGROUPS)
+
+
+@program
+def gemm_at_lane_level():
+    return _gemm(
+        f"{_TO_SUBGROUPS},xegpu-blocking,canonicalize,cse,xegpu-propagate-layout,xegpu-subgroup-distribute,canonicalize"
+    )
+
+
+@program
+def transpose_through_shared_memory():
+    a = counting(16, 16, dtype=np.float16)
+    text = """
+    !plain = !xegpu.mem_desc<16x16xf16>
+    !turned = !xegpu.mem_desc<16x16xf16, #xegpu.mem_layout<stride = [1, 16]>>
+    gpu.module @m {
+      gpu.func @k(%a: memref<16x16xf16>) kernel attributes {VectorComputeFunctionINTEL} {
+        %c4 = arith.constant 4 : index
+        %id = gpu.subgroup_id : index
+        %row = arith.muli %id, %c4 : index
+        %d = xegpu.create_nd_tdesc %a : memref<16x16xf16> -> !xegpu.tensor_desc<4x16xf16>
+        %v = xegpu.load_nd %d[%row, 0] : !xegpu.tensor_desc<4x16xf16> -> vector<4x16xf16>
+        %slm = memref.alloc() : memref<512xi8, 3>
+        %in = xegpu.create_mem_desc %slm : memref<512xi8, 3> -> !turned
+        %out = xegpu.create_mem_desc %slm : memref<512xi8, 3> -> !plain
+        xegpu.store_matrix %v, %in[%row, 0] : vector<4x16xf16>, !turned, index
+        gpu.barrier
+        %w = xegpu.load_matrix %out[%row, 0] : !plain, index -> vector<4x16xf16>
+        xegpu.store_nd %w, %d[%row, 0] : vector<4x16xf16>, !xegpu.tensor_desc<4x16xf16>
+        gpu.return
+      }
+    }"""
+    return Case(text, [a], written={0: a.T}, options={"block": (4, 1, 1)})
+
+
+@program
+def host_code_around_launches():
+    a = counting(6)
+    text = """
+    func.func private @observe(memref<6xf32>) -> f32
+    func.func @main(%a: memref<6xf32>) {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %c2 = arith.constant 2 : index
+      %c3 = arith.constant 3 : index
+      %d = gpu.alloc () : memref<6xf32>
+      gpu.memcpy %d, %a : memref<6xf32>, memref<6xf32>
+      scf.for %round = %c0 to %c2 step %c1 {
+        %scale = func.call @observe(%a) : (memref<6xf32>) -> f32
+        gpu.launch blocks(%bx, %by, %bz) in (%gx = %c2, %gy = %c1, %gz = %c1) threads(%tx, %ty, %tz) in (%sx = %c3, %sy = %c1, %sz = %c1) {
+          %i = gpu.global_id x
+          %x = memref.load %d[%i] : memref<6xf32>
+          %y = arith.mulf %x, %scale : f32
+          memref.store %y, %d[%i] : memref<6xf32>
+          gpu.printf "%d", %i : index
+          gpu.printf ","
+          gpu.terminator
+        }
+        gpu.memcpy %a, %d : memref<6xf32>, memref<6xf32>
+      }
+      gpu.dealloc %d : memref<6xf32>
+      return
+    }"""
+
+    def observe(array):
+        print(array[2])
+        return array[2]
+
+    output = "2.0\n012345,,,,,,4.0\n012345,,,,,,"
+    return Case(
+        text, [a], written={0: 8 * a}, output=output, options={"externals": {"observe": observe}}
+    )
+
+
+@program
+def externals_without_launches():
+    text = """
+    func.func private @fill(memref<4x4xf32>)
+    func.func @main() -> memref<4x4xf32> {
+      %a = memref.alloc() : memref<4x4xf32>
+      %b = memref.alloc() : memref<4x4xf32>
+      call @fill(%a) : (memref<4x4xf32>) -> ()
+      linalg.transpose ins(%a : memref<4x4xf32>) outs(%b : memref<4x4xf32>) permutation = [1, 0]
+      return %b : memref<4x4xf32>
+    }"""
+    externals = {"fill": lambda array: np.copyto(array, counting(4, 4))}
+    return Case(text, [], [counting(4, 4).T], options={"externals": externals})
+
+
+@program
+def more_than_the_first_log_and_heap_hold():
+    text = """
+    func.func @main(%n: index) -> memref<?xi64> {
+      %seven = arith.constant 7 : i64
+      %a = memref.alloc(%n) : memref<?xi64>
+      linalg.fill ins(%seven : i64) outs(%a : memref<?xi64>)
+      return %a : memref<?xi64>
+    }"""
+    return Case(text, [140_000], [np.full(140_000, 7)])
+
+
+@program
+def strided_copy_and_printing_in_the_llvm_dialect():
+    a = counting(4, 6, dtype=np.int16)
+    text = """
+    func.func @main(%a: memref<4x6xi16>, %b: memref<2x3xi16>) {
+      %s = memref.subview %a[1, 0] [2, 3] [2, 2] : memref<4x6xi16> to memref<2x3xi16, strided<[12, 2], offset: 6>>
+      memref.copy %s, %b : memref<2x3xi16, strided<[12, 2], offset: 6>> to memref<2x3xi16>
+      %v = arith.constant dense<[1.5, 2.0]> : vector<2xf32>
+      vector.print str "copied\\n"
+      vector.print %v : vector<2xf32>
+      return
+    }"""
+    return Case(
+        text,
+        [a, np.zeros((2, 3), np.int16)],
+        written={1: a[1::2, ::2]},
+        output="copied\n( 1.5, 2 )\n",
+        pipeline=TO_LLVM,
+    )

@@ -1,0 +1,117 @@
+"""Compile times, the CPU back end beside upstream's own lowering, and GPU bandwidth."""
+
+import subprocess
+import time
+
+import ml_dtypes
+import numpy as np
+
+import workbench as wb
+from tests.backends.programs import TO_LLVM, numbers, tiled_gemm
+from tests.benchmarks.figures import Figure
+from workbench.backends import compiled, nvptx
+from workbench.backends.launcher.cuda import Device
+from workbench.backends.lower.entry import lower
+from workbench.interpreter.request import RunRequest
+from workbench.ir.bindings import installed_file
+
+WORKGROUPS = 2**28 // 3072
+"""Of the first example, for 256 MiB of input."""
+
+CONTRACTION = """
+#maps = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (k, n)>, affine_map<(m, n, k) -> (m, n)>]
+memref.global @a : memref<32x32xf32> = dense<1.0>
+func.func @main() {
+  %c0 = arith.constant 0 : index
+  %zero = arith.constant 0.0 : f32
+  %m = memref.get_global @a : memref<32x32xf32>
+  %v = vector.transfer_read %m[%c0, %c0], %zero : memref<32x32xf32>, vector<32x32xf32>
+  %r = vector.contract {indexing_maps = #maps, iterator_types = ["parallel", "parallel", "reduction"]} %v, %v, %v : vector<32x32xf32>, vector<32x32xf32> into vector<32x32xf32>
+  vector.transfer_write %r, %m[%c0, %c0] : vector<32x32xf32>, memref<32x32xf32>
+  return
+}"""
+
+
+def seconds_of(work):
+    """Once only: a second run would find the code already compiled."""
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def with_mlir_runner(text):
+    passes = [f"--{name}" for name in TO_LLVM.split(",")]
+    lowered = subprocess.check_output(
+        [installed_file("mlir", "bin/mlir-opt"), *passes], input=text.encode()
+    )
+    runner = [installed_file("mlir", "bin/mlir-runner"), "-O2", "--entry-point-result=void"]
+    subprocess.run(runner, input=lowered, check=True)
+
+
+def scaled_first_example(pipeline=None):
+    """Its PTX and launch."""
+    text = wb.example("scattered-load").text.replace("32x2x192", f"{4 * WORKGROUPS}x2x192")
+    program = wb.load(
+        text.replace("8x4x2", f"{WORKGROUPS}x4x2").replace("[8, 4,", f"[{WORKGROUPS}, 4,")
+    )
+    program = program.lower(pipeline)[-1] if pipeline else program
+    lowered = lower(program.stage, RunRequest(grid=(1, WORKGROUPS, 1)), "gpu", None)
+    return nvptx.assemble(lowered.device, nvptx.OLDEST), lowered.only_launch
+
+
+def kernel_and_copy_seconds(ptx, launch):
+    """Medians, taken in turns on the same buffers. The kernel's output is checked."""
+    device, given = Device(), numbers(WORKGROUPS * 1536, dtype=ml_dtypes.bfloat16)
+    buffers = {"argument 0": given.view(np.uint8), "argument 1": np.zeros(given.nbytes, np.uint8)}
+    with device.prepared(device.load(ptx), launch, buffers) as ready:
+        source, target = ready.addresses.values()
+
+        def copy():
+            device.call("cuMemcpyDtoDAsync", target, source, given.nbytes, 0)
+
+        def ten_times(work):
+            return device.seconds_of(lambda: [work() for _ in range(10)], timeout=10) / 10
+
+        copies, kernels = np.transpose(
+            [(ten_times(copy), ten_times(ready.queue)) for _ in range(15)]
+        )
+        device.download(target, buffers["argument 1"])
+    assert np.array_equal(buffers["argument 1"], abs(given).view(np.uint8))
+    return np.median(kernels), np.median(copies)
+
+
+def measure():
+    wb.example("scattered-load").run(on="cpu")  # starts the worker
+    gemm = wb.load(
+        tiled_gemm(
+            1024, 256, 32, [f"sg_layout = [8, 4], sg_data = [32, {n}]" for n in (32, 64, 64)]
+        )
+    )
+    args = (
+        numbers(1024, 1024, dtype=np.float16),
+        numbers(1024, 1024, dtype=np.float16),
+        numbers(1024, 1024),
+    )
+    run = gemm.run(*args, grid=(4, 4, 1), on="cpu")
+    yield Figure("Compile a gemm of 256×256 tiles for the CPU", run.compile_seconds, "limit", 5)
+    yield Figure("Compile it to PTX", seconds_of(gemm.ptx), "limit", 5)
+    ours = seconds_of(lambda: wb.load(CONTRACTION).run(on="cpu"))
+    yield Figure(
+        "Compile and run a 32×32 contraction",
+        ours,
+        "mlir-opt and mlir-runner",
+        seconds_of(lambda: with_mlir_runner(CONTRACTION)),
+    )
+    try:
+        name = compiled.gpu_name()
+    except compiled.NoGpu:
+        return
+    for form, pipeline in ("vector", None), ("XeGPU", "convert-vector-to-xegpu"):
+        kernel, copy = kernel_and_copy_seconds(*scaled_first_example(pipeline))
+        yield Figure(
+            f"The first example ({form}) on 256 MiB, {name}",
+            kernel,
+            "device-to-device copy",
+            copy,
+            most=1 / 0.7,
+        )

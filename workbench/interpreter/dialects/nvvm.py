@@ -1,0 +1,68 @@
+"""NVVM's ids, barriers and warp operations: what kernels hold just before they become PTX."""
+
+from typing import Any
+
+import numpy as np
+
+from workbench.interpreter import kernels
+from workbench.interpreter.definitions import Meaning, define, prepare
+from workbench.interpreter.dialects.gpu import ID_OPS
+from workbench.interpreter.dialects.gpu_subgroups import shuffled
+from workbench.interpreter.lanes import over_lanes
+from workbench.interpreter.site import Site
+from workbench.interpreter.values import Aggregate
+
+_ALONG_AXES = {"tid": "thread_id", "ntid": "block_dim", "ctaid": "block_id", "nctaid": "grid_dim"}
+_REGISTERS = {
+    f"nvvm.read.ptx.sreg.{name}.{letter}": (f"gpu.{id_}", axis)
+    for name, id_ in _ALONG_AXES.items()
+    for axis, letter in enumerate("xyz")
+} | {
+    "nvvm.read.ptx.sreg.laneid": ("gpu.lane_id", 0),
+    "nvvm.read.ptx.sreg.warpsize": ("gpu.subgroup_size", 0),
+}
+
+define("nvvm.barrier0")(kernels.barrier)
+
+
+@prepare(*_REGISTERS)
+def special_register(op: Site) -> Meaning:
+    name, axis = _REGISTERS[op.name]
+    return lambda: np.asarray(ID_OPS[name](kernels.threads_of(op), axis), op.dtype)[()]
+
+
+@define("nvvm.bar.warp.sync")
+def warp_barrier(op: Site, mask: Any) -> None:
+    """The lanes of a warp already move together here."""
+
+
+@define("nvvm.vote.sync", effects=True)
+def vote(op: Site, mask: Any, predicate: Any) -> Any:
+    lane_bits = np.int64(1) << np.arange(kernels.threads_of(op).shape[-1])
+
+    def ballot(holds: Any) -> Any:
+        running = holds if op.machine.mask is None else holds & op.machine.mask
+        return (over_lanes(op, running, 0) * lane_bits).sum(-1, keepdims=True).astype(
+            np.int32
+        ) & mask
+
+    yes, no = ballot(predicate), ballot(~predicate)
+    outcomes = {"ballot": yes, "any": yes != 0, "all": no == 0, "uni": (yes == 0) | (no == 0)}
+    return outcomes[op.attributes["kind"].word]
+
+
+@define("nvvm.shfl.sync", effects=True, carries=True)
+def shuffle(op: Site, mask: Any, value: Any, offset: Any, limits: Any) -> Any:
+    """As PTX's `shfl.sync`: `limits` packs a segment mask above the last lane of a segment."""
+    lane, offset, limits = (
+        kernels.threads_of(op).lane_id,
+        op.defined(offset) & 31,
+        op.defined(limits),
+    )
+    segment, kind = limits >> 8 & 31, op.attributes["kind"].word
+    first, last = lane & segment, lane & segment | limits & 31 & ~segment
+    sources = {"bfly": lane ^ offset, "up": lane - offset, "down": lane + offset}
+    source = sources.get(kind, first | offset & ~segment)
+    valid = source >= last if kind == "up" else source <= last
+    taken = shuffled(op, value, np.where(valid, source, lane), np.True_)
+    return Aggregate((taken, valid), (0, 0)) if op.type.text.startswith("!llvm.struct") else taken
