@@ -24,6 +24,14 @@ export function button(label: string, title: string, onclick: () => void): HTMLB
   return h("button", { type: "button", className: "wb-button", title, onclick }, label);
 }
 
+/** A line of source in it is not wrapped, so that the caret under it points right. */
+export function message(text: string, tone: string): HTMLElement {
+  const parts = text
+    .split(/^( {4}.*\n *\^)$/m)
+    .map((part, at) => (at % 2 ? h("span", "wb-excerpt", part) : part));
+  return h("div", `wb-text wb-mono wb-${tone}`, ...parts);
+}
+
 export function download(filename: string, content: Blob): void {
   const href = URL.createObjectURL(content);
   h("a", { href, download: filename }).click();

@@ -1,6 +1,6 @@
 /** Blocks that Python draws, asked for again whenever a control changes. */
 
-import { button, fill, h } from "./dom";
+import { button, fill, h, message } from "./dom";
 import { type Block, type Context, type Controls, Slot } from "./front";
 
 export class Drawing {
@@ -8,12 +8,13 @@ export class Drawing {
   readonly element: HTMLElement;
   private readonly slot: Slot;
   private readonly problem = h("div", "wb-problem");
+  private shown?: { block: Block; controls: Controls };
   private asking = false;
   private outdated = false;
   private cleared = false;
 
   constructor(
-    context: Context,
+    private context: Context,
     private ask: (controls: Controls) => Promise<Block>,
   ) {
     const control = (name: string, value: unknown) => {
@@ -44,19 +45,31 @@ export class Drawing {
       const answer = await this.ask(this.controls).catch((error: Error) => error);
       if (this.cleared) continue;
       if (answer instanceof Error) this.refuse(answer.message);
-      else fill(this.problem);
-      this.slot.show(answer instanceof Error ? null : answer);
+      else this.accept(answer);
     }
     this.asking = false;
     this.element.ariaBusy = "false";
   }
 
-  private refuse(message: string): void {
+  private accept(block: Block): void {
+    fill(this.problem);
+    this.shown = { block, controls: this.controls };
+    this.slot.show(block);
+  }
+
+  private refuse(text: string): void {
+    if (!this.context.host.live && this.shown && Object.keys(this.controls).length) {
+      // An offline page goes back to what it has.
+      this.controls = this.shown.controls;
+      this.slot.show(this.shown.block);
+      return fill(this.problem, h("div", "wb-muted", text));
+    }
+    this.slot.show(null);
     const reset = button("Start over", "Put the controls back as they were", () => {
       this.controls = {};
       this.refresh();
     });
     const canReset = Object.keys(this.controls).length > 0;
-    fill(this.problem, h("div", "wb-text wb-mono wb-warn", message), canReset && reset);
+    fill(this.problem, message(text, "warn"), canReset && reset);
   }
 }

@@ -4,6 +4,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.lab import RUN_CELLS
 from tests.browser.support import MARKUP, TRACE, WITH_MARKUP, cell_text, click_token, ir, selected
 from tests.support import CASES
 
@@ -150,3 +151,26 @@ view"""
     outputs = lab.page.evaluate("jupyterapp.shell.currentWidget.model.toJSON()")
     assert len(json.dumps(outputs)) < 5000
     assert int(lab.evaluate("len(str(view.get_state()))")) < 3000
+
+
+def test_views_draw_and_step_while_a_later_cell_runs(lab, tmp_path):
+    gate = tmp_path / "gate"
+    busy = f"import os, time\nwhile not os.path.exists({str(gate)!r}): time.sleep(0.05)"
+    lab.run(TRACE)
+    lab.page.evaluate(f"cells => void ({RUN_CELLS})(cells)", ["trace", "wb.show([1, 2])", busy])
+    try:
+        notebook = lab.page.locator(".jp-NotebookPanel:visible")
+        notebook.locator(".wb-pass", has_text="transfer-to-scatter").click()
+        expect(ir(notebook)).to_contain_text("vector.step")
+        assert cell_text(notebook.locator(".wb-grid"), "ArrowRight") == "[1]  2"
+    finally:
+        gate.touch()
+        lab.evaluate("None")
+
+
+def test_without_the_extension_the_kernel_sends_the_code(lab):
+    lab.page.evaluate(
+        "for (const name in window) if (name.startsWith('mlirWorkbench')) delete window[name].views"
+    )
+    output = lab.run("import workbench as wb; wb.show([1, 2])")
+    assert cell_text(output.locator(".wb-grid"), "ArrowRight") == "[1]  2"

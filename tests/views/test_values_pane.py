@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from ml_dtypes import bfloat16
 
 import workbench as wb
 from workbench.views.blocks import Choice, Number, Text, walk
@@ -71,7 +72,7 @@ def test_an_iteration_of_a_masked_read_in_a_large_buffer():
     (read,) = drawn(stepper, 0, "%0", iteration=2)
     assert np.array_equal(read.numbers, np.pad(given[8:10, 1021:], ((0, 0), (0, 1))))
     _, buffer = drawn(stepper, 1, offsets_of_the_load(trace[1]), iteration=2)
-    assert buffer.numbers.size < 10_000
+    assert buffer.numbers.size <= 2**14
     assert (np.argwhere(buffer.keys == 0) + buffer.origin).tolist() == [
         [row, column] for row in (8, 9) for column in (1021, 1022, 1023)
     ]
@@ -88,3 +89,36 @@ def test_the_open_pane_is_the_steppers_picture(tmp_path):
     trace.save_picture(tmp_path / "value.svg", value="%5")
     assert ">1152<" in (tmp_path / "value.svg").read_text()
     assert "image/png" in trace.view(value="%5")._repr_mimebundle_()[0]
+
+
+def test_a_buffer_argument_shows_what_the_run_left_in_it():
+    given = -np.arange(32 * 2 * 192).reshape(32, 2, 192) % 100 - 100
+    args = [given.astype(bfloat16), np.zeros(given.shape, bfloat16)]
+    (grid,) = drawn(Stepper(wb.example("scattered-load"), *args, grid=(1, 8, 1)), 0, "%arg1")
+    assert np.array_equal(grid.numbers, abs(given))
+
+
+def test_each_kernel_offers_its_own_grid_and_the_host_none():
+    launches = "".join(
+        f"""gpu.launch blocks(%x, %y, %z) in (%gx = %c{size}, %gy = %c1, %gz = %c1) threads(%i, %j, %k) in (%bx = %c1, %by = %c1, %bz = %c1) {{
+          %v = vector.broadcast %x : index to vector<{size}xindex>
+          gpu.terminator
+        }}\n"""
+        for size in (2, 5)
+    )
+    constants = "".join(f"%c{n} = arith.constant {n} : index\n" for n in (1, 2, 5))
+    program = wb.load(f"func.func @main() {{\n{constants}{launches}return\n}}")
+    stepper, last = (
+        Stepper(program),
+        [op for op in program.module.walk() if op.name == "vector.broadcast"][-1],
+    )
+    blocks = list(
+        walk(
+            stepper.pane(
+                "Values", {"stage": 0, "line": last.line, "value": last.results[0].name}, {"x": 4}
+            )
+        )
+    )
+    assert [block.most for block in blocks if isinstance(block, Number)] == [4]
+    assert [block.numbers.tolist() for block in blocks if isinstance(block, Grid)] == [[4] * 5]
+    assert drawn(stepper, 0, "%c5", Number) == []

@@ -1,6 +1,6 @@
 """What every view is: it answers a front end's questions, and knows nothing of who carries them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from inspect import signature
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -55,6 +55,10 @@ class View(Generic[_Subject]):
     def accept(self, name: str, value: Any) -> Any:
         """The value that a part of the state takes when someone sets it to `value`."""
         return value
+
+    def opening(self, state: dict[str, Any]) -> Iterable[tuple[str, dict[str, Any]]]:
+        """What its front end will ask first: each method, with its parameters."""
+        return [("drawing", state)]
 
     @answers
     def drawing(self, controls: dict[str, Any]) -> Block:

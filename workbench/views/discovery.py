@@ -13,7 +13,8 @@ _Base = TypeVar("_Base")
 
 
 def view_of(subject: object, *args: Any, **options: Any) -> View[Any]:
-    return _view_class(type(subject))(subject, *args, **options)
+    shown: type = type(subject)
+    return _view_class(shown)(subject, *args, **options)
 
 
 def subclasses_in(package: str, base: type[_Base], first: str = "") -> Iterator[type[_Base]]:

@@ -1,6 +1,5 @@
 """A value as one thread computed it; for offsets, also how they were built and where they point."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -14,9 +13,10 @@ from workbench.ir.model import Op, Value
 from workbench.views import offsets
 from workbench.views.blocks import Block, Choice, Column, Go, Lit, Number, Row, Text
 from workbench.views.grid import Grid, Mark
+from workbench.views.thread_choice import Thread
+from workbench.views.window import Window
 
-_LARGEST_WHOLE_BUFFER = 2**20
-_LARGEST_WINDOW = 2**24
+_WINDOW_CELLS = 2**14
 _MOST_GRIDS = 12
 _OVERVIEW, _WITH_NUMBERS = 200, 420  # heights of grids
 _SIGNS = {"arith.addi": "+", "arith.muli": "×", "arith.subi": "−", "arith.shli": "<<"}
@@ -30,48 +30,6 @@ _EXPLANATIONS = {
 
 
 @dataclass
-class Thread:
-    """One execution of an op: by whom, and which time."""
-
-    workgroup: tuple[int, int, int]
-    subgroup: int | None
-    lane: int | None
-    iteration: int = 0
-
-    @classmethod
-    def nearest(cls, run: Run, workgroup: Sequence[int], subgroup: int, lane: int) -> "Thread":
-        """Controls outlast a change of stage, so what they ask for may be out of range."""
-        if not run.launches:
-            return cls((0, 0, 0), None, None)
-        launch = run.launches[0]
-        x, y, z = (min(at, size - 1) for at, size in zip(workgroup, launch.grid, strict=True))
-        return cls(
-            (x, y, z),
-            None if launch.level == "workgroup" else min(subgroup, launch.subgroups - 1),
-            min(lane, _lanes_of(launch) - 1) if launch.level == "lane" else None,
-        )
-
-    def ids(self, run: Run) -> dict[str, Any]:
-        ids = {"workgroup": self.workgroup, "subgroup": self.subgroup, "lane": self.lane}
-        return {name: id_ for name, id_ in ids.items() if run.launches and id_ is not None}
-
-    def controls(self, run: Run) -> list[Block]:
-        found: list[Block] = []
-        for launch in run.launches[:1]:
-            for axis, at, size in zip("xyz", self.workgroup, launch.grid, strict=True):
-                found += [Number(axis, f"Workgroup {axis}", at, most=size - 1)] * (size > 1)
-            if self.subgroup is not None and launch.subgroups > 1:
-                found += [Number("subgroup", "Subgroup", self.subgroup, most=launch.subgroups - 1)]
-            if self.lane is not None and _lanes_of(launch) > 1:
-                found += [Number("lane", "Lane", self.lane, most=_lanes_of(launch) - 1)]
-        return found
-
-
-def _lanes_of(launch: Any) -> int:
-    return int(min(launch.lanes, prod(launch.block)))
-
-
-@dataclass
 class Executed:
     run: Run
     module: Op
@@ -81,10 +39,12 @@ class Executed:
 
     def draw(self, show: str | None, cell: list[int] | None) -> Block:
         run, value, thread = self.run, self.value, self.thread
-        controls = thread.controls(run)
+        controls = thread.controls()
         faults = [Text(repr(fault), "bad", go=Go(line=fault.line)) for fault in run.faults[:1]]
         try:
-            count = run.executions(_name(value), **thread.ids(run))
+            count = run.executions(_name(value), **thread.ids)
+            if not count:
+                raise WorkbenchError(f"This thread did not compute {value.name} in the run.")
             thread.iteration = max(0, min(thread.iteration, count - 1))
             if count > 1:
                 controls.append(Number("iteration", "Iteration", thread.iteration, most=count - 1))
@@ -100,7 +60,7 @@ class Executed:
         if not fed and not (is_index and "index" in value.type.text):
             return Column(Row(*controls), self.grid(value, contents, _WITH_NUMBERS), *faults)
         parts = offsets.parts_of(value)
-        views = {None: "Offsets" if fed else "Value"}
+        views: dict[str | None, str] = {None: "Offsets" if fed else "Value"}
         views |= {phase: f"{number} {phase}" for number, phase in enumerate(parts, 1)}
         show = show if show in parts else None
         controls.insert(0, Choice("show", "", views, show) if len(parts) > 1 else Row())
@@ -120,21 +80,14 @@ class Executed:
 
     def contents(self, value: Value) -> NDArray[Any]:
         """A value from outside the chosen value's loop has fewer executions, in proportion."""
-        run, ids, iteration = self.run, self.thread.ids(self.run), self.thread.iteration
+        run, ids, iteration = self.run, self.thread.ids, self.thread.iteration
         if iteration and value is not self.value:
             iteration *= run.executions(_name(value), **ids)
             iteration //= run.executions(_name(self.value), **ids)
         return np.asarray(run.value(_name(value), iteration=iteration, **ids))
 
     def grid(self, value: Value, contents: NDArray[Any], height: int) -> Grid:
-        is_signed = contents.dtype.kind not in "iubc" and bool((contents < 0).any())
-        return Grid(
-            contents,
-            f"{value.name} = {self.made_by(value)}",
-            legend=value.type.text,
-            scale="diverging" if is_signed else "sequential",
-            height=height,
-        )
+        return grid_of(contents, f"{value.name} = {self.made_by(value)}", value, height)
 
     def made_by(self, value: Value) -> str:
         op = value.owner
@@ -176,14 +129,21 @@ class Executed:
     def access_by(self, op: Op) -> tuple[MemoryAccess, int] | None:
         """This thread's execution of that op that goes with the chosen iteration, and its row."""
         thread, found = self.thread, []
-        for access in self.run.accesses(thread.workgroup).accesses:
+        count = self.run.executions(_name(self.value), **thread.ids)
+        launch, within = divmod(thread.iteration * len(thread.launches), count)
+        for access in self.run.accesses(thread.workgroup, thread.launches[launch]).accesses:
             if access.line == op.line:
                 is_own = np.ones(len(access.offsets), bool)
                 for ids, own in ((access.subgroups, thread.subgroup), (access.lanes, thread.lane)):
                     is_own &= True if ids is None else ids == own
                 found += [(access, int(row)) for row in np.flatnonzero(is_own)]
-        count = self.run.executions(_name(self.value), **thread.ids(self.run))
-        return found[thread.iteration * len(found) // count] if found else None
+        return found[within * len(found) // count] if found else None
+
+
+def grid_of(contents: NDArray[Any], title: str, value: Value, height: int = _WITH_NUMBERS) -> Grid:
+    is_signed = contents.dtype.kind not in "iubc" and bool((contents < 0).any())
+    scale: Any = "diverging" if is_signed else "sequential"
+    return Grid(contents, title, legend=value.type.text, scale=scale, height=height)
 
 
 def _name(value: Value) -> str:
@@ -196,41 +156,25 @@ def _buffer_grid(
     held: NDArray[Any] | None,
     marked: dict[str, NDArray[Any]],
 ) -> Block:
-    """A large buffer is cut down to the part around the cells."""
-    size = prod(shape)
-    inside = {name: at[(at >= 0) & (at < size)].ravel() for name, at in marked.items()}
-    cells = {name: np.array(np.unravel_index(at, shape)) for name, at in inside.items()}
-    every = np.hstack(list(cells.values()))
-    low, high = np.zeros(len(shape), int), np.array(shape)
-    if size > _LARGEST_WHOLE_BUFFER:
-        every = every if every.size else low[:, None]
-        low, high = np.maximum(low, every.min(1) - 2), np.minimum(high, every.max(1) + 3)
-    window = tuple(map(int, high - low))
-    if prod(window) > _LARGEST_WINDOW:
-        return Text(f"{title}: the cells are too far apart to draw.", "muted")
-    flat = {
-        name: np.ravel_multi_index(tuple(at - low[:, None]), window) for name, at in cells.items()
-    }
-    colours = np.full(window, -1, np.int8)
-    colours.flat[flat.pop("pointed to")] = 0
-    if held is None:
-        numbers = np.ravel_multi_index(np.ix_(*map(np.arange, low, high)), shape)
-    else:
-        numbers = held.reshape(shape)[tuple(map(slice, low, high))]
-    outside = marked["pointed to"].size - inside["pointed to"].size
+    pointed = marked.pop("pointed to")
+    window = Window.around(shape, pointed, _WINDOW_CELLS)
+    unseen = np.count_nonzero(window.cells(pointed) < 0)
+    marks = [
+        Mark(window.cells(at), name, "cross" if name == "masked off" else "outline")
+        for name, at in marked.items()
+        if at.size
+    ]
+    if 0 < pointed.size < prod(window.shape) // 500:  # too few to be seen by their colour
+        marks.append(Mark(window.cells(pointed), f"all {pointed.size} cells", "dot"))
     return Grid(
-        numbers,
-        title + (f"; {outside} lie outside it" if outside else ""),
+        window.offsets() if held is None else window.of(held.reshape(shape)),
+        title + window.caption + (f"; {unseen} lie outside it" if unseen else ""),
         legend="its offsets; in colour" if held is None else "its contents afterwards; in colour",
         scale="categories",
-        colours=colours,
+        colours=window.painted(pointed, 0),
         names=["pointed to"],
         details=["pointed to"],
-        marks=[
-            Mark(at, name, "cross" if name == "masked off" else "outline")
-            for name, at in flat.items()
-            if at.size
-        ],
-        origin=low.tolist(),
+        marks=marks,
+        origin=window.origin,
         height=_OVERVIEW,
     )

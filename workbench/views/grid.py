@@ -136,7 +136,7 @@ class Grid(Block):
             np.clip(share, 0, 1, out=share)
             shades = (share * (palettes.STEPS - 1) + 2.5).astype(np.uint8)
         shades[np.isnan(share)] = 1
-        return shades.reshape(self.keys.shape)
+        return np.reshape(shades, self.keys.shape)
 
     @cached_property
     def prints_categories(self) -> bool:

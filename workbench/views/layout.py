@@ -37,7 +37,7 @@ class LayoutView(View[Layout]):
 
     def picture(self, **options: Any) -> Block | None:
         """Every level, unless one is asked for."""
-        levels = [options["level"]] if options.get("level") else self.subject.levels
+        levels: Sequence[Any] = [options["level"]] if options.get("level") else self.subject.levels
         return Row(*(self.draw(**options | {"level": level}) for level in levels))
 
 
@@ -47,6 +47,7 @@ def explorer(
     level: Level | None,
     subgroup: int | None,
     height: int = 380,
+    absence: str = "",
 ) -> Block:
     """With no shape, the one in which every subgroup has one tile."""
     shape_text = shape if isinstance(shape, str) else "x".join(map(str, shape or ()))
@@ -56,7 +57,8 @@ def explorer(
         Field("shape", "Shape", shape_text, "its own"),
     ]
     if not attribute.strip():
-        return Column(Row(*fields), Text("Click a layout in the IR, or type one.", "muted"))
+        invitation = f"{absence} Type a layout, or click one in the IR.".strip()
+        return Column(Row(*fields), Text(invitation, "muted"))
     try:
         drawn = layout(attribute, shape if shape != "" else None)
         level = level if level in drawn.levels else (*drawn.levels, "subgroup")[0]
@@ -66,7 +68,8 @@ def explorer(
         grids = [_grid(each, drawn, level, subgroup, height) for each in _with_parents(drawn)]
     except WorkbenchError as refusal:
         return Column(Row(*fields), Text(refusal.message, "bad", mono=True))
-    subgroups = {None: "all", **{n: str(n) for n in range(min(count, _MOST_LISTED_SUBGROUPS))}}
+    subgroups: dict[int | None, str] = {None: "all"}
+    subgroups |= {n: str(n) for n in range(min(count, _MOST_LISTED_SUBGROUPS))}
     is_inner = level != "subgroup" and count > 1
     controls = Row(
         Choice("level", "Level", drawn.levels, level) if len(drawn.levels) > 1 else None,

@@ -100,7 +100,7 @@ def formula_of(offsets: NDArray[Any], cell: list[int] | None) -> str | None:
     indices = np.indices(offsets.shape, sparse=True)
     if not np.all(offsets == base + sum(indices[axis] * n for axis, n in strides.items())):
         return None
-    names = cell or [f"i{axis}" for axis in range(offsets.ndim)]
+    names = [str(cell[axis]) if cell else f"i{axis}" for axis in range(offsets.ndim)]
     terms = [str(base), *(f"{n}·{names[axis]}" for axis, n in strides.items() if n)]
     total = f" = {offsets[tuple(cell)]}" if cell else ""
-    return f"[{', '.join(map(str, names))}] = {' + '.join(terms)}{total}".replace("+ -", "− ")
+    return f"[{', '.join(names)}] = {' + '.join(terms)}{total}".replace("+ -", "− ")

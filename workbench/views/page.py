@@ -1,25 +1,23 @@
 """The stepper as one HTML file: its front end, and the answers to what that will ask."""
 
-import json
-import zlib
 from base64 import b64encode
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from html import escape
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from workbench.errors import WorkbenchError
 from workbench.views.assets import script
 from workbench.views.blocks import Choice, walk
+from workbench.views.recording import Recording
 from workbench.views.trace import Stepper
 from workbench.views.wire import encode
 
-_VERSION = 1
 _MOST_OPTIONS = 8
 _MOST_SAVED_PLACES = 1500
 
-# Both are packed in base64, so no text of the user's can end the script.
 _STARTER = """
 const bytes = Uint8Array.from(atob("{views}"), (character) => character.charCodeAt(0));
 const views = await import(URL.createObjectURL(new Blob([bytes], {{ type: "text/javascript" }})));
@@ -51,7 +49,7 @@ def save_html(subject: Any, path: Path | str, *args: Any, **options: Any) -> Non
 
 
 def page_of(stepper: Stepper, state: dict[str, Any]) -> str:
-    recording = _packed(json.dumps(_Recorder(stepper).record(state)).encode())
+    recording = _Recorder(stepper).record(state)
     views = b64encode(script("views").encode()).decode()
     starter = _STARTER.format(views=views, recording=recording)
     digest = b64encode(sha256(starter.encode()).digest()).decode()
@@ -59,25 +57,13 @@ def page_of(stepper: Stepper, state: dict[str, Any]) -> str:
     return _PAGE.format(digest=digest, title=title, starter=starter)
 
 
-def _packed(content: bytes | memoryview) -> str:
-    return b64encode(zlib.compress(content, 6)).decode()
-
-
-def _question(method: str, parameters: dict[str, Any]) -> str:
-    return json.dumps(
-        [method, parameters], sort_keys=True, separators=(",", ":"), ensure_ascii=False
-    )
-
-
 class _Recorder:
     def __init__(self, stepper: Stepper) -> None:
         self.stepper = stepper
-        self.questions: dict[str, int] = {}
-        self.answers: dict[str, int] = {}
-        """The index of each distinct answer, by its JSON."""
+        self.recording = Recording()
         self.places: list[dict[str, Any]] = []
 
-    def record(self, state: dict[str, Any]) -> dict[str, Any]:
+    def record(self, state: dict[str, Any]) -> str:
         stepper, outline = self.stepper, self.stepper.outline()
         for index in range(len(stepper.session.programs)):
             self.ask("stage", index=index)
@@ -94,24 +80,15 @@ class _Recorder:
         stepper.seen = seen
         titles = {place["title"] for place in self.places}
         outline["panes"] = [pane for pane in outline["panes"] if pane["title"] in titles]
-        self.keep("outline", {}, {"result": outline | {"saved": self.places}})
-        answers = list(map(json.loads, self.answers))
-        return {
-            "version": _VERSION,
-            "state": state,
-            "questions": self.questions,
-            "answers": answers,
-        }
+        self.recording.add("outline", {}, *encode({"result": outline | {"saved": self.places}}))
+        return self.recording.packed(state)
 
     def saved_by_panes(self) -> Iterator[dict[str, Any]]:
         stages = range(len(self.stepper.session.programs))
         for pane in self.stepper.panes:
             for stage in stages:
-                places = zip(
-                    range(_MOST_SAVED_PLACES // len(stages)), pane.saved(stage), strict=False
-                )
-                for _, (line, value) in places:
-                    at = {"stage": stage, "line": line, "value": value}
+                for place in islice(pane.saved(stage), _MOST_SAVED_PLACES // len(stages)):
+                    at = {key: getattr(place, key) for key in ("stage", "line", "column", "value")}
                     yield {"title": pane.title, "at": at, "controls": {}}
 
     def draw(self, title: str, at: dict[str, Any], controls: dict[str, Any]) -> None:
@@ -126,14 +103,8 @@ class _Recorder:
                 self.ask("pane", title=title, at=at, controls=controls | {choice.name: option})
 
     def ask(self, method: str, **parameters: Any) -> Any:
-        if _question(method, parameters) in self.questions:
+        if self.recording.has(method, parameters):
             return None
         reply = self.stepper.answer(method, parameters)
-        self.keep(method, parameters, reply)
+        self.recording.add(method, parameters, *encode(reply))
         return reply.get("result")
-
-    def keep(self, method: str, parameters: dict[str, Any], reply: dict[str, Any]) -> None:
-        content, buffers = encode(reply)
-        answer = json.dumps([content, list(map(_packed, buffers))])
-        index = self.answers.setdefault(answer, len(self.answers))
-        self.questions[_question(method, parameters)] = index

@@ -91,8 +91,8 @@ class Pane:
         """Whether a click there should open this pane."""
         return False
 
-    def saved(self, stage: int) -> Iterable[tuple[int | None, str | None]]:
-        """The line and value of each selection whose drawing every offline page should hold."""
+    def saved(self, stage: int) -> Iterable[Selection]:
+        """The selections of that stage whose drawings every offline page should hold."""
         return ()
 
     def hover(self, at: Selection) -> str | None:

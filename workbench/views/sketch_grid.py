@@ -85,7 +85,8 @@ class _Panels:
         if not self.outer:
             return cells
         index = np.unravel_index(cells, self.grid.numbers.shape)
-        return np.ravel_multi_index(self.in_order(index), (*self.outer, self.rows, self.columns))
+        shape = (*self.outer, self.rows, self.columns)
+        return np.asarray(np.ravel_multi_index(self.in_order(index), shape))
 
     def in_order(self, by_axis: Sequence[Any]) -> list[Any]:
         """The panels' axes first, then the rows', then the columns'."""
@@ -205,8 +206,7 @@ class _Panels:
 
 def _mark(style: str, x: float, y: float, width: float, height: float) -> list[Shape]:
     # A diagonal leaves a gap for the number of a cell that is large enough to have one.
-    reach = 0.27 if min(width, height) > 13 else 0.5
-    across, down = reach * width, reach * height
+    across, down = (0.3 * height,) * 2 if min(width, height) > 13 else (width / 2, height / 2)
     rising: list[Shape] = [Line(x, y + height, across, -down), Line(x + width, y, -across, down)]
     if style == "cross":
         return [*rising, Line(x, y, across, down), Line(x + width, y + height, -across, -down)]

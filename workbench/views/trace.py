@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from functools import cache
-from inspect import signature
+from inspect import getfullargspec, signature
+from itertools import accumulate, takewhile
 from operator import index as whole_number
 from typing import Any
 from weakref import WeakMethod
@@ -61,7 +62,8 @@ class Stepper(View[Any]):
         self._state = {name: self.accept(name, given) for name, given in first.items()}
         title = self._state["pane"]
         controls = [*signature(self._pane(title).draw).parameters][1:] if title else []
-        if unknown := options.keys() - controls:
+        takes_any = title and getfullargspec(self._pane(title).draw).varkw
+        if not takes_any and (unknown := options.keys() - controls):
             known = ", ".join([*first, *of_runs, *controls])
             raise WorkbenchError(f"The stepper has no {unknown.pop()}. Its options: {known}.")
         self._first_controls = {title: options}
@@ -97,7 +99,7 @@ class Stepper(View[Any]):
 
     def text(self) -> str:
         """A trace's own text form prints every stage, which a long one must not wait for."""
-        if self.session.trace is None or len(self.session.programs[0].stage.source) < _LONG_SOURCE:
+        if self.session.trace is None or not self._is_long:
             return super().text()
         rows = enumerate(rows_of(self.session, ()))
         listed = [f"{index:>2}  {row['name']}  ({row['state']})" for index, row in rows]
@@ -109,6 +111,21 @@ class Stepper(View[Any]):
         """That of the open pane."""
         state = dict(self._state)
         return self.pane(title, state, {}) if (title := state.pop("pane")) else None
+
+    def opening(self, state: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+        trace, programs = self.session.trace, self.session.programs
+        if self._is_long or (trace is not None and not trace.done):
+            return
+        yield "outline", {}
+        lengths = accumulate(len(program.text) for program in programs)
+        for index, _ in enumerate(takewhile(lambda total: total < _LONG_SOURCE, lengths)):
+            yield "stage", {"index": index}
+        if title := state.pop("pane"):
+            yield "pane", {"title": title, "at": state, "controls": {}}
+
+    @property
+    def _is_long(self) -> bool:
+        return len(self.session.programs[0].stage.source) > _LONG_SOURCE
 
     def _pane(self, title: str) -> Pane:
         titled = {pane.title.lower(): pane for pane in self.panes if pane.title}

@@ -11,7 +11,11 @@ from workbench.errors import WorkbenchError
 from workbench.views.assets import script
 from workbench.views.base import View
 from workbench.views.picture import picture_bytes
+from workbench.views.recording import Recording
 from workbench.views.wire import encode
+
+_LARGEST_WORTH_PACKING = 2**20
+_LARGEST_OPENING = 40_000
 
 
 class _State(traitlets.Any):
@@ -20,17 +24,20 @@ class _State(traitlets.Any):
 
 
 class ViewWidget(anywidget.AnyWidget):
-    """Its state is a small loader and the selection. The front end asks for all else, its own code
-    included, so a notebook that saves widget state grows with neither."""
+    """Its state is a small loader and the selection. The front end asks for all else, so a notebook
+    that saves widget state grows neither with the front end's code nor with the IR."""
 
     _esm = script("loader")
     _front = traitlets.Unicode().tag(sync=True)
+    _opening = traitlets.Unicode().tag(sync=True)
+    """The first answers, if they are small: a kernel that runs on to the next cell hears no
+    question. They are dropped once they are shown or out of date."""
 
     def __init__(self, view: View[Any]) -> None:
         self.view = view
         self.add_traits(**{name: _State(v).tag(sync=True) for name, v in view.state().items()})
         super().__init__(_front=view.front)
-        view.notify = lambda: self.send({"changed": True})
+        view.notify = self._announce_change
         self.on_msg(self._reply)
 
     @property
@@ -38,18 +45,35 @@ class ViewWidget(anywidget.AnyWidget):
         """What it shows now: after an edit of the pipeline, the new trace."""
         return self.view.subject
 
+    def _announce_change(self) -> None:
+        self._opening = ""
+        self.send({"changed": True})
+
     def _reply(self, _: Any, request: dict[str, Any], __: Any) -> None:
-        try:
-            if request["method"] == "$script":
-                reply, buffers = encode({"result": script("views")})
-            else:
-                reply, buffers = encode(self.view.answer(request["method"], request["parameters"]))
-        except Exception:
-            # Raised from here, it would be lost, and the front end would wait for ever.
-            reply, buffers = {"error": traceback.format_exc()}, []
+        self._opening = ""
+        reply, buffers = self._answer(request["method"], request["parameters"])
         self.send({"id": request["id"], **reply}, buffers)
 
+    def _answer(self, method: str, parameters: dict[str, Any]) -> tuple[Any, list[memoryview]]:
+        try:
+            if method == "$script":
+                return encode({"result": script("views")})
+            return encode({} if method == "$shown" else self.view.answer(method, parameters))
+        except Exception:
+            # Raised from here, it would be lost, and the front end would wait for ever.
+            return {"error": traceback.format_exc()}, []
+
+    def _prepare_opening(self) -> None:
+        recording = Recording()
+        for method, parameters in self.view.opening(self.get_state(list(self.view.state()))):
+            reply, buffers = self._answer(method, parameters)
+            if sum(buffer.nbytes for buffer in buffers) <= _LARGEST_WORTH_PACKING:
+                recording.add(method, parameters, reply, buffers)
+        packed = recording.packed({})
+        self._opening = packed if len(packed) <= _LARGEST_OPENING else ""
+
     def _repr_mimebundle_(self, **options: Any) -> Any:
+        self._prepare_opening()
         bundle, metadata = super()._repr_mimebundle_(**options) or ({}, {})
         bundle["text/plain"] = repr(self)
         with suppress(WorkbenchError):  # the widget itself shows the message

@@ -186,12 +186,13 @@ export class GridFigure implements Shown<GridData> {
 
   private pick(clicked: number | null): void {
     const cell = clicked === this.picked ? null : clicked;
+    const isNews = cell !== this.picked;
     for (const other of this.linked) other.picked = this.twins.includes(other) ? cell : null;
     this.light(
       cell === null ? null : (this.grid.members?.[categoryOf(this.grid, cell)]?.[0] ?? null),
     );
     const { name, shape } = this.grid;
-    if (name) this.context.control(name, cell === null ? null : indexOf(shape, cell));
+    if (name && isNews) this.context.control(name, cell === null ? null : indexOf(shape, cell));
   }
 
   private light(member: number | null): void {

@@ -152,17 +152,20 @@ export class Geometry {
   /** Zooms about a point, and widens the cells once their numbers could fit. False if at the end. */
   zoom(grid: GridData, factor: number, x: number, y: number): boolean {
     if (this.cellHeight * factor <= this.fittedHeight) return false;
-    const [u, v] = [
-      (x - this.left + this.panX) / this.pitchX,
-      (y - this.top + this.panY) / this.pitchY,
-    ];
+    const [alongX, alongY] = [x - this.left + this.panX, y - this.top + this.panY];
+    // The point as whole panels and then cells, since the gaps between panels do not grow.
+    const across = clamp(Math.floor(alongX / this.pitchX), 0, this.across - 1);
+    const down = Math.max(0, Math.floor(alongY / this.pitchY));
+    const column = Math.min(this.columns, (alongX - across * this.pitchX) / this.cellWidth);
+    const row = Math.min(this.rows, (alongY - down * this.pitchY) / this.cellHeight);
     this.cellHeight = clamp(this.cellHeight * factor, this.fittedHeight, 40);
     const aspect = Math.max(1, (grid.labelWidth * FONT * CHARACTER_WIDTH + 5) / CELL_HEIGHT);
     const least = this.cellHeight >= 11 ? this.cellHeight * aspect : 0;
     const most = Math.max(this.cellHeight * aspect, this.thinnestColumn);
     this.cellWidth = clamp(this.cellWidth * factor, Math.max(least, this.thinnestColumn), most);
     this.height = Math.max(this.height, Math.ceil(Math.min(this.contentHeight, grid.height)));
-    [this.panX, this.panY] = [u * this.pitchX + this.left - x, v * this.pitchY + this.top - y];
+    this.panX = across * this.pitchX + column * this.cellWidth + this.left - x;
+    this.panY = down * this.pitchY + row * this.cellHeight + this.top - y;
     if (factor < 1) {
       this.panX = Math.min(this.panX, this.contentWidth - this.width);
       this.panY = Math.min(this.panY, this.contentHeight - this.height);

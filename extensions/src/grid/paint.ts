@@ -1,10 +1,10 @@
 /** Draws the part of a grid that is in sight. Its cost follows the pixels, not the array's size. */
 
+import { drawAxes, drawTicks } from "./axes";
 import {
   categoryOf,
   flagsOf,
   type GridData,
-  indexOf,
   labelOf,
   type MarkStyle,
   printsCategories,
@@ -60,15 +60,11 @@ function packed([red, green, blue]: number[]): number {
 export function drawMark(pen: Pen, style: MarkStyle, boxes: Box[], ink: string): void {
   const ends = boxes.flatMap(({ x, y, width, height }) => {
     // A diagonal leaves a gap for the number of a cell that is large enough to have one.
-    const reach = width > 13 && height > 13 ? 0.27 : 0.5;
+    const gapped = width > 13 && height > 13;
+    const [across, down] = gapped ? [0.3 * height, 0.3 * height] : [width / 2, height / 2];
     const stroke = (right: number, low: number) => {
       const [fromX, fromY] = [x + right * width, y + low * height];
-      return [
-        fromX,
-        fromY,
-        fromX + (1 - 2 * right) * reach * width,
-        fromY + (1 - 2 * low) * reach * height,
-      ];
+      return [fromX, fromY, fromX + (1 - 2 * right) * across, fromY + (1 - 2 * low) * down];
     };
     const rising = [...stroke(0, 1), ...stroke(1, 0)];
     if (style === "hatch") return rising;
@@ -103,8 +99,8 @@ export class Painter {
   }
 
   paint(): void {
-    const { pen, geometry, grid } = this;
-    const { muted, ring, paper } = this.scene.colours;
+    const { pen, geometry } = this;
+    const { ring, paper } = this.scene.colours;
     for (const panel of geometry.visiblePanels()) {
       pen.clipped(panel.clip, () => {
         this.fills(panel);
@@ -112,7 +108,7 @@ export class Painter {
         this.blocks(panel);
         this.cells(panel);
       });
-      this.ticks(panel);
+      drawTicks(pen, this.scene, panel);
     }
     const { left, top, width, height } = geometry;
     pen.clipped({ x: left - 3, y: top - 3, width, height: height - top + 3 }, () => {
@@ -123,12 +119,7 @@ export class Painter {
       pen.lines(rings, paper, 4);
       pen.lines(rings, ring, 2);
     });
-    this.scrollBars();
-    const columns = grid.axes[geometry.columnAxis] ?? "";
-    const columnName = geometry.wrapped ? `${columns}, ${geometry.columns} to a row` : columns;
-    pen.text(left, 8, columnName && `${columnName} →`, { size: FONT, colour: muted });
-    const rowName = { size: FONT, colour: muted, anchor: "middle", upright: true } as const;
-    pen.text(8, (top + height) / 2, grid.axes[geometry.rowAxis] ?? "", rowName);
+    drawAxes(pen, this.scene);
   }
 
   private get hasRoomForMarks(): boolean {
@@ -285,67 +276,5 @@ export class Painter {
     if (!size) return;
     const lettering = { size, colour: this.inkOf(cell), anchor: "middle" } as const;
     this.pen.text(x + width / 2, y + height / 2, labelOf(this.grid, cell), lettering);
-  }
-
-  private ticks({ number, x, y, clip, rows, columns }: Panel): void {
-    const { pen, geometry } = this;
-    const { ink, muted } = this.scene.colours;
-    if (!geometry.wrapped) pen.lines(outline(clip), `${muted}90`);
-    const every = function* (
-      range: number[],
-      pitch: number,
-      room: number,
-      start: number,
-      from: number,
-    ) {
-      const step = 2 ** Math.max(0, Math.ceil(Math.log2(room / pitch)));
-      for (let at = Math.ceil(range[0] / step) * step; at < range[1]; at += step) {
-        if (start + (at + 0.5) * pitch >= from) yield [at, start + (at + 0.5) * pitch];
-      }
-    };
-    const { origin } = this.grid;
-    const [top, left] = geometry.wrapped
-      ? [origin[0], 0]
-      : [origin[geometry.rowAxis] ?? 0, origin[geometry.columnAxis] ?? 0];
-    const room = String(left + columns[1] - 1).length * 6 + 5;
-    const hasTicks = !geometry.sharesTicks || clip.y === geometry.top;
-    for (const [column, at] of hasTicks
-      ? every(columns, geometry.cellWidth, room, x, clip.x)
-      : []) {
-      pen.text(at, clip.y - 7, String(left + column), {
-        size: 10,
-        colour: muted,
-        anchor: "middle",
-      });
-    }
-    for (const [row, at] of geometry.rowStride
-      ? every(rows, geometry.cellHeight, 13, y, clip.y)
-      : []) {
-      const text = String(top + (geometry.wrapped ? row * geometry.columns : row));
-      if (at < geometry.height)
-        pen.text(clip.x - 4, at, text, { size: 10, colour: muted, anchor: "end" });
-    }
-    if (!geometry.panelAxes.length) return;
-    const index = indexOf(geometry.panelShape, number);
-    const places = origin.map((first, axis) =>
-      geometry.panelAxes.includes(axis) ? first + index[geometry.panelAxes.indexOf(axis)] : ":",
-    );
-    pen.text(clip.x, clip.y - (hasTicks ? 21 : 8), `[${places.join(", ")}]`, {
-      size: FONT,
-      colour: ink,
-    });
-  }
-
-  private scrollBars(): void {
-    const { width, height, contentWidth, contentHeight, panX, panY } = this.geometry;
-    const colour = `${this.scene.colours.muted}c0`;
-    const [across, down] = [width / contentWidth, height / contentHeight];
-    if (across < 0.995)
-      this.pen.fill(
-        { x: panX * across, y: height - 3, width: width * across + 4, height: 3 },
-        colour,
-      );
-    if (down < 0.995)
-      this.pen.fill({ x: width - 3, y: panY * down, width: 3, height: height * down + 4 }, colour);
   }
 }

@@ -1,15 +1,14 @@
-/** All the code that each widget's state holds. It fetches the rest from the kernel, once a page. */
+/** All the code that each widget's state holds. Without the extension, the kernel sends the rest. */
 
 import type * as Views from "../views";
 import { channel, type Model, type Request } from "./channel";
-
-const page = globalThis as { mlirWorkbenchViews?: Promise<typeof Views> };
+import { shared } from "./shared";
 
 async function fetchViews(request: Request): Promise<typeof Views> {
   const [{ error }, [script]] = await request("$script", {});
   if (error) throw new Error(error);
   const blob = new Blob([script as DataView<ArrayBuffer>], { type: "text/javascript" });
-  return (page.mlirWorkbenchViews ??= import(/* webpackIgnore: true */ URL.createObjectURL(blob)));
+  return (shared.views ??= import(/* webpackIgnore: true */ URL.createObjectURL(blob)));
 }
 
 export default {
@@ -17,7 +16,7 @@ export default {
     const request = channel(model);
     el.textContent = "Waiting for the kernel…";
     // Not awaited: a busy kernel must not hold up the notebook's other outputs.
-    const mounted = (page.mlirWorkbenchViews ?? fetchViews(request)).then(
+    const mounted = (shared.views ?? fetchViews(request)).then(
       (views) => views.mount(el, views.kernelHost(model, request), model.get("_front") as string),
       (error: Error) => void (el.textContent = error.message),
     );

@@ -10,6 +10,7 @@ import { IFileBrowserFactory } from "@jupyterlab/filebrowser";
 import { ILauncher } from "@jupyterlab/launcher";
 import type { Kernel } from "@jupyterlab/services";
 import { LabIcon } from "@jupyterlab/ui-components";
+import { shared } from "../hosts/shared";
 import { StepperFactory } from "./document";
 import { mlir, mlirCells } from "./language";
 import { evaluate, startPython } from "./python";
@@ -106,4 +107,11 @@ const course: JupyterFrontEndPlugin<void> = {
   },
 };
 
-export default [highlighting, files, course];
+const views: JupyterFrontEndPlugin<void> = {
+  id: "mlir-workbench:views",
+  description: "Has the widgets' code ready, so that no kernel needs to send it.",
+  autoStart: true,
+  activate: () => void (shared.views ??= import("../views")),
+};
+
+export default [views, highlighting, files, course];

@@ -1,6 +1,6 @@
 /** The stepper's top line: the pipeline, and what acts on the whole trace. */
 
-import { button, download, fileNameOf, fill, h, onCommit } from "../dom";
+import { button, download, fileNameOf, fill, h, message, onCommit } from "../dom";
 import type { Host } from "../front";
 import { VERDICTS } from "./passList";
 import { PipelineEditor } from "./pipeline";
@@ -113,10 +113,7 @@ export class Header {
     trigger.ariaBusy = "true";
     fill(this.problem);
     await action().catch((error: Error) =>
-      fill(
-        this.problem,
-        h("div", { className: "wb-text wb-mono wb-bad", role: "alert" }, error.message),
-      ),
+      fill(this.problem, Object.assign(message(error.message, "bad"), { role: "alert" })),
     );
     trigger.ariaBusy = "false";
   }

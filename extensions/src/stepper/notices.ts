@@ -1,6 +1,6 @@
 /** What stands above a stage's IR: its failure, what the pass said, its verdict, a sub-stage's note. */
 
-import { button, download, fill, h } from "../dom";
+import { button, download, fill, h, message } from "../dom";
 import { type Context, Slot, type Tone } from "../front";
 import { VERDICTS } from "./passList";
 import type { PassRow, Substage } from "./types";
@@ -32,7 +32,7 @@ export class Notices {
     };
     fill(
       this.messages,
-      ...shown.map(([tone, text]) => text && h("div", `wb-text wb-mono wb-${tone}`, text)),
+      ...shown.map(([tone, text]) => text && message(text, tone)),
       pass.state === "failed" &&
         button("Save a reproducer", "The IR below, under a RUN line for this pass", save),
     );

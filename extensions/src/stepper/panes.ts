@@ -93,15 +93,15 @@ export class Panes {
   }
 
   /** A value may have been saved from any line that sees it; anything else, from its own line. */
-  private savedNear(title: string, { stage, line, value }: At): At | undefined {
+  private savedNear(title: string, { stage, line, column, value }: At): At | undefined {
     const saved = (this.outline?.saved ?? [])
       .filter(
         (place) => place.title === title && place.at.stage === stage && place.at.value === value,
       )
       .map((place) => place.at)
-      .sort((a, b) => (a.line ?? 0) - (b.line ?? 0));
-    return saved.findLast((at) =>
-      value ? (at.line ?? 0) <= (line ?? Infinity) : at.line === line,
-    );
+      .sort((a, b) => (a.line ?? 0) - (b.line ?? 0) || (a.column ?? 0) - (b.column ?? 0));
+    if (value) return saved.findLast((at) => (at.line ?? 0) <= (line ?? Infinity));
+    const onLine = saved.filter((at) => at.line === line);
+    return onLine.findLast((at) => (at.column ?? 0) <= (column ?? 0)) ?? onLine[0];
   }
 }

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from workbench.errors import WorkbenchError
 from workbench.ir.model import Op, Value
 from workbench.ir.syntax import integers_in
 from workbench.layouts import Level, find_layout
-from workbench.views.blocks import Block, Column, Text
+from workbench.views.blocks import Block
 from workbench.views.layout import explorer
 from workbench.views.pane import Pane, Selection
 
@@ -42,24 +43,24 @@ class LayoutPane(Pane):
         subgroup: int | None = None,
     ) -> Block:
         found = _selected(at)
-        missing = at.value and not found and attribute is None
         text, own_shape = found or ("", None)
-        drawn = explorer(
+        return explorer(
             text if attribute is None else attribute,
             own_shape if shape is None else shape,
             level,
             subgroup,
             height=260,
+            absence=f"{at.value} has no layout in this stage." if at.value else "",
         )
-        return Column(Text(f"{at.value} has no layout here.", "muted") if missing else None, drawn)
 
-    def saved(self, stage: int) -> Iterator[tuple[int | None, str | None]]:
+    def saved(self, stage: int) -> Iterator[Selection]:
         program = self.session.programs[stage]
         for number, line in enumerate(program.text.split("\n") if _has_any(program) else (), 1):
-            if "#" in line and _written_on(Selection(stage, program, number)):
-                yield number, None
+            at = Selection(stage, program, number)
+            if "#" in line and (written := _written_on(at)):
+                yield from (replace(at, column=span.start) for span, _ in written)
                 if result := re.match(r"\s*(%[\w$.-]+)", line):
-                    yield number, result[1]
+                    yield replace(at, value=result[1])
 
 
 def _has_any(program: Any) -> bool:

@@ -1,15 +1,21 @@
 """The executed contents of the value that was clicked in the IR."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 
+import numpy as np
+
 from workbench.errors import WorkbenchError
-from workbench.ir.model import Op
-from workbench.ir.types import TensorType, VectorType
+from workbench.interpreter.entry import entry_of
+from workbench.interpreter.result import Run
+from workbench.ir.model import Op, Value
+from workbench.ir.types import MemRefType, TensorType, VectorType
 from workbench.views.blocks import Block, Column, Go, Table, Text
-from workbench.views.executed import Executed, Thread
+from workbench.views.executed import Executed, grid_of
 from workbench.views.offsets import line_of
 from workbench.views.pane import Pane, Selection
+from workbench.views.thread_choice import Thread
 
 _MOST_LISTED = 100
 _LONGEST_LISTED_TEXT = 1_000_000
@@ -43,15 +49,34 @@ class ValuesPane(Pane):
         if at.ssa is None:
             raise WorkbenchError(f"Stage {at.stage} has no value {at.value}.")
         run = self.session.run(at.stage)
-        chosen = [own if own is not None else n for own, n in zip((x, y, z), (*workgroup, 0, 0))]  # noqa: B905
-        thread = Thread.nearest(run, chosen, subgroup, lane)
+        entry = entry_of(at.program.stage, self.session.launch.get("entry"))
+        if buffer := _argument(at.ssa, entry, run):
+            return buffer
+        given = [*np.atleast_1d(workgroup).tolist(), 0, 0]
+        chosen = [given[axis] if own is None else own for axis, own in enumerate((x, y, z))]
+        thread = Thread.nearest(run, at.ssa, entry, chosen, subgroup, lane)
         thread.iteration = iteration
         return Executed(run, at.program.module, at.stage, at.ssa, thread).draw(show, cell)
 
-    def saved(self, stage: int) -> Iterator[tuple[int | None, str | None]]:
+    def saved(self, stage: int) -> Iterator[Selection]:
         for name in self.session.watched:
-            if value := Selection(stage, self.session.programs[stage], value=name).ssa:
-                yield line_of(value), name
+            name, _, line = name.partition("@")
+            at = Selection(
+                stage,
+                self.session.programs[stage],
+                int(line) if line.isdecimal() else None,
+                value=name,
+            )
+            if at.ssa:
+                yield replace(at, line=line_of(at.ssa))
+
+
+def _argument(value: Value, entry: Op, run: Run) -> Block | None:
+    """A buffer that the entry was given is the same for every thread."""
+    is_given = value in entry.regions[0][0].arguments[: len(run.args)]
+    if not is_given or not isinstance(value.type, MemRefType):
+        return None
+    return grid_of(np.asarray(run.args[value.index]), f"{value.name} after the run", value)
 
 
 def _shaped_values(module: Op) -> Block | None:
