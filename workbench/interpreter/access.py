@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.interpreter.memory import NEVER_WRITTEN, Allocation
-from workbench.interpreter.place import Place, along, integer, row_major
+from workbench.interpreter.memory import NEVER_WRITTEN, RANGE_BITS, Allocation
+from workbench.interpreter.place import Place, along, integer, reach, row_major, strided_view
 from workbench.interpreter.result import Fault
 from workbench.interpreter.values import (
     Undefined,
@@ -80,14 +80,9 @@ class Access:
             index, values = index[active], np.broadcast_to(values, lead + self.shape)[active]
         windows[index] = values
 
-    def reach(self) -> tuple[int, int]:
-        """How far a block extends below and above its start."""
-        spans = [(count - 1) * step for count, step in zip(self.shape, self.strides, strict=True)]
-        return sum(span for span in spans if span < 0), sum(span for span in spans if span > 0)
-
     def _windows(self, array: NDArray[Any]) -> tuple[NDArray[Any], Any]:
         """Every block that fits, so that one index for each thread fetches a whole block."""
-        below, above = self.reach()
+        below, above = reach(self.shape, self.strides)
         item = array.itemsize
         shape = (array.size - above + below, *self.shape)
         strides = (item, *(stride * item for stride in self.strides))
@@ -97,6 +92,8 @@ class Access:
 
 def load(op: Site, place: Place, mask: Any = None, padding: Any = None) -> Any:
     mask = _needed(both(mask, place.mask))
+    if mask is None and (view := _plain_view(op, place)) is not None:
+        return view.copy()[()]
     value = None
     for access in resolve(op, "read", place, mask):
         for observer in op.machine.observers:
@@ -141,7 +138,12 @@ def fetch(access: Access) -> Any:
 
 
 def store(op: Site, place: Place, value: Any, mask: Any = None) -> None:
-    for access in resolve(op, "write", place, _needed(both(mask, place.mask))):
+    mask = _needed(both(mask, place.mask))
+    view = None if mask is not None or type(value) is Undefined else _plain_view(op, place, True)
+    if view is not None:
+        view[...] = value
+        return
+    for access in resolve(op, "write", place, mask):
         notes: Any = 0
         if isinstance(value, Undefined):
             notes = value.where * np.uint8(access.allocation.code_of(value.cause))
@@ -220,7 +222,7 @@ def _locate(
     if alignment or type(byte) is not int:
         start = start + byte // unit
     access = Access(op, kind, allocation, unit, start, place.rank, shape, strides, active, place)
-    below, above = access.reach()
+    below, above = reach(shape, strides)
     units = allocation.size // unit
     least, most = (start, start) if type(start) is int else (start.min(), start.max())
     if int(least) + below < 0 or int(most) + above >= units:
@@ -232,6 +234,20 @@ def _locate(
     if type(allocation.copy) is not int:
         access.start = access.start + expand(allocation.copy * units, place.rank)
     return access
+
+
+def _plain_view(op: Site, place: Place, writing: bool = False) -> Any:
+    """The place as a NumPy view, where the host makes an access that needs no further check."""
+    simple = type(place.address) is type(place.offset) is int and place.outside is None
+    if not (simple and op.machine.alone) or place.space == "workgroup":
+        return None
+    allocation = op.machine.memory.ranges.get(place.address >> RANGE_BITS)
+    if allocation is None or not allocation.plain or (writing and allocation.constant):
+        return None
+    byte = place.address - allocation.base + place.offset * place.dtype.itemsize
+    return strided_view(
+        allocation.bytes, place.dtype, byte, place.shape, list(map(int, place.strides))
+    )
 
 
 def _needed(mask: Any) -> Any:

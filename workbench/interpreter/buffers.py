@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workbench.interpreter.memory import NEVER_WRITTEN, Allocation
-from workbench.interpreter.place import MemRef, row_major
+from workbench.interpreter.place import MemRef, row_major, strided_view
 from workbench.interpreter.result import Buffer, Fault
 from workbench.interpreter.site import Site
 from workbench.ir.types import MemRefType, Type, VectorType
@@ -28,7 +28,7 @@ def memref_holding(op: Site, name: str, type_: MemRefType, array: Any) -> MemRef
         allocation.borrow(array)
     else:
         allocation.fill(0)
-        view_of(allocation, memref, allocation.data)[...] = array
+        view_of(allocation, memref)[...] = array
     return memref
 
 
@@ -52,14 +52,12 @@ def allocation_of(op: Site, memref: MemRef) -> Allocation:
     return allocation
 
 
-def view_of(allocation: Allocation, memref: MemRef, array: NDArray[Any]) -> NDArray[Any]:
+def view_of(allocation: Allocation, memref: MemRef) -> NDArray[Any]:
     """The memref's part of the allocation's data, without a copy or any check."""
-    place, item = memref.whole(), memref.dtype.itemsize
-    if 0 in place.shape:
-        return np.zeros(place.shape, memref.dtype)
-    start = memref.address - allocation.base + place.offset * item
-    strides = [stride * item for stride in place.strides]
-    return np.ndarray(place.shape, memref.dtype, array.view(np.uint8), start, strides)
+    place = memref.whole()
+    byte = memref.address - allocation.base + place.offset * memref.dtype.itemsize
+    view = strided_view(allocation.bytes, memref.dtype, byte, place.shape, place.strides)
+    return np.zeros(place.shape, memref.dtype) if view is None else view
 
 
 def uninitialized_cause(allocation: Allocation) -> Fault | None:

@@ -65,8 +65,11 @@ def only_forwards(function: Op) -> bool:
 def declared_type(stage: Stage, function: Op) -> FunctionType | None:
     """As it was before any conversion to the llvm dialect."""
     if function.name == "llvm.func":
+        name = function.symbol
         earlier = (o for _, module in earlier_modules(stage) for o in module.children())
-        function = next((o for o in earlier if o.symbol == function.symbol), function)
+        function = [function, *(o for o in earlier if o.symbol == name and o.name != "llvm.func")][
+            -1
+        ]
     declared = function.attributes["function_type"]
     return declared if isinstance(declared, FunctionType) else None
 

@@ -155,7 +155,7 @@ class Execution:
                 text = f"returns {allocation.buffer.name}, which {allocation.freed_by} freed"
                 self._entry.fault("use-after-free", text, buffer=allocation.buffer)
             if key[0] == "arg" and allocation.undefined is None:
-                value = np.asarray(view_of(allocation, value, allocation.bytes), order="C")
+                value = np.asarray(view_of(allocation, value), order="C")
             else:
                 value = self._entry.load(value.whole())
             cause = uninitialized_cause(allocation) if isinstance(value, Undefined) else None

@@ -11,6 +11,8 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from workbench.interpreter.definitions import USER_DEFINITIONS, definition_of
 from workbench.interpreter.place import MemRef
 from workbench.interpreter.site import Site
@@ -34,8 +36,21 @@ class BatchPlan:
     read: list[int]
     """Positions among the values that the body captures."""
     largest_vector: int
-    inner_iterations: int
-    inner_parallel: int
+    inner_loops: list[Op]
+    captures: list[Value]
+
+    @property
+    def least_batch(self) -> int:
+        """A reduction that no other loop encloses has only this loop's batch to gain from."""
+        bare = (loop for loop in self.inner_loops if loop.parent not in self.inner_loops)
+        return 2048 if any(loop.results for loop in bare) else 32
+
+    def inner_trips(self, body: Any) -> tuple[int, int]:
+        """A guess at the iterations inside one of this loop's, and at how many can be batched."""
+        known = dict(zip(self.captures, body.args, strict=True))
+        trips = {loop: _trips(loop, known) for loop in self.inner_loops}
+        parallel = max((count for loop, count in trips.items() if not loop.results), default=1)
+        return math.prod(trips.values()), parallel
 
     def holds_for(self, op: Site, body: Any) -> bool:
         owner = op.machine.memory.owner
@@ -70,13 +85,12 @@ def plan_batch(op: Site, counters: Sequence[Value]) -> BatchPlan | None:
         if not all(any(_separates(d, c, varying) for d in dimensions) for c in counters):
             return None
     captures = machine.compiler.captures(loop.regions[0])
-    loops = [each for each in ops if each.name in _LOOPS]
     return BatchPlan(
         [captures.index(memref) for memref in written],
         [captures.index(memref) for memref in accesses if memref not in written],
         max((math.prod(v.type.shape) for v in values if isinstance(v.type, VectorType)), default=1),
-        math.prod(map(_trips, loops)),
-        max((_trips(each) for each in loops if not each.results), default=1),
+        [each for each in ops if each.name in _LOOPS],
+        captures,
     )
 
 
@@ -150,18 +164,23 @@ def _combined(kind: str, left: Linear, right: Linear, varying: set[Any]) -> Line
     return {opaque: 1}
 
 
-def _trips(loop: Op) -> int:
+def _trips(loop: Op, known: dict[Value, Any]) -> int:
     if loop.name == "affine.for":
         bounds = [loop.attributes[f"{end}BoundMap"].results[0] for end in ("lower", "upper")]
         numbers = [b.value if b.kind == "constant" else None for b in bounds]
         numbers.append(loop.attributes["step"])
     else:
-        owners = (value.owner for value in loop.operands[:3] if loop.name == "scf.for")
-        numbers = [op.attributes.get("value") if isinstance(op, Op) else None for op in owners]
+        numbers = [_number(value, known) for value in loop.operands[:3] if loop.name == "scf.for"]
     match numbers:
         case [int(lower), int(upper), int(step)] if step > 0:
             return max((upper - lower) // step, 1)
     return _UNKNOWN_TRIPS
+
+
+def _number(value: Value, known: dict[Value, Any]) -> Any:
+    if isinstance(known.get(value), np.integer):
+        return int(known[value])
+    return value.owner.attributes.get("value") if isinstance(value.owner, Op) else None
 
 
 def _has_distinct_elements(memref: MemRef) -> bool:

@@ -96,12 +96,13 @@ def batched(
     room = BATCH_ITERATIONS // (math.prod(machine.shape) * plan.largest_vector)
     if min(count, room) < 2 or not all(ranges) or count >= 2**62:
         return False
-    if not machine.shape and count * plan.inner_iterations < _WORTH_BATCHING:
+    inner, inner_parallel = plan.inner_trips(body) if plan.inner_loops else (1, 1)
+    if not machine.shape and count * inner < _WORTH_BATCHING:
         return False
     if not plan.holds_for(op, body):
         return False
-    # The loops inside get their share of the batch.
-    size = min(room, max(room // plan.inner_parallel, math.isqrt(room), 2))
+    # Most of the batch is left to the loops inside, which tend to run along rows.
+    size = min(room, max(room // inner_parallel, plan.least_batch))
     outermost = not machine.shape
     for first in range(0, count, size):
         numbers = np.arange(first, min(first + size, count)).reshape(-1, *[1] * len(machine.shape))

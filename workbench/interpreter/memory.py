@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from workbench import limits
 from workbench.errors import WorkbenchError
-from workbench.interpreter.place import MemRef, row_major, space_of, storage_dtype
+from workbench.interpreter.place import MemRef, reach, row_major, space_of, storage_dtype
 from workbench.interpreter.result import Actor, Buffer, Fault
 from workbench.interpreter.values import both, times
 from workbench.ir.types import MemRefType, VectorType
@@ -183,10 +183,10 @@ class Memory:
         ):
             strides.insert(0, span if fixed is None else fixed)
             span = max(span, abs(strides[0]) * size)
-        reach = [(size - 1) * stride for size, stride in zip(sizes, strides, strict=True)]
-        offset = -sum(min(0, far) for far in reach) if type_.offset is None else type_.offset
+        below, above = reach(sizes, strides)
+        offset = -below if type_.offset is None else type_.offset
         dense = not offset and tuple(strides) == row_major(sizes)
-        shape = sizes if dense or 0 in sizes else [offset + sum(max(0, far) for far in reach) + 1]
+        shape = sizes if dense or 0 in sizes else [offset + above + 1]
         element = type_.element
         if isinstance(element, VectorType):
             shape, element = [*shape, *element.shape], element.element

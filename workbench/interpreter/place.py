@@ -23,7 +23,7 @@ def space_of(attribute: Any) -> str | None:
 
 def integer(value: Any) -> Any:
     """A Python int if all threads share the value, and an int64 array otherwise."""
-    if isinstance(value, np.ndarray) and value.ndim:
+    if type(value) is np.ndarray and value.ndim:
         return value.astype(np.int64, copy=False)
     return int(value)
 
@@ -142,13 +142,22 @@ class MemRef:
 
     def linear(self, indices: Sequence[Any], rank: int = 0) -> Any:
         """How far the element at `indices` lies from the first, in elements."""
-        steps = zip(indices, self.strides, strict=True)
-        return sum(integer(index) * expand(stride, rank) for index, stride in steps)
+        total: Any = 0
+        for index, stride in zip(indices, self.strides, strict=True):
+            step = integer(index)
+            if type(stride) is not int or stride != 1:
+                step = step * expand(stride, rank)
+            total = step if type(total) is int and not total else total + step
+        return total
 
     def flat(self, offsets: Any, rank: int = 0) -> Place:
         """Elements at `offsets` from the first one. Only the allocation's bounds apply."""
-        offset = (expand(self.offset, rank) + integer(offsets)) * math.prod(self.cell)
-        address, strides = expand(self.address, rank), row_major(self.cell)
+        address, offset = expand(self.address, rank), integer(offsets)
+        if type(self.offset) is not int or self.offset:
+            offset = offset + expand(self.offset, rank)
+        if not self.cell:
+            return Place(address, self.dtype, offset, rank, space=self.space)
+        offset, strides = offset * math.prod(self.cell), row_major(self.cell)
         return Place(address, self.dtype, offset, rank, self.cell, strides, self.space)
 
     def at(self, indices: Sequence[Any], rank: int = 0, clip: Collection[int] = ()) -> Place:
@@ -156,7 +165,7 @@ class MemRef:
 
         Going past a dimension is a fault, except that along those in `clip` it masks.
         """
-        indices = [integer(index) for index in indices]
+        indices = list(map(integer, indices))
         place = self.flat(self.linear(indices, rank), rank)
         extra = len(self.cell)
         place.view, place.indices = self, lambda: [expand(index, extra) for index in indices]
@@ -172,19 +181,19 @@ class MemRef:
         clip: Collection[int] = (),
     ) -> Place:
         """A block whose axes run along `dims`: by default the last ones; `None` broadcasts."""
-        starts = [integer(start) for start in starts]
+        starts = list(map(integer, starts))
         runs = list(range(len(starts) - len(shape), len(starts)) if dims is None else dims)
         rank, cell = len(shape) + len(self.cell), math.prod(self.cell)
         place = self.flat(self.linear(starts))
         steps = (0 if dim is None else self.strides[dim] * cell for dim in runs)
         place.shape, place.strides = (*shape, *self.cell), (*steps, *place.strides)
-        indices, lasts = [expand(start, rank) for start in starts], list(starts)
+        lasts = list(starts)
         for count, dim in zip(shape, runs, strict=True):
             if dim is not None:
                 lasts[dim] = lasts[dim] + (count - 1)
 
         def each_index() -> list[Any]:
-            each = list(indices)
+            each = [expand(start, rank) for start in starts]
             for axis, dim in enumerate(runs):
                 if dim is not None:
                     each[dim] = each[dim] + along(shape[axis], axis, rank)
@@ -209,6 +218,35 @@ class MemRef:
                     place.mask = both(place.mask, inside)
                 else:
                     place.outside = ~inside if place.outside is None else place.outside | ~inside
+
+
+def reach(shape: Sequence[int], strides: Sequence[int]) -> tuple[int, int]:
+    """How far a block extends below and above its first element."""
+    below = above = 0
+    for count, stride in zip(shape, strides, strict=True):
+        if stride < 0:
+            below += (count - 1) * stride
+        else:
+            above += (count - 1) * stride
+    return below, above
+
+
+def strided_view(
+    array: Any, dtype: np.dtype[Any], byte: int, shape: Sequence[int], strides: Sequence[int]
+) -> Any:
+    """A view of an array's bytes, or `None` if it would reach outside them or be empty."""
+    size = dtype.itemsize
+    below, above = reach(shape, strides)
+    if (
+        min(shape, default=1) < 1
+        or byte + below * size < 0
+        or byte + (above + 1) * size > array.nbytes
+    ):
+        return None
+    steps = [
+        stride * size if count > 1 else 0 for count, stride in zip(shape, strides, strict=True)
+    ]
+    return np.ndarray(shape, dtype, array, byte, steps)
 
 
 def storage_dtype(type_: MemRefType) -> np.dtype[Any]:

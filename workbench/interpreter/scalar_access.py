@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from workbench.interpreter.memory import RANGE_BITS, Allocation
-from workbench.interpreter.place import MemRef, Place
+from workbench.interpreter.place import MemRef, Place, strided_view
 from workbench.interpreter.site import Site
 from workbench.interpreter.values import Undefined
 
@@ -104,24 +104,21 @@ def _element(
 
 def _direct(op: Site, memref: MemRef) -> tuple[Any, Any, Any]:
     """The allocation, with NumPy views of the memref's data and of the notes on it."""
-    memref.direct = (None, None, None)
     allocation, index = _element(op, memref.address, memref.dtype, memref.space)
     if allocation is None:
-        memref.direct = None  # an untyped buffer may have a type next time
-        return None, None, None
+        return None, None, None  # not kept: an untyped buffer may have a type next time
 
     def view(array: Any) -> Any:
-        item = array.itemsize
-        strides = [stride * item for stride in memref.strides]
-        return np.ndarray(memref.sizes, array.dtype, array, (index + memref.offset) * item, strides)
+        byte = (index + memref.offset) * array.itemsize
+        return strided_view(array, array.dtype, byte, memref.sizes, memref.strides)
 
-    try:
-        if not memref.cell:
-            data = view(allocation.data)
-            data.flags.writeable = not allocation.constant
-            notes = None if allocation.undefined is None else view(allocation.undefined)
-            memref.direct = (allocation, data, notes)
-    except (TypeError, ValueError):
-        pass  # the memref reaches outside its allocation
-    direct: tuple[Any, Any, Any] = memref.direct
+    direct: tuple[Any, Any, Any] = (None, None, None)
+    if not memref.cell and (data := view(allocation.data)) is not None:
+        data.flags.writeable = not allocation.constant
+        direct = (
+            allocation,
+            data,
+            None if allocation.undefined is None else view(allocation.undefined),
+        )
+    memref.direct = direct
     return direct

@@ -29,8 +29,8 @@ def guarded(op: Site, definition: Definition, meaning: Meaning) -> Meaning:
             if definition.elementwise and len(op.result_types) == 1:
                 undefined = [value for value in operands if isinstance(value, Undefined)]
                 where = reduce(np.logical_or, (value.where for value in undefined))
-                data = meaning(*(split(value)[0] for value in operands))
-                return marked(data, where, undefined[0].cause)
+                data, own = split(meaning(*(split(value)[0] for value in operands)))
+                return marked(data, where if own is None else where | own, undefined[0].cause)
             return through(lambda *values: meaning(*values, **regions), *operands)
         except (Trap, _NotNumeric):
             # The undefined element served as an index, a size or a divisor.
