@@ -30,7 +30,7 @@ def test_a_race_draws_both_accesses(lab):
 def test_a_long_run_shows_progress_and_leaves_nothing(lab):
     source = "func.func @main() { cf.br ^again\n^again: cf.br ^again }"
     seen = """window.seen = ""; new MutationObserver(() => {
-      window.seen += document.querySelector(".widget-label")?.textContent ?? "";
+      window.seen += document.querySelector(".widget-hbox")?.textContent ?? "";
     }).observe(document.body, {subtree: true, childList: true, characterData: true})"""
     lab.run(f"{WB}; import ipywidgets; ipywidgets.Button()")
     lab.page.evaluate(seen)

@@ -105,6 +105,11 @@ def test_lanes_that_share_a_block_send_one_message():
         assert (each.lanes == each.offsets % 32).all()
 
 
+def test_a_compiled_run_gives_its_stages_accesses():
+    program = tile_copy("inst_data = [8, 16]", tile="8x16")
+    assert program.run(on="cpu").memory().total == Cost(2, 1024, 16, 16)
+
+
 def test_a_block_past_the_edge_counts_only_what_it_moves():
     traffic = tile_copy("inst_data = [8, 16]", tile="8x16", column=24).run().memory()
     assert traffic.costs[0] == Cost(1, 8 * 8 * 4, 8, 4)

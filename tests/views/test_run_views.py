@@ -152,6 +152,17 @@ def test_masked_lanes_are_marked():
     assert marked(own, "cross") == [[lane] for lane in range(6, 16)]
 
 
+def test_a_float_read_through_a_view_lights_all_its_bytes():
+    run = wb.load("""func.func @main(%bytes: memref<32xi8>) {
+      %c2 = arith.constant 2 : index
+      %floats = memref.view %bytes[%c2][] : memref<32xi8> to memref<4xf32>
+      %v = memref.load %floats[%c2] : memref<4xf32>
+      return
+    }""").run()
+    assert np.flatnonzero(drawn(run.memory())[0].values >= 0).tolist() == [10, 11, 12, 13]
+    assert run.memory(line_bytes=4).total.lines == 2
+
+
 def test_a_chunk_goes_from_the_buffer_through_the_flat_one_into_the_vector():
     traffic = through_slm(3, 20).run().memory()
     index = max(at for at, each in enumerate(traffic.accesses) if each.buffer.space == "workgroup")

@@ -12,7 +12,7 @@ import numpy as np
 
 from workbench.check.cost_model import COST_LABELS, Cost, CostModel, counted
 from workbench.check.messages import Elements, elements_of
-from workbench.check.running import origin_of
+from workbench.check.running import origin_of, run_stage
 from workbench.drawable import Drawable
 from workbench.errors import WorkbenchError
 from workbench.interpreter.launch import Launch
@@ -25,8 +25,14 @@ _LISTED_OPS = 30
 
 
 def traffic_of(run: Run, workgroup: Any = (0, 0, 0), launch: int = 0, **model: int) -> Traffic:
-    chosen = CostModel().changed(**model)
+    chosen, run = CostModel().changed(**model), interpreted(run)
     return Traffic(run, run.accesses(workgroup, launch), launch, chosen)
+
+
+def interpreted(run: Run) -> Run:
+    """Compiled code cannot be looked into, so the interpreter runs its stage in its place."""
+    origin = origin_of(run)
+    return run if run.inspector or not origin else run_stage(*origin)
 
 
 def stage_of(run: Run | None) -> Stage | None:

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workbench.check.outputs import Key
-from workbench.check.running import origin_of, run_stage
-from workbench.check.traffic import Traffic, traffic_of
+from workbench.check.running import origin_of
+from workbench.check.traffic import Traffic, interpreted, traffic_of
 from workbench.errors import WorkbenchError
 from workbench.interpreter.entry import entry_of
 from workbench.interpreter.result import Actor, Buffer, Fault, Run
@@ -32,14 +32,12 @@ class Sighting:
 
 
 class Writers:
-    """Compiled code keeps no such record, so its stage is run on the interpreter."""
-
     def __init__(self, run: Run) -> None:
         if (origin := origin_of(run)) is None:
             raise WorkbenchError("A run that was loaded from a file has no IR to look into.")
         self.stage: Stage = origin[0]
         self._entry = origin[1].entry
-        self._run = run if run.inspector else run_stage(*origin)
+        self._run = interpreted(run)
 
     def of(self, key: Key, element: tuple[int, ...]) -> Actor | None:
         """`None` if nothing wrote it."""

@@ -53,13 +53,18 @@ def colourings(traffic: Traffic, index: int, each: Elements) -> dict[str, NDArra
 def touched_grid(
     traffic: Traffic, index: int, each: Elements, colour: str, numbers: NDArray[np.int64]
 ) -> Grid:
-    buffer = traffic.accesses[index].buffer
-    offsets, numbers = each.offsets[each.live], numbers[each.live]
+    access = traffic.accesses[index]
+    buffer, offsets = access.buffer, _covered(access, each.offsets[each.live])
+    numbers = np.repeat(numbers[each.live], _width(access))
     window = window_on(buffer, offsets)
     painted = window.painted(offsets, numbers)
     marks = [] if is_large(buffer) else _history(traffic, index, buffer, painted < 0)
     marks.append(
-        Mark(window.flags(each.offsets[~each.live]) & (painted < 0), "masked off", "cross")
+        Mark(
+            window.flags(_covered(access, each.offsets[~each.live])) & (painted < 0),
+            "masked off",
+            "cross",
+        )
     )
     for fault in traffic.run.faults:
         if fault.kind == "race" and fault.buffer == buffer and fault.element is not None:
@@ -84,6 +89,16 @@ def touched_grid(
         grid.layers = [Layer(sharers, texts)]
         grid.legend += f" (the first of up to {sharers.max()} on a cell)"
     return grid
+
+
+def _width(access: MemoryAccess) -> int:
+    """In cells: a view may read a buffer of bytes as floats."""
+    return max(1, access.element_bytes // access.item_bytes)
+
+
+def _covered(access: MemoryAccess, offsets: NDArray[np.int64]) -> NDArray[np.int64]:
+    width = _width(access)
+    return offsets if width == 1 else np.add.outer(offsets, np.arange(width)).ravel()
 
 
 def mask_grid(access: MemoryAccess) -> Grid | None:
@@ -121,7 +136,9 @@ def _history(
     earlier = [access for access in traffic.accesses[start:index] if access.buffer == buffer]
     since, marks = "since the barrier" if start else "earlier", []
     for is_read in (True, False):
-        if parts := [a.offsets[a.mask] for a in earlier if (a.kind == "read") == is_read]:
+        if parts := [
+            _covered(a, a.offsets[a.mask]) for a in earlier if (a.kind == "read") == is_read
+        ]:
             cells = window_on(buffer, []).flags(np.concatenate(parts)) & where
             label = f"{'read' if is_read else 'written'} {since}"
             marks.append(Mark(cells, label, "dot" if is_read else "hatch"))

@@ -36,8 +36,8 @@ def chunk_grids(traffic: Traffic, index: int, way: Way) -> list[Grid]:
 
     def part(title: str, window: Window, has_numbers: bool) -> Grid:
         painted, own = window.painted(offsets, chunks), window.flags(way.offsets[is_own])
-        numbers = (window.offsets(), painted) if has_numbers else (painted, None)
-        found = grid(title + window.caption.replace("[0:1, ", "["), *numbers, own)
+        numbers, colours = (window.offsets(), painted) if has_numbers else (painted, None)
+        found = grid(title + window.caption.replace("[0:1, ", "["), numbers, colours, own)
         found.origin = window.origin
         return found
 

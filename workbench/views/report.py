@@ -3,6 +3,8 @@
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from workbench.check.report import Report
 from workbench.check.side_by_side import compare
 from workbench.views.base import View
@@ -22,6 +24,7 @@ from workbench.views.run import RunView
 from workbench.views.side_by_side import SideBySideView
 
 _LONGEST_DIFF_LINES = 5000
+_MOST_SENT_ELEMENTS = 2**18
 
 
 class ReportView(View[Report]):
@@ -118,6 +121,9 @@ def verdict(report: Report) -> Text:
     return Text(report.summary, tones[report.verdict])
 
 
-def download(report: Report) -> Download | None:
+def download(report: Report) -> Block | None:
+    is_large = sum(map(np.size, report.request.args)) > _MOST_SENT_ELEMENTS
+    if is_large and report.first_bad is not None:
+        return Text('For arguments this large, use report.save_reproducer("bug.mlir").', "muted")
     text = report.reproducer
     return Download("Download the reproducer", "reproducer.mlir", text) if text else None

@@ -138,4 +138,7 @@ def _is_as_given(run: Run, key: Key) -> bool:
         return False
     given, now = np.asarray(origin[1].args[key[1]]), np.asarray(run.args[key[1]])
     with np.errstate(all="ignore"):
-        return given.shape == now.shape and given.astype(now.dtype).tobytes() == now.tobytes()
+        return (
+            given.shape == now.shape
+            and given.astype(now.dtype, copy=False).tobytes() == now.tobytes()
+        )

@@ -36,6 +36,7 @@ from workbench.views.chunk_grids import LARGEST_VECTOR, chunk_grids
 from workbench.views.stage_view import StageView, op_text
 
 _COLOURS = ("subgroup", "lane", "message", "line", "bank")
+_NO_MEMORY = "Tensors and vectors are values: only memrefs and pointers are accessed."
 _MOST_GRIDS = 6
 _MOST_TRACKS = 10
 _MOST_ROWS = 300
@@ -58,13 +59,17 @@ class TrafficView(StageView[Traffic]):
         self, traffic: Traffic, access: int, colour: str | None, thread: int, *more: Block | None
     ) -> Block:
         """`more` goes beside the timeline."""
+        _check_whole(access=access, thread=thread)
         if colour not in (None, *_COLOURS):
             raise WorkbenchError(f"colour is one of {', '.join(_COLOURS)}; not {colour!r}.")
         notes = [Text(repr(fault), "bad") for fault in traffic.run.faults if fault.kind == "race"]
         notes = notes[:2] + ([Text(traffic.caveat, "warn")] if traffic.caveat else [])
         if not traffic.accesses:
             return Column(
-                Row(*_places(traffic)), Text(f"{traffic.summary}.", "muted"), *notes, *more
+                Row(*_places(traffic)),
+                Text(f"{traffic.summary}. {_NO_MEMORY}", "muted"),
+                *notes,
+                *more,
             )
         index = max(-len(traffic.accesses), min(access, len(traffic.accesses) - 1))
         index %= len(traffic.accesses)
@@ -99,6 +104,7 @@ class TrafficView(StageView[Traffic]):
 
     def chosen(self, launch: int | None = None, **choices: int) -> Traffic:
         """The traffic of the workgroup `x`, `y`, `z` of a launch, under a changed model."""
+        _check_whole(launch=launch or 0, **choices)
         given, run = self.subject, self.subject.run
         launch = max(
             0, min(given.launch_index if launch is None else launch, len(run.launches) - 1)
@@ -145,7 +151,7 @@ class TrafficView(StageView[Traffic]):
     def _way(self, traffic: Traffic, index: int, thread: int) -> Block | None:
         access = traffic.accesses[index]
         count = len(access.mask)
-        thread = min(thread, count - 1)
+        thread = max(0, min(thread, count - 1))
         way = way_of(traffic, index, thread) if 1 < access.mask[0].size <= LARGEST_VECTOR else None
         if not way or way.chunks.size > LARGEST_VECTOR:
             return None
@@ -201,6 +207,12 @@ class TrafficComparisonView(View[TrafficComparison]):
 def comparison_table(comparison: TrafficComparison) -> Block:
     table = Table(["One workgroup's total", *comparison.labels, "Ratio"], comparison.rows)
     return Column(table, *(Text(caveat, "warn") for caveat in comparison.caveats))
+
+
+def _check_whole(**numbers: object) -> None:
+    for name, number in numbers.items():
+        if not isinstance(number, int | np.integer):
+            raise WorkbenchError(f"{name} must be a whole number, not {number!r}.")
 
 
 def _places(traffic: Traffic) -> list[Block]:

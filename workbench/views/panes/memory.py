@@ -16,6 +16,7 @@ class MemoryPane(Pane):
     title = "Memory"
     order = 27
     fleeting = ("access",)
+    keeps_clicks = True
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)

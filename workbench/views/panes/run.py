@@ -18,6 +18,7 @@ _AGAINST = {None: "nothing", "input": "the input", "before": "the stage before"}
 class RunPane(Pane):
     title = "Run"
     order = 25
+    keeps_clicks = True
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
