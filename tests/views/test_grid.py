@@ -115,3 +115,9 @@ def test_an_array_is_shown_and_saved_or_refused(tmp_path):
     ):
         with pytest.raises(WorkbenchError):
             refused()
+
+
+def test_a_long_axis_of_categories_is_named_in_each_row():
+    names = ["subgroups 0, 2", "subgroups 1, 3"]
+    texts = texts_in(Grid(np.arange(64) // 16 % 2, "", scale="categories", names=names))
+    assert [texts.count(name) for name in names] == [3, 3]

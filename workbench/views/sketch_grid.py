@@ -165,7 +165,10 @@ class _Panels:
             [0],
             *(edges.tolist() for edges in self.in_order(grid.edges)),
         )[-2:]
-        if self.wrapped or not grid.edges or len(row_edges) * len(column_edges) > _MOST_BLOCKS:
+        if self.wrapped:
+            row_edges = list(range(self.rows))
+            column_edges = sorted({edge % self.columns for edge in column_edges})
+        if not grid.edges or len(row_edges) * len(column_edges) > _MOST_BLOCKS:
             return
         keys = self._panel_of(grid.keys, number)
         for top, bottom in pairwise([*row_edges, self.rows]):

@@ -172,7 +172,9 @@ export class Painter {
     for (let column = columns[0] + 1; column < columns[1]; column++) {
       ends.push(x + column * cellWidth, clip.y, x + column * cellWidth, clip.y + clip.height);
     }
-    this.pen.lines(ends, `${this.scene.colours.paper}66`);
+    // Faint where a label may lie across them.
+    const alpha = this.fontFor(cellWidth, cellHeight) ? "66" : "30";
+    this.pen.lines(ends, this.scene.colours.paper + alpha);
   }
 
   /** Borders between categories, and a label in each block of them where cells are too small. */
@@ -180,16 +182,13 @@ export class Painter {
     const { grid, geometry } = this;
     if (!grid.edges.length) return;
     const { cellWidth, cellHeight, rowStride, columnStride } = geometry;
-    const cuts = (axis: number, [first, end]: [number, number]) => {
-      const all = geometry.wrapped
-        ? Array.from({ length: end }, (_, at) => at)
-        : (grid.edges[axis] ?? []);
-      return [first, ...all.filter((edge) => edge > first && edge < end), end];
-    };
-    const [rows, columns] = [
-      cuts(geometry.rowAxis, panel.rows),
-      cuts(geometry.columnAxis, panel.columns),
+    const cuts = (edges: Uint32Array | undefined, [first, end]: [number, number]) => [
+      first,
+      ...(edges ?? []).filter((edge) => edge > first && edge < end),
+      end,
     ];
+    const [rowEdges, columnEdges] = this.planeEdges();
+    const [rows, columns] = [cuts(rowEdges, panel.rows), cuts(columnEdges, panel.columns)];
     const area = panel.clip.width * panel.clip.height;
     if ((rows.length - 1) * (columns.length - 1) > Math.min(MOST_BLOCKS, area / 30)) return;
     const labelled = printsCategories(grid) && !this.fontFor(cellWidth, cellHeight);
@@ -209,6 +208,16 @@ export class Painter {
       }
     }
     this.pen.lines(ends, "#30343ab0");
+  }
+
+  /** One long axis that is folded into rows is cut at every row. */
+  private planeEdges(): (Uint32Array | undefined)[] {
+    const { edges } = this.grid;
+    const { wrapped, rows, columns, rowAxis, columnAxis } = this.geometry;
+    if (!wrapped) return [edges[rowAxis], edges[columnAxis]];
+    const all = (count: number) => Uint32Array.from({ length: count }, (_, at) => at);
+    if (edges[0].length > MOST_BLOCKS) return [all(rows), all(columns)];
+    return [all(rows), Uint32Array.from(new Set(edges[0].map((edge) => edge % columns))).sort()];
   }
 
   private cells({ origin, x, y, rows, columns }: Panel): void {
