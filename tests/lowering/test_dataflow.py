@@ -85,3 +85,13 @@ def test_what_is_not_there_is_refused():
     ]:
         with pytest.raises(wb.WorkbenchError, match=said):
             wb.load(LOOP).graph(**options)
+
+
+def test_a_slice_goes_through_a_masked_op():
+    program = wb.load("""
+    func.func @f(%m: memref<?xf32>, %i: index, %pad: f32, %mask: vector<4xi1>) -> vector<4xf32> {
+      %v = vector.mask %mask { vector.transfer_read %m[%i], %pad : memref<?xf32>, vector<4xf32> } : vector<4xi1> -> vector<4xf32>
+      return %v : vector<4xf32>
+    }""")
+    assert {"%arg0", "%arg1", "%arg2", "%arg3"} <= names(program.graph("%0"))
+    assert len(program.iteration_space(3).nests) == 1

@@ -129,6 +129,8 @@ def _edges(scope: Op) -> Iterator[Edge]:
             end = block.ops[-1]
             if is_printed(end) and not end.successors:
                 yield from (Edge(end, op, each) for each in end.operands)
+            elif not is_printed(end) and is_printed(block.ops[0]):
+                yield from (Edge(_producer(each), op, each) for each in end.operands)
 
 
 def _nearest_first(start: Node, neighbours: dict[Node, list[Node]]) -> Iterator[Node]:

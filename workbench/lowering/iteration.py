@@ -117,7 +117,11 @@ def iteration_space(stage: Stage, op: int | str | None = None) -> IterationSpace
     else:
         named = [each for each in module.walk() if each.name == op] or find_ops(module, op)
         masked = [next(each.children()) if each.name == "vector.mask" else each for each in named]
-        ops = [each for each in masked if each.name in TRANSFERS or _maps_of(stage, each)]
+        ops = [
+            each
+            for each in dict.fromkeys(masked)
+            if each.name in TRANSFERS or _maps_of(stage, each)
+        ]
     if not ops:
         what = "This stage has no" if op is None else f"{named[0].name} is not a"
         raise WorkbenchError(f"{what} structured linalg op, vector.contract or vector transfer.")

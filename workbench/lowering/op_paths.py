@@ -19,12 +19,14 @@ def native_ops(module: Any) -> Iterator[tuple[Path, Any]]:
 
 
 def printed_ops(module: Op) -> dict[Path, Op]:
-    """The ops that have a line of their own, so not hidden bodies or implicit terminators."""
+    """The ops that the text shows, so not hidden bodies or implicit terminators."""
     return {path: op for path, op in _walk(module, Op.children) if is_printed(op)}
 
 
 def is_printed(op: Op) -> bool:
-    return op.parent is None or op.line != op.parent.line
+    if op.parent is None or op.line != op.parent.line:
+        return True
+    return op.parent.name == "vector.mask" and op.name != "vector.yield"  # printed on one line
 
 
 def _walk(root: Any, children: Callable[[Any], Iterable[Any]]) -> Iterator[tuple[Path, Any]]:

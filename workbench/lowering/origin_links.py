@@ -96,13 +96,13 @@ def _by_location(run: PassRun, stage: Stage) -> dict[int, set[int]]:
         is_start = column == len(text) - len(text.lstrip()) + 1
         return bool(head and is_start and (head.symbol or head.op.endswith("module")))
 
-    sources = {}
+    sources: dict[int, set[int]] = {}
     for path, op in ops.items():
         # Some passes give whatever they make the function's location, which tells nothing.
         is_container = bool(op.symbol) or op.name.endswith("module")
         positions = [each for each in found[path][1] if 0 < each[0] <= len(lines)]
         if kept := {starts[at[0]] for at in positions if is_container or not is_function(*at)}:
-            sources[op.line] = kept
+            sources.setdefault(op.line, set()).update(kept)
     return sources
 
 
