@@ -83,13 +83,18 @@ def examples() -> dict[str, str]:
 
 def example(name: str) -> Program:
     """One of the programs that `examples()` lists."""
+    program: Program = load(example_text(name), name=f"{name}.mlir")
+    return program
+
+
+def example_text(name: str) -> str:
+    """An example as it was written, with its comments and its names for values."""
     names = list(examples())
     if name not in names:
         close = get_close_matches(str(name), names, n=1)
         advice = f"Did you mean {close[0]}?" if close else f"There are: {', '.join(names)}."
         raise WorkbenchError(f"There is no example named {name}. {advice}")
-    program: Program = load(_EXAMPLES / f"{name}.mlir")
-    return program
+    return (_EXAMPLES / f"{name}.mlir").read_text(encoding="utf-8")
 
 
 def upload() -> Any:

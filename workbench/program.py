@@ -111,9 +111,9 @@ class Program(Drawable):
 
     def last_writers(self) -> Any:
         """Who last wrote each position of each StableHLO scratch."""
-        from workbench.passes.stablehlo.history import history_of
+        from workbench.passes.stablehlo.history import ScratchHistory
 
-        return history_of(self.module)
+        return ScratchHistory(self.module)
 
     def why(self, op: str | int | None = None) -> Any:
         """Why the pass left ops alone: all of them, those of one name, or the one on a line."""

@@ -11,7 +11,8 @@ from tests.support import CASES
 @pytest.mark.parametrize("path", CPU_FILES + XEGPU_FILES, ids=lambda path: path.stem)
 def test_an_ordinary_pipeline_raises_no_alarm(path):
     report = wb.load(path).lower(CPU_PIPELINE if path in CPU_FILES else XEGPU_PIPELINE).check()
-    assert report.verdict == "same", report
+    # Some of them read memory that they never wrote, which leaves nothing to compare.
+    assert report.verdict == ("unknown" if report.reference.faults else "same"), report
 
 
 def test_planted_faults_are_blamed_on_their_stage():

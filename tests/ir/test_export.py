@@ -79,3 +79,10 @@ def test_a_long_chain_of_blocks():
     blocks = "".join(f"cf.br ^b{n}\n^b{n}:\n" for n in range(3000))
     (region,) = next(wb.load(f"func.func @f() {{\n{blocks}return\n}}").module.children()).regions
     assert [block.ops[0].successors for block in region[:-1]] == [[block] for block in region[1:]]
+
+
+def test_a_bare_print_reads_back():
+    program = wb.load("vector.print punctuation <newline>\n%c = arith.constant 1 : i32")
+    assert "vector.print\n" in program.text
+    for again in (program, wb.load(program.text)):
+        assert [op.line for op in again.module.children()] == [2, 3]

@@ -13,6 +13,8 @@ from workbench.interpreter.request import RunRequest, Unsupported
 from workbench.interpreter.result import Fault, Run
 from workbench.lowering.stage import Failure, Stage
 
+_RUN_GOES_ON = {"race", "uninitialized"}
+
 
 def check_stages(
     stages: Sequence[Stage],
@@ -92,10 +94,12 @@ class _Judge:
         assert reference
         faults = [fault for fault in run.faults if not _is_garbage_passed_on(fault, reference)]
         if reference.faults:
-            # After a race the input ran on to its end, so any other fault is new. Any other fault
-            # ended it, and what it leaves undefined may become anything.
-            only_raced = all(fault.kind == "race" for fault in reference.faults)
-            if new := [fault for fault in faults if only_raced and fault.kind != "race"]:
+            # What a faulty input gives may become anything. But if it ran on to its end, a fault
+            # of another kind is new.
+            kinds = {fault.kind for fault in reference.faults}
+            if kinds <= _RUN_GOES_ON and (
+                new := [each for each in faults if each.kind not in kinds]
+            ):
                 return Finding("faulted", repr(new[0]), run, is_bad=True)
             if faults:
                 return Finding("faulted", repr(faults[0]), run)

@@ -1,5 +1,8 @@
 // Each workgroup reads one 4x2x6x32 block, takes its absolute value and writes it back.
 // Run it with grid=(1, 8, 1).
+// RUN: mlir-opt %s --transfer-to-scatter \
+// RUN:   --attach-xegpu-layouts="sg-layout=4,2,6,1 sg-data=1,1,1,32" \
+// RUN:   --xegpu-wg-to-sg-distribute --cse
 func.func @main(%arg0: memref<32x2x192xbf16>, %arg1: memref<32x2x192xbf16>) {
   %c0 = arith.constant 0 : index
   %cst = arith.constant 0.000000e+00 : bf16

@@ -29,7 +29,7 @@ def predicts(executed: Callable[[], ArrayLike], what: str) -> Judge:
             raise Wrong(f"{what} must have the shape {expected.shape}; yours has {guess.shape}.")
         if (wrong := guess != expected).any():
             picture = show(guess, "Your answer, with the wrong cells marked", mark=wrong)
-            raise Wrong(f"{wrong.sum()} of {wrong.size} differ from {what}.", picture)
+            raise Wrong(f"{wrong.sum()} of {wrong.size} numbers differ from {what}.", picture)
         return f"a run gives exactly {what} that you predicted."
 
     return judge
@@ -96,7 +96,7 @@ def lowers(
         if trace.failure:
             raise Wrong(trace.failure.message)
         if (report := trace.check(timeout=10, **launch)).verdict != "same":
-            raise Wrong(report.summary, report.side_by_side or report)
+            raise Wrong(report.summary.removeprefix("differs: "), report.side_by_side or report)
         counts = trace[-1].op_counts
         if left := [name for name in counts if counts[name] and name.startswith(tuple(without))]:
             raise Wrong(f"the last stage still has {', '.join(sorted(left))}.", counts)

@@ -11,7 +11,7 @@ from workbench.ir.bindings import Build, ir, new_context
 from workbench.ir.cleaning import Part, code_only
 from workbench.ir.diagnostics import Diagnostic, diagnostics_of, excerpt
 from workbench.ir.parse_hints import hint_for
-from workbench.ir.snapshot import Snapshot, bytecode_of
+from workbench.ir.snapshot import Snapshot, bytecode_of, parsed
 from workbench.ir.worker import Job, WorkerDied, WorkerTimeout
 
 _STABLEHLO_OP = re.compile(r'^[ \t]*(?:%[^=\n]*=[ \t]*)?"?(?:stablehlo|chlo|vhlo|mhlo)\.', re.M)
@@ -71,7 +71,7 @@ def _attempt(text: str, build: Build) -> bytes | list[Diagnostic] | WorkerDied:
 def _parse(text: str) -> bytes | list[Diagnostic]:
     with new_context():
         try:
-            return bytecode_of(ir.Module.parse(text.encode(errors="replace")).operation)
+            return bytecode_of(parsed(text).operation)
         except ir.MLIRError as error:
             return [found for native in error.error_diagnostics for found in diagnostics_of(native)]
 

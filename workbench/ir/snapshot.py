@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from workbench.ir.model import Op
 
 BYTECODE_MAGIC = b"ML\xefR"
+_BARE_PRINT = re.compile(rb"vector\.print(?= *\n\s*%[\w:$., %-]+=)")
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
@@ -70,13 +72,21 @@ def opened(data: bytes | str) -> Iterator[Any]:
     """In a worker: the native `builtin.module` op of that bytecode or text, in its own context."""
     with new_context(), ir.Location.unknown():
         try:
-            module = ir.Module.parse(data)
+            module = parsed(data)
         except ir.MLIRError as error:
             said = [found for native in error.error_diagnostics for found in diagnostics_of(native)]
             reason = "\n".join(map(str, said)) or "MLIR gives no reason."
             line = said[0].line if said else None
             raise WorkbenchError(f"MLIR cannot read this IR: {reason}", line) from None
         yield module.operation
+
+
+def parsed(data: bytes | str) -> Any:
+    """The native module. MLIR cannot read its own bare `vector.print` before a definition."""
+    data = data.encode(errors="replace") if isinstance(data, str) else data
+    if not data.startswith(BYTECODE_MAGIC):
+        data = _BARE_PRINT.sub(rb"\g<0> punctuation <newline>", data)
+    return ir.Module.parse(data)
 
 
 def bytecode_of(module: Any) -> bytes:
