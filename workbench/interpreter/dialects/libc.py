@@ -84,7 +84,7 @@ def print_string(op: Site, pointer: Any) -> None:
 @runner_function("puts")
 def puts(op: Site, pointer: Any) -> Any:
     print_for_each_thread(op, partial(str, _string(op, pointer) + "\n"))
-    return np.int32(1)
+    return np.int32(1) if op.result_types else None  # cf.assert's lowering declares none
 
 
 @runner_function("putchar")

@@ -69,7 +69,7 @@ class Nest:
         `values` has `None` for what is never read, unless it is a tensor to start a result from.
         """
         machine, outputs = self.op.machine, range(self.inputs, len(values))
-        outer = len(machine.shape)
+        outer, axes = len(machine.shape), self.rank + len(machine.shape)
         values = [
             value if value is None else moved(partial(_rotated, own=len(shape), outer=outer), value)
             for value, shape in zip(values, shapes, strict=True)
@@ -87,7 +87,7 @@ class Nest:
             for at, value in enumerate(values)
         ]
         indices = [
-            along(n, dim, self.rank + outer) for dim, n in enumerate(sizes) if self.has_indices
+            _padded(along(n, dim, axes), axes) for dim, n in enumerate(sizes) if self.has_indices
         ]
         if is_whole:
             finals = self._whole(body, views, indices, sizes)

@@ -122,10 +122,11 @@ def memref_copy(op: Site, item_bytes: Any, *pointers: Any) -> None:
 
 
 def _verify(suffix: str, op: Site, *arguments: Any) -> Any:
-    """The count of elements that differ, or -1 if the shapes do."""
+    """The count of elements that differ, or -1 if the shapes or the layouts do."""
     sources = unranked_arguments(op, arguments, ELEMENT_TYPES[suffix])
     actual, expected = (contents(op, source) for source in sources)
-    if actual.shape != expected.shape:
+    layouts = {(m.offset, m.strides) for m in sources if isinstance(m, MemRef)}
+    if actual.shape != expected.shape or len(layouts) > 1:
         return np.int64(-1)
     same = actual == expected
     if suffix in ("F32", "F64"):
