@@ -124,3 +124,11 @@ def test_removing_one_link_of_a_chain_leaves_the_rest_alone():
 
     _, added = changed(chain_of(range(9)), chain_of([0, 2, 3, 4, 5, 7, 8]))
     assert added == ["%v2 = arith.addf %v0, %c2 : f32", "%v7 = arith.addf %v5, %c7 : f32"]
+
+
+def test_edits_all_through_a_long_unrolled_function_show_alone():
+    lines = chain(random.Random(0), 3000)
+    edited = [
+        line.replace("f32", "f64") if at % 100 == 0 else line for at, line in enumerate(lines)
+    ]
+    assert changed(function(*lines), function(*edited)) == (lines[::100], edited[::100])

@@ -66,6 +66,11 @@ def test_an_edit_leaves_the_first_trace_alone_and_keeps_the_launch(trace):
     assert "up to three sizes" in stepper.answer("launch", {"grid": "0, 1"})["error"]
 
 
+def test_a_page_is_refused_for_a_value_that_no_stage_has(trace, tmp_path):
+    with pytest.raises(wb.WorkbenchError, match="%999"):
+        trace.save_html(tmp_path / "trace.html", watch=["%999"])
+
+
 def test_only_marked_methods_answer(trace):
     assert "error" in Stepper(trace).answer("_open", {})
 

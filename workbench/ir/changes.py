@@ -143,7 +143,7 @@ def _align(old: _Lines, new: _Lines) -> list[Pair]:
         if is_last and len(left) * len(right) <= _LARGEST_SEARCH:
             runs = SequenceMatcher(None, left, right, autojunk=False).get_matching_blocks()
             pairs += [(a + i + k, b + j + k) for i, j, size in runs for k in range(size)]
-        elif anchors := _anchors(left, right, repeated=is_last):
+        elif anchors := _anchors_by_runs(left, right) if is_last else _anchors(left, right):
             ends = [(a - 1, b - 1), *((a + i, b + j) for i, j in anchors), (a_end, b_end)]
             pairs += ends[1:-1]
             gaps += [(i + 1, k, j + 1, m, 0) for (i, j), (k, m) in pairwise(ends)]
@@ -152,7 +152,19 @@ def _align(old: _Lines, new: _Lines) -> list[Pair]:
     return sorted(pairs)
 
 
-def _anchors(left: Sequence[int], right: Sequence[int], repeated: bool) -> list[Pair]:
+def _anchors_by_runs(left: Sequence[int], right: Sequence[int]) -> list[Pair]:
+    """Unrolled code has few shapes of line, but a run of lines is often one of a kind."""
+    for length in (32, 8):
+        old, new = (
+            [hash(tuple(keys[at : at + length])) for at in range(len(keys))]
+            for keys in (left, right)
+        )
+        if anchors := _anchors(old, new):
+            return anchors
+    return _anchors(left, right, repeated=True)
+
+
+def _anchors(left: Sequence[int], right: Sequence[int], repeated: bool = False) -> list[Pair]:
     """The longest ordered choice among lines that occur once on each side.
 
     With `repeated` and no such line, the nth occurrences on the two sides go together.

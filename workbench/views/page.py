@@ -78,6 +78,10 @@ class _Recorder:
         for question in [*seen, *shown, *self.saved_by_panes()]:
             self.draw(**question)
         stepper.seen = seen
+        names = {place["at"]["value"] for place in self.places if place["title"] == "Values"}
+        for watched in stepper.session.watched:
+            if watched.partition("@")[0] not in names:
+                raise WorkbenchError(f"No stage has a value {watched} to save.")
         titles = {place["title"] for place in self.places}
         outline["panes"] = [pane for pane in outline["panes"] if pane["title"] in titles]
         self.recording.add("outline", {}, *encode({"result": outline | {"saved": self.places}}))

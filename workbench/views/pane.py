@@ -72,6 +72,8 @@ class Pane:
     order: ClassVar[int] = 50
     unfolded: ClassVar[bool] = False
     """Whether its sub-stages show without being asked for."""
+    keeps_clicks: ClassVar[bool] = False
+    """Whether it stays open on a click that another pane claims."""
     fleeting: ClassVar[tuple[str, ...]] = ()
     """The controls that go back to their defaults when the selection moves."""
 

@@ -153,7 +153,10 @@ class Stepper(View[Any]):
             "rows": rows_of(self.session, self.panes),
             "startsAtFailure": bool(self.session.failure) and not self._starts_where_told,
             "report": verdict_of(self.session),
-            "panes": [{"title": pane.title, "fleeting": pane.fleeting} for pane in tabs],
+            "panes": [
+                {"title": pane.title, "fleeting": pane.fleeting, "keepsClicks": pane.keeps_clicks}
+                for pane in tabs
+            ],
             "grid": ", ".join(map(str, grid if isinstance(grid, Sequence) else [grid])),
         }
 

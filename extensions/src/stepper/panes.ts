@@ -56,6 +56,9 @@ export class Panes {
   /** The pane that a click there should open. */
   async claimant(at: At): Promise<string | null> {
     const { host } = this.context;
+    const open = this.outline?.panes.find(({ title }) => title === this.open);
+    // Every pane has a use for a value, so a click on one never takes the open pane away.
+    if (open && (at.value || open.keepsClicks)) return null;
     if (host.live) return host.ask<string | null>("claim", { at }).catch(() => null);
     return (
       this.outline?.panes.findLast(({ title }) => this.savedNear(title, at)?.line != null)?.title ??

@@ -177,8 +177,7 @@ export class Stepper implements Shown<unknown> {
     if (this.sub !== null) return;
     const at = (this.at = this.atPlace(place));
     this.show();
-    // Every pane has a use for a value, so a click on one never takes the open pane away.
-    const pane = at.value && this.pane ? null : await this.panes.claimant(at);
+    const pane = await this.panes.claimant(at);
     if (pane && at === this.at) this.go({ pane });
   }
 

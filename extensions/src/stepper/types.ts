@@ -38,7 +38,7 @@ export interface Outline {
   rows: PassRow[];
   startsAtFailure: boolean;
   report: { verdict: "same" | "differs" | "unknown"; firstBad: number | null } | null;
-  panes: { title: string; fleeting: string[] }[];
+  panes: { title: string; fleeting: string[]; keepsClicks: boolean }[];
   grid: string;
   /** In an offline page, the selections for which a pane's drawing was saved. */
   saved?: { title: string; at: At }[];
