@@ -86,3 +86,9 @@ def test_the_timeline_and_the_ir_select_each_other(lab):
     assert lab.evaluate(chosen) == "True"
     click_token(output, "xegpu.load_nd %0", "xegpu.load_nd")
     expect(output).to_contain_text("xegpu.load_nd reads %arg0")
+
+
+def test_the_limits_of_shared_memory_list_each_legal_alternative(lab):
+    output = lab.run(f"{WB}; wb.example('slm-illegal').check_slm()")
+    expect(output.locator("tr.wb-bad")).to_have_count(3)
+    expect(output.locator("tr.wb-bad").first).to_contain_text("use 2 loads, scattered, of 32")

@@ -191,11 +191,17 @@ def test_the_memory_pane_follows_the_line_and_compares_stages():
     assert blocks(pane, Table)[0].rows[-1] == ("Bank conflicts", "112", "112", "1×")
 
 
+def test_the_still_timeline_has_a_track_for_each_buffer_and_marks_the_barrier():
+    grid = blocks(view_of(transpose().run().memory()).picture(access=1), Grid)[0]
+    assert grid.values.tolist() == [[0, -1, -1, -1], [-1, 1, 0, -1], [-1, -1, -1, 1]]
+    assert (marked(grid, "outline"), marked(grid, "dot")) == ([[1, 1]], [[1, 2]])
+
+
 def test_each_has_a_static_picture(tmp_path):
     run, racy = transpose().run(), transpose(barrier=False).run()
     traffic = run.memory()
     subjects = run, racy, racy.faults[0], wb.compare(run, run), traffic, traffic.compare(traffic)
-    for subject in subjects:
+    for subject in (*subjects, wb.example("slm-illegal").check_slm()):
         subject.save_picture(tmp_path / "picture.png")
         assert len(Image.open(tmp_path / "picture.png").convert("RGB").getcolors(256)) > 3
 

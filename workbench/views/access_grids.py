@@ -14,7 +14,7 @@ from workbench.views.window import Window
 
 _CELLS = 2**12
 """A buffer with more is drawn as a map, and in full only around the access."""
-_PAGE_CELLS = 2**8
+_PAGE_CELLS = 2**6
 _MOST_CELLS = 2**18
 _MAP_CELLS = 2**12
 _FEW_CELLS = 8

@@ -3,7 +3,7 @@
 from workbench.passes.slm_check import SlmReport
 from workbench.passes.slm_limits import TARGET, XE_IMEX_SLM_LIMITS
 from workbench.views.base import View
-from workbench.views.blocks import Block, Column, Heading, Table, Text
+from workbench.views.blocks import Bars, Block, Column, Heading, Table, Text
 
 _MOST_ROWS = 200
 
@@ -34,3 +34,9 @@ class SlmReportView(View[SlmReport]):
             accesses if shown else None,
             Text(f"And {hidden} more, in report.accesses.", tone="muted") if hidden else None,
         )
+
+    def picture(self, **_: object) -> Block:
+        broken = dict.fromkeys(map(str, XE_IMEX_SLM_LIMITS), 0)
+        for access in self.subject.violations:
+            broken[access.rule] = broken.get(access.rule, 0) + 1
+        return Bars(f"Accesses that break each rule, of {len(self.subject.accesses)}", broken)

@@ -1,5 +1,6 @@
 """A view that points at lines of IR: in a listing of its own, or in the stepper's."""
 
+import re
 from collections.abc import Sequence
 from textwrap import shorten
 from typing import Self, TypeVar
@@ -12,9 +13,9 @@ _Subject = TypeVar("_Subject")
 
 
 def op_text(stage: Stage | None, line: int) -> str:
-    """That line of the IR, without its types."""
+    """That line of the IR, without its attributes and types."""
     text = stage.snapshot.text.split("\n", line)[line - 1] if stage else ""
-    return shorten(text[:1000].partition(" : ")[0], 90, placeholder=" …")
+    return shorten(re.split(r" <?\{| : ", text[:1000])[0], 90, placeholder=" …")
 
 
 class StageView(View[_Subject]):

@@ -25,20 +25,21 @@ from workbench.views.blocks import (
     Block,
     Choice,
     Column,
-    Custom,
     Details,
     Number,
     Row,
     Table,
     Text,
+    walk,
 )
 from workbench.views.chunk_grids import LARGEST_VECTOR, chunk_grids
+from workbench.views.grid import Grid
 from workbench.views.stage_view import StageView, op_text
+from workbench.views.timeline import Timeline
 
 _COLOURS = ("subgroup", "lane", "message", "line", "bank")
 _NO_MEMORY = "Tensors and vectors are values: only memrefs and pointers are accessed."
 _MOST_GRIDS = 6
-_MOST_TRACKS = 10
 _MOST_ROWS = 300
 
 
@@ -88,7 +89,7 @@ class TrafficView(StageView[Traffic]):
         others = [b for b in _buffers_near(traffic, index) if b != shown.buffer]
         grids = (self._overview(traffic, index, buffer) for buffer in others)
         return Column(
-            Row(self._timeline(traffic, index), account),
+            Row(Timeline(traffic, index), account),
             Row(
                 touched_grid(traffic, index, each, colour, numbers[colour]),
                 mask_grid(shown),
@@ -101,6 +102,13 @@ class TrafficView(StageView[Traffic]):
             _model(traffic.model),
             self.lit(traffic.stage, [shown.line]),
         )
+
+    def picture(self, **options: Any) -> Block | None:
+        drawn = self.draw(**options)
+        timeline = next((each for each in walk(drawn) if isinstance(each, Timeline)), None)
+        for grid in (each for each in walk(drawn) if isinstance(each, Grid)):
+            grid.marks = [mark for mark in grid.marks if mark.style != "spot"]  # shows all chunks
+        return Column(timeline.grid() if timeline else None, drawn)
 
     def chosen(self, launch: int | None = None, **choices: int) -> Traffic:
         """The traffic of the workgroup `x`, `y`, `z` of a launch, under a changed model."""
@@ -124,29 +132,6 @@ class TrafficView(StageView[Traffic]):
         if buffer not in self._footprints:
             self._footprints[buffer] = Footprint(traffic.accesses, buffer)
         return self._footprints[buffer].grid(index)
-
-    def _timeline(self, traffic: Traffic, index: int) -> Block:
-        accesses, buffers = traffic.accesses, traffic.buffers
-        tracks = {buffer: min(at, _MOST_TRACKS - 1) for at, buffer in enumerate(buffers)}
-        names = list(map(place_of, buffers))
-        if len(names) > _MOST_TRACKS:
-            names[_MOST_TRACKS - 1 :] = [f"{len(names) - _MOST_TRACKS + 1} others"]
-        caption = f"{index} of 0–{len(accesses) - 1}"
-        if traffic.barriers:
-            caption += f", after {counted(accesses[index].epoch, 'barrier')}"
-        return Custom(
-            "timeline",
-            {
-                "name": "access",
-                "value": index,
-                "caption": caption,
-                "tracks": names,
-                "trackOf": np.array([tracks[access.buffer] for access in accesses], np.uint8),
-                "writes": np.array([access.kind != "read" for access in accesses], np.uint8),
-                "lines": np.array([access.line for access in accesses], np.int32),
-                "barriers": np.array(traffic.barriers, np.int32),
-            },
-        )
 
     def _way(self, traffic: Traffic, index: int, thread: int) -> Block | None:
         access = traffic.accesses[index]

@@ -12,7 +12,7 @@ interface Timeline {
   value: number;
   caption: string;
   tracks: string[];
-  trackOf: Uint8Array;
+  rows: Uint8Array;
   writes: Uint8Array;
   lines: Int32Array;
   /** The accesses that are the first after a barrier. */
@@ -42,11 +42,11 @@ export default ((context) => {
   const paint = () => {
     const width = port.clientWidth;
     if (!shown || !width) return;
-    const { tracks, trackOf, writes, barriers } = shown;
+    const { tracks, rows, writes, barriers } = shown;
     const { ink, muted, blank, ring } = isDark() ? DARK : LIGHT;
     const bottom = tracks.length * TRACK + 4;
     left = Math.min(width / 3, Math.max(...tracks.map((name) => textWidth(name, FONT))) + 10);
-    step = Math.min(WIDEST_STEP, (width - left - 4) / trackOf.length);
+    step = Math.min(WIDEST_STEP, (width - left - 4) / rows.length);
     const pen = new CanvasPen(canvas, width, bottom + LEGEND, devicePixelRatio);
     Object.assign(canvas.style, { width: `${width}px`, height: `${bottom + LEGEND}px` });
     // A load fills the upper half of its track and a store the lower, so colour is not needed.
@@ -55,10 +55,10 @@ export default ((context) => {
     tracks.forEach((name, track) => {
       const y = 3 + track * TRACK;
       pen.text(left - 6, y + 8, name, { size: FONT, colour: ink, anchor: "end" });
-      pen.fill({ x: left, y, width: step * trackOf.length, height: 16 }, blank);
+      pen.fill({ x: left, y, width: step * rows.length, height: 16 }, blank);
     });
     const gap = step > 12 ? 1.5 : step > 4 ? 0.5 : 0;
-    trackOf.forEach((track, at) =>
+    rows.forEach((track, at) =>
       tick(left + at * step + gap, 3 + track * TRACK, Math.max(1, step - 2 * gap), writes[at] > 0),
     );
     const cuts = [...barriers].flatMap((at) => [left + at * step, 0, left + at * step, bottom]);
@@ -91,7 +91,7 @@ export default ((context) => {
   };
 
   const scrub = (event: PointerEvent) => {
-    const index = clamp(Math.floor((event.offsetX - left) / step), 0, shown.trackOf.length - 1);
+    const index = clamp(Math.floor((event.offsetX - left) / step), 0, shown.rows.length - 1);
     if (dragging && index !== chosen) choose(index);
   };
   canvas.onpointerdown = (event) => {
@@ -111,10 +111,10 @@ export default ((context) => {
     element: h("div", "wb-group", port, h("div", "wb-row", slider.element)),
     update(timeline) {
       shown = timeline;
-      const { name, value, caption, trackOf, barriers } = timeline;
+      const { name, value, caption, rows, barriers } = timeline;
       if (!dragging) chosen = value;
-      canvas.ariaLabel = `Timeline of ${trackOf.length} accesses and ${barriers.length} barriers`;
-      slider.update({ name, label: "Access", count: trackOf.length, value, caption });
+      canvas.ariaLabel = `Timeline of ${rows.length} accesses and ${barriers.length} barriers`;
+      slider.update({ name, label: "Access", count: rows.length, value, caption });
       paint();
     },
     dispose() {
