@@ -1,4 +1,7 @@
-"""Installed outside the checkout, from a wheel and from a git URL, it does the whole job."""
+"""Installed outside the checkout, from a wheel, a git URL or binder/, it does the whole job.
+
+These tests install the last commit, not the working tree.
+"""
 
 import os
 import shutil
@@ -11,6 +14,7 @@ import pytest
 from tests.support import ROOT
 
 UV = shutil.which("uv", path=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+NBVAL = ["pytest", "-q", "--nbval", "--nbval-current-env"]
 pytestmark = pytest.mark.skipif(not UV or not (ROOT / ".git").exists(), reason="needs uv and git")
 
 
@@ -20,21 +24,41 @@ def call(*words, **options):
     return done.stdout + done.stderr
 
 
+@pytest.fixture
+def clone(tmp_path):
+    call("git", "clone", ROOT, tmp_path / "clone")
+    return tmp_path / "clone"
+
+
+def installed(folder, *requirements, cwd=None):
+    """Gives a function that runs commands in that fresh environment, in an empty home."""
+    tools, home = folder / "venv" / "bin", folder / "home"
+    home.mkdir()
+    call(UV, "venv", "--python", sys.executable, tools.parent)
+    call(UV, "pip", "install", "--python", tools / "python", *requirements, "nbval", cwd=cwd)
+    environment = os.environ | {"PATH": f"{tools}{os.pathsep}{os.defpath}"}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
+    return lambda *words: call(*words, cwd=home, env=environment)
+
+
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_runs_its_first_notebook(source, tmp_path):
-    requirement = f"mlir-workbench @ git+{ROOT.as_uri()}"
+def test_an_installed_copy_runs_the_tour(source, clone, tmp_path):
+    requirement = f"mlir-workbench @ git+{clone.as_uri()}"
     if source == "wheel":
-        call("git", "clone", ROOT, tmp_path / "clone")
-        call(UV, "build", tmp_path / "clone", "--out-dir", tmp_path)  # by way of the sdist
+        call(UV, "build", clone, "--out-dir", tmp_path)  # by way of the sdist
         (requirement,) = tmp_path.glob("*.whl")
-    bin_ = tmp_path / "venv" / "bin"
-    call(UV, "venv", "--python", sys.executable, bin_.parent)
-    call(UV, "pip", "install", "--python", bin_ / "python", requirement, "nbval")
-    outside = {"cwd": tmp_path, "env": os.environ | {"PATH": f"{bin_}{os.pathsep}{os.defpath}"}}
-    call(bin_ / "workbench", "doctor", **outside)
-    assert "mlir-workbench" in call(bin_ / "jupyter", "labextension", "list", **outside)
-    copy = "import workbench.course as course; print(course.copy_course(), end='')"
-    course_map = call(bin_ / "python", "-c", copy, **outside)
-    assert " passed" in call(
-        bin_ / "pytest", "--nbval", "--nbval-current-env", course_map, **outside
+    run = installed(tmp_path, requirement)
+    assert "mlir-workbench" in run("jupyter", "labextension", "list")
+    course_map = run("python", "-c", "import workbench.course as c; print(c.copy_course(), end='')")
+    assert " passed" in run(*NBVAL, course_map)
+
+
+def test_the_binder_environment_runs_every_notebook(clone, tmp_path):
+    dockerfile = call(sys.executable, "-m", "repo2docker", "--no-build", clone)
+    assert all(
+        f"binder/{name}" in dockerfile for name in ("requirements.txt", "postBuild", "start")
     )
+    run = installed(tmp_path, "-r", "binder/requirements.txt", cwd=clone)
+    run(clone / "binder" / "postBuild")
+    assert " passed" in run(clone / "binder" / "start", *NBVAL, "mlir-course")
+    assert "mlir-course/00-map.ipynb" in run("jupyter", "lab", "--show-config")

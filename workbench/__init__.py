@@ -11,6 +11,7 @@ _HOMES = {
     "Program": "program",
     "Question": "views.quiz",
     "Trace": "trace",
+    "back_ends": "check.running",
     "compare": "check.side_by_side",
     "define_op": "interpreter.user_ops",
     "example": "loading",

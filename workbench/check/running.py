@@ -38,6 +38,17 @@ def run_as_asked(stage: Stage, args: Sequence[Any], on: Any, options: Mapping[st
     return compare(*(run_stage(stage, request, backend) for backend in backends))
 
 
+def back_ends() -> list[str]:
+    """Those that this machine has."""
+    from workbench.backends.compiled import gpu_name
+
+    try:
+        gpu_name()
+    except Unsupported:
+        return [name for name in BACKENDS if name != "gpu"]
+    return list(BACKENDS)
+
+
 def backends_in(on: Any) -> list[str]:
     names = list(on) if isinstance(on, list | tuple) else [] if on is None else [on]
     for name in names:
