@@ -32,7 +32,7 @@ def test_unfit_arguments_are_explained(args, message):
         run(host("%m: memref<2x?xf32>, %n: i8", ""), *args)
 
 
-@pytest.mark.parametrize("options", [{"grid": (0, 1)}, {"grid": (1.5,)}, {"block": "x"}, {"level": "warp"}, {"grid": (10**9, 1, 1)}, {"timeout": "soon"}, {"externals": {"f": 1}}])  # fmt: skip
+@pytest.mark.parametrize("options", [{"grid": (0, 1)}, {"grid": (1.5,)}, {"block": "x"}, {"level": "warp"}, {"grid": (10**9, 1, 1)}, {"externals": {"f": 1}}])  # fmt: skip
 def test_unfit_options_are_explained(options):
     with pytest.raises(wb.WorkbenchError, match=next(iter(options))):
         run(kernel("", ""), **options)

@@ -165,3 +165,16 @@ def test_parallel_loops_reduce_and_insert():
         host("%in: tensor<8xf32>", body, "index, tensor<8xf32>"), list(range(8))
     ).results
     assert total == 32 + 6 * 16 and flipped.tolist() == [6, 7, 4, 5, 2, 3, 0, 1]
+
+
+def test_a_parallel_loop_whose_bound_differs_within_a_batch():
+    body = """scf.for %i = %c0 to %c32 step %c1 {
+        %sum = scf.parallel (%j) = (%c0) to (%i) step (%c2) init (%c1) -> index {
+          scf.reduce(%j : index) { ^bb0(%x: index, %y: index):
+            %s = arith.addi %x, %y : index
+            scf.reduce.return %s : index }
+        }
+        memref.store %sum, %m[%i] : memref<32xindex>
+      }"""
+    found = run(host("%m: memref<32xindex>", body), [0] * 32).args[0]
+    assert found.tolist() == [1 + sum(range(0, i, 2)) for i in range(32)]

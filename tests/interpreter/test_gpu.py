@@ -115,3 +115,29 @@ def test_each_workgroup_starts_with_unwritten_shared_memory():
       gpu.printf "%d", %v : index"""
     fault, _ = only_fault(kernel("", body), grid=(2, 1, 1))
     assert (fault.kind, fault.workgroup) == ("uninitialized", (1, 0, 0))
+
+
+def test_a_workgroup_reduction_at_every_stage_down_to_nvvm():
+    body = """%twos = gpu.alloc () : memref<128xf32>
+      %two = arith.constant 2.0 : f32
+      %c64 = arith.constant 64 : index
+      gpu.memset %twos, %two : memref<128xf32>, f32
+      gpu.launch blocks(%bx, %by, %bz) in (%gx = %c2, %gy = %c1, %gz = %c1) threads(%tx, %ty, %tz) in (%sx = %c64, %sy = %c1, %sz = %c1) {
+        %id = gpu.global_id x
+        %x = memref.load %in[%id] : memref<128xf32>
+        %y = memref.load %twos[%id] : memref<128xf32>
+        %product = arith.mulf %x, %y : f32
+        %sum = gpu.all_reduce add %product uniform {} : (f32) -> f32
+        memref.store %sum, %out[%bx] : memref<2xf32>
+        gpu.terminator
+      }
+      gpu.dealloc %twos : memref<128xf32>"""
+    pipeline = "gpu-kernel-outlining,func.func(gpu-async-region),gpu.module(convert-gpu-to-nvvm),gpu-to-llvm"
+    trace, data = (
+        wb.load(host("%in: memref<128xf32>, %out: memref<2xf32>", body)).lower(pipeline),
+        np.arange(128.0),
+    )
+    assert "nvvm.shfl" in trace[-1].text and "mgpuMemAlloc" in trace[-1].text
+    for stage in trace:
+        result = run(stage, data.tolist(), [0, 0])
+        assert not result.faults and (result.args[1] == 2 * data.reshape(2, 64).sum(1)).all()

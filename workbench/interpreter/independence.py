@@ -69,7 +69,7 @@ def plan_batch(op: Site, counters: Sequence[Value]) -> BatchPlan | None:
     machine, loop = op.machine, op.ir
     ops = list(loop.walk())[1:]
     inside = {block for each in (loop, *ops) for region in each.regions for block in region}
-    if machine.keeps_order or not all(map(_may_batch, ops)):
+    if not all(map(_may_batch, ops)):
         return None
     values = [v for block in inside for v in block.arguments] + [v for o in ops for v in o.results]
     if any(v in machine.watchers or isinstance(v.type, TensorType | MemRefType) for v in values):

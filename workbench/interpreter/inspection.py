@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from workbench import limits
 from workbench.errors import WorkbenchError
 from workbench.interpreter.buffers import LARGE_BYTES
 from workbench.interpreter.execution import Execution
@@ -48,6 +49,11 @@ class Inspection:
     def finish(self, run: Run) -> None:
         self._launches, self._seconds = run.launches, run.run_seconds
         self._racy = any(fault.kind == "race" for fault in run.faults)
+        self._timed_out = _timed_out(run)
+        if not self._timed_out:  # recording is slower than running
+            self._request = replace(
+                self._request, timeout=max(limits.RUN_SECONDS, 10 * self._seconds)
+            )
         self._close()
 
     def value(self, name: str, iteration: int | None = None, **thread: Any) -> Any:
@@ -69,17 +75,20 @@ class Inspection:
         if (workgroup, launch) not in self._recordings:
             execution = self._again(launch, workgroup)
             recorder = Recorder(execution.machine, launch if self._launches else None, workgroup)
-            execution.run()
+            complete = not _timed_out(execution.run()) and recorder.complete
+            execution.machine.release()
             self._recordings = {
-                (workgroup, launch): Recording(workgroup, recorder.accesses, recorder.complete)
+                (workgroup, launch): Recording(workgroup, recorder.accesses, complete)
             }
         return self._recordings[workgroup, launch]
 
     def last_writer(self, kind: str, position: int, element: tuple[int, ...]) -> Actor | None:
         if self._writers is None:
             execution = self._again()
-            self._writers = execution, LastWriters(execution.machine)
-            execution.run()
+            writers = LastWriters(execution.machine)
+            if _timed_out(execution.run()):
+                raise WorkbenchError("The run does not end in time, so it has no last writers.")
+            self._writers = execution, writers
         execution, writers = self._writers
         memref = execution.buffers.get((kind, position))
         allocation = memref and execution.machine.memory.owner(memref.address)
@@ -109,7 +118,7 @@ class Inspection:
         if fresh and (self._seconds < _QUICK_SECONDS or len(values) > 1):
             execution = self._again()
             self._watch(execution.machine, fresh)
-            execution.run()
+            self._complete(execution)
             self._close()
         on_device = (workgroup, subgroup, lane) != (None, None, None)
         value = values[0] if len(values) == 1 else self._meant(name, values, on_device)
@@ -129,8 +138,14 @@ class Inspection:
         )
         execution = self._again(0 if in_kernel and len(self._launches) == 1 else None, thread[0])
         execution.machine.watchers[value] = partial(watch, execution.machine)
-        execution.run()
+        self._complete(execution)
         return pick
+
+    def _complete(self, execution: Execution) -> None:
+        run = execution.run()
+        execution.machine.release()
+        if _timed_out(run) and not self._timed_out:
+            raise WorkbenchError("Running it again to find the value took too long.")
 
     def _meant(self, name: str, values: list[Value], on_device: bool) -> Value:
         """Of values with one name: one that ran, where it was asked for, and in the entry."""
@@ -176,6 +191,10 @@ class Inspection:
     def _close(self) -> None:
         for history in self._histories.values():
             history.close()
+
+
+def _timed_out(run: Run) -> bool:
+    return any(fault.kind == "timeout" for fault in run.faults)
 
 
 def _whole(what: str, number: Any) -> int:

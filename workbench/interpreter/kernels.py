@@ -35,7 +35,7 @@ def run_kernel(
     outer = machine.alone, machine.observers, machine.barrier_observers
     threads_in_one = math.prod(threads_per_workgroup(launch))
     if threads_in_one * math.prod(launch.grid) > 1:
-        races = RaceDetector(launch, machine.faults)
+        machine.races = races = RaceDetector(launch, machine.faults)
         machine.observers = [races.see, *machine.observers]
         machine.barrier_observers = [races.barrier, *machine.barrier_observers]
     results, done = None, 0
@@ -63,6 +63,7 @@ def run_kernel(
     finally:
         machine.threads, machine.shape, machine.mask, machine.progress = None, (), None, None
         machine.alone, machine.observers, machine.barrier_observers = outer
+        machine.races = None
     if focused:
         raise Finished
     return results or []
@@ -122,6 +123,12 @@ def barrier(op: Site) -> None:
             op.fault("barrier-divergence", text, position)
     for observer in machine.barrier_observers:
         observer(threads, arrived)
+
+
+def lanes_meet(op: Site) -> None:
+    """Lanes that exchange values wait for each other, which orders their accesses too."""
+    if op.machine.races:
+        op.machine.races.lanes_meet()
 
 
 def _returned_by(kernel: Op) -> list[Value]:

@@ -65,6 +65,8 @@ def passed(
         wanted = parameters[min(len(words), len(parameters) - 1)] if parameters else type_
         if isinstance(wanted, MemRefType) or wanted == type_:
             words.append(value)
+        elif isinstance(type_, MemRefType) and value.cell and value.cell[-1].bit_count() > 1:
+            op.unsupported(f"LLVM pads the vectors in {type_} to a power of two")
         elif isinstance(type_, MemRefType) and bare:
             words.append(np.int64(0) + value.address + value.offset * value.dtype.itemsize)
         elif isinstance(type_, MemRefType):

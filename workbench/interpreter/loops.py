@@ -94,7 +94,7 @@ def batched(
     machine = op.machine
     count = math.prod(-((each.start - each.stop) // each.step) for each in ranges)
     room = BATCH_ITERATIONS // (math.prod(machine.shape) * plan.largest_vector)
-    if min(count, room) < 2 or not all(ranges) or count >= 2**62:
+    if machine.keeps_order() or min(count, room) < 2 or not all(ranges) or count >= 2**62:
         return False
     inner, inner_parallel = plan.inner_trips(body) if plan.inner_loops else (1, 1)
     if not machine.shape and count * inner < _WORTH_BATCHING:

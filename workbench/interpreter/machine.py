@@ -17,6 +17,7 @@ from workbench.interpreter.compiler import Compiler
 from workbench.interpreter.definitions import Definition, Meaning, Region, load_dialects
 from workbench.interpreter.launch import Launch
 from workbench.interpreter.memory import Allocation, Memory
+from workbench.interpreter.races import RaceDetector
 from workbench.interpreter.request import RunRequest, Unsupported
 from workbench.interpreter.result import Fault, Triple
 from workbench.interpreter.site import Position, Site
@@ -51,6 +52,7 @@ class Machine:
         self.watchers: dict[Value, Callable[[Any], None]] = {}
         self.observers: list[Observer] = []
         self.barrier_observers: list[Callable[[Threads, Any], None]] = []
+        self.races: RaceDetector | None = None
         self.shape: tuple[int, ...] = ()
         """The axes of the batch. New ones join on the left, so that older values still fit."""
         self.mask: Any = None
@@ -59,8 +61,8 @@ class Machine:
         """`None` on the host."""
         self.alone = True
         """One thread on the host, and no observer."""
-        self.keeps_order = False
-        """Someone is looking at each access, so loops run one iteration at a time."""
+        self.keeps_order: Callable[[], bool] = bool
+        """Whether each access is being recorded just now, so that no short cut may merge any."""
         self.stack: list[Allocation] = []
         """What lives until its function or scope ends."""
         self.progress: float | None = None
@@ -112,6 +114,11 @@ class Machine:
             message = f"line {op.line}: cannot run {op.name}: {error.message}"
             raise Unsupported(message, op.line) from None
 
+    def release(self) -> None:
+        """Ops and their machine refer to each other, so buffers would wait for the collector."""
+        for part in (self.memory, self.compiler, self):
+            vars(part).clear()
+
     def report(self, fault: Fault) -> None:
         """Notes a fault after which the run goes on, once for each line."""
         if not any((known.kind, known.line) == (fault.kind, fault.line) for known in self.faults):
@@ -125,10 +132,6 @@ class Machine:
             yield
         finally:
             self.observers = observers
-
-    def observe(self, observer: Observer) -> None:
-        self.observers.append(observer)
-        self.alone = False
 
     def unwind(self, depth: int, by: Site) -> None:
         while len(self.stack) > depth:

@@ -55,6 +55,9 @@ class RaceDetector:
     def barrier(self, threads: Threads, arrived: Any) -> None:
         self._stamps.barrier(threads, arrived)
 
+    def lanes_meet(self) -> None:
+        self._stamps.lanes_meet()
+
     def see(self, access: Access, data: Any) -> None:
         allocation, threads = access.allocation, access.op.machine.threads
         if not allocation.shared or threads is None or len(self._reported) >= _MOST_RACES:

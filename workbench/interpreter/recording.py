@@ -27,9 +27,10 @@ class Recorder:
         self.complete = True
         self._machine, self._launch, self._workgroup = machine, launch, workgroup
         self._epoch = self._elements = 0
-        machine.observe(self._see)
+        machine.observers.append(self._see)
         machine.barrier_observers.append(self._barrier)
-        machine.keeps_order = True
+        machine.alone = launch is not None
+        machine.keeps_order = lambda: self._index() is not None
 
     def _index(self) -> tuple[int, ...] | None:
         threads = self._machine.threads
@@ -89,7 +90,8 @@ class LastWriters:
         self._events: dict[tuple[Site, Launch | None], int] = {}
         self._stamps: dict[Allocation, Any] = {}
         self._copied: Any = 0
-        machine.observe(self._see)
+        machine.observers.append(self._see)
+        machine.alone = False
 
     def _of(self, allocation: Allocation) -> Any:
         if (stamps := self._stamps.get(allocation)) is None:

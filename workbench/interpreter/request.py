@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from numbers import Real
 from typing import Any
 
 from workbench.errors import WorkbenchError
@@ -27,8 +26,6 @@ class RunRequest:
     """Called now and then with the share that is done, where that is known."""
 
     def __post_init__(self) -> None:
-        if self.timeout is not None and not (isinstance(self.timeout, Real) and self.timeout > 0):
-            raise WorkbenchError(f"timeout must be a number of seconds, not {self.timeout!r}.")
         if not (
             isinstance(self.externals, Mapping) and all(map(callable, self.externals.values()))
         ):

@@ -17,4 +17,5 @@ def interpret(stage: Stage, request: RunRequest) -> Run:
     for fault in run.faults:
         fault.run = run
     run.rounding = rounding_of(execution.convention, execution.machine.compiler.definitions)
+    execution.machine.release()
     return run

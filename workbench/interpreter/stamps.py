@@ -30,6 +30,7 @@ class Stamps:
         self._events: dict[Site, int] = {}
         self._ordered_up_to: Any = None
         """For each workgroup, the last event before its latest barrier."""
+        self._lanes_met_at = 0
         self._threads: tuple[Threads | None, Any] = (None, None)
 
     def of(self, access: Access, threads: Threads) -> tuple[Any, int]:
@@ -50,6 +51,10 @@ class Stamps:
         self._ordered_up_to[numbers[arrived]] = len(self._sites)
         self._events.clear()
 
+    def lanes_meet(self) -> None:
+        self._lanes_met_at = len(self._sites)
+        self._events.clear()
+
     def other_thread(self, first: Any, second: Any) -> Any:
         return (first ^ second) & self._thread_mask != 0
 
@@ -68,6 +73,7 @@ class Stamps:
         if self._lane_bits:
             together: Any = self._launch.lockstep or bool(flags & _COLLECTIVE)
             together = together or (earlier >> self._thread_bits) & _COLLECTIVE != 0
+            together = together | (earlier >> self._thread_bits + 2 <= self._lanes_met_at)
             found &= ~((apart >> self._lane_bits == 0) & together)
         if self._ordered_up_to is not None:
             barrier = self._ordered_up_to[(later & self._thread_mask) >> self._local_bits]

@@ -30,6 +30,7 @@ _AS_ATOMIC_KIND = {"add": "addi", "mul": "muli", "and": "andi", "or": "ori", "xo
 
 def shuffled(op: Site, value: Any, source: Any, valid: Any, rank: int = 0) -> Any:
     """Each lane's value from lane `source`; poison unless that is `valid` and running."""
+    kernels.lanes_meet(op)
     valid = valid & (source >= 0) & (source < kernels.threads_of(op).shape[-1])
     if op.machine.mask is not None:
         valid = valid & from_lane(op, op.machine.mask, source, 0)
@@ -40,11 +41,15 @@ def shuffled(op: Site, value: Any, source: Any, valid: Any, rank: int = 0) -> An
     return select(valid, taken, op.undefined(own, "reads a lane that takes no part"), rank)
 
 
+def source_lane(op: Site, mode: str, offset: Any) -> Any:
+    lane = kernels.threads_of(op).lane_id
+    return {"xor": lane ^ offset, "up": lane - offset, "down": lane + offset, "idx": offset}[mode]
+
+
 @define("gpu.shuffle", effects=True, carries=True)
 def shuffle(op: Site, value: Any, offset: Any, width: Any) -> tuple[Any, Any]:
-    lane, offset, width = kernels.threads_of(op).lane_id, op.defined(offset), op.defined(width)
-    sources = {"xor": lane ^ offset, "up": lane - offset, "down": lane + offset, "idx": offset}
-    source = sources[op.attributes["mode"].word]
+    lane, width = kernels.threads_of(op).lane_id, op.defined(width)
+    source = source_lane(op, op.attributes["mode"].word, op.defined(offset))
     valid = (source >= 0) & (source < width) & (lane < width)
     return shuffled(op, value, source, valid, rank_of(op.type)), valid
 
@@ -80,6 +85,7 @@ def subgroup_reduce(op: Site, value: Any) -> Any:
             value, present = select(there, joined, value, rank), present | there
         return value.take(lane[:count], -rank - 1)
 
+    kernels.lanes_meet(op)
     return through(reduced, value)
 
 
@@ -115,8 +121,10 @@ def warp_execute_on_lane_0(
     wholes = [_assembled(op, value, piece, whole.type) for value, piece, whole in triples]
     if op.machine.first(lane == 0, 0) is None:
         op.fault("undefined", "runs without its lane 0")
+    kernels.lanes_meet(op)
     with op.machine.masked(lane == 0):
         yielded = regions[0](*wholes)
+    kernels.lanes_meet(op)
     outputs = zip(yielded, op.result_types, block.ops[-1].operands, strict=True)
     return [_piece(op, value, first, lane, piece, whole.type) for value, piece, whole in outputs]
 

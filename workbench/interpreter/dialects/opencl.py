@@ -10,6 +10,7 @@ import numpy as np
 from workbench.interpreter import kernels
 from workbench.interpreter.definitions import runner_function
 from workbench.interpreter.dialects.gpu import ID_OPS
+from workbench.interpreter.dialects.gpu_subgroups import shuffled, source_lane
 from workbench.interpreter.site import Site
 from workbench.interpreter.undefined import through
 from workbench.interpreter.values import widened
@@ -45,11 +46,18 @@ def _native(function: Callable[..., Any], op: Site, *arguments: Any) -> Any:
     return through(lambda *xs: function(*map(widened, xs)).astype(op.dtype), *arguments)
 
 
+def _shuffle(mode: str, op: Site, value: Any, offset: Any) -> Any:
+    return shuffled(op, value, source_lane(op, mode, op.defined(offset)), np.True_)
+
+
 def _supply(name: str, parameters: list[str], function: Callable[..., Any]) -> None:
     runner_function(*(f"_Z{len(name)}{name}{codes}" for codes in parameters))(function)
 
 
 _supply("barrier", ["j"], lambda op, _: kernels.barrier(op))
+for _mode in ("xor", "up", "down", "idx"):
+    _name = f"sub_group_shuffle_{_mode}".removesuffix("_idx")
+    _supply(_name, [f"{code}j" for code in (*"csilfd", "Dh")], partial(_shuffle, _mode))
 for _name, _op in _IDS.items():
     _supply(_name, ["", "j", "v"], partial(_id, _op))
 for _name, _function in _NATIVE_MATH.items():

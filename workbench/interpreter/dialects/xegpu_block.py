@@ -183,7 +183,7 @@ class LaneShare:
     def _common(self, desc: BlockDesc) -> BlockDesc | None:
         """The descriptor that all lanes of each subgroup agree on, if they do and all run."""
         machine, surface = self._op.machine, desc.surface
-        if machine.keeps_order or threads_of(self._op).shape[-1] != self._lanes:
+        if machine.keeps_order() or threads_of(self._op).shape[-1] != self._lanes:
             return None
         fields = (surface.address, surface.offset, *surface.sizes, *surface.strides, *desc.starts)
         numbers: list[Any] = [*fields, 0 if machine.mask is None else machine.mask]
