@@ -567,3 +567,23 @@ def strided_copy_and_printing_in_the_llvm_dialect():
         output="copied\n( 1.5, 2 )\n",
         pipeline=TO_LLVM,
     )
+
+
+@program
+def signs_of_every_float_type():
+    dtypes = {
+        "f8E5M2": ml_dtypes.float8_e5m2,
+        "f16": np.float16,
+        "bf16": ml_dtypes.bfloat16,
+        "f32": np.float32,
+        "f64": np.float64,
+    }
+    args = [np.array([-1.5, 2, -np.inf]).astype(dtype) for dtype in dtypes.values()]
+    types = ", ".join(f"vector<3x{name}>" for name in dtypes)
+    parameters = ", ".join(f"%{name}: vector<3x{name}>" for name in dtypes)
+    body = "\n".join(
+        f"%a{n} = math.absf %{n} : vector<3x{n}>\n%n{n} = arith.negf %a{n} : vector<3x{n}>"
+        for n in dtypes
+    )
+    text = f"func.func @main({parameters}) -> ({types}) {{ {body}\n return %n{', %n'.join(dtypes)} : {types} }}"
+    return Case(text, args, [-abs(array) for array in args])

@@ -32,3 +32,12 @@ def test_large_tiles_become_loops(tmp_path):
 
 def test_the_text_is_the_same_each_time():
     assert wb.load(LARGE_TILES).ptx() == wb.load(LARGE_TILES + "\n").ptx()
+
+
+def test_shared_memory_beyond_the_static_limit_is_dynamic(tmp_path):
+    text = PROGRAMS["shared_memory_and_barrier"]().text.replace(
+        "memref<48xf32, #", "memref<16384xf32, #"
+    )
+    ptx = wb.load(text).ptx(block=(48, 1, 1))
+    assert ".extern .shared" in ptx
+    ptxas(ptx, tmp_path)

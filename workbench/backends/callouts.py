@@ -28,6 +28,8 @@ from workbench.interpreter.site import Site
 from workbench.interpreter.values import bits, split
 from workbench.lowering.stage import Stage
 
+_MOST_WAITING = 10_000
+
 
 class Callouts:
     def __init__(
@@ -46,7 +48,10 @@ class Callouts:
     def answer(self, number: int, values: list[Any]) -> Any:
         site = self.sites[number]
         if site.get("threaded"):
-            self._waiting[tuple(map(int, values[-2:]))].append((number, values[:-2]))
+            queue = self._waiting[tuple(map(int, values[-2:]))]
+            queue.append((number, values[:-2]))
+            if len(queue) > _MOST_WAITING:
+                self.flush()
             return None
         self.flush()
         match site["do"]:
@@ -177,13 +182,13 @@ class Callouts:
             given.strides,
             array.dtype,
         )
-        view_of(allocation, memref, allocation.data)[...] = array
+        view_of(allocation, memref)[...] = array
         return memref
 
     @staticmethod
     def _contents(op: Site, memref: MemRef) -> Any:
         allocation = allocation_of(op, memref)
-        return view_of(allocation, memref, allocation.bytes)
+        return view_of(allocation, memref)
 
 
 def _as_dtype(array: Any, dtype: np.dtype[Any]) -> Any:

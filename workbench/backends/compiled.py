@@ -7,8 +7,8 @@ from typing import Any
 from workbench.backends.buffers import Bytes
 from workbench.backends.callouts import Callouts
 from workbench.backends.host import run_host, seconds_allowed
-from workbench.backends.lower.entry import Lowered, lower
-from workbench.backends.nvptx import OLDEST, assemble, launch_here, nvvm_module
+from workbench.backends.lower.entry import lower
+from workbench.backends.nvptx import OLDEST, assemble, launch_here
 from workbench.backends.nvptx import NoGpu as NoGpu
 from workbench.backends.nvptx import gpu_name as gpu_name
 from workbench.errors import WorkbenchError
@@ -78,14 +78,6 @@ def take_launch(
     return None if run.faults else dict(done["buffers"])
 
 
-def _for_gpu(stage: Stage, request: RunRequest) -> Lowered:
-    return lower(stage, request, "gpu", arguments_of(stage, request) if request.args else None)
-
-
-def nvvm_of(stage: Stage, request: RunRequest, arch: str = "sm_90") -> str:
-    """The last MLIR stage of the GPU path, in the llvm and nvvm dialects."""
-    return nvvm_module(_for_gpu(stage, request).device, arch)
-
-
 def ptx_of(stage: Stage, request: RunRequest, arch: str = "sm_90") -> str:
-    return assemble(_for_gpu(stage, request).device, arch)
+    arguments = arguments_of(stage, request) if request.args else None
+    return assemble(lower(stage, request, "gpu", arguments).device, arch)

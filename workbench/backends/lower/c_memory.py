@@ -3,22 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from workbench.backends.lower.code import (
-    ANY_MEMORY,
-    POINTER,
-    Index,
-    Root,
-    Scalar,
-    advance,
-    integer,
-    load,
-    store,
-)
+from workbench.backends.lower.code import ANY_MEMORY, POINTER, Index, Root, Scalar, integer
 from workbench.backends.lower.data import Unlowerable, View, splat
 from workbench.backends.lower.flow import Variable, loop
 from workbench.backends.lower.machine import machine, team
 from workbench.backends.lower.moves import copy
 from workbench.backends.lower.numbers import convert
+from workbench.backends.lower.pointers import advance, load, store
 from workbench.ir.model import Op
 
 C_MEMORY = {

@@ -15,17 +15,13 @@ from workbench.backends.lower.code import (
     Function,
     Index,
     Scalar,
-    advance,
     call,
     compare,
     impure,
     integer,
-    load,
     select,
     size_of,
-    stack,
     statement,
-    store,
 )
 from workbench.backends.lower.data import View, count_of
 from workbench.backends.lower.flow import begin, jump, label, loop, repeat, when
@@ -41,6 +37,7 @@ from workbench.backends.lower.machine import (
     Site,
     words_of,
 )
+from workbench.backends.lower.pointers import advance, load, stack, store
 
 _TOKEN = "!llvm.token"
 

@@ -18,17 +18,15 @@ from workbench.backends.lower.code import (
     Index,
     Root,
     Scalar,
-    advance,
     compare,
     constant,
     current,
     integer,
     known,
-    load,
     scalar,
-    table,
 )
 from workbench.backends.lower.flow import Point, linear, unravel
+from workbench.backends.lower.pointers import advance, load, table
 from workbench.errors import WorkbenchError
 from workbench.ir.types import FloatType, IntegerType, Type, element_of
 

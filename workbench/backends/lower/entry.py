@@ -11,16 +11,7 @@ import numpy as np
 from workbench import limits
 from workbench.backends.buffers import Bytes, Placement, Word
 from workbench.backends.jit import MAIN
-from workbench.backends.lower.code import (
-    POINTER,
-    Function,
-    Index,
-    Root,
-    Scalar,
-    advance,
-    compare,
-    load,
-)
+from workbench.backends.lower.code import POINTER, Function, Index, Root, Scalar, compare
 from workbench.backends.lower.cpu import GpuHost, Host
 from workbench.backends.lower.data import Unlowerable, View, held_as
 from workbench.backends.lower.dialects.builtin import converted, passed
@@ -34,6 +25,7 @@ from workbench.backends.lower.gpu import GpuKernel
 from workbench.backends.lower.machine import Output, Site, described, machine, team
 from workbench.backends.lower.moves import copy
 from workbench.backends.lower.offload import ALONE, offloading
+from workbench.backends.lower.pointers import advance, load
 from workbench.interpreter.convention import Convention, convention_of
 from workbench.interpreter.entry import own_signature
 from workbench.interpreter.launch import Launch, is_kernel, launch_of, ops_run_by

@@ -10,13 +10,11 @@ from workbench.backends.lower.code import (
     current,
     integer,
     known,
-    load,
     scalar,
     spelled,
-    stack,
     statement,
-    store,
 )
+from workbench.backends.lower.pointers import load, stack, store
 
 Point = tuple[Scalar, ...]
 

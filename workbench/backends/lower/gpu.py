@@ -16,20 +16,15 @@ from workbench.backends.lower.code import (
     Index,
     Root,
     Scalar,
-    address_of,
-    advance,
     binary,
     cast,
     compare,
     impure,
     integer,
-    load,
     resize,
     scalar,
     size_of,
-    stack,
     statement,
-    store,
 )
 from workbench.backends.lower.data import Unlowerable, View, count_of
 from workbench.backends.lower.flow import Variable, begin, jump, label, repeat, when
@@ -46,6 +41,7 @@ from workbench.backends.lower.machine import (
 )
 from workbench.backends.lower.moves import copy
 from workbench.backends.lower.numbers import intrinsic
+from workbench.backends.lower.pointers import address_of, advance, load, stack, store
 from workbench.backends.lower.team import Team
 
 _LOG, _HEAP = 0, 1

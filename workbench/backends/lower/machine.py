@@ -23,14 +23,13 @@ from workbench.backends.lower.code import (
     current,
     integer,
     known,
-    load,
     scalar,
     size_of,
-    store,
 )
 from workbench.backends.lower.data import Tile, Unlowerable, View, count_of
 from workbench.backends.lower.flow import Variable, begin, jump, label, when
 from workbench.backends.lower.geometry import Geometry, Position
+from workbench.backends.lower.pointers import load, store
 from workbench.backends.lower.team import Team
 
 EXIT = "^exit"

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from workbench.backends.lower.code import POINTER, TRUE, Index, Root, Scalar, load, size_of, store
+from workbench.backends.lower.code import POINTER, TRUE, Index, Root, Scalar, size_of
 from workbench.backends.lower.data import HEAVY, Tile, View, derived
 from workbench.backends.lower.flow import Point, choose, when
 from workbench.backends.lower.machine import machine, team
+from workbench.backends.lower.pointers import load, store
 
 _WIDEST_ACCESS = 16
 

@@ -6,22 +6,20 @@ import numpy as np
 
 from workbench.backends.lower.code import (
     Scalar,
-    advance,
     binary,
     call,
     cast,
     compare,
     constant,
     integer,
-    load,
     pure,
     resize,
     select,
     size_of,
-    table,
 )
 from workbench.backends.lower.data import Unlowerable
 from workbench.backends.lower.machine import machine
+from workbench.backends.lower.pointers import advance, load, table
 from workbench.ir.types import FLOAT_DTYPES
 
 # fmt: off

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 
-from workbench.backends.lower.code import TRUE, Index, Scalar, load, store
+from workbench.backends.lower.code import TRUE, Index, Scalar
 from workbench.backends.lower.data import Tile, derived
 from workbench.backends.lower.flow import Point, Variable, loop, nest, when
 from workbench.backends.lower.machine import machine, team
 from workbench.backends.lower.moves import cheap, owning, stored
 from workbench.backends.lower.numbers import combine, convert, wide_type
+from workbench.backends.lower.pointers import load, store
 
 
 def converted(tile: Tile, type_: str, signed: bool = True) -> Tile:

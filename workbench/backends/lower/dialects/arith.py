@@ -158,7 +158,7 @@ def is_infinite(op: Op, value: Scalar) -> Scalar:
 @elementwise("math.absf", "llvm.intr.fabs", "arith.negf", "llvm.fneg")
 def sign_bit(op: Op, value: Scalar) -> Scalar:
     sign, bits = 1 << (8 * size_of(value.type) - 1), bits_of(value)
-    if value.type.startswith(("f4", "f6")) or "UZ" in value.type:
+    if value.type.startswith(("f4E", "f6E", "f8E8")) or "UZ" in value.type:
         raise Unlowerable(f"{value.type} is not supported here")
     return cast(
         "bitcast", bits & (sign - 1) if "abs" in op.name else binary("xor", bits, sign), value.type

@@ -6,22 +6,12 @@ from math import prod
 from typing import Any
 
 from workbench.backends.lower.cells import as_typed, leaves
-from workbench.backends.lower.code import (
-    POINTER,
-    Scalar,
-    advance,
-    cast,
-    integer,
-    load,
-    scalar,
-    spelled,
-    stack,
-    store,
-)
+from workbench.backends.lower.code import POINTER, Scalar, cast, integer, scalar, spelled
 from workbench.backends.lower.data import Tile, Unconverted, Unlowerable, View, count_of, held_as
 from workbench.backends.lower.frame import Frame, lowers
 from workbench.backends.lower.machine import machine
 from workbench.backends.lower.moves import copy, lasting, owning
+from workbench.backends.lower.pointers import advance, load, stack, store
 from workbench.backends.lower.regions import types_of
 from workbench.ir.model import Op
 from workbench.ir.types import FloatType, IntegerType, MemRefType, Type, VectorType

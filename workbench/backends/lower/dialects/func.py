@@ -7,18 +7,7 @@ from typing import Any
 
 from workbench.backends.lower.c_memory import C_MEMORY, c_memory
 from workbench.backends.lower.cells import as_typed, leaves, refilled
-from workbench.backends.lower.code import (
-    POINTER,
-    Function,
-    Root,
-    Scalar,
-    advance,
-    call,
-    cast,
-    load,
-    stack,
-    store,
-)
+from workbench.backends.lower.code import POINTER, Function, Root, Scalar, call, cast
 from workbench.backends.lower.cpu import Cpu
 from workbench.backends.lower.data import Tile, Unlowerable, View, held_as
 from workbench.backends.lower.dialects.builtin import received, view_of
@@ -27,6 +16,7 @@ from workbench.backends.lower.frame import BOTH, Frame, Unit, lowers
 from workbench.backends.lower.machine import described, machine
 from workbench.backends.lower.moves import stored
 from workbench.backends.lower.numbers import C_MATH, c_math
+from workbench.backends.lower.pointers import advance, load, stack, store
 from workbench.backends.lower.regions import run_region, types_of
 from workbench.interpreter.calls import declared_type, only_forwards
 from workbench.interpreter.definitions import RUNNER_FUNCTIONS, load_dialects

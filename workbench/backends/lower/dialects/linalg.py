@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from workbench.backends.lower.code import Index, Scalar, store
+from workbench.backends.lower.code import Index, Scalar
 from workbench.backends.lower.data import Tile, Unlowerable, View, as_tile, derived, inside, splat
 from workbench.backends.lower.dialects.affine import apply_map
 from workbench.backends.lower.dialects.arith import each
@@ -19,6 +19,7 @@ from workbench.backends.lower.moves import (
     readable,
 )
 from workbench.backends.lower.numbers import c_math, float_op, neutral
+from workbench.backends.lower.pointers import store
 from workbench.backends.lower.reduce import reduced
 from workbench.interpreter.dialects.linalg import indexing_maps
 from workbench.ir.affine import AffineMap

@@ -1,4 +1,4 @@
-"""`llvm`: memory, aggregates and vector intrinsics. Its arithmetic is with `arith`'s."""
+"""`llvm`: constants, memory and aggregates. Its arithmetic is with `arith`'s."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,15 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.backends.lower.c_memory import c_memory
 from workbench.backends.lower.cells import leaves
 from workbench.backends.lower.code import (
-    ANY_MEMORY,
     NULL,
     POINTER,
     Root,
     Scalar,
-    advance,
     cast,
     compare,
     constant,
@@ -40,30 +37,20 @@ from workbench.backends.lower.frame import Frame, lowers
 from workbench.backends.lower.llvm_types import Layout, layout_of
 from workbench.backends.lower.machine import machine
 from workbench.backends.lower.moves import (
-    addresses,
     copy,
     element,
-    gather,
     lasting,
-    masked,
     owning,
     put,
-    scatter_in_order,
 )
-from workbench.backends.lower.numbers import convert, neutral
-from workbench.backends.lower.reduce import reduced
+from workbench.backends.lower.numbers import convert
+from workbench.backends.lower.pointers import advance
 from workbench.interpreter.entry import lookup
 from workbench.ir.attributes import Elements
 from workbench.ir.model import Op
 from workbench.ir.types import dtype_of, scalar_type
 
 _DYNAMIC_INDEX = -(2**31)
-_REDUCTIONS = {
-    "add": "add", "fadd": "add", "mul": "mul", "fmul": "mul",
-    "and": "and", "or": "or", "xor": "xor",
-    "smin": "minsi", "smax": "maxsi", "umin": "minui", "umax": "maxui",
-    "fmin": "minnumf", "fmax": "maxnumf", "fminimum": "minimumf", "fmaximum": "maximumf",
-}  # fmt: skip
 
 
 def _result_layout(op: Op) -> Layout:
@@ -234,66 +221,3 @@ def bitcast(frame: Frame, op: Op, value: Scalar | Tile) -> Scalar | Tile:
         return value
     tile = reinterpreted(value if isinstance(value, Tile) else splat(value, [1]), result_type(op))
     return element(tile, [0]) if _result_layout(op).shape is None else tile
-
-
-@lowers(
-    "llvm.intr.assume",
-    "llvm.intr.stackrestore",
-    "llvm.intr.stacksave",
-    "llvm.intr.prefetch",
-    "llvm.intr.lifetime.start",
-    "llvm.intr.lifetime.end",
-)
-def hint(*_: Any) -> Scalar:
-    return NULL
-
-
-@lowers("llvm.intr.memcpy", "llvm.intr.memmove", "llvm.intr.memset", writes=["memory"])
-def memory_intrinsic(frame: Frame, op: Op, *operands: Scalar) -> None:
-    c_memory(op, op.name.removeprefix("llvm.intr."), operands)
-
-
-def _places(pointers: Scalar | Tile, mask: Tile, type_: str) -> tuple[Tile, Root]:
-    if isinstance(pointers, Tile):
-        return pointers, ANY_MEMORY
-    view = View.dense(pointers, type_, mask.shape)
-    return addresses(view, mask.shape, tuple), view.root
-
-
-@lowers("llvm.intr.masked.load", "llvm.intr.masked.gather")
-def masked_load(
-    frame: Frame, op: Op, pointers: Scalar | Tile, mask: Tile, passthru: Tile | None = None
-) -> Tile:
-    type_ = result_type(op)
-    return masked(gather(*_places(pointers, mask, type_), type_), mask, passthru or zero(frame, op))
-
-
-@lowers("llvm.intr.masked.store", "llvm.intr.masked.scatter", writes=["memory"])
-def masked_store(frame: Frame, op: Op, value: Tile, pointers: Scalar | Tile, mask: Tile) -> None:
-    scatter_in_order(value, *_places(pointers, mask, value.type), mask)
-
-
-@lowers(*(f"llvm.intr.vector.reduce.{name}" for name in _REDUCTIONS))
-def reduction(frame: Frame, op: Op, *operands: Any) -> Scalar:
-    kind, (*initial, vector) = _REDUCTIONS[op.name.rpartition(".")[2]], operands
-    return element(
-        reduced(kind, as_tile(initial[0] if initial else neutral(kind, vector.type)), vector), ()
-    )
-
-
-@lowers(
-    *(
-        f"nvvm.read.ptx.sreg.{name}.{axis}"
-        for name in ("tid", "ntid", "ctaid", "nctaid")
-        for axis in "xyz"
-    )
-)
-def special_register(frame: Frame, op: Op) -> Scalar:
-    position, (name, axis) = machine().position, op.name.split(".")[-2:]
-    ids = {
-        "tid": position.thread_id,
-        "ctaid": position.block_id,
-        "ntid": position.geometry.block,
-        "nctaid": position.geometry.grid,
-    }
-    return convert(scalar(ids[name]["xyz".index(axis)]), "i32")

@@ -9,7 +9,6 @@ from workbench.backends.lower.code import (
     Index,
     Root,
     Scalar,
-    advance,
     cast,
     compare,
     integer,
@@ -23,6 +22,7 @@ from workbench.backends.lower.frame import Frame, lowers
 from workbench.backends.lower.machine import machine, team
 from workbench.backends.lower.moves import copy, element, put
 from workbench.backends.lower.numbers import ATOMIC_KINDS, combine, convert
+from workbench.backends.lower.pointers import advance
 from workbench.interpreter.entry import lookup
 from workbench.interpreter.place import space_of
 from workbench.ir.model import Op

@@ -14,11 +14,9 @@ from workbench.backends.lower.code import (
     compare,
     constant,
     known,
-    load,
     resize,
     select,
     size_of,
-    store,
 )
 from workbench.backends.lower.data import (
     Tile,
@@ -37,6 +35,7 @@ from workbench.backends.lower.frame import Frame, lowers
 from workbench.backends.lower.machine import team
 from workbench.backends.lower.moves import cheap, copy, element, masked, owning, stored
 from workbench.backends.lower.numbers import bits_of, combine, intrinsic, is_float, neutral
+from workbench.backends.lower.pointers import load, store
 from workbench.backends.lower.reduce import factor, reduced
 from workbench.ir.model import Op
 from workbench.ir.types import VectorType

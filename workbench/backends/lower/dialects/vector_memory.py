@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from workbench.backends.lower import code
+from workbench.backends.lower import pointers
 from workbench.backends.lower.code import Index, Scalar, integer
 from workbench.backends.lower.data import Tile, View, as_tile, derived, inside, padded
 from workbench.backends.lower.dialects.memref import shape_of
@@ -155,7 +155,7 @@ def expand_load(frame: Frame, op: Op, view: View, *rest: Any) -> Tile:
         view,
         start,
         mask,
-        lambda lane, at: code.store(code.load(at, view.type), result.address([lane])),
+        lambda lane, at: pointers.store(pointers.load(at, view.type), result.address([lane])),
     )
     return owning(result)
 
@@ -164,7 +164,7 @@ def expand_load(frame: Frame, op: Op, view: View, *rest: Any) -> Tile:
 def compress_store(frame: Frame, op: Op, view: View, *rest: Any) -> None:
     mask, tile = (apart_from(given, view.root) for given in rest[-2:])
     team().access(mask.reads | tile.reads, [view.root])
-    _packed(view, rest[:-2], mask, lambda lane, at: code.store(tile.at([lane]), at))
+    _packed(view, rest[:-2], mask, lambda lane, at: pointers.store(tile.at([lane]), at))
 
 
 @lowers("vector.type_cast")
