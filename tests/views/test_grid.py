@@ -121,3 +121,9 @@ def test_a_long_axis_of_categories_is_named_in_each_row():
     names = ["subgroups 0, 2", "subgroups 1, 3"]
     texts = texts_in(Grid(np.arange(64) // 16 % 2, "", scale="categories", names=names))
     assert [texts.count(name) for name in names] == [3, 3]
+
+
+def test_flat_blocks_are_made_tall_enough_for_their_names():
+    owners = np.arange(48).reshape(4, 2, 6, 1).repeat(32, axis=-1)
+    names = [f"s{owner}" for owner in range(48)]
+    assert set(names) <= set(texts_in(Grid(owners, "", scale="categories", names=names)))

@@ -79,7 +79,19 @@ class _Panels:
             zoom, self.across = self._fit(wanted, _HEIGHT)
         self.cell_width = max(wanted * zoom, min(_CELL_HEIGHT, 40 / self.columns))
         self.cell_height = max(_CELL_HEIGHT * zoom, min(_CELL_HEIGHT, 20 / self.rows))
+        self._stretch_for_names()
         self.marks = [(mark.style, self._reordered(grid.marked_cells(mark))) for mark in grid.marks]
+
+    def _stretch_for_names(self) -> None:
+        """Wide, flat blocks of one category get taller cells, if that lets their names show."""
+        if not self.grid.prints_categories or len(self.order) < 2:
+            return
+        down, across = map(len, self.in_order(self.grid.edges)[-2:])
+        name_width = _text_width("0" * (self.grid.label_width + 1), _FONT)
+        height = (_FONT + 1) * down
+        fits = (height + self.gap_y) * math.ceil(self.shown / self.across) <= 1.7 * _HEIGHT
+        if fits and self.columns * self.cell_width > across * name_width:
+            self.cell_height = max(self.cell_height, height / self.rows)
 
     def _reordered(self, cells: NDArray[Any]) -> NDArray[Any]:
         if not self.outer:

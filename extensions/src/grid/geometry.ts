@@ -139,8 +139,24 @@ export class Geometry {
       [this.width, this.height] = [width, Math.ceil(Math.min(this.contentHeight, height + 4))];
       if (zoom >= leastZoom && this.contentHeight <= this.height) break;
     }
+    this.stretchForNames(grid);
     this.fittedHeight = this.cellHeight;
     this.panX = this.panY = 0;
+  }
+
+  /** Wide, flat blocks of one category get taller cells, if that lets their names show. */
+  private stretchForNames(grid: GridData): void {
+    const [down, across] = [this.rowAxis, this.columnAxis].map((axis) => grid.edges[axis]?.length);
+    if (!printsCategories(grid) || !down) return;
+    const stretch = (FONT * down) / (this.rows * this.cellHeight);
+    const isWide =
+      this.columns * this.cellWidth > across * (grid.labelWidth + 1) * FONT * CHARACTER_WIDTH;
+    const height =
+      this.contentHeight +
+      (stretch - 1) * this.rows * this.cellHeight * Math.ceil(this.panelCount / this.across);
+    if (stretch <= 1 || !isWide || height > 1.7 * grid.height) return;
+    this.cellHeight *= stretch;
+    this.height = Math.ceil(height);
   }
 
   /** Not past the end, unless a zoom that kept its point still has put it there. */

@@ -25,15 +25,15 @@ export async function evaluate(
   code: string,
   expression: string,
 ): Promise<string> {
-  const user_expressions = { text: `__import__("IPython").display.Pretty(${expression})` };
+  const user_expressions = { text: `__import__("IPython").display.JSON([${expression}])` };
   const { content } = await kernel.requestExecute({ code, user_expressions, store_history: false })
     .done;
   if (content.status !== "ok")
     throw new Error(content.status === "error" ? content.evalue : "The kernel stopped.");
   const answer = content.user_expressions.text as {
-    data?: Record<string, string>;
+    data?: Record<string, string[]>;
     evalue?: string;
   };
   if (!answer.data) throw new Error(answer.evalue);
-  return answer.data["text/plain"];
+  return answer.data["application/json"][0];
 }
