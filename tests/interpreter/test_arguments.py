@@ -143,3 +143,28 @@ def test_only_what_arithmetic_reaches_counts_as_rounded():
         host("%a: memref<1xf16>, %b: memref<1xf32>, %y: f32", body, "f32, f32, f16"), [1], [1], 3
     )
     assert result.rounding == {("arg", 1): "f16", ("result", 1): "f32"}
+
+
+def test_large_outputs_share_no_memory_with_each_other_or_the_caller(monkeypatch):
+    monkeypatch.setattr(buffers, "LARGE_BYTES", 1)
+    buffer, vector = "memref<65536xf64>", "vector<65536xf64>"
+    body = f"""%x = vector.load %a[%c0] : {buffer}, {vector}
+      %square = arith.mulf %x, %x : {vector}
+      %sum = arith.addf %square, %x : {vector}
+      %last = arith.addf %v, %sum : {vector}
+      vector.store %last, %b[%c0] : {buffer}, {vector}
+      memref.copy %a, %c : {buffer} to {buffer}
+      return %last : {vector}"""
+    given = [np.arange(65536.0) + n for n in range(4)]
+    result = run(
+        host(f"%a: {buffer}, %b: {buffer}, %c: {buffer}, %v: {vector}", body, vector), *given
+    )
+    x = np.arange(65536.0)
+    for output, expected in (
+        (result.results[0], x * x + 2 * x + 3),
+        (result.args[1], x * x + 2 * x + 3),
+        (result.args[2], x),
+    ):
+        assert (output == expected).all()
+        output[...] = 0
+    assert all((array == x + n).all() for n, array in enumerate(given))

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NoReturn
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from workbench.interpreter import access_faults
 from workbench.interpreter.memory import NEVER_WRITTEN, RANGE_BITS, Allocation
 from workbench.interpreter.place import Place, along, integer, reach, row_major, strided_view
-from workbench.interpreter.result import Fault
 from workbench.interpreter.values import (
     Undefined,
     batch_shape,
@@ -21,13 +21,10 @@ from workbench.interpreter.values import (
     pick,
     select,
     split,
-    times,
 )
 
 if TYPE_CHECKING:
     from workbench.interpreter.site import Site
-
-VERBS = {"read": "reads", "write": "writes", "atomic": "updates"}
 
 
 @dataclass(slots=True)
@@ -132,7 +129,11 @@ def fetch(access: Access) -> Any:
     if position is None:
         return data
     note = int(pick(notes, position))
-    cause = allocation.causes[note - 2] if note != NEVER_WRITTEN else _unwritten(access, position)
+    cause = (
+        allocation.causes[note - 2]
+        if note != NEVER_WRITTEN
+        else access_faults.unwritten(access, position)
+    )
     where = notes.any(axis=-1) if access.pieces > 1 else notes != 0
     return access.op.machine.marked(data, where, cause)
 
@@ -159,9 +160,12 @@ def commit(access: Access, data: Any, notes: Any = 0) -> None:
         notes = expand(notes, 1)
     for observer in access.op.machine.observers:
         observer(access, data)
-    if allocation.borrowed:
+    if allocation.borrowed is not None:
         whole = access.active is None and access.strides == row_major(access.shape)
-        allocation.own(keep=not whole or math.prod(access.shape) < allocation.data.size)
+        whole = whole and math.prod(access.shape) == allocation.data.size
+        if whole and data.shape == access.shape and data.flags.c_contiguous and not np.any(notes):
+            return allocation.borrow(data)
+        allocation.own(keep=not whole)
     access.put(allocation.bytes.view(data.dtype), data)
     if allocation.undefined is not None:
         access.put(allocation.undefined, notes)
@@ -190,7 +194,7 @@ def resolve(op: Site, kind: str, place: Place, mask: Any) -> Iterator[Access]:
     if place.outside is not None:
         position = op.machine.first(both(place.outside, mask), place.rank + axes)
         if position is not None:
-            _outside_view(op, kind, place, position)
+            access_faults.outside_view(op, kind, place, position)
     varying_strides = any(type(stride) is np.ndarray for stride in place.strides)
     if axes and (varying_strides or math.prod(np.shape(mask)[-axes:]) > 1):
         place = place.scattered()
@@ -202,7 +206,7 @@ def resolve(op: Site, kind: str, place: Place, mask: Any) -> Iterator[Access]:
     address = integer(place.address)
     for allocation, chosen in op.machine.memory.owners(address, active):
         if allocation is None or allocation.freed_by or place.space or allocation.constant:
-            _check_allocation(op, kind, place, allocation, chosen)
+            access_faults.check_allocation(op, kind, place, allocation, chosen)
         assert allocation
         yield _locate(op, kind, place, allocation, address - allocation.base, chosen)
 
@@ -229,7 +233,7 @@ def _locate(
         wrong = np.logical_or(start < -below, start >= units - above)
         position = op.machine.first(both(wrong, active), place.rank)
         if position is not None:
-            _outside_allocation(access, position)
+            access_faults.outside_allocation(access, position)
         access.start = np.where(wrong, -below, start)
     if type(allocation.copy) is not int:
         access.start = access.start + expand(allocation.copy * units, place.rank)
@@ -252,68 +256,3 @@ def _plain_view(op: Site, place: Place, writing: bool = False) -> Any:
 
 def _needed(mask: Any) -> Any:
     return None if mask is None or np.all(mask) else np.asarray(mask)
-
-
-def named(element: tuple[int, ...]) -> str:
-    return f"element {element[0] if len(element) == 1 else list(element)}"
-
-
-def _unwritten(access: Access, position: tuple[int, ...]) -> Fault:
-    allocation = access.allocation
-    element = allocation.element_at(
-        pick(access.offsets(), position) * access.unit % allocation.size
-    )
-    text = f"reads {named(element)} of {allocation.buffer.name}, which was never written"
-    facts = {"buffer": allocation.buffer, "element": element}
-    return access.op.describe("uninitialized", text, position, "", **facts)
-
-
-def _check_allocation(
-    op: Site, kind: str, place: Place, allocation: Allocation | None, active: Any
-) -> None:
-    if allocation is None:
-        fault, text = "out-of-bounds", "through a pointer that is null or lies in no buffer"
-        op.fault(
-            fault, f"{VERBS[kind]} {text}", op.machine.first(both(np.True_, active), place.rank)
-        )
-    buffer = allocation.buffer
-    if allocation.freed_by:
-        fault, text = "use-after-free", f"which {allocation.freed_by} freed"
-    elif place.space and (place.space == "workgroup") != (buffer.space == "workgroup"):
-        fault, text = "address-space", f"which is in {buffer.space} memory, as {place.space} memory"
-    elif allocation.constant and kind != "read":
-        fault, text = "undefined", "which is constant"
-    else:
-        return
-    position = op.machine.first(both(np.True_, active), place.rank) or ()
-    byte = pick(place.address, position) - allocation.base
-    element = allocation.element_at(byte + pick(place.offset, position) * place.dtype.itemsize)
-    text = f"{VERBS[kind]} {named(element)} of {buffer.name}, {text}"
-    op.fault(fault, text, position, buffer=buffer, element=element, other=allocation.freed_by)
-
-
-def _outside_view(op: Site, kind: str, place: Place, position: tuple[int, ...]) -> NoReturn:
-    assert place.view and place.indices
-    thread = position[: len(op.machine.shape)]
-    element = tuple(int(pick(index, position)) for index in place.indices())
-    shape = tuple(int(pick(size, thread)) for size in place.view.sizes)
-    allocation = op.machine.memory.owner(int(pick(place.view.address, thread)))
-    _check_allocation(op, "read", replace(place, space=None), allocation, None)
-    assert allocation
-    buffer = allocation.buffer
-    if buffer.shape != shape:
-        buffer = replace(buffer, name=f"a view of {buffer.name}", shape=shape, argument=None)
-    text = f"{VERBS[kind]} {named(element)} of {buffer.name}, which has {times(shape)}"
-    advice = op.machine.grid_advice(position)
-    op.fault("out-of-bounds", text, position, advice=advice, buffer=buffer, element=element)
-
-
-def _outside_allocation(access: Access, position: tuple[int, ...]) -> NoReturn:
-    allocation, buffer = access.allocation, access.allocation.buffer
-    byte = replace(access, start=int(pick(access.start, position))).offsets().ravel() * access.unit
-    first = int(byte[np.argmax((byte < 0) | (byte >= allocation.size))])
-    flat, count = first // allocation.item_bytes, allocation.size // allocation.item_bytes
-    text = f"{VERBS[access.kind]} element {flat} of {buffer.name}, which has {count}"
-    facts = {"buffer": buffer, "element": allocation.element_at(first)}
-    advice = access.op.machine.grid_advice(position)
-    access.op.fault("out-of-bounds", text, position, advice=advice, **facts)

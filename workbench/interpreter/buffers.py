@@ -20,7 +20,7 @@ def memref_holding(op: Site, name: str, type_: MemRefType, array: Any) -> MemRef
     """A new buffer of that type with the array's contents. The array is never written."""
     cell = len(type_.element.shape) if isinstance(type_.element, VectorType) else 0
     sizes = np.shape(array)[: np.ndim(array) - cell]
-    memref = op.machine.memory.allocate_memref(op, name, type_, sizes)
+    memref = op.machine.memory.allocate_memref(op, name, type_, sizes, blank=False)
     allocation = allocation_of(op, memref)
     allocation.untyped = False
     fits = array.dtype == memref.dtype and array.nbytes == allocation.size >= LARGE_BYTES

@@ -123,9 +123,9 @@ class Compiler:
 
         defined(block.arguments, block.parent)
         for op in block.ops:
-            lines.append((self._statement(op, in_graph=shared is not None), op))
-            defined(op.results, op)
             dead = [v for v in dict.fromkeys(self._uses(op)) if last_user[v] is op and _is_large(v)]
+            lines.append((self._statement(op, dead, in_graph=shared is not None), op))
+            defined(op.results, op)
             if dead and op is not block.ops[-1]:
                 lines.append((f"del {self._list(dead)}", op))
         lines.append(("return ()", None))
@@ -138,7 +138,7 @@ class Compiler:
     def _key(self, value: Value) -> str:
         return self._name("key", value, value)
 
-    def _statement(self, op: Op, in_graph: bool) -> str:
+    def _statement(self, op: Op, dead: list[Value], in_graph: bool) -> str:
         regions = "".join(f"{self._closure(region)}, " for region in op.regions)
         definition = definition_of(op.name)
         if definition is None:
@@ -151,6 +151,14 @@ class Compiler:
         self._meanings[name] = (site, definition, meaning)
         self._namespace[name] = guarded(site, definition, meaning) if self._guarding else meaning
         arguments = self._list(op.operands) + (f"regions=({regions})" if regions else "")
+        if (
+            definition.elementwise
+            and op.operands[0] in dead
+            and op.operands[0] not in op.operands[1:]
+        ):
+            # With no other reference left, NumPy computes in the operand's own memory.
+            first = self._name("v", op.operands[0])
+            arguments = arguments.replace(first, f"({first}, {first} := None)[0]", 1)
         call = f"({arguments})" if meaning is operands_of else f"{name}({arguments})"
         if definition.terminator:
             return f"return None, {call}" if in_graph and not op.successors else f"return {call}"
@@ -170,7 +178,10 @@ def _home(value: Value) -> Block | None:
 
 
 def _is_large(value: Value) -> bool:
-    return isinstance(value.type, VectorType | TensorType)
+    """Whether it may be an array; in the body of a linalg op, a scalar is one too."""
+    home = _home(value)
+    in_linalg = home is not None and home.parent.name.startswith("linalg.")
+    return in_linalg or isinstance(value.type, VectorType | TensorType)
 
 
 @lru_cache(maxsize=512)

@@ -145,6 +145,13 @@ class Execution:
         type_ = self.convention.original.inputs[index]
         return self._plain(("arg", index), memref, type_, finished).reshape(given.shape)
 
+    def _unshared(self, array: Any) -> Any:
+        """The caller may write to what it gets."""
+        taken = any(np.may_share_memory(array, other) for other in (*self.args, *self._handed_out))
+        usable = array.flags.writeable and (array.flags.c_contiguous or array.flags.f_contiguous)
+        self._handed_out.append(array if usable and not taken else array.copy())
+        return self._handed_out[-1]
+
     def _plain(self, key: tuple[str, int], value: Any, type_: Type, judge: bool = True) -> Any:
         """A value as the caller gets it. Handing over what was read uninitialized is a use."""
         cause = value.cause if isinstance(value, Undefined) else None
@@ -154,15 +161,17 @@ class Execution:
             if allocation.freed_by:
                 text = f"returns {allocation.buffer.name}, which {allocation.freed_by} freed"
                 self._entry.fault("use-after-free", text, buffer=allocation.buffer)
-            if key[0] == "arg" and allocation.undefined is None:
-                value = np.asarray(view_of(allocation, value), order="C")
-            else:
+            if key[0] == "result" or allocation.undefined is not None:
                 value = self._entry.load(value.whole())
+            elif allocation.borrowed is self.args[key[1]]:
+                return _handed_back(allocation.borrowed)
+            elif allocation.borrowed is not None:
+                value = allocation.borrowed.reshape(-1).view(value.dtype)
+            else:
+                value = view_of(allocation, value)
             cause = uninitialized_cause(allocation) if isinstance(value, Undefined) else None
-        if key[0] == "result" and isinstance(value, np.ndarray):
-            taken = any(np.may_share_memory(value, a) for a in (*self.args, *self._handed_out))
-            value = value.copy() if taken or not value.flags.writeable else value
-            self._handed_out.append(value)
+        if isinstance(value, np.ndarray):
+            value = self._unshared(value)
         data, where = split(llvm_abi.retyped(value, type_))
         if where is not None:
             self._run.undefined[key] = np.array(where)

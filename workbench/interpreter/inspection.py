@@ -15,7 +15,7 @@ from workbench.interpreter.execution import Execution
 from workbench.interpreter.machine import Machine
 from workbench.interpreter.recording import LastWriters, Recorder
 from workbench.interpreter.result import Actor, Finished, Recording, Run, Triple
-from workbench.interpreter.values import bits, times
+from workbench.interpreter.values import times
 from workbench.interpreter.watching import (
     History,
     Pick,
@@ -34,7 +34,7 @@ class Inspection:
         """Call it before the execution runs, and `finish` after."""
         machine, request = execution.machine, execution.machine.request
         self._stage, self._entry = machine.stage, execution.function
-        # Large arguments are only fingerprinted: a copy would cost as much as many a run.
+        # Large arguments are only fingerprinted.
         args = tuple(arg.copy() if arg.nbytes < LARGE_BYTES else arg for arg in execution.args)
         self._request = replace(request, args=args, watch=(), progress=None)
         self._fingerprints = list(map(_fingerprint, args))
@@ -204,8 +204,6 @@ def _whole(what: str, number: Any) -> int:
         raise WorkbenchError(f"{what} must be a whole number, not {number!r}.") from None
 
 
-def _fingerprint(array: Any) -> tuple[int, bytes] | None:
-    if array.nbytes < LARGE_BYTES:
-        return None
-    words = bits(array.real)
-    return int(np.bitwise_xor.reduce(words, axis=None)), words.flat[:: words.size // 1021].tobytes()
+def _fingerprint(array: Any) -> bytes | None:
+    """A thousand elements from all over it. Reading every one would cost as much as many a run."""
+    return None if array.nbytes < LARGE_BYTES else array.flat[:: array.size // 1021 | 1].tobytes()

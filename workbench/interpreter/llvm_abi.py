@@ -99,6 +99,8 @@ def retyped(value: Any, type_: Type) -> Any:
     if not isinstance(value, np.ndarray | np.generic) or type_.text.startswith("!"):
         return value
     dtype = dtype_of(type_)
+    if dtype == value.dtype:
+        return value
     integers = (value.dtype.kind in "iub") + isinstance(element_of(type_), IntegerType)
     same_bits = integers == 1 and dtype.itemsize == value.dtype.itemsize
     return value.view(dtype) if same_bits else value.astype(dtype, copy=False)

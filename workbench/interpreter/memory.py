@@ -38,17 +38,22 @@ _MOST_FREED_REMEMBERED = 2**17
 class Allocation:
     """Bytes, with a note for each `unit` of them that says whether it is defined."""
 
-    def __init__(self, buffer: Buffer, dtype: np.dtype[Any], base: int, copies: Any) -> None:
+    def __init__(
+        self, buffer: Buffer, dtype: np.dtype[Any], base: int, copies: Any, blank: bool = True
+    ) -> None:
+        """One that is not `blank` is about to be filled, or to borrow an array."""
         self.buffer = buffer
         self.base = base
         self.size = math.prod(buffer.shape) * dtype.itemsize
         """In bytes, of one copy."""
         self.copy = np.arange(math.prod(copies)).reshape(copies) if math.prod(copies) > 1 else 0
         """Which copy each thread sees: workgroups and threads share an address, not the bytes."""
-        self.bytes: NDArray[np.uint8] = np.zeros(self.size * math.prod(copies), np.uint8)
+        self.bytes: NDArray[np.uint8] = (np.zeros if blank else np.empty)(
+            self.size * math.prod(copies), np.uint8
+        )
         self.item_bytes = self.unit = dtype.itemsize
         self.data = self.bytes.view(dtype)
-        self.undefined: Any = np.full(self.data.size, NEVER_WRITTEN, np.uint8)
+        self.undefined: Any = np.full(self.data.size, NEVER_WRITTEN, np.uint8) if blank else None
         """0, `NEVER_WRITTEN` or 2 + an index into `causes`. `None` once all is defined."""
         self.causes: list[Fault] = []
         self.writes_until_recount = self.data.size
@@ -57,7 +62,8 @@ class Allocation:
         self.shared = True
         self.constant = False
         self.heap = False
-        self.borrowed = False
+        self.borrowed: Any = None
+        """The array whose bytes it shows, until it is written in part."""
         self.freed_by: Actor | None = None
         self.plain = False
         """Alive, all defined, and never accessed in smaller pieces than its elements."""
@@ -71,11 +77,11 @@ class Allocation:
         """Takes the array's own bytes, read-only, until `own` is called."""
         self.bytes = array.reshape(-1).view(np.uint8)
         self.bytes.flags.writeable = False
-        self.data, self.undefined, self.borrowed = self.bytes.view(self.data.dtype), None, True
+        self.data, self.undefined, self.borrowed = self.bytes.view(self.data.dtype), None, array
 
     def own(self, keep: bool = True) -> None:
         self.bytes = self.bytes.copy() if keep else np.empty_like(self.bytes)
-        self.data, self.borrowed = self.bytes.view(self.data.dtype), False
+        self.data, self.borrowed = self.bytes.view(self.data.dtype), None
         self.plain = self.undefined is None and self.unit == self.item_bytes
 
     def adapt(self, dtype: np.dtype[Any], alignment: int) -> None:
@@ -153,7 +159,12 @@ class Memory:
             )
 
     def allocate(
-        self, op: Site, buffer: Buffer, dtype: np.dtype[Any], copies: tuple[int, ...] = ()
+        self,
+        op: Site,
+        buffer: Buffer,
+        dtype: np.dtype[Any],
+        copies: tuple[int, ...] = (),
+        blank: bool = True,
     ) -> Allocation:
         if any(size < 0 for size in buffer.shape):
             op.fault("undefined", f"allocates a buffer of shape {times(buffer.shape)}")
@@ -164,7 +175,7 @@ class Memory:
             base = (2 * self._low_numbers.pop() + 1) << (_LOW_RANGE_BITS - 1)
         else:
             base = (2 * next(self._numbers) + 1) << (RANGE_BITS - 1)
-        allocation = self.ranges[_range_of(base)] = Allocation(buffer, dtype, base, copies)
+        allocation = self.ranges[_range_of(base)] = Allocation(buffer, dtype, base, copies, blank)
         return allocation
 
     def allocate_memref(
@@ -174,6 +185,7 @@ class Memory:
         type_: MemRefType,
         sizes: Sequence[int],
         copies: tuple[int, ...] = (),
+        blank: bool = True,
     ) -> MemRef:
         """A new buffer with the strides and the offset that its type asks for."""
         strides: list[int] = []
@@ -193,14 +205,14 @@ class Memory:
         buffer = Buffer(
             name, tuple(shape), element.text, space_of(type_.space) or "global", op.line
         )
-        allocation = self.allocate(op, buffer, storage_dtype(type_), copies)
+        allocation = self.allocate(op, buffer, storage_dtype(type_), copies, blank)
         allocation.untyped = element.text == "i8" and len(shape) == 1
         return MemRef.of(type_, allocation.base, offset, sizes, strides)
 
     def free(self, allocation: Allocation, by: Actor) -> None:
         self._live_bytes -= allocation.bytes.size + _BOOKKEEPING_BYTES
         allocation.freed_by, allocation.undefined = by, None
-        allocation.plain = allocation.borrowed = False
+        allocation.plain, allocation.borrowed = False, None
         allocation.bytes = allocation.data = np.zeros(0, np.uint8)
         if allocation.base < 2**RANGE_BITS:
             self._low_numbers.insert(0, allocation.base >> _LOW_RANGE_BITS)

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.interpreter.access import VERBS, Access, named
+from workbench.interpreter.access import Access
+from workbench.interpreter.access_faults import VERBS, named
 from workbench.interpreter.launch import Launch
 from workbench.interpreter.memory import Allocation
 from workbench.interpreter.place import Place

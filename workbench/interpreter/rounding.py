@@ -38,7 +38,7 @@ def rounding_of(convention: Convention, ops: Mapping[Op, Definition]) -> dict[tu
 
 
 def _precision(name: str) -> int:
-    return int(ml_dtypes.finfo(FLOAT_DTYPES[name]).nmant)  # type: ignore[no-untyped-call]
+    return int(ml_dtypes.finfo(FLOAT_DTYPES[name]).nmant)
 
 
 def _float_type(op: Op) -> str | None:

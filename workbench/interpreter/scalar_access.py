@@ -94,7 +94,7 @@ def _element(
         address = int(address)
         allocation = op.machine.memory.ranges.get(address >> RANGE_BITS)
         if allocation and allocation.data.dtype is dtype and not allocation.untyped:
-            if allocation.borrowed:
+            if allocation.borrowed is not None:
                 allocation.own()
             index, rest = divmod(address - allocation.base, allocation.unit)
             if not rest and 0 <= index < allocation.data.size:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from workbench.interpreter import atomics
-from workbench.interpreter.access import named
+from workbench.interpreter.access_faults import named
 from workbench.interpreter.definitions import define
 from workbench.interpreter.place import MemRef, Place, integer
 from workbench.interpreter.site import Site
