@@ -106,6 +106,11 @@ def test_an_array_is_shown_and_saved_or_refused(tmp_path):
     bundle = shown._repr_mimebundle_()
     assert set(bundle) == {"text/plain", "image/png", "application/vnd.jupyter.widget-view+json"}
     assert len(bundle["image/png"]) < 10_000
+    assert Image.open(io.BytesIO(bundle["image/png"])).convert("RGB").getpixel((0, 0)) == (
+        255,
+        255,
+        255,
+    )
     shown.save_picture(tmp_path / "eye.svg")
     assert "identity" in (tmp_path / "eye.svg").read_text()
     for refused in (

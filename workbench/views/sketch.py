@@ -146,8 +146,10 @@ def png_of(sketch: Sketch) -> bytes:
 def _with_few_colours(image: Image.Image) -> Image.Image:
     """Much smaller as a file. Only the shades at the edges of letters change."""
     commonest = sorted(image.getcolors(image.width * image.height) or [], reverse=True)[:128]
+    colours = np.array([colour for _, colour in commonest], np.uint8)
+    colours[colours.min(axis=1) >= 248] = 255  # or Pillow may take one of these for the paper
     palette = Image.new("P", (1, 1))
-    palette.putpalette(np.array([colour for _, colour in commonest], np.uint8).tobytes())
+    palette.putpalette(colours.tobytes())
     return image.quantize(palette=palette, dither=Image.Dither.NONE)
 
 
