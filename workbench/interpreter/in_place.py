@@ -7,8 +7,12 @@ from workbench.ir.model import Block, Op, Value
 
 _UPDATES = ("tensor.insert", "tensor.insert_slice", "vector.transfer_write")
 _LOOPS = ("scf.for", "affine.for")
-_COPY_WHAT_THEY_READ = ("tensor.dim", "tensor.extract", "tensor.extract_slice")
-_COPY_WHAT_THEY_READ += ("vector.transfer_read",)
+_COPY_WHAT_THEY_READ = (
+    "tensor.dim",
+    "tensor.extract",
+    "tensor.extract_slice",
+    "vector.transfer_read",
+)
 _NEVER_PASS_ON = ("tensor.empty", "tensor.extract_slice", "arith.constant", "linalg.")
 
 

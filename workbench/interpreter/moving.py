@@ -60,7 +60,7 @@ def moved(move: Callable[..., Any], *values: Any) -> Any:
 
 def shape_of(value: Any, rank: int) -> tuple[int, ...]:
     """The sizes of a value's own axes."""
-    shape = np.shape(split(value)[0])
+    shape: tuple[int, ...] = np.shape(split(value)[0])
     return shape[len(shape) - rank :]
 
 

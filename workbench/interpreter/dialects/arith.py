@@ -14,6 +14,7 @@ from workbench.interpreter.definitions import DEFINITIONS, Meaning, elementwise,
 from workbench.interpreter.numeric import floats, integers
 from workbench.interpreter.numeric.integers import (
     Binary,
+    Reader,
     reading,
     signed,
     unsigned,
@@ -25,8 +26,6 @@ from workbench.interpreter.values import Undefined, both, expand, marked, rank_o
 from workbench.ir.attributes import Elements
 from workbench.ir.syntax import body_of, integers_in
 from workbench.ir.types import IntegerType, element_of
-
-Reader = Callable[[Any, int], Any]
 
 
 def alias(dialect: str, of: str, **names: str) -> None:
@@ -75,11 +74,14 @@ def _wrapping(function: Binary, op: Site) -> Meaning:
     plain, width = reading(signed, function, op.type), width_of(op.type)
     if not (readers := overflow_readers(op)):
         return plain
+    only_signed = readers == [signed] and width > 1
 
     def checked(a: Any, b: Any) -> Any:
         result, wrong = plain(a, b), np.False_
+        if only_signed and not result.ndim and function(int(a), int(b)) == int(result):
+            return result
         for read in readers:
-            wrong |= integers.overflows(function, *(read(x, width) for x in (a, b, result)), width)
+            wrong |= integers.overflows(read, function, a, b, result, width)
         return poisoned(op, result, wrong, "overflows")
 
     return checked
@@ -109,7 +111,7 @@ def _shifting(read: Reader, function: Binary, op: Site) -> Meaning:
 
     def run(value: Any, count: Any) -> Any:
         result, amount = shift(value, count), unsigned(count, width)
-        if np.any(far := amount >= width):
+        if (far := amount >= width) is not np.False_ and np.any(far):
             return poisoned(op, result, far, f"shifts by {width} or more")
         lost = np.False_
         for reader in readers:
@@ -239,7 +241,7 @@ def cmpi(op: Site) -> Meaning:
 
 @elementwise("arith.cmpf")
 def cmpf(op: Site) -> Meaning:
-    number = op.attributes["predicate"]
+    number: int = op.attributes["predicate"]
     if number < len(_FLOAT_PREDICATES):
         return _FLOAT_PREDICATES[number]
     # ueq is not one, ugt is not ole, and so on.

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from workbench.interpreter.definitions import Meaning, elementwise
-from workbench.interpreter.dialects.arith import Reader, overflow_readers, poisoned
+from workbench.interpreter.dialects.arith import overflow_readers, poisoned
 from workbench.interpreter.numeric import floats
-from workbench.interpreter.numeric.integers import signed, unsigned, width_of, wrapped
+from workbench.interpreter.numeric.integers import Reader, signed, unsigned, width_of, wrapped
 from workbench.interpreter.site import Site
 from workbench.interpreter.values import bits, widened
 from workbench.ir.types import IntegerType, Type, dtype_of, element_of

@@ -33,6 +33,9 @@ def cast(op: Site) -> Meaning:
     sources, targets = op.operand_types, op.result_types
     if sources == targets or {type_.text for type_ in sources + targets} == {"index", "i64"}:
         return lambda *values: values
+    if len(sources) == len(targets) == 1 and {sources[0].text, op.type.text} == {"index", "i32"}:
+        resize = op.dtype.type
+        return lambda x: (through(resize, x) if type(x) is Undefined else resize(x),)
 
     def run(*values: Any) -> Sequence[Any]:
         types = sources

@@ -9,6 +9,7 @@ import numpy as np
 from workbench.interpreter.definitions import Meaning, Region, define, prepare, yields
 from workbench.interpreter.dialects.linalg_nest import Nest
 from workbench.interpreter.dialects.tensor import as_read, sizes_of
+from workbench.interpreter.moving import moved
 from workbench.interpreter.numeric import floats
 from workbench.interpreter.numeric.reductions import combiner, tainted
 from workbench.interpreter.place import MemRef
@@ -95,7 +96,10 @@ def structured(op: Site) -> Meaning:
         shapes = [shape_of_operand(op, operand, at) for at, operand in enumerate(operands)]
         sizes, outputs = nest.loop_sizes(shapes), operands[nest.inputs :]
         if 0 in sizes:
-            return [output for output in outputs if not isinstance(output, MemRef)]
+            # As views, since `in_place` counts on no linalg op returning its very operand.
+            return [
+                moved(lambda array: array[...], x) for x in outputs if not isinstance(x, MemRef)
+            ]
         values = [
             elements_of(op, operand, at)
             if nest.reads[at]

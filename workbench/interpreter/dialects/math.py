@@ -1,4 +1,4 @@
-"""Elementary functions. They are computed in f64 and rounded once."""
+"""Elementary functions, and other ops of one float or integer."""
 
 from functools import partial
 from importlib import import_module

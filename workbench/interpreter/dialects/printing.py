@@ -74,7 +74,7 @@ def print_for_each_thread(op: Site, text_of: Meaning, *values: Any, rank: int = 
 
 @prepare("vector.print", carries=True)
 def print_(op: Site) -> Meaning:
-    end = op.attributes.get("stringLiteral", _PUNCTUATION[op.attributes["punctuation"].word])
+    end: str = op.attributes.get("stringLiteral", _PUNCTUATION[op.attributes["punctuation"].word])
     if not op.operand_types:
         return partial(print_for_each_thread, op, lambda: end)
     type_ = op.operand_types[0]

@@ -112,7 +112,7 @@ def extract_slice(op: Site) -> Meaning:
             if part.box is None:
                 piece = taken(tensor, rank, indices, rank)
             else:
-                piece = np.asarray(tensor)[..., *part.box]
+                piece = tensor[..., *part.box]
                 # An update may still write to a tensor that it made, but never to a view.
                 piece = piece.copy() if tensor.base is None else piece
             return reshape(piece, rank, [part.sizes[dim] for dim in kept])

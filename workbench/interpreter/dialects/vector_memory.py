@@ -40,8 +40,8 @@ class Transfer:
         mask = self.op.defined(given[0], len(self.used) or 1) if given else enclosing_mask(self.op)
         if mask is None:
             return None
-        axes = [self.dims.index(dim) for dim in self.used] or [None]
-        return spread(mask, axes, len(self.shape) + self.cell)
+        axes: list[int | None] = [self.dims.index(dim) for dim in self.used]
+        return spread(mask, axes or [None], len(self.shape) + self.cell)
 
     def place(self, memref: MemRef, starts: Sequence[Any]) -> Place:
         return memref.block(starts, self.shape, self.dims, self.clip)
@@ -60,8 +60,8 @@ class Transfer:
         for axis, dim in enumerate(self.dims):
             if dim is not None:
                 indices[dim] = indices[dim] + along(self.shape[axis], axis, own)
-            if dim in self.clip:
-                mask = both(mask, (indices[dim] >= 0) & (indices[dim] < sizes[dim]))
+        for dim in self.clip:
+            mask = both(mask, (indices[dim] >= 0) & (indices[dim] < sizes[dim]))
         check_inside(self.op, verb, indices, sizes, own, mask)
         return indices, mask
 

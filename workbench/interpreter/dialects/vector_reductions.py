@@ -38,7 +38,7 @@ def reduced(combine: Combiner, vector: Any, axes: Sequence[int], start: Any, mas
         vector = select(mask, vector, combine.identity, 0)
     axes = tuple(axes)
     start = rearranged(start, lambda array: np.expand_dims(array, axes))
-    total = combine.reduce(*_with_as_many_axes(vector, start)[:1], axes, start)
+    total = combine.reduce(_with_as_many_axes(vector, start)[0], axes, start)
     return rearranged(total, lambda array: np.squeeze(array, axes)[()])
 
 

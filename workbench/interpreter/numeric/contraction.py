@@ -18,6 +18,8 @@ from workbench.ir.types import Type
 
 _MOST_COPIED = 2**22
 """Overlapping windows are spelled out for BLAS in pieces of about this many elements."""
+_MOST_PRODUCTS = 2**34
+"""In one call of BLAS, during which nothing sees a timeout or an interrupt."""
 
 
 def sum_of_products(
@@ -73,17 +75,18 @@ def _in_pieces(
 ) -> Any:
     large = max(a, b, key=np.size)
     free = [axis for axis, size in enumerate(large.shape) if size > 1 and axis not in axes]
-    if not free or large.size <= _MOST_COPIED or not _overlaps_itself(large):
+    pieces = math.prod(np.broadcast_shapes(a.shape, b.shape)) // _MOST_PRODUCTS
+    if _overlaps_itself(large):
+        pieces = max(pieces, large.size // _MOST_COPIED)
+    if not free or pieces < 2:
         tick()
         return _multiplied(np.asarray(a, dtype), np.asarray(b, dtype), axes)
     size = large.shape[free[0]]
-    length = max(size * _MOST_COPIED // large.size, 1)
-    parts = [
-        _in_pieces(
-            *(part_along(x, free[0], slice(at, at + length)) for x in (a, b)), axes, tick, dtype
-        )
-        for at in range(0, size, length)
-    ]
+    length = max(size // pieces, 1)
+    parts = []
+    for at in range(0, size, length):
+        left, right = (part_along(x, free[0], slice(at, at + length)) for x in (a, b))
+        parts.append(_in_pieces(left, right, axes, tick, dtype))
     return np.concatenate(parts, free[0])
 
 

@@ -13,6 +13,8 @@ from workbench.interpreter.values import bits, wrap
 from workbench.ir.types import ComplexType, FloatType, IntegerType, Type, element_of
 
 Binary = Callable[[Any, Any], Any]
+Reader = Callable[[Any, int], Any]
+"""`signed` or `unsigned`."""
 
 
 def width_of(type_: Type) -> int:
@@ -48,9 +50,7 @@ def wrapped(value: Any, type_: Type) -> Any:
     return np.asarray(value).astype(object) if width > 64 else wrap(value, type_)
 
 
-def reading(
-    read: Callable[[Any, int], Any], function: Callable[..., Any], type_: Type
-) -> Callable[..., Any]:
+def reading(read: Reader, function: Callable[..., Any], type_: Type) -> Callable[..., Any]:
     """`function` on operands that are read as `signed` or `unsigned`, wrapped to the type."""
     width = width_of(type_)
     if read is signed and width in (8, 16, 32, 64):
@@ -58,8 +58,9 @@ def reading(
     return lambda *operands: wrapped(function(*(read(x, width) for x in operands)), type_)
 
 
-def overflows(function: Binary, a: Any, b: Any, result: Any, width: int) -> Any:
-    """Whether `result` lost something of `function(a, b)`; all three are read the same way."""
+def overflows(read: Reader, function: Binary, a: Any, b: Any, result: Any, width: int) -> Any:
+    """Whether `result` lost something of `function(a, b)`."""
+    a, b, result = (read(x, width) for x in (a, b, result))
     if not result.ndim:
         return np.bool_(function(int(a), int(b)) != int(result))
     # Wrapping is off by a multiple of 2**width, far more than a float's own error.

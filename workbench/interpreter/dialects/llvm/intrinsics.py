@@ -10,13 +10,20 @@ import numpy as np
 
 from workbench.interpreter.definitions import DEFINITIONS, Meaning, define, elementwise, prepare
 from workbench.interpreter.dialects import math, vector
-from workbench.interpreter.dialects.arith import Reader, alias, poisoned
+from workbench.interpreter.dialects.arith import alias, poisoned
 from workbench.interpreter.dialects.llvm import values  # noqa: F401  (defines what vp.* masks)
 from workbench.interpreter.dialects.vector_reductions import reduced
 from workbench.interpreter.moving import fresh, moves
 from workbench.interpreter.numeric import floats, integers
 from workbench.interpreter.numeric.contraction import sum_of_products
-from workbench.interpreter.numeric.integers import Binary, signed, unsigned, width_of, wrapped
+from workbench.interpreter.numeric.integers import (
+    Binary,
+    Reader,
+    signed,
+    unsigned,
+    width_of,
+    wrapped,
+)
 from workbench.interpreter.numeric.reductions import combiner
 from workbench.interpreter.site import Site
 from workbench.interpreter.undefined import guarded, through
@@ -133,7 +140,7 @@ def pair(name: str, function: Meaning) -> None:
 def _with_overflow(read: Reader, function: Binary, op: Site, a: Any, b: Any) -> tuple[Any, Any]:
     type_, width = op.operand_types[0], width_of(op.operand_types[0])
     result = integers.reading(signed, function, type_)(a, b)
-    return result, integers.overflows(function, *(read(x, width) for x in (a, b, result)), width)
+    return result, integers.overflows(read, function, a, b, result, width)
 
 
 def _exactly(read: Reader, function: Meaning, op: Site, saturates: bool = False) -> Meaning:
@@ -216,7 +223,11 @@ def _enabled(op: Site, mask: Any, length: Any) -> Any:
     return mask & (np.arange(mask.shape[-1]) < expand(op.defined(length), 1))
 
 
-@define(*(f"llvm.intr.vp.reduce.{name}" for name in _REDUCTIONS), carries=True, rounds=True)
+@define(
+    *(f"llvm.intr.vp.reduce.{name}" for name in _REDUCTIONS if not name.endswith("imum")),
+    carries=True,
+    rounds=True,
+)
 def predicated_reduce(op: Site, start: Any, source: Any, mask: Any, length: Any) -> Any:
     combine = combiner(_REDUCTIONS[op.name.rpartition(".")[2]], op.type)
     return reduced(combine, source, [-1], start, _enabled(op, mask, length))

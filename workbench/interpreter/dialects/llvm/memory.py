@@ -1,4 +1,4 @@
-"""Addresses, loads and stores, the stack, and globals."""
+"""Addresses, loads and stores, atomics and the stack."""
 
 import math
 from collections.abc import Callable
@@ -7,14 +7,10 @@ from typing import Any
 import numpy as np
 
 from workbench.interpreter import access, atomics, spills
-from workbench.interpreter.buffers import allocation_of
 from workbench.interpreter.definitions import Meaning, define, prepare
-from workbench.interpreter.dialects.llvm.calls import function_address
 from workbench.interpreter.dialects.llvm.layout import Layout, layout_of, plain_type
-from workbench.interpreter.dialects.llvm.values import constant_of
 from workbench.interpreter.dialects.vector import bits_as
 from workbench.interpreter.dialects.vector_memory import packed_positions
-from workbench.interpreter.entry import lookup
 from workbench.interpreter.kernels import scoped_memref
 from workbench.interpreter.moving import moved
 from workbench.interpreter.numeric import floats
@@ -23,8 +19,6 @@ from workbench.interpreter.place import Place, integer, space_of
 from workbench.interpreter.scalar_access import pointer_loader, pointer_storer
 from workbench.interpreter.site import Site
 from workbench.interpreter.values import Aggregate, bits, expand, rank_of, select
-from workbench.ir.attributes import Elements
-from workbench.ir.model import Op
 from workbench.ir.syntax import integers_in
 from workbench.ir.types import IntegerType, MemRefType, Type, dtype_of, element_of
 
@@ -273,56 +267,3 @@ def cmpxchg(op: Site, address: Any, expected: Any, new: Any) -> Aggregate:
     place = Place(address, new.dtype, space=_space(op, 0))
     old = atomics.update(op, place, lambda old, a, b: np.where(old == a, b, old), expected, new)
     return Aggregate((old, old == expected), (0, 0))
-
-
-@prepare("llvm.mlir.addressof", effects=True)
-def addressof(op: Site) -> Meaning:
-    machine, target = op.machine, lookup(op.ir, op.attributes["global_name"])
-    if target is None or target.name not in ("llvm.func", "llvm.mlir.global"):
-        op.unsupported("it names neither a function nor a global")
-    if target.name == "llvm.func":
-        address = function_address(op, target)
-        return lambda: address
-    layout, name = layout_of(target.attributes["global_type"]), f"@{target.symbol}"
-    space, initialize = target.attributes.get("addr_space"), _initializer(op, target, layout)
-
-    def run() -> Any:
-        if machine.threads and space_of(space) == "workgroup":
-            size = layout.size or machine.state.get("dynamic shared bytes", 0)
-            owner = target if layout.size else "dynamic"
-            return np.int64(
-                scoped_memref(op, owner, name, raw_memref_type(size, 3), [size]).address
-            )
-        if target not in machine.state:
-            type_ = raw_memref_type(layout.size, space)
-            buffer = machine.memory.allocate_memref(op, name, type_, [layout.size])
-            machine.state[target] = np.int64(buffer.address)
-            allocation = allocation_of(op, buffer)
-            initialize(allocation)
-            allocation.constant = "constant" in target.attributes
-        return machine.state[target]
-
-    return run
-
-
-def _initializer(op: Site, declaration: Op, layout: Layout) -> Callable[[Any], None]:
-    value, ops = declaration.attributes.get("value"), list(declaration.children())
-    only = ops[0].name if len(ops) == 2 else None
-    if only == "llvm.mlir.zero":
-        value = np.zeros((), layout.dtype)
-    elif isinstance(value, str):
-        value = np.frombuffer(value.encode(errors="surrogateescape"), np.int8)
-    elif isinstance(value, Elements) and value.array().nbytes == layout.size:
-        value = value.array().ravel()
-    elif value is not None or (ops and only not in ("llvm.mlir.undef", "llvm.mlir.poison")):
-        made = op.machine.function(declaration) if ops else None
-        constant = None if ops else constant_of(op, layout, value)
-        write = storer(op, layout, None)
-        return lambda memory: write(made()[0] if made else constant, np.int64(memory.base))
-
-    def fill(allocation: Any) -> None:
-        if value is not None and layout.size:
-            allocation.adapt(value.dtype, 0)
-            allocation.fill(value)
-
-    return fill
