@@ -48,6 +48,11 @@ def test_the_callers_arrays_are_never_written(write, large, monkeypatch):
     assert (result.args[0] == np.where((FLOATS == 4) | ("memset" in write), -1, FLOATS)).all()
 
 
+def test_an_entry_takes_and_returns_only_what_numpy_can_hold():
+    with pytest.raises(Unsupported, match=r"line 2: @main cannot be the entry.*i128"):
+        run(host("", "%n = arith.constant 1 : i128\n return %n : i128", "i128"))
+
+
 def test_the_entry_is_main_or_the_only_one_that_nothing_calls():
     def functions(*names):
         return "\n".join(

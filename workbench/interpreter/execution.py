@@ -18,7 +18,7 @@ from workbench.interpreter.buffers import (
     uninitialized_cause,
     view_of,
 )
-from workbench.interpreter.convention import checked_arguments, convention_of
+from workbench.interpreter.convention import Convention, checked_arguments, convention_of
 from workbench.interpreter.entry import own_signature
 from workbench.interpreter.kernels import launch_function
 from workbench.interpreter.launch import is_kernel, launch_of
@@ -28,7 +28,7 @@ from workbench.interpreter.request import RunRequest, Unsupported
 from workbench.interpreter.result import Finished, Run, Trap
 from workbench.interpreter.site import Site
 from workbench.interpreter.values import Undefined, split
-from workbench.ir.types import MemRefType, TensorType, Type
+from workbench.ir.types import MemRefType, TensorType, Type, dtype_of
 from workbench.lowering.stage import Stage
 
 _PYTHON_FRAMES = 8000
@@ -38,6 +38,7 @@ class Execution:
     def __init__(self, stage: Stage, request: RunRequest) -> None:
         self.convention = convention_of(stage, request.entry)
         self.function = self.convention.function
+        _require_plain_signature(self.convention)
         self.args = checked_arguments(self.function.symbol, self.convention.original, request.args)
         self.machine = Machine(stage, request)
         self.buffers: dict[tuple[str, int], MemRef] = {}
@@ -180,6 +181,19 @@ class Execution:
             title = f"{'argument' if key[0] == 'arg' else 'result'} {key[1]}"
             self.machine.report(replace(cause, message=f"{cause.message} It reaches {title}."))
         return np.asarray(data) if isinstance(type_, MemRefType | TensorType) else data
+
+
+def _require_plain_signature(convention: Convention) -> None:
+    function = convention.function
+    for type_ in (*convention.original.inputs, *convention.original.results):
+        try:
+            if not type_.text.startswith("!llvm.ptr"):
+                dtype_of(type_)
+        except WorkbenchError as error:
+            message = (
+                f"line {function.line}: @{function.symbol} cannot be the entry. {error.message}"
+            )
+            raise Unsupported(message, function.line) from None
 
 
 def _handed_back(given: Any) -> Any:

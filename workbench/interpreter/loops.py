@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from workbench.interpreter.definitions import Region
+from workbench.interpreter.entry import FUNCTIONS
 from workbench.interpreter.independence import BatchPlan, plan_batch
 from workbench.interpreter.site import Site
 from workbench.interpreter.values import both, rank_of, select, wrap
@@ -34,6 +35,8 @@ def counted_loop(op: Site, unsigned: bool = False) -> Loop:
     plan = plan_batch(op, [counter]) if native and not arguments else None
     ranks = [rank_of(argument.type) for argument in arguments]
 
+    outermost = _is_outermost(op)
+
     def number(value: Any) -> Any:
         if isinstance(value, np.ndarray) and value.ndim:
             value = value.astype(np.int64)
@@ -50,6 +53,8 @@ def counted_loop(op: Site, unsigned: bool = False) -> Loop:
         if plan and batched(op, plan, body, [range(lower, upper, step)], dtype):
             return ()
         for at in range(lower, upper, step):
+            if outermost and not machine.shape:
+                machine.progress = (at - lower) / (upper - lower)
             carried = body(typed(at), *carried)
             if monotonic() > machine.next_tick:
                 machine.tick(op.ir)
@@ -69,6 +74,11 @@ def counted_loop(op: Site, unsigned: bool = False) -> Loop:
         return tuple(carried)
 
     return loop
+
+
+def _is_outermost(op: Site) -> bool:
+    """Only such a loop's share of iterations says how far the run has come."""
+    return op.ir.parent is not None and op.ir.parent.name in FUNCTIONS
 
 
 def merged(mask: Any, new: Sequence[Any], old: Sequence[Any], ranks: Sequence[int]) -> list[Any]:
@@ -103,7 +113,7 @@ def batched(
         return False
     # Most of the batch is left to the loops inside, which tend to run along rows.
     size = min(room, max(room // inner_parallel, plan.least_batch))
-    outermost = not machine.shape
+    outermost = _is_outermost(op) and not machine.shape
     for first in range(0, count, size):
         numbers = np.arange(first, min(first + size, count)).reshape(-1, *[1] * len(machine.shape))
         indices = np.unravel_index(numbers, [len(each) for each in ranges])
