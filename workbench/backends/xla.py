@@ -81,7 +81,7 @@ def _entry_and_arguments(stage: Stage, request: RunRequest) -> tuple[Op, list[An
     for op in stage.snapshot.module.walk():
         target = op.attributes.get("call_target_name", "")
         if target in request.externals or "_python_" in target:
-            message = f"line {op.line}: XLA cannot call Python for @{target}. Use the interpreter."
+            message = f"line {op.line}: only the interpreter can call Python for @{target}."
             raise Unsupported(message, op.line)
     return function, checked_arguments(function.symbol, signature, request.args)
 

@@ -51,9 +51,7 @@ class Measurements(Drawable):
         runs = {name: run_stage(s, self._request, self.on) for name, s in self._stages.items()}
         first = next(iter(runs.values()))
         self.variants = {
-            name: Measurement(
-                op_counts(self._stages[name]), run, not any(compare(first, run).differences)
-            )
+            name: Measurement(op_counts(self._stages[name]), run, compare(first, run).agree)
             for name, run in runs.items()
         }
 

@@ -5,17 +5,18 @@ from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
-from workbench.ir.model import Op
+from workbench.ir.model import Op, Value
 from workbench.passes.stablehlo.accesses import Access
 from workbench.passes.stablehlo.constants import splat_of
 from workbench.passes.stablehlo.editor import Editor
 from workbench.passes.stablehlo.forms import Form, cheapest_form, reread_sources
 from workbench.passes.stablehlo.gathers import table_entries
-from workbench.passes.stablehlo.last_writer import LastWriters, Link, Scratch
+from workbench.passes.stablehlo.last_writer import SCATTER, LastWriters, Link, Scratch
 from workbench.passes.stablehlo.reads import Read
 from workbench.passes.stablehlo.rewrite import ScratchPass
 from workbench.passes.stablehlo.tables import SMALL
 
+_FEW_STREAMS = 4
 # Costs are in elements copied.
 _ONE_OP = 256
 _SCATTER_FACTOR = 2
@@ -45,8 +46,9 @@ class ForwardScratch(ScratchPass):
 
     def rewrite(self, editor: Editor, writers: LastWriters) -> Iterator[tuple[Op, str]]:
         forms: dict[_Reader, Form] = {}
+        outgoing = _outgoing(writers.ops)
         for scratch in writers.scratches:
-            possible, staying = yield from _possible_forms(scratch, writers)
+            possible, staying = yield from _possible_forms(scratch, writers, outgoing)
             forms |= yield from _paying_forms(scratch, possible, staying)
         order = {op: place for place, op in enumerate(writers.ops)}
         for reader in sorted(forms, key=lambda each: order[each.op]):
@@ -55,8 +57,17 @@ class ForwardScratch(ScratchPass):
                 editor.replace(replaced, forms[reader].emit(editor), reader.uses)
 
 
+def _outgoing(ops: list[Op]) -> set[Value]:
+    """Values that reach a return without passing a scatter. XLA reads those across their rows."""
+    found: set[Value] = set()
+    for op in reversed(ops):
+        if op.name != SCATTER and (not op.results or not found.isdisjoint(op.results)):
+            found.update(op.operands)
+    return found
+
+
 def _possible_forms(
-    scratch: Scratch, writers: LastWriters
+    scratch: Scratch, writers: LastWriters, outgoing: set[Value]
 ) -> Generator[tuple[Op, str], None, tuple[dict[_Reader, Form], set[Link]]]:
     """Also gives the links that stay whatever is forwarded."""
     readers, forms, staying = [], {}, set()
@@ -69,8 +80,9 @@ def _possible_forms(
             else:
                 readers.append(outcome)
     reread = reread_sources(reader.read for reader in readers)
+    across = {reader for reader in readers if not reader.uses and reader.op.results[0] in outgoing}
     for reader in readers:
-        form = cheapest_form(reader.read, reread)
+        form = cheapest_form(reader.read, reread, reader in across and len(across) > _FEW_STREAMS)
         if form and form.entries <= reader.most_entries:
             forms[reader] = form
             continue

@@ -38,9 +38,11 @@ def history_block(history: ScratchHistory, scratch: int, step: int, read: int) -
             Choice("scratch", "Scratch", scratches, scratch) if len(scratches) > 1 else None,
             Slider("step", "Scatters so far", len(links), link.number, _name(link)),
         ),
-        _grid(history, scratch, link, readings[read] if readings else None),
         _obstacle(link),
-        _readings(readings, read) if readings else Text("No gather reads it here.", "muted"),
+        Row(
+            _grid(history, scratch, link, readings[read] if readings else None),
+            _readings(readings, read) if readings else Text("No gather reads it here.", "muted"),
+        ),
     )
 
 

@@ -105,6 +105,11 @@ class Editor:
 
     def literal(self, values: Table, shape: Shape, element: Any) -> Native:
         """`values` has that shape, or is a single number."""
+        if values.dtype.kind == "c":  # jaxlib's bindings cannot hold a dense complex attribute
+            parts = [
+                self.literal(x, shape, element.element_type) for x in (values.real, values.imag)
+            ]
+            return self.make("complex", parts, shape, element)
         if values.dtype.kind in "biu":
             text = str(values.item() if values.size == 1 else values.tolist()).lower()
         else:

@@ -51,7 +51,7 @@ def reread_sources(reads: Iterable[Read]) -> set[Value]:
     }
 
 
-def cheapest_form(read: Read, reread: Set[Value]) -> Form | None:
+def cheapest_form(read: Read, reread: Set[Value], spaced: bool) -> Form | None:
     """`None` if no form keeps a source in `reread` from being computed over again."""
     core = read.without_repeats()
     several, repeats = len(read.sources) > 1, core.shape != read.shape
@@ -63,7 +63,7 @@ def cheapest_form(read: Read, reread: Set[Value]) -> Form | None:
     recomputes = overlaps or ((several or repeats) and any(map(_is_computed, values)))
     if sliced and not recomputes and len(values) < 2:
         return sliced
-    pool = Pool(core, reread)
+    pool = Pool(core, reread, spaced)
     by_rows = max(pool.row, default=0) >= _LONG_ROW and pool.entries <= SMALL
     if overlaps and pool.entries > SMALL:
         return None

@@ -75,7 +75,3 @@ class ScratchHistory(Drawable):
         untracked = [(op, why) for op, why in self.unseen.items() if op.name == SCATTER]
         lines += [f"line {op.line}: this scatter is not tracked: {why}" for op, why in untracked]
         return "\n".join(lines) or "No tensor is written through scatters."
-
-
-def history_of(module: Op) -> ScratchHistory:
-    return ScratchHistory(module)

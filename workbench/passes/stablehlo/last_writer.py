@@ -235,7 +235,7 @@ class LastWriters:
     def _add_scatter(self, op: Op) -> None:
         count = len(op.results)
         if not all(map(_has_elements, op.operands + op.results)):
-            self.unseen[op] = "it has a dynamic or empty shape"
+            self.unseen[op] = "its shape is dynamic, empty or too large to track"
         elif any(op.operands[i].type != result.type for i, result in enumerate(op.results)):
             self.unseen[op] = "it changes the element type"
         elif (components := self._indices(op, op.operands[count])) is not None:
@@ -282,4 +282,4 @@ def _is_misread(start: Table) -> bool:
 
 
 def _has_elements(value: Value) -> bool:
-    return is_static(value) and 0 not in shape_of(value)
+    return is_static(value) and all(0 < size <= LARGEST for size in shape_of(value))

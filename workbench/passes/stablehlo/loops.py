@@ -12,8 +12,11 @@ from workbench.passes.building import (
     combined,
     compare,
     emit,
+    emit_grouped,
+    i64_array,
     index_value,
     is_used,
+    mixed_indices,
     producer,
     producer_name,
     replace,
@@ -21,6 +24,7 @@ from workbench.passes.building import (
 )
 from workbench.passes.stablehlo.dimensions import DimensionNumbers
 from workbench.passes.stablehlo.editor import Native
+from workbench.passes.stablehlo.tables import Shape
 
 
 def _make(name: str, operands: Sequence[Native], types: Sequence[Any] = ()) -> Any:
@@ -107,33 +111,87 @@ def _on_scalars(region: Any, arguments: Sequence[Native]) -> list[Native]:
     return results
 
 
+def _slicing(
+    name: str, tensors: Sequence[Native], at: Sequence[Any], row: Shape, type_: Any
+) -> Native:
+    """Of the last tensor: the row that lies along the positions that `at` leaves `None`."""
+    lengths = iter(row)
+    offsets, static = mixed_indices([0 if each is None else each for each in at])
+    return emit_grouped(
+        name,
+        [*([tensor] for tensor in tensors), offsets, [], []],
+        type_,
+        static_offsets=static,
+        static_sizes=i64_array([next(lengths) if each is None else 1 for each in at]),
+        static_strides=i64_array([1] * len(at)),
+    )
+
+
+def _combined_rows(combiner: Any, old: Sequence[Native], new: Sequence[Native]) -> list[Native]:
+    rank, count = old[0].type.rank, len(old)
+    identity = ir.AffineMapAttr.get(ir.AffineMap.get_identity(rank))
+    parallel = ir.Attribute.parse("#linalg.iterator_type<parallel>")
+    attributes = {
+        "indexing_maps": ir.ArrayAttr.get([identity] * 2 * count),
+        "iterator_types": ir.ArrayAttr.get([parallel] * rank),
+        "operandSegmentSizes": ir.DenseI32ArrayAttr.get([count, count]),
+    }
+    op = ir.Operation.create(
+        "linalg.generic", [x.type for x in old], [*new, *old], attributes, regions=1
+    )
+    body = op.regions[0].blocks.append(*(x.type.element_type for x in op.operands))
+    with ir.InsertionPoint(body):
+        scalars = list(body.arguments)
+        emit("linalg.yield", _on_scalars(combiner, scalars[count:] + scalars[:count]))
+    return list(op.results)
+
+
 def _scatter(op: Any) -> list[Native]:
-    """One update at a time, in order. Its indices are signed by now."""
+    """One update at a time, in order. Its indices are signed by now.
+
+    A window dimension that no index moves always fits, and is written as one row.
+    """
     numbers = DimensionNumbers.of(Op(op.name, AttributeExporter().attributes_of(op), 0, None))
     count, operands = len(op.results), list(op.operands)
     inputs, indices, updates = operands[:count], operands[count], operands[count + 1 :]
-    rank, axes, types = inputs[0].type.rank, updates[0].type.rank, [x.type for x in inputs]
+    rank, shape, types = inputs[0].type.rank, shape_of(updates[0]), [x.type for x in inputs]
+    windows = numbers.window_dimensions(rank)
+    in_row = [axis for d, axis in windows.items() if d not in numbers.index_map and shape[axis] > 1]
+    row = tuple(shape[axis] for axis in in_row)
+    looped = [axis for axis in range(len(shape)) if axis not in in_row]
 
-    def update(at: Sequence[Native], tensors: Sequence[Native]) -> list[Native]:
-        counted = numbers.window_dimensions(rank) | numbers.batching_dimensions(axes)
+    def row_of(tensor: Native, at: Sequence[Any]) -> Native:
+        type_ = ir.RankedTensorType.get(list(row), tensor.type.element_type)
+        return _slicing("tensor.extract_slice", [tensor], at, row, type_)
+
+    def write(tensors: Sequence[Native], place: list[Any], at: list[Any]) -> list[Native]:
+        if not row:
+            pairs = [*(_element(x, place) for x in tensors), *(_element(x, at) for x in updates)]
+            values = zip(tensors, _on_scalars(op.regions[0], pairs), strict=True)
+            return [_with(x, place, value) for x, value in values]
+        old, new = [row_of(x, place) for x in tensors], [row_of(x, at) for x in updates]
+        rows = zip(_combined_rows(op.regions[0], old, new), tensors, strict=True)
+        return [_slicing("tensor.insert_slice", [r, x], place, row, x.type) for r, x in rows]
+
+    def update(counters: Sequence[Native], tensors: Sequence[Native]) -> list[Native]:
+        at = list(map(dict(zip(looped, counters, strict=True)).get, range(len(shape))))
+        counted = windows | numbers.batching_dimensions(len(shape))
         place = [at[counted[d]] if d in counted else index_value(0) for d in range(rank)]
         for entry, dimension in enumerate(numbers.index_map):
-            vector = [at[axis] for axis in numbers.batch_axes(axes)]
+            vector = [at[axis] for axis in numbers.batch_axes(len(shape))]
             if len(vector) < indices.type.rank:
                 vector.insert(numbers.index_vector_dim, index_value(entry))
             start = _as_index(_element(indices, vector))
             place[dimension] = binary("arith.addi", start, place[dimension])
-
-        def write() -> list[Native]:
-            pairs = [*(_element(x, place) for x in tensors), *(_element(x, at) for x in updates)]
-            values = zip(_on_scalars(op.regions[0], pairs), tensors, strict=True)
-            return [_with(x, place, v) for v, x in values]
-
         # Compared as unsigned, a negative position is past the end.
         fits = [compare("ult", place[d], _size(inputs[0], d)) for d in numbers.index_map]
-        return _if(combined("arith.andi", fits), types, write, lambda: tensors) if fits else write()
+        if not fits:
+            return write(tensors, place, at)
+        return _if(
+            combined("arith.andi", fits), types, lambda: write(tensors, place, at), lambda: tensors
+        )
 
-    return _loops([_size(updates[0], axis) for axis in range(axes)], inputs, update)
+    return _loops([_size(updates[0], axis) for axis in looped], inputs, update)
 
 
 def _sort(op: Any) -> list[Native]:

@@ -27,6 +27,8 @@ from workbench.passes.stablehlo.tables import (
     zeros,
 )
 
+_ALIASING_LENGTH = 256
+_SPARE_COLUMNS = 16
 _SPARSE = 32
 """A source of which fewer than one row in this many is read gives the pool only those rows."""
 
@@ -60,8 +62,13 @@ class _Rows:
 
 
 class Pool:
-    def __init__(self, read: Read, reread: Set[Value]) -> None:
-        """Sources in `reread` are gathered whole first, so that XLA computes them only once."""
+    def __init__(self, read: Read, reread: Set[Value], spaced: bool) -> None:
+        """Sources in `reread` are gathered whole first, so that XLA computes them only once.
+
+        `spaced` keeps the rows from lying a power of two apart. Many such rows, read side by
+        side, fall into the same sets of the cache and evict each other.
+        """
+        self._spaced = spaced
         self.shape = read.shape
         axes = _carried_axes(read)
         self.row = tuple(read.shape[axis] for axis in axes)
@@ -80,7 +87,15 @@ class Pool:
 
     def emit(self, editor: Editor) -> Native:
         pool = editor.concatenate([rows.emit(editor, self.row) for rows in self._parts], 0)
-        return gather(editor, pool, self._coordinates, self.shape)
+        if not self._spaced or len(self.row) != 1 or self.row[0] % _ALIASING_LENGTH:
+            return gather(editor, pool, self._coordinates, self.shape)
+        # Longer rows, cut back afterwards. XLA would simplify a pad away.
+        spare = editor.slice(pool, [range(self.size // self.row[0]), range(_SPARE_COLUMNS)])
+        along = self._coordinates[1].shape.index(self.row[0])
+        shape = tuple(n + _SPARE_COLUMNS * (axis == along) for axis, n in enumerate(self.shape))
+        at = [self._coordinates[0], iota(shape, along)]
+        longer = gather(editor, editor.concatenate([pool, spare], 1), at, shape)
+        return editor.slice(longer, list(map(range, self.shape)))
 
 
 def _carried_axes(read: Read) -> list[int]:

@@ -26,11 +26,15 @@ class ScratchPass(Pass):
         """Makes its edits, and yields each op that it leaves alone with the reason."""
 
     def run(self, module: Any) -> list[Diagnostic]:
+        first: set[Diagnostic] | None = None
         while True:
             editor = Editor(module)
             writers = LastWriters(editor.module, self.folded_only)
             reasons = dict(self.rewrite(editor, writers)) | writers.unseen
+            left = filter(reasons.__contains__, writers.ops)
+            remarks = [editor.remark(op, f"left alone: {reasons[op]}") for op in left]
+            first = set(remarks) if first is None else first
             if not editor.changed:
-                left = (op for op in writers.ops if op in reasons)
-                return [editor.remark(op, f"left alone: {reasons[op]}") for op in left]
+                # What an earlier round made or moved was not left alone.
+                return [remark for remark in remarks if remark in first]
             editor.sweep()
