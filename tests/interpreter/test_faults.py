@@ -79,6 +79,17 @@ def test_using_what_was_never_written_blames_the_load(use):
     assert "memref.load %alloc[%c2]" in line
 
 
+def test_the_run_goes_on_as_if_unwritten_memory_held_zeros():
+    body = """%sum = scf.for %i = %c0 to %c3 step %c1 iter_args(%so_far = %v) -> i32 {
+        %ones = vector.broadcast %one : i32 to vector<2xi32>
+        %next = vector.reduction <add>, %ones, %so_far : vector<2xi32> into i32
+        scf.yield %next : i32
+      }
+      vector.print %sum : i32"""
+    result = run(host("", UNWRITTEN + body))
+    assert result.output == "6\n" and [fault.kind for fault in result.faults] == ["uninitialized"]
+
+
 def test_copying_what_was_never_written_is_fine():
     body = """memref.store %v, %m[%c3] : memref<4xi32>
       %no = arith.constant false

@@ -12,6 +12,7 @@ from workbench.interpreter.site import Site
 from workbench.interpreter.values import Undefined, bits, marked, rank_of, split
 
 # As floats and integers alike, these bytes are NaN or -1, and a large positive number.
+# As booleans they are true and false.
 _FILLS = (0xFF, 0x7B)
 
 
@@ -51,7 +52,7 @@ def through(function: Meaning, *operands: Any) -> Any:
     cause = next((value.cause for value in operands if isinstance(value, Undefined)), None)
     if cause is None:
         return function(*operands)
-    trials = [function(*(_filled(value, byte) for value in operands)) for byte in (0, *_FILLS)]
+    trials = [function(*(_filled(value, byte) for value in operands)) for byte in (None, *_FILLS)]
 
     def compare(first: Any, *others: Any) -> Any:
         data, where = split(first)
@@ -76,10 +77,10 @@ def _all_defined(op: Site, operands: Sequence[Any]) -> list[Any]:
     return [op.defined(value, rank_of(type_)) for value, type_ in pairs]
 
 
-def _filled(value: Any, byte: int) -> Any:
-    if not isinstance(value, Undefined):
-        return value
+def _filled(value: Any, byte: int | None) -> Any:
+    if byte is None or not isinstance(value, Undefined):
+        return split(value)[0]
     dtype = value.data.dtype
-    byte = min(byte, 1) if dtype.kind == "b" else byte
+    byte = byte >> 7 if dtype.kind == "b" else byte
     fill = np.full(dtype.itemsize, byte, np.uint8).view(dtype)[0]
     return np.where(value.where, fill, value.data)[()]
