@@ -50,9 +50,5 @@ def test_the_launcher_opens_the_course_map(lab):
     lab.page.locator(".jp-LauncherCard:visible", has_text="MLIR course").click()
     expect(lab.page.locator(".lm-TabBar-tab.jp-mod-current")).to_contain_text("00-map.ipynb")
     assert (lab.folder / "mlir-course" / "00-map.ipynb").is_file()
-    lab.page.evaluate("""async () => {
-      const panel = jupyterapp.shell.currentWidget;
-      await panel.sessionContext.ready;
-      await panel.sessionContext.shutdown();
-      panel.dispose();
-    }""")
+    status = "jupyterapp.shell.currentWidget.sessionContext.session?.kernel?.status"
+    lab.page.wait_for_function(f"{status} === 'idle'")  # until then it may take the focus back

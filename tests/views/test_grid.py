@@ -132,3 +132,7 @@ def test_flat_blocks_are_made_tall_enough_for_their_names():
     owners = np.arange(48).reshape(4, 2, 6, 1).repeat(32, axis=-1)
     names = [f"s{owner}" for owner in range(48)]
     assert set(names) <= set(texts_in(Grid(owners, "", scale="categories", names=names)))
+
+
+def test_a_small_mask_prints_whole():
+    assert repr(show(np.eye(16, dtype=bool), "diagonal")).count("#") == 16

@@ -82,3 +82,10 @@ def test_a_name_means_the_value_that_its_line_sees():
         for line in (4, 8)
     ]
     assert types == ["i32", "f32"]
+
+
+def test_the_text_form_tells_the_selection(trace):
+    assert "+ %1 = vector.step : vector<4xindex>" in repr(trace.view(stage=2))
+    told = repr(trace.view(stage=2, value="%21", grid=(1, 8, 1), workgroup=(0, 3, 0)))
+    for fact in ("Workgroup y: 3", "4608 + 384·i0", "4608 4609 4610", "1536 of 12288 cells"):
+        assert fact in told

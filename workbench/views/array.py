@@ -21,7 +21,8 @@ class Array(Drawable):
     grid: Grid
 
     def __repr__(self) -> str:
-        with np.printoptions(threshold=64, precision=4):
+        options: Any = {"formatter": {"bool": lambda bit: ".#"[int(bit)]}, "suppress": True}
+        with np.printoptions(threshold=256, precision=4, linewidth=140, **options):
             return f"{self.grid.title}\n{np.asarray(self.grid.values)}"
 
 

@@ -74,6 +74,8 @@ class Pane:
     """Whether its sub-stages show without being asked for."""
     keeps_clicks: ClassVar[bool] = False
     """Whether it stays open on a click that another pane claims."""
+    is_repeatable: ClassVar[bool] = False
+    """Whether it draws the same on every run, with no times, and so joins the text form."""
     fleeting: ClassVar[tuple[str, ...]] = ()
     """The controls that go back to their defaults when the selection moves."""
 

@@ -21,6 +21,7 @@ from workbench.views.blocks import Block
 from workbench.views.discovery import subclasses_in
 from workbench.views.outline import rows_of, verdict_of
 from workbench.views.pane import Pane, Selection
+from workbench.views.selection_text import changes_text, drawing_text
 from workbench.views.session import Session
 
 _REMEMBERED_DRAWINGS = 200
@@ -98,14 +99,26 @@ class Stepper(View[Any]):
             raise WorkbenchError(f"The stages are 0 to {count - 1}, not {value!r}.") from None
 
     def text(self) -> str:
-        """A trace's own text form prints every stage, which a long one must not wait for."""
         if self.session.trace is None or not self._is_long:
-            return super().text()
+            return "\n".join([super().text(), *self._selection_text()])
+        # A trace's own text form prints every stage, which a long one must not wait for.
         rows = enumerate(rows_of(self.session, ()))
         listed = [f"{index:>2}  {row['name']}  ({row['state']})" for index, row in rows]
         return "\n".join(
             [*listed, self.session.failure.message] if self.session.failure else listed
         )
+
+    def _selection_text(self) -> Iterator[str]:
+        stage, title, programs = self._state["stage"], self._state["pane"], self.session.programs
+        if self._starts_where_told and not title and 0 < stage < len(programs):
+            yield f"\nStage {stage}:"
+            yield from changes_text(programs[stage - 1].text, programs[stage].text) or ["no change"]
+        if title and self._pane(title).is_repeatable:
+            yield f"\n{title} at stage {stage}:"
+            try:
+                yield from drawing_text(self.picture())
+            except WorkbenchError as refusal:
+                yield refusal.message
 
     def picture(self, **_: Any) -> Block | None:
         """That of the open pane."""

@@ -16,6 +16,7 @@ from workbench.views.wire import encode
 
 _LARGEST_WORTH_PACKING = 2**20
 _LARGEST_OPENING = 40_000
+_LARGEST_SVG = 100_000
 
 
 class _State(traitlets.Any):
@@ -77,8 +78,11 @@ class ViewWidget(anywidget.AnyWidget):
         bundle, metadata = super()._repr_mimebundle_(**options) or ({}, {})
         bundle["text/plain"] = repr(self)
         with suppress(WorkbenchError):  # the widget itself shows the message
-            if png := picture_bytes(self.view.picture(**self.view.options), ".png"):
+            picture = self.view.picture(**self.view.options)
+            if png := picture_bytes(picture, ".png"):
                 bundle["image/png"] = png
+            elif (svg := picture_bytes(picture, ".svg")) and len(svg) <= _LARGEST_SVG:
+                bundle["image/svg+xml"] = svg.decode()
         return bundle, metadata
 
     def __repr__(self) -> str:

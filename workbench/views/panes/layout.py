@@ -26,6 +26,7 @@ class _Found(NamedTuple):
 class LayoutPane(Pane):
     title = "Layout"
     order = 10
+    is_repeatable = True
     fleeting = ("attribute", "shape")
 
     def applies(self) -> bool:

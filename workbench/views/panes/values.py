@@ -24,6 +24,7 @@ _LONGEST_LISTED_TEXT = 1_000_000
 class ValuesPane(Pane):
     title = "Values"
     order = 20
+    is_repeatable = True
     fleeting = ("cell",)
 
     def claims(self, at: Selection) -> bool:
