@@ -17,7 +17,7 @@ from workbench.ir.types import Type, dtype_of, scalar_type
 
 # In the order of LLVM's APFloat::Semantics.
 _SEMANTICS = """f16 bf16 f32 f64 f128 ppc ppc f8E5M2 f8E5M2FNUZ f8E4M3 f8E4M3FN f8E4M3FNUZ
-    f8E4M3B11FNUZ f8E3M4 tf32 f8E8M0FNU f6E2M3FN f6E3M2FN f4E2M1FN"""
+    f8E4M3B11FNUZ f8E3M4 tf32 f8E8M0FNU f6E3M2FN f6E2M3FN f4E2M1FN"""
 _WORD = scalar_type("i64")
 
 

@@ -109,7 +109,11 @@ def _shifting(read: Reader, function: Binary, op: Site) -> Meaning:
     shift, width = reading(read, function, op.type), width_of(op.type)
     readers = overflow_readers(op)
 
+    has_flags = bool(readers) or "isExact" in op.attributes
+
     def run(value: Any, count: Any) -> Any:
+        if not (has_flags or count.ndim) and 0 <= count < width:
+            return shift(value, count)
         result, amount = shift(value, count), unsigned(count, width)
         if (far := amount >= width) is not np.False_ and np.any(far):
             return poisoned(op, result, far, f"shifts by {width} or more")
@@ -127,10 +131,6 @@ def _plain(read: Reader, function: Binary, op: Site) -> Meaning:
     return reading(read, function, op.type)
 
 
-def _remainder(a: Any, b: Any) -> Any:
-    return a - integers.truncated_quotient(a, b) * b if a.dtype.kind == "O" else np.fmod(a, b)
-
-
 _INTEGER_OPS: dict[str, Callable[[Site], Meaning]] = {
     "addi": partial(_wrapping, operator.add),
     "subi": partial(_wrapping, operator.sub),
@@ -138,7 +138,7 @@ _INTEGER_OPS: dict[str, Callable[[Site], Meaning]] = {
     "divsi": partial(_dividing, signed, integers.truncated_quotient, can_overflow=True),
     "ceildivsi": partial(_dividing, signed, integers.ceiling_quotient, can_overflow=True),
     "floordivsi": partial(_dividing, signed, operator.floordiv, can_overflow=True),
-    "remsi": partial(_dividing, signed, _remainder),
+    "remsi": partial(_dividing, signed, integers.remainder),
     "divui": partial(_dividing, unsigned, operator.floordiv),
     "ceildivui": partial(_dividing, unsigned, integers.ceiling_quotient),
     "remui": partial(_dividing, unsigned, operator.mod),
@@ -149,7 +149,7 @@ _INTEGER_OPS: dict[str, Callable[[Site], Meaning]] = {
     "minsi": partial(_plain, signed, np.minimum),
     "maxui": partial(_plain, unsigned, np.maximum),
     "minui": partial(_plain, unsigned, np.minimum),
-    "xori": partial(_plain, signed, operator.xor),
+    "xori": lambda op: operator.xor,
 }
 for _name, _prepare in _INTEGER_OPS.items():
     elementwise(f"arith.{_name}")(_prepare)

@@ -8,11 +8,19 @@ import numpy as np
 from workbench.interpreter.definitions import Meaning, elementwise
 from workbench.interpreter.dialects.arith import overflow_readers, poisoned
 from workbench.interpreter.numeric import floats
-from workbench.interpreter.numeric.integers import Reader, signed, unsigned, width_of, wrapped
+from workbench.interpreter.numeric.integers import (
+    Reader,
+    signed,
+    unsigned,
+    width_of,
+    wrapped,
+    wrapper,
+)
 from workbench.interpreter.site import Site
 from workbench.interpreter.values import bits, widened
 from workbench.ir.types import IntegerType, Type, dtype_of, element_of
 
+_SCALARS_OF_C = ("i8", "i16", "i32", "i64", "f16", "f32", "f64")
 # In the order of arith's RoundingMode.
 _ROUNDING_MODES = (None, "downward", "upward", "toward_zero", "to_nearest_away")
 
@@ -20,12 +28,15 @@ _ROUNDING_MODES = (None, "downward", "upward", "toward_zero", "to_nearest_away")
 def _resize(read: Reader, op: Site) -> Meaning:
     before, after = width_of(op.operand_types[0]), width_of(op.type)
     readers = overflow_readers(op)
-    if read is signed and {before, after} <= {8, 16, 32, 64} and not readers:
-        dtype = op.dtype
-        return lambda value: value.astype(dtype, copy=False)
+    fitted = wrapper(op.type)
+    if before == after and dtype_of(op.operand_types[0]) == op.dtype:
+        return lambda value: value
+    if not readers:
+        is_as_held = (read is signed) == (before > 1)  # NumPy takes a true i1 for 1
+        return fitted if is_as_held else lambda value: fitted(read(value, before))
 
     def run(value: Any) -> Any:
-        result, lost = wrapped(read(value, before), op.type), np.False_
+        result, lost = fitted(read(value, before)), np.False_
         for reader in readers:
             lost |= reader(result, after) != reader(value, before)
         return poisoned(op, result, lost, "cuts off bits that its flags say are not there")
@@ -44,6 +55,8 @@ def to_float(op: Site) -> Meaning:
         return lambda value: floats.to_tf32(floats.rounded(value, dtype))
     if mode := _ROUNDING_MODES[op.attributes.get("roundingmode", 0)]:
         return partial(floats.rounded_toward, dtype=dtype, mode=mode)
+    if dtype in (np.float32, np.float64) and op.operand_types[0].text in _SCALARS_OF_C:
+        return dtype.type
     return partial(floats.rounded, dtype=dtype)
 
 
@@ -52,18 +65,22 @@ elementwise("arith.extf", exact=True)(to_float)
 
 def _from_integer(read: Reader, op: Site) -> Meaning:
     convert, width = to_float(op), width_of(op.operand_types[0])
-    return lambda value: convert(read(value, width))
+    return convert if read is signed and width > 1 else lambda x: convert(read(x, width))
 
 
 def _to_integer(is_signed: bool, op: Site) -> Meaning:
     width = width_of(op.type)
     least = -(2.0 ** (width - 1)) if is_signed else 0.0
-    holder = f"{'i' if is_signed else 'u'}{op.dtype.itemsize}"
+    holder, fitted = np.dtype(f"{'i' if is_signed else 'u'}{op.dtype.itemsize}"), wrapper(op.type)
 
     def run(value: Any) -> Any:
-        whole = np.trunc(widened(value))
+        value = widened(value)
+        ends = (value.min(initial=0), value.max(initial=0)) if value.ndim else (value, value)
+        if least <= float(ends[0]) and float(ends[1]) < least + 2.0**width:
+            return fitted(value.astype(holder) if value.ndim else holder.type(int(value)))
+        whole = np.trunc(value)
         wrong = ~((whole >= least) & (whole < least + 2.0**width))
-        result = wrapped(whole.astype(holder), op.type)
+        result = fitted(whole.astype(holder))
         return poisoned(op, result, wrong, f"gets a value that {element_of(op.type)} cannot hold")
 
     return run
@@ -94,6 +111,9 @@ def reinterpreted(value: Any, source: Type, target: Type) -> Any:
 def bitcast(op: Site) -> Meaning:
     if op.type.text.startswith("memref"):
         op.unsupported("it casts a memref")
+    if width_of(op.type) == 8 * op.dtype.itemsize == 8 * dtype_of(op.operand_types[0]).itemsize:
+        dtype = op.dtype
+        return lambda value: value.view(dtype)
     return partial(reinterpreted, source=op.operand_types[0], target=op.type)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from workbench.interpreter.numeric.integers import signed, width_of, wrapped
 from workbench.interpreter.numeric.reductions import (
+    FEW_TERMS,
     IN_ORDER_POINTS,
     combiner,
     sums_in_order,
@@ -29,7 +30,10 @@ def sum_of_products(
     left, right, first = (split(value)[0] for value in (a, b, start))
     add, shape = combiner("add", type_), np.broadcast_shapes(left.shape, right.shape)
     axes, points = sorted(axis % len(shape) for axis in axes), math.prod(shape)
-    in_order = not add.is_integer and sums_in_order(left.dtype, points)
+    # Where no element is used twice, as in a filter of one channel, BLAS has nothing to gain.
+    is_filter = points == max(left.size, right.size) and left.itemsize >= 4
+    is_filter = is_filter and math.prod(shape[axis] for axis in axes) <= FEW_TERMS
+    in_order = not add.is_integer and (is_filter or sums_in_order(left.dtype, points))
     if points <= IN_ORDER_POINTS:
         total = add.reduce(combiner("mul", type_)(left, right), axes, first)
     elif in_order:

@@ -55,8 +55,11 @@ def in_double(function: Callable[..., Any], dtype: np.dtype[Any]) -> Callable[..
 
     Large arrays take NumPy's f32 code, which is up to ten times as fast and within 4 ulp.
     """
+    is_single = dtype == np.float32
 
     def run(*operands: Any) -> Any:
+        if is_single and len(operands) == 1 and not operands[0].ndim:
+            return np.float32(function(np.float64(operands[0])))
         is_large = operands[0].size > _LARGE_ELEMENTS
         working = np.float32 if is_large else np.float64
         return rounded(function(*(x.astype(working, copy=False) for x in operands)), dtype)[()]
@@ -118,6 +121,8 @@ def minimum_number(a: Any, b: Any) -> Any:
 
 def _with_ordered_zeros(result: Any, a: Any, b: Any, join: np.ufunc) -> Any:
     tied = a == b
+    if tied.size > _CACHED_ELEMENTS and tied.any():
+        tied &= bits(a) != bits(b)
     if not (tied.any() if tied.ndim else tied):
         return result
     return np.where(tied, join(bits(a), bits(b)).view(result.dtype), result)[()]

@@ -5,16 +5,19 @@ ints. They can be computed with, but not stored or returned.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from workbench.interpreter.values import bits, wrap
-from workbench.ir.types import ComplexType, FloatType, IntegerType, Type, element_of
+from workbench.ir.types import ComplexType, FloatType, IntegerType, Type, dtype_of, element_of
 
 Binary = Callable[[Any, Any], Any]
 Reader = Callable[[Any, int], Any]
 """`signed` or `unsigned`."""
+
+_UNSIGNED = {1: np.uint8, 2: np.uint16, 4: np.uint32, 8: np.uint64}
 
 
 def width_of(type_: Type) -> int:
@@ -35,6 +38,8 @@ def signed(value: Any, width: int) -> Any:
 def unsigned(value: Any, width: int) -> Any:
     if width > 64:
         return np.asarray(value % 2**width, object)
+    if isinstance(value, np.integer):
+        return _UNSIGNED[value.itemsize](int(value) & (1 << width) - 1)
     pattern = bits(value)
     return (pattern if width == 8 * pattern.itemsize else pattern & (2**width - 1))[()]
 
@@ -50,12 +55,29 @@ def wrapped(value: Any, type_: Type) -> Any:
     return np.asarray(value).astype(object) if width > 64 else wrap(value, type_)
 
 
+def wrapper(type_: Type) -> Callable[[Any], Any]:
+    """`wrapped` for one type, and quick on the scalars of a loop that runs one step at a time."""
+    width = width_of(type_)
+    if not 1 < width <= 64:
+        return partial(wrapped, type_=type_)
+    make, mask = dtype_of(type_).type, 2**width - 1
+    half = 0 if dtype_of(type_).kind == "u" else 2 ** (width - 1)
+
+    def wrap_one(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return make((int(value) + half & mask) - half)
+        return wrapped(value, type_)
+
+    return wrap_one
+
+
 def reading(read: Reader, function: Callable[..., Any], type_: Type) -> Callable[..., Any]:
     """`function` on operands that are read as `signed` or `unsigned`, wrapped to the type."""
     width = width_of(type_)
     if read is signed and width in (8, 16, 32, 64):
         return function
-    return lambda *operands: wrapped(function(*(read(x, width) for x in operands)), type_)
+    fitted = wrapper(type_)
+    return lambda *operands: fitted(function(*[read(x, width) for x in operands]))
 
 
 def overflows(read: Reader, function: Binary, a: Any, b: Any, result: Any, width: int) -> Any:
@@ -69,8 +91,14 @@ def overflows(read: Reader, function: Binary, a: Any, b: Any, result: Any, width
 
 
 def truncated_quotient(a: Any, b: Any) -> Any:
-    quotient, rest = a // b, a % b
-    return quotient + ((quotient < 0) & (rest != 0))
+    return (a - remainder(a, b)) // b if a.ndim or b.ndim or a < 0 or b < 0 else a // b
+
+
+def remainder(a: Any, b: Any) -> Any:
+    """With the sign of `a`."""
+    if a.dtype.kind == "O":
+        return np.sign(a) * (abs(a) % abs(b))
+    return np.fmod(a, b) if a.ndim or b.ndim or a < 0 or b < 0 else a % b
 
 
 def ceiling_quotient(a: Any, b: Any) -> Any:

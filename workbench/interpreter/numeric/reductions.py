@@ -17,8 +17,10 @@ from workbench.ir.types import IntegerType, Type, dtype_of, element_of
 IN_ORDER_POINTS = 2**16
 """Up to this size a float sum is taken from left to right, so that it has every bit of the one
 that compiled code gives. Larger ones are taken in NumPy's order, which is faster."""
-IN_ORDER_NARROW_POINTS = 2**28
+IN_ORDER_NARROW_POINTS = 2**24
 """The same for floats of 16 bits or fewer, where the order shows in the leading digits."""
+FEW_TERMS = 32
+"""As in a window: NumPy's own loop over so few is slower than a call for each."""
 _WIDE_ENOUGH_TO_LOOP = 256
 
 _UFUNCS: dict[str, np.ufunc] = {
@@ -95,16 +97,16 @@ class Combiner:
             return self(start, values)
         if self.is_integer:
             read = self._read(values)
-            return self(start, self._finished(ufunc.reduce(read, axes, read.dtype, keepdims=True)))
+            return self(start, self._finished(_reduced(ufunc, read, axes)))
         if self.kind in _EXTREMES:
             return self(start, self._extreme(widened(values), axes).astype(dtype, copy=False))
         if sums_in_order(dtype, values.size):
             return self._from_the_left(values, axes, start)
-        total = ufunc.reduce(widened(values), axes, keepdims=True, initial=widened(self.identity))
+        total = _reduced(ufunc, widened(values), axes)
         return ufunc(widened(start), total).astype(dtype, copy=False)
 
     def _extreme(self, values: Any, axes: tuple[int, ...]) -> Any:
-        result = _UFUNCS[self.kind].reduce(values, axes, keepdims=True)
+        result = _reduced(_UFUNCS[self.kind], values, axes)
         if result.all():
             return result
         better = values.dtype.type(-0.0 if self.kind.startswith("min") else 0.0)
@@ -132,6 +134,18 @@ class Combiner:
 
     def _finished(self, value: Any) -> Any:
         return wrapped(value, self.element) if self.is_integer else value
+
+
+def _reduced(ufunc: np.ufunc, values: Any, axes: tuple[int, ...]) -> Any:
+    counts = [values.shape[axis] for axis in axes]
+    if values.size <= IN_ORDER_POINTS or math.prod(counts) > FEW_TERMS:
+        return ufunc.reduce(values, axes, values.dtype, keepdims=True)
+    terms = np.moveaxis(values, axes, range(len(axes)))
+    first, *others = (terms[(*point, ...)] for point in np.ndindex(*counts))
+    total = first.copy()
+    for term in others:
+        ufunc(total, term, out=total)
+    return np.expand_dims(total, axes)
 
 
 @cache

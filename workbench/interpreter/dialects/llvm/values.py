@@ -1,5 +1,6 @@
 """Constants, casts, and the parts of vectors, structs and arrays. Arithmetic is arith's."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from workbench.interpreter import llvm_abi
 from workbench.interpreter.definitions import Meaning, define, elementwise, prepare
-from workbench.interpreter.dialects import arith_casts, vector  # noqa: F401
+from workbench.interpreter.dialects import arith_casts, vector
 from workbench.interpreter.dialects.arith import alias, wide_constant
 from workbench.interpreter.dialects.llvm.layout import Layout, layout_of, plain_type
 from workbench.interpreter.dialects.ub import lasting_poison
@@ -16,7 +17,7 @@ from workbench.interpreter.numeric.integers import unsigned, width_of, wrapped
 from workbench.interpreter.site import Site
 from workbench.interpreter.values import Aggregate, Undefined, rank_of, split
 from workbench.ir.attributes import Elements
-from workbench.ir.types import IntegerType
+from workbench.ir.types import IntegerType, dtype_of, scalar_type
 
 alias("llvm", "arith", **{name: f"{name}i" for name in ("add", "sub", "mul", "and", "or", "xor")})
 alias("llvm", "arith", **{f"f{n}": f"{n}f" for n in ("add", "sub", "mul", "div", "rem", "neg")})
@@ -44,6 +45,12 @@ def constant_of(op: Site, layout: Layout, value: Any) -> Any:
         return wrapped(int(value), layout.leaf)
     if layout.rank and width_of(layout.leaf) > 64:
         return wide_constant(value, layout.leaf)
+    if isinstance(value, float) and isinstance(layout.leaf, IntegerType):
+        # LLVM holds an 8-bit float as an integer, and only the text still says which float it is.
+        line = op.machine.stage.snapshot.text.splitlines()[op.line - 1]
+        if written := re.search(r" : (f\w+)\)", line):
+            type_ = scalar_type(written[1])
+            return arith_casts.reinterpreted(dtype_of(type_).type(value), type_, layout.leaf)
     if not isinstance(value, int | float) or isinstance(layout.leaf, IntegerType):
         op.unsupported(f"the constant {value} does not fit {layout.leaf}")
     return layout.dtype.type(value)
