@@ -22,6 +22,7 @@ SAVED = {
     "cr": CLEAN.replace("\n", "\r").encode(),
     "no-break spaces": CLEAN.replace(" ", "\u00a0").encode(),
     "zero-width": CLEAN.replace("%y", "\u200b%y").encode(),
+    "colour codes": CLEAN.replace("arith.addf", "\x1b[1;31marith.addf\x1b[0m").encode(),
     "fence": f"```mlir\n{CLEAN}```".encode(),
     "fence in prose": f"Try this:\n\n```sh\nls\n```\n```\n{CLEAN}```\nIt fails.".encode(),
     "unclosed fence": f"~~~\n{CLEAN}".encode(),

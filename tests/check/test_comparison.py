@@ -118,3 +118,26 @@ def test_runs_side_by_side_say_where_they_differ():
     beside = wb.compare(added=runs[0], subtracted=runs[1])
     assert (beside.agree, beside.largest_error, beside["added"]) == (False, 14, runs[0])
     assert "result 0[5] is -2, not 12 (1 of 64 elements differ)" in repr(beside)
+
+
+def test_a_huge_element_does_not_excuse_an_error_in_a_small_one():
+    twice = "%s = arith.addf %a, %b : T\n%r = arith.addf %s, %b : T"
+    a, b = np.full(64, 1e-3, np.float32), np.full(64, 1e-3, np.float32)
+    a[:8] = 1e9
+    once = elementwise("f32", "%r = arith.addf %a, %b : T")
+    assert verdict(elementwise("f32", twice), once, a, b) == "differs"
+
+
+def test_an_unrolled_sum_may_be_reordered():
+    def unrolled(factors):
+        lines = ["%s0 = arith.constant dense<0.0> : T"]
+        for n, factor in enumerate(factors):
+            lines += [
+                f"%k{n} = arith.constant dense<{factor}> : T",
+                f"%p{n} = arith.mulf %{'ab'[factor > 0]}, %k{n} : T",
+            ]
+            lines += [f"%s{n + 1} = arith.addf %s{n}, %p{n} : T"]
+        return elementwise("f32", "\n".join([*lines, f"%r = arith.negf %s{len(factors)} : T"]))
+
+    factors = np.random.default_rng(0).normal(size=200).round(3).tolist()
+    assert verdict(unrolled(factors), unrolled(sorted(factors))) == "same"

@@ -11,21 +11,33 @@ from workbench.ir.types import IntegerType, element_of
 _REDUCES = re.compile(
     r"matmul|matvec|vecmat|mmt4d|dot|contract|dpas|conv(_|olution)|pool|reduc|softmax|scan|fft"
 )
-_ADDS = re.compile(r"addf|subf|mulf|fma|fadd|fmul|outerproduct|atomic")
-_LOOPS = ("scf.for", "scf.while", "scf.parallel", "scf.forall", "affine.for", "affine.parallel")
+_ADDS = re.compile(r"addf|subf|mulf|fma|fadd|fmul|outerproduct|atomic|hlo\.(add|sub|mul)")
+_LOOPS = (
+    "stablehlo.while",
+    "stablehlo.scatter",
+    "scf.for",
+    "scf.while",
+    "scf.parallel",
+    "scf.forall",
+    "affine.for",
+    "affine.parallel",
+)
 
 
 def longest_sum(module: Op, dynamic_size: int) -> int:
     """`dynamic_size` stands in for the sizes and trip counts that only a run knows."""
     longest = 1
+    roundings: dict[Value, int] = {}  # on the longest way to each value, for unrolled sums
     for op in module.walk():
-        if op.successors:
+        if op.successors or "atomic" in op.name:
             longest = max(longest, dynamic_size)
+        depth = max((roundings.get(value, 0) for value in op.operands), default=0)
         is_float = any(not isinstance(element_of(v.type), IntegerType) for v in op.operands)
         if is_float and (_is_reduction(op) or _ADDS.search(op.name)):
             own = _terms(op, dynamic_size) if _is_reduction(op) else 1
-            trips = max(_trip_counts(op, dynamic_size), default=1)
-            longest = max(longest, own * trips, dynamic_size if "atomic" in op.name else 1)
+            depth += own
+            longest = max(longest, depth, own * max(_trip_counts(op, dynamic_size), default=1))
+        roundings.update(dict.fromkeys(op.results, depth))
     return longest
 
 

@@ -1,9 +1,11 @@
 """Runs every stage of a lowering and holds each against the input."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from workbench import limits
 from workbench.check.comparison import differences
 from workbench.check.report import Finding, Report
 from workbench.check.running import backends_in, request_of, run_stage, with_arguments
@@ -13,6 +15,8 @@ from workbench.interpreter.request import RunRequest, Unsupported
 from workbench.interpreter.result import Fault, Run
 from workbench.lowering.stage import Failure, Stage
 
+_PATIENCE_SECONDS = 5.0
+_PATIENCE_FACTOR = 20
 _RUN_GOES_ON = {"race", "uninitialized"}
 
 
@@ -54,17 +58,17 @@ class _Judge:
 
     def finding(self, stage: Stage) -> Finding:
         try:
-            run = run_stage(stage, self._request)
+            if self.reference is None:
+                self.reference = run_stage(stage, self._request)
+                self._tolerance = Tolerance(self.reference)
+                found = self._held_against_reference(self.reference)
+            else:
+                found = self._later_stage(stage, self.reference)
         except WorkbenchError as error:
             is_users_mistake = not isinstance(error, Unsupported) and _is_readable(stage)
             if is_users_mistake and self.reference is None:
                 raise
             return Finding("not run", error.message)
-        if self.reference is None:
-            self.reference, self._tolerance = run, Tolerance(run)
-        found = self._held_against_reference(run)
-        if found.is_bad and run.faults and run.faults[-1].kind == "timeout":
-            found = self._slow_or_endless(stage, found)
         for backend in self._backends:
             if found.mark == "same":
                 found = self._on(backend, stage, found)
@@ -77,17 +81,22 @@ class _Judge:
             return replace(interpreted, mark="not run", note=f"on {backend}: {error.message}")
         return replace(found, note=f"on {backend}: {found.note}") if found.is_bad else interpreted
 
-    def _slow_or_endless(self, stage: Stage, timed_out: Finding) -> Finding:
-        """A large op lowered to loops is slow to interpret, which is not the pass's fault."""
-        try:
-            run = run_stage(stage, self._request, "cpu")
-        except WorkbenchError:
-            return timed_out
-        if run.faults:
-            return timed_out
-        found = self._held_against_reference(run)
-        note = "ran on the cpu, since the interpreter ran out of time"
-        return replace(found, note=f"{found.note} ({note})" if found.note else note)
+    def _later_stage(self, stage: Stage, reference: Run) -> Finding:
+        """A large op lowered to branches is slow to interpret, which is not the pass's fault."""
+        patience = max(_PATIENCE_SECONDS, _PATIENCE_FACTOR * reference.run_seconds)
+        patience = self._request.timeout or min(patience, limits.RUN_SECONDS)
+        run = run_stage(stage, replace(self._request, timeout=patience))
+        if not _timed_out(run) or _timed_out(reference):
+            return self._held_against_reference(run)
+        with suppress(WorkbenchError):
+            compiled = run_stage(stage, replace(self._request, timeout=patience), "cpu")
+            if not compiled.faults:
+                found = self._held_against_reference(compiled)
+                note = "ran on the cpu, since it is slow to interpret"
+                return replace(found, note=f"{found.note} ({note})" if found.note else note)
+        if not self._request.timeout and patience < limits.RUN_SECONDS:
+            run = run_stage(stage, self._request)
+        return self._held_against_reference(run)
 
     def _held_against_reference(self, run: Run) -> Finding:
         reference = self.reference
@@ -116,3 +125,7 @@ def _is_garbage_passed_on(fault: Fault, reference: Run) -> bool:
     """A copy of bytes that were never written may be lowered to loads and stores of them."""
     is_at_exit = fault.kind == "uninitialized" and "It reaches " in fault.message
     return is_at_exit and bool(reference.undefined) and not reference.faults
+
+
+def _timed_out(run: Run) -> bool:
+    return any(fault.kind == "timeout" for fault in run.faults)

@@ -18,7 +18,7 @@ from workbench.ir.types import FLOAT_DTYPES
 _OWN_ROUNDINGS = 2
 _DYNAMIC_SIZE = 64
 _LARGEST_DRIFT = 1 / 32
-_NUDGED_RUNS = 4
+_NUDGED_RUNS = 6
 
 
 class Tolerance:
@@ -64,7 +64,7 @@ class Tolerance:
         allowed = _OWN_ROUNDINGS * (unit * size + float(precision.smallest_subnormal))
         if self._terms > 1:
             # Errors of a sum walk randomly, on the scale of its partial sums; equal terms drift.
-            typical = np.sqrt(np.mean(np.square(size))) if key[0] != "output" else 0
+            typical = _typical(size) if key[0] != "output" else 0
             allowed += 1.5 * unit * self._terms**0.5 * np.maximum(size, typical)
             allowed += min(unit * self._terms / 4, _LARGEST_DRIFT) * size
         return np.asarray(allowed)
@@ -102,3 +102,10 @@ class Tolerance:
         )
         runs = (run_stage(stage, each) for each in requests)
         return [outputs_of(run) for run in runs if not run.faults]
+
+
+def _typical(sizes: NDArray[Any]) -> float:
+    """Their root mean square, capped so that a few huge ones excuse nothing."""
+    if not (nonzero := sizes[sizes > 0]).size:
+        return 0.0
+    return float(min(np.sqrt(np.mean(nonzero**2)), 3 * np.quantile(nonzero, 0.25, method="lower")))

@@ -55,3 +55,12 @@ class Attempt(Drawable):
 
     def __repr__(self) -> str:
         return f"{'Right' if self.passed else 'Not yet'}: {self.message}"
+
+
+@dataclass(frozen=True)
+class LastStage(Drawable):
+    """Evidence: where a pipeline ended, with the lines of the ops that should be gone."""
+
+    text: str
+    unwanted_lines: list[int]
+    ops_by_dialect: dict[str, int]

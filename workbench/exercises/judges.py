@@ -1,5 +1,6 @@
 """Ways to judge an answer by running it. Each gives a function for `Exercise.judge`."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from workbench.check.running import request_of, with_arguments
-from workbench.exercises.base import Wrong
+from workbench.exercises.base import LastStage, Wrong
 from workbench.layouts import layout
 from workbench.loading import load
 from workbench.trace import Trace
@@ -97,12 +98,16 @@ def lowers(
             raise Wrong(trace.failure.message)
         if (report := trace.check(timeout=10, **launch)).verdict != "same":
             raise Wrong(report.summary.removeprefix("differs: "), report.side_by_side or report)
-        counts = trace[-1].op_counts
-        if left := [name for name in counts if counts[name] and name.startswith(tuple(without))]:
-            raise Wrong(f"the last stage still has {', '.join(sorted(left))}.", counts)
+        ops = list(trace[-1].module.walk())
+        left = [op for op in ops if op.name.startswith(tuple(without))]
+        dialects = Counter(op.name.partition(".")[0] for op in ops)
+        last = LastStage(trace[-1].text, [op.line for op in left], dialects)
+        if left:
+            names = ", ".join(sorted({op.name for op in left}))
+            raise Wrong(f"the last stage still has {names}.", last)
         for wanted in having:
-            if not any(counts[name] and name.startswith(wanted) for name in counts):
-                raise Wrong(f"the last stage has no {wanted} op.", counts)
+            if not any(op.name.startswith(wanted) for op in ops):
+                raise Wrong(f"the last stage has no {wanted} op.", last)
         return "it reaches the goal, and every stage gives the input's answer."
 
     return judge

@@ -10,6 +10,7 @@ _ODD_SPACE = "\u00a0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\f\v"
 _INVISIBLE = "\u00ad\u200b-\u200f\u2060\ufeff\x1a"
 _ODD_CHARACTER = re.compile(f"[{_ODD_SPACE}{_INVISIBLE}]")
 _ODD_OUTSIDE_STRING = re.compile(f"({_STRING})|([{_ODD_SPACE}])|[{_INVISIBLE}]")
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*[mK]")
 _FENCED = re.compile(
     r"^[ \t]*(`{3,}|~{3,})[ \t]*([\w+-]*).*\n((?s:.*?))(?:[ \t]*\1[`~]*[ \t]*$|\Z)", re.MULTILINE
 )
@@ -38,6 +39,7 @@ def decoded(data: bytes) -> str:
 def plain_spaces(text: str) -> str:
     """One kind of line end and one kind of space. Strings keep their characters."""
     text = re.sub(r"\r+\n?", "\n", text) if "\r" in text else text
+    text = _COLOUR_CODE.sub("", text)
     if not _ODD_CHARACTER.search(text):
         return text
     return _ODD_OUTSIDE_STRING.sub(lambda match: match[1] or (" " if match[2] else ""), text)

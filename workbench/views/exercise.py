@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from workbench.views.base import View
-from workbench.views.blocks import Block, Column, Details, Row, Text
+from workbench.views.blocks import Bars, Block, Code, Column, Details, Row, Text
 from workbench.views.discovery import view_of
 
 if TYPE_CHECKING:
@@ -30,6 +30,17 @@ class AttemptView(View["Attempt"]):
             Text(more, mono=True) if more else None,
             Row(*(view_of(each).picture() for each in attempt.evidence)),
             *_help(attempt.exercise),
+        )
+
+
+class LastStageView(View["LastStage"]):
+    shows = ("LastStage",)
+
+    def draw(self) -> Block:
+        last = self.subject
+        return Column(
+            Bars("Ops in the last stage, by dialect", last.ops_by_dialect),
+            Code(last.text, last.unwanted_lines, tone="bad"),
         )
 
 
