@@ -1,6 +1,6 @@
 """Programs whose right values come from NumPy. Every back end runs all of them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import ml_dtypes
 import numpy as np
@@ -587,3 +587,27 @@ def signs_of_every_float_type():
     )
     text = f"func.func @main({parameters}) -> ({types}) {{ {body}\n return %n{', %n'.join(dtypes)} : {types} }}"
     return Case(text, args, [-abs(array) for array in args])
+
+
+@program
+def extremes_in_the_remainder_of_a_vectorized_loop():
+    a = np.float32([[[1, 4], [5, 1], [5, np.nan], [2, 3], [-2, -3]]] * 3)
+    a[1:, 2, 1] = 7
+    text = """
+    func.func @main(%a: vector<3x5x2xf32>) -> vector<3x2xf32> {
+      %start = arith.constant dense<9.0> : vector<3x2xf32>
+      %r = vector.multi_reduction <minnumf>, %a, %start [1] : vector<3x5x2xf32> to vector<3x2xf32>
+      return %r : vector<3x2xf32>
+    }"""
+    return Case(text, [a], [np.nanmin(a, 1)])
+
+
+@program
+def matmul_with_deallocation():
+    twice = _MATMUL.replace(
+        "  return %r :", "  %s = arith.addf %r, %c : tensor<12x16xf32>\n  return %s :"
+    )
+    case = _matmul(
+        f"convert-elementwise-to-linalg,{_BUFFERIZED},ownership-based-buffer-deallocation", twice
+    )
+    return replace(case, results=[case.results[0] + case.args[2]])

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import pkgutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from importlib import import_module
@@ -46,6 +47,19 @@ def _lookup(name: str) -> tuple[Callable[..., Any] | None, tuple[Effect, ...]]:
     for file in pkgutil.iter_modules(package.__path__):
         import_module(f"{package.__name__}.{file.name}")
     return _HANDLERS.get(name) or _HANDLERS.get(f"{name.partition('.')[0]}.*") or (None, ())
+
+
+@contextmanager
+def blaming(op: Op) -> Iterator[None]:
+    """Whatever goes wrong inside becomes the reason why this op cannot be compiled."""
+    try:
+        yield
+    except (Unsupported, RecursionError):
+        raise
+    except Exception as error:  # valid IR has more forms than any lowering foresees
+        reason = str(error).rstrip(".") if isinstance(error, WorkbenchError) else repr(error)
+        message = f"line {op.line}: cannot compile {op.name}: {reason}."
+        raise Unsupported(message, op.line) from error
 
 
 @dataclass
@@ -199,18 +213,12 @@ class Frame:
     def lower(self, op: Op) -> None:
         handler, here = _lookup(op.name)[0], machine()
         outer, here.line = here.line, op.line
-        try:
+        with blaming(op):
             if handler is None:
                 raise Unlowerable("the compiled back ends have no lowering for it")
             if any(getattr(value.type, "scalable", False) for value in op.results):
                 raise Unlowerable("scalable vectors are not supported")
             self.bind(op.results, self.unit.around(self, op, partial(self._results, op, handler)))
-        except (Unsupported, RecursionError):
-            raise
-        except Exception as error:  # valid IR has more forms than any lowering foresees
-            reason = str(error).rstrip(".") if isinstance(error, WorkbenchError) else repr(error)
-            message = f"line {op.line}: cannot compile {op.name}: {reason}."
-            raise Unsupported(message, op.line) from error
         here.line = outer
 
     def _results(self, op: Op, handler: Callable[..., Any]) -> list[Any]:

@@ -111,6 +111,15 @@ def put(value: Scalar, view: View, point: Sequence[Index]) -> None:
         store(value, view.address(point))
 
 
+def updated(view: View, point: Sequence[Index], update: Callable[[Scalar], Scalar]) -> Scalar:
+    """Updates one element atomically, once for the whole team, and gives what it was."""
+    here = machine()
+    here.team.access(writes=[view.root])
+    return here.from_leader(
+        view.type, lambda: here.atomically(view.address(point), view.type, update)
+    )
+
+
 def written(target: View | Tile, view: View) -> Tile | None:
     """The result of an op that wrote to `view`, which stands for its operand `target`."""
     return owning(view) if isinstance(target, Tile) else None

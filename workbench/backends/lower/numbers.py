@@ -140,7 +140,12 @@ def combine(kind: str, left: Scalar, right: Scalar) -> Scalar:
     if is_float(left.type):
         if kind in ("add", "mul"):
             return float_op(f"f{kind}", left, right)
-        return intrinsic(kind.removesuffix("f"), left, right)
+        extreme = intrinsic(f"{kind[:3]}imum", left, right)
+        if "num" not in kind:
+            return extreme
+        # Not LLVM's minnum: version 22 vectorizes a reduction by it and then skips the remainder.
+        left_is_nan, right_is_nan = (compare_floats("uno", side, side) for side in (left, right))
+        return select(left_is_nan, right, select(right_is_nan, left, extreme))
     if kind[:3] in ("min", "max"):
         return select(
             compare(kind[3] + ("lt" if kind[:3] == "min" else "gt"), left, right), left, right

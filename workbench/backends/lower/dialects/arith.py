@@ -28,7 +28,7 @@ from workbench.backends.lower.data import (
     splat,
 )
 from workbench.backends.lower.flow import Point, Variable, repeat
-from workbench.backends.lower.frame import Frame, lowers
+from workbench.backends.lower.frame import Frame, blaming, lowers
 from workbench.backends.lower.machine import machine
 from workbench.backends.lower.numbers import (
     bits_of,
@@ -71,7 +71,7 @@ def elementwise(*names: str, cost: int = 1) -> Callable[[OfOp], OfOp]:
     def register(function: OfOp) -> OfOp:
         @lowers(*names)
         def handler(frame: Frame, op: Op, *operands: Any) -> Scalar | Tile:
-            return each(partial(function, op), result_type(op), *operands, cost=cost)
+            return each(blaming(op)(partial(function, op)), result_type(op), *operands, cost=cost)
 
         return function
 
@@ -131,8 +131,9 @@ for _name in numbers.C_MATH.keys() - {"ceil", "floor", "trunc", "sqrt", "fma", "
 for _name in "ceil", "floor", "trunc", "sqrt", "fma", "copysign", "ctpop":
     plain(f"math.{_name} llvm.intr.{_name}", intrinsic, _name)
 plain("vector.fma llvm.intr.fmuladd", intrinsic, "fma")
+plain("index.sizeof", lambda: integer(64))
 plain("math.powf", c_math, "pow", cost=HEAVY)
-plain("math.roundeven llvm.intr.roundeven", c_math, "rint")
+plain("math.roundeven llvm.intr.roundeven llvm.intr.nearbyint", c_math, "rint")
 plain("arith.remf llvm.frem", c_math, "fmod", cost=HEAVY)
 plain("math.absi llvm.intr.abs", lambda x: select(compare("slt", x, 0), 0 - x, x))
 plain("math.isnan", lambda x: compare_floats("uno", x, x))

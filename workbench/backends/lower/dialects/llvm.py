@@ -42,8 +42,9 @@ from workbench.backends.lower.moves import (
     lasting,
     owning,
     put,
+    updated,
 )
-from workbench.backends.lower.numbers import convert
+from workbench.backends.lower.numbers import combine, convert
 from workbench.backends.lower.pointers import advance
 from workbench.interpreter.entry import lookup
 from workbench.ir.attributes import Elements
@@ -51,6 +52,10 @@ from workbench.ir.model import Op
 from workbench.ir.types import dtype_of, scalar_type
 
 _DYNAMIC_INDEX = -(2**31)
+_ATOMIC_KINDS = {
+    0: "assign", 1: "add", 2: "sub", 3: "and", 5: "or", 6: "xor", 7: "maxsi", 8: "minsi",
+    9: "maxui", 10: "minui", 11: "add", 13: "maxnumf", 14: "minnumf",
+}  # fmt: skip
 
 
 def _result_layout(op: Op) -> Layout:
@@ -161,6 +166,14 @@ def store(frame: Frame, op: Op, value: Any, pointer: Scalar) -> None:
     layout_of(op.operands[0].type.text).build(
         lambda *place: copy(as_tile(next(parts)), _at(pointer, *place))
     )
+
+
+@lowers("llvm.atomicrmw", writes=["memory"])
+def atomic(frame: Frame, op: Op, pointer: Scalar, value: Scalar) -> Scalar:
+    kind = _ATOMIC_KINDS.get(op.attributes["bin_op"])
+    if kind is None:
+        raise Unlowerable("this kind of update is not supported")
+    return updated(View.dense(pointer, value.type, ()), (), lambda old: combine(kind, old, value))
 
 
 @lowers("llvm.extractvalue")

@@ -19,8 +19,8 @@ from workbench.backends.lower.code import (
 )
 from workbench.backends.lower.data import Tile, Unlowerable, View, count_of, dot, held_as, row_major
 from workbench.backends.lower.frame import Frame, lowers
-from workbench.backends.lower.machine import machine, team
-from workbench.backends.lower.moves import copy, element, put
+from workbench.backends.lower.machine import machine
+from workbench.backends.lower.moves import copy, element, put, updated
 from workbench.backends.lower.numbers import ATOMIC_KINDS, combine, convert
 from workbench.backends.lower.pointers import advance
 from workbench.interpreter.entry import lookup
@@ -139,11 +139,7 @@ def atomic(frame: Frame, op: Op, *operands: Any) -> Scalar:
             return new
         return combine(ATOMIC_KINDS[op.attributes["kind"]], old, operands[0])
 
-    team().access(writes=[view.root])
-    here = machine()
-    return here.from_leader(
-        view.type, lambda: here.atomically(view.address(point), view.type, update)
-    )
+    return updated(view, point, update)
 
 
 @lowers("memref.dim", "tensor.dim")

@@ -1,9 +1,10 @@
 """`tensor` and `bufferization`."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any
 
-from workbench.backends.lower.code import Index, Scalar, constant
+from workbench.backends.lower.code import FALSE, TRUE, Index, Scalar, compare, constant
 from workbench.backends.lower.data import (
     HEAVY,
     Tile,
@@ -22,7 +23,7 @@ from workbench.backends.lower.dialects.memref import (
     slice_of,
     sliced,
 )
-from workbench.backends.lower.flow import Point, unravel
+from workbench.backends.lower.flow import Point, unravel, when
 from workbench.backends.lower.frame import BOTH, Frame, lowers
 from workbench.backends.lower.machine import machine, team
 from workbench.backends.lower.moves import copy, element, masked, owning, put, readable, written
@@ -183,3 +184,21 @@ def materialize(frame: Frame, op: Op, source: Tile, target: Tile | View) -> Tile
 @lowers("bufferization.dealloc_tensor")
 def dealloc_tensor(*_: Any) -> None:
     pass
+
+
+@lowers("bufferization.dealloc", writes=["memory"])
+def dealloc(frame: Frame, op: Op, *_: Any) -> list[Scalar]:
+    """Frees each owned buffer once, unless it is retained; says which retained ones were owned."""
+    buffers, conditions, retained = frame.groups(op)
+
+    def is_among(view: View, others: Sequence[View], flags: Sequence[Scalar]) -> Scalar:
+        pairs = zip(others, flags, strict=False)
+        same = (compare("eq", view.pointer, other.pointer) & flag for other, flag in pairs)
+        return reduce(Scalar.__or__, same, FALSE)
+
+    for index, (view, is_owned) in enumerate(zip(buffers, conditions, strict=True)):
+        stays = is_among(view, [*retained, *buffers[:index]], [TRUE] * len(retained) + conditions)
+        if view.root.on_heap:
+            with when(is_owned & ~stays):
+                machine().free(view.pointer)
+    return [is_among(view, buffers, conditions) for view in retained]
