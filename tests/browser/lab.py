@@ -126,6 +126,13 @@ class Lab:
         call = "async ([name, args]) => void await jupyterapp.commands.execute(name, args)"
         self.page.evaluate(call, [name, args])
 
+    @property
+    def current(self):
+        """The document in front. Those behind it still count as visible."""
+        return self.page.locator(
+            f"[id='{self.page.evaluate('jupyterapp.shell.currentWidget.id')}']"
+        )
+
     def run(self, *cells):
         """Runs these in place of the notebook's cells. Gives the last one's output, once drawn."""
         self.command("docmanager:open", path="scratch.ipynb")
@@ -134,7 +141,7 @@ class Lab:
         )
         traceback = self.page.evaluate(RUN_CELLS, cells)
         assert not traceback, "\n".join(traceback)
-        output = self.page.locator(".jp-NotebookPanel:visible .jp-Cell-outputArea").last
+        output = self.current.locator(".jp-Cell-outputArea").last
         self.settle(output)
         return output
 

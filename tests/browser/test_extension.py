@@ -21,7 +21,11 @@ def colours(editor, *tokens):
 def test_cells_and_files_are_highlighted(lab):
     lab.run("import workbench", "%%mlir\n" + PROGRAM)
     assert (
-        len(colours(lab.page.locator(".jp-CodeCell .jp-Editor").last, "arith.addi", "%b", "@main"))
+        len(
+            colours(
+                lab.current.locator(".jp-CodeCell .jp-Editor").last, "arith.addi", "%b", "@main"
+            )
+        )
         == 3
     )
     (lab.folder / "shown.mlir").write_text(PROGRAM)

@@ -159,7 +159,7 @@ def test_views_draw_and_step_while_a_later_cell_runs(lab, tmp_path):
     lab.run(TRACE)
     lab.page.evaluate(f"cells => void ({RUN_CELLS})(cells)", ["trace", "wb.show([1, 2])", busy])
     try:
-        notebook = lab.page.locator(".jp-NotebookPanel:visible")
+        notebook = lab.current
         notebook.locator(".wb-pass", has_text="transfer-to-scatter").click()
         expect(ir(notebook)).to_contain_text("vector.step")
         assert cell_text(notebook.locator(".wb-grid"), "ArrowRight") == "[1]  2"
