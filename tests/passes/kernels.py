@@ -189,16 +189,17 @@ def copy_kernel(rng, shape, element, **options):
     """One generated read, then one generated write: the program, its arguments and the result."""
     read = Transfer.make(rng, "from", shape, element, reading=True, **options)
     write = Transfer.make(rng, "to", shape, element, reading=False, **options)
-    program = wb.load(f"""gpu.module @m {{
-      gpu.func @copy(%from_whole: {read.window.whole_type}, %to_whole: {write.window.whole_type}, %zero: index) kernel {{
+    source, target = (numbers(rng, each.window.whole, element) for each in (read, write))
+    dialect, kernel = [("gpu", "kernel"), ("func", "")][rng.integers(2)]
+    program = wb.load(f"""{"gpu.module" if kernel else "module"} @m {{
+      {dialect}.func @copy(%from_whole: {read.window.whole_type}, %to_whole: {write.window.whole_type}, %zero: index) {kernel} {{
         %padding = arith.constant {"7.0" if "f" in element else "7"} : {element}
         {read.lines}
         {write.lines}
         %v = {read.read_op("%padding")}
         {write.write_op("%v")}
-        gpu.return
+        {dialect}.return
       }} }}""")
-    source, target = (numbers(rng, each.window.whole, element) for each in (read, write))
     return program, (source, target, 0), write.written(target, read.read(source, 7))
 
 

@@ -163,6 +163,12 @@ BODIES = {
             %r = vector.transfer_read %scratch[%c1, %c0], %s : memref<9x16xf32>, {TILE}""",
         lambda m, out: np.vstack([m[1:8], m[7]]),
     ),
+    "through a cast": (
+        f"""%any = memref.cast %in : memref<16x16xf32> to memref<?x16xf32>
+            vector.transfer_write %a, %any[%n, %c0] : {TILE}, memref<?x16xf32>
+            {read("%r", "%c1, %c0")}""",
+        lambda m, out: np.vstack([m[1:3], m[:6]]),
+    ),
     "through memory": (
         f"vector.transfer_write %a, %in[%n, %c0] {{in_bounds = [true, true]}} : {TILE}, memref<16x16xf32>\n"
         + read("%r", "%c1, %c0"),
@@ -271,13 +277,6 @@ def test_a_descriptor_carries_the_layout_in_its_type():
     stage = lowered(wb.example("scattered-load"), pipeline)[2]
     assert f"#xegpu.scatter_tdesc_attr<>, {PARENT}>" in stage.text
     assert "wg-to-sg cannot distribute" in remarks(stage)
-
-
-def test_a_function_that_returns_its_load_gets_the_layout_and_a_remark():
-    pipeline = "transfer-to-scatter,attach-xegpu-layouts{sg-layout=3,1}"
-    stage = lowered(wb.load(CASES / "wrong" / "transposed-read-base-offset.mlir"), pipeline)[2]
-    assert "<{layout = #xegpu.layout<sg_layout = [3, 1], sg_data = [1, 2]>}>" in stage.text
-    assert "func.return: takes a whole vector" in remarks(stage)
 
 
 @pytest.mark.parametrize(

@@ -249,6 +249,24 @@ def test_what_it_cannot_lower_stays_with_a_remark(types, op, reason):
     assert re.match(f"line 2: remark: linalg.*{reason}", remarks(stage))
 
 
+def test_a_batch_is_summed_in_a_function_that_the_kernel_calls():
+    types = "memref<3x9x20xf16>, memref<3x20x16xf16>"
+    signature = "%a: memref<3x9x20xf16>, %b: memref<3x20x16xf16>, %c: memref<9x16xf32>"
+    program = wb.load(f"""gpu.module @m {{
+      func.func private @product({signature}) {{
+        linalg.batch_reduce_matmul ins(%a, %b : {types}) outs(%c : memref<9x16xf32>)
+        return }}
+      gpu.func @k({signature}) kernel {{
+        func.call @product(%a, %b, %c) : ({types}, memref<9x16xf32>) -> ()
+        gpu.return }} }}""")
+    rng = np.random.default_rng(0)
+    a, b = (numbers(rng, shape, "f16", 3) for shape in ((3, 9, 20), (3, 20, 16)))
+    c = numbers(rng, (9, 16), "f32")
+    stage = lowered(program, PASS)[1]
+    assert "linalg" not in stage.text
+    assert_gives(stage, (a, b, c), 2, c + (a @ b).sum(0))
+
+
 def test_host_code_stays():
     op = named("copy")(["memref<8xf32>"] * 2)
     program = wb.load(f"func.func @f(%v0: memref<8xf32>, %v1: memref<8xf32>) {{ {op} return }}")

@@ -88,6 +88,42 @@ def test_each_thread_keeps_its_own_transfer():
     assert_gives(stage, [np.full((4, 8), -1)], 0, np.indices((4, 8))[0], block=(4, 1, 1))
 
 
+def row_copy(row):
+    """Copies the row `%row` that these lines define."""
+    return wb.load(f"""gpu.module @m {{ gpu.func @k(%a: memref<16x16xf32>, %b: memref<16x16xf32>) kernel {{
+      %c0 = arith.constant 0 : index
+      %p = arith.constant 0.0 : f32
+      {row}
+      %v = vector.transfer_read %a[%row, %c0], %p {{in_bounds = [true]}} : memref<16x16xf32>, vector<16xf32>
+      vector.transfer_write %v, %b[%row, %c0] {{in_bounds = [true]}} : vector<16xf32>, memref<16x16xf32>
+      gpu.return }} }}""")
+
+
+@pytest.mark.parametrize(
+    "row", ["%row = gpu.lane_id", "%row = gpu.thread_id x\n%s = gpu.subgroup_id : index"]
+)
+def test_a_transfer_that_each_lane_makes_for_itself_stays(row):
+    stage = lowered(row_copy(row), FORMS[0])[1]
+    assert "tells the lanes of a subgroup apart" in remarks(stage)
+    source = np.arange(256, dtype="f").reshape(16, 16)
+    assert_gives(stage, (source, -source), 1, source, block=(16, 1, 1))
+
+
+def test_every_thread_still_prints():
+    stage = lowered(row_copy('%row = arith.constant 0 : index\ngpu.printf "x"'), FORMS[0])[1]
+    assert stage.run(block=(4, 1, 1)).output == "xxxx"
+
+
+def test_upstream_takes_a_row_on_to_lanes_and_xevm():
+    trace = row_copy("%row = gpu.block_id x").lower(
+        "--transfer-to-scatter --gpu-lower-to-xevm-pipeline=xegpu-op-level=subgroup"
+    )
+    stage = next(stage for stage in trace if stage.step == "convert-xegpu-to-xevm")
+    assert "xegpu.load" not in stage.text
+    source = np.arange(256, dtype="f").reshape(16, 16)
+    assert_gives(stage, (source, -source), 1, source, grid=(16, 1, 1))
+
+
 @pytest.mark.parametrize(
     ("source", "vector", "reason"),
     [

@@ -1,7 +1,8 @@
 """XeGPU layouts and slices: which subgroup, instruction and lane owns which element."""
 
 from workbench.layouts.attribute import Attribute, LayoutAttribute, SliceAttribute
-from workbench.layouts.ownership import Layout, Level, Owners, layout
+from workbench.layouts.dealing import Owners
+from workbench.layouts.ownership import Layout, Level, layout
 from workbench.layouts.parsing import find_layout, parse_layout
 from workbench.layouts.terminal import terminal_drawing
 

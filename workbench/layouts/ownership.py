@@ -1,8 +1,4 @@
-"""A layout on a shape: the owners of every cell.
-
-Along one axis, tiles are dealt out to the owners in turn. With more tiles than owners the deal
-goes round again (round-robin); with fewer, the spare owners start over and share (wrap-around).
-"""
+"""A layout on a shape: the owners of every cell."""
 
 from __future__ import annotations
 
@@ -22,6 +18,7 @@ from workbench import limits
 from workbench.drawable import Drawable
 from workbench.errors import WorkbenchError
 from workbench.layouts.attribute import Attribute, Numbers, SliceAttribute
+from workbench.layouts.dealing import Deal, Owners, strides_of
 from workbench.layouts.parsing import parse_layout
 
 Level = Literal["subgroup", "instruction", "lane"]
@@ -34,63 +31,6 @@ _FIELD_OF_LEVEL: dict[Level, str] = {
 
 def times(shape: Sequence[int]) -> str:
     return "×".join(map(str, shape)) or "0-d"
-
-
-@dataclass(frozen=True, eq=False)
-class Owners:
-    """All owners of all cells at one level: cell `c` has the owners `first[c] + sharers`."""
-
-    count: int
-    """The owners are numbered from 0 to `count - 1`."""
-    along: tuple[NDArray[np.int32], ...]
-    """One array per axis; `first[i, j]` is `along[0][i] + along[1][j]`."""
-    sharers: NDArray[np.int32]
-    """Ascending from 0. Its length is how many owners each cell has."""
-
-    @cached_property
-    def first(self) -> NDArray[np.int32]:
-        """The lowest owner of each cell."""
-        return np.asarray(sum(np.ix_(*self.along), np.int32(0)))
-
-    def of(self, cell: Sequence[int]) -> list[int]:
-        first = sum(int(along[at]) for along, at in zip(self.along, cell, strict=True))
-        return [first + int(sharer) for sharer in self.sharers]
-
-    def mask(self, owner: int) -> NDArray[np.bool_]:
-        return np.isin(self.first, owner - self.sharers)
-
-
-@dataclass(frozen=True)
-class _Deal:
-    """Tiles of shape `tile`, dealt out over `span` to a grid of owners."""
-
-    span: Numbers
-    tile: Numbers
-    grid: Numbers
-
-    @property
-    def distinct(self) -> Numbers:
-        """Along each axis, how many owners hold different tiles."""
-        triples = zip(self.span, self.tile, self.grid, strict=True)
-        return tuple(min(owners, size // tile) for size, tile, owners in triples)
-
-    @property
-    def rounds(self) -> Numbers:
-        triples = zip(self.span, self.tile, self.distinct, strict=True)
-        return tuple(size // tile // owners for size, tile, owners in triples)
-
-    def misfit(self, whole: str, data: str, owner: str) -> str | None:
-        triples = zip(self.span, self.tile, self.grid, strict=True)
-        for axis, (size, tile, owners) in enumerate(triples):
-            start = f"along axis {axis}, {whole} has {size} elements"
-            if size % tile:
-                return f"{start}, which is not a multiple of {data} {tile}"
-            if size % (tile * owners) and (tile * owners) % size:
-                return (
-                    f"{start}, and {owners} {owner}s with {tile} each cover {owners * tile}. One "
-                    "must be a multiple of the other, for round-robin or for wrap-around"
-                )
-        return None
 
 
 @dataclass(frozen=True, repr=False)
@@ -135,20 +75,20 @@ class Layout(Drawable):
         return tuple(1 if size == 1 else n for size, n in zip(self.shape, tile, strict=True))
 
     @cached_property
-    def _subgroups(self) -> _Deal:
+    def _subgroups(self) -> Deal:
         grid = self._field("sg_layout")
         even_split = tuple(map(operator.floordiv, self.shape, grid))
-        return _Deal(self.shape, self._data("sg_data", even_split), grid)
+        return Deal(self.shape, self._data("sg_data", even_split), grid)
 
     @cached_property
-    def _instructions(self) -> _Deal:
+    def _instructions(self) -> Deal:
         span = self._subgroups.tile
-        return _Deal(span, self._data("inst_data", span), (1,) * len(span))
+        return Deal(span, self._data("inst_data", span), (1,) * len(span))
 
     @cached_property
-    def _lanes(self) -> _Deal:
+    def _lanes(self) -> Deal:
         span = self._instructions.tile
-        return _Deal(span, self._data("lane_data", (1,) * len(span)), self._field("lane_layout"))
+        return Deal(span, self._data("lane_data", (1,) * len(span)), self._field("lane_layout"))
 
     @property
     def levels(self) -> tuple[Level, ...]:
@@ -170,10 +110,10 @@ class Layout(Drawable):
         """What all subgroups together cover with one tile each."""
         return tuple(map(operator.floordiv, self.shape, self._subgroups.rounds))
 
-    def _deal(self, level: Level) -> _Deal:
+    def _deal(self, level: Level) -> Deal:
         if level not in _FIELD_OF_LEVEL:
             raise WorkbenchError(f"The level is subgroup, instruction or lane, not {level!r}.")
-        deal: _Deal = getattr(self, f"_{level}s")
+        deal: Deal = getattr(self, f"_{level}s")
         return deal
 
     def _count(self, level: Level) -> int:
@@ -196,7 +136,7 @@ class Layout(Drawable):
             return self._instruction_owners(cells)
         root, axes = self.attribute.root, self.attribute.axes
         grid = getattr(root, _FIELD_OF_LEVEL[level]) or (1,) * root.rank
-        strides = _strides(grid, root.fastest_first)
+        strides = strides_of(grid, root.fastest_first)
         along = tuple(
             at // tile % distinct * strides[axis]
             for at, tile, distinct, axis in zip(cells, deal.tile, deal.distinct, axes, strict=True)
@@ -220,8 +160,8 @@ class Layout(Drawable):
     def _instruction_owners(self, cells: list[NDArray[np.int32]]) -> Owners:
         subgroups, instructions = self._subgroups, self._instructions
         row_major = range(len(cells))[::-1]
-        by_round = _strides(subgroups.rounds, row_major)
-        within = _strides(instructions.rounds, row_major)
+        by_round = strides_of(subgroups.rounds, row_major)
+        within = strides_of(instructions.rounds, row_major)
         per_round = prod(instructions.rounds)
         along = []
         for axis, at in enumerate(cells):
@@ -257,7 +197,7 @@ class Layout(Drawable):
         """Where each tile of that subgroup starts, in the order that wg-to-sg emits them."""
         subgroup = self._checked("subgroup", subgroup)
         root, deal = self.attribute.root, self._subgroups
-        strides = _strides(root.sg_layout or (1,) * root.rank, root.fastest_first)
+        strides = strides_of(root.sg_layout or (1,) * root.rank, root.fastest_first)
         starts = [
             range(subgroup // strides[axis] % distinct * tile, size, distinct * tile)
             for axis, size, tile, distinct in zip(
@@ -298,14 +238,6 @@ class Layout(Drawable):
 
 def _counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
-
-
-def _strides(grid: Numbers, fastest_first: Sequence[int]) -> list[int]:
-    strides, step = [0] * len(grid), 1
-    for axis in fastest_first:
-        strides[axis] = step
-        step *= grid[axis]
-    return strides
 
 
 def natural_shape(attribute: Attribute) -> Numbers:

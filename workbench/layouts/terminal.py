@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from itertools import islice, product
 from math import prod
 
-from workbench.layouts.ownership import Layout, Level, Owners
+from workbench.layouts.dealing import Owners
+from workbench.layouts.ownership import Layout, Level
 
 _MOST_ROWS = 64
 _MOST_PANELS = 16

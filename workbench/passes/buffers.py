@@ -10,6 +10,7 @@ from workbench.passes import building as build
 from workbench.passes.building import Index, LeftAlone
 from workbench.passes.slm_limits import is_shared_space
 
+SHARED_SPACE = 3
 _GLOBAL_SPACE = re.compile(r"None|[01]( : i\d+)?|#.*<(global|CrossWorkgroup|StorageBuffer)>")
 _XEGPU_ELEMENT = re.compile(r"[su]?i(1|8|16|32|64)|i4|b?f16|t?f32|f64")
 _SAME_ELEMENTS = (
@@ -27,6 +28,10 @@ def is_shared(memref: Any) -> bool:
 
 def xegpu_holds(element: Any) -> bool:
     return bool(_XEGPU_ELEMENT.fullmatch(str(element)))
+
+
+def is_whole_bytes(element: Any) -> bool:
+    return isinstance(element, ir.IndexType) or element.width in (8, 16, 32, 64)
 
 
 def stored_type(element: Any) -> Any:
@@ -84,7 +89,7 @@ def size_of(memref: Any, axis: int) -> Index:
     return size
 
 
-def _is_dense(type_: Any) -> bool:
+def is_dense(type_: Any) -> bool:
     return bool(type_.layout == ir.AffineMapAttr.get(ir.AffineMap.get_identity(type_.rank)))
 
 
@@ -117,12 +122,9 @@ class View:
     def flat(self) -> Any:
         """The buffer as a 1-D memref in space 0 or 3, or as an address where XeGPU needs one."""
         buffer = viewed_buffer(self.memref)
-        element = buffer.type.element_type
-        if not xegpu_holds(element):
-            index = ir.IndexType.get()
-            address = build.emit("memref.extract_aligned_pointer_as_index", [buffer], index)
-            return build.emit("arith.index_cast", [address], ir.IntegerType.get_signless(64))
-        if not _is_dense(buffer.type):
+        if not xegpu_holds(buffer.type.element_type):
+            return self.address()
+        if not is_dense(buffer.type):
             buffer = _flattened(self.memref, self._reach())
         elif buffer.type.rank != 1:
             sizes = self.sizes
@@ -130,6 +132,12 @@ class View:
                 sizes = [size_of(buffer, axis) for axis in range(buffer.type.rank)]
             buffer = _flattened(buffer, reduce(build.multiply, sizes, 1))
         return in_xegpu_space(buffer)
+
+    def address(self) -> Any:
+        """Of the buffer's first element, which must be in global memory."""
+        buffer, index = viewed_buffer(self.memref), ir.IndexType.get()
+        address = build.emit("memref.extract_aligned_pointer_as_index", [buffer], index)
+        return build.emit("arith.index_cast", [address], ir.IntegerType.get_signless(64))
 
     def _reach(self) -> Index:
         """One past the furthest element of the view."""
@@ -161,7 +169,7 @@ def _flattened(memref: Any, size: Index) -> Any:
 def in_xegpu_space(memref: Any) -> Any:
     """XeGPU's descriptors know shared local memory only as 3, and global memory only as none."""
     type_ = memref.type
-    space = build.i64(3) if is_shared(memref) else None
+    space = build.i64(SHARED_SPACE) if is_shared(memref) else None
     wanted = ir.MemRefType.get(type_.shape, type_.element_type, type_.layout, space)
     return memref if wanted == type_ else build.emit("memref.memory_space_cast", [memref], wanted)
 

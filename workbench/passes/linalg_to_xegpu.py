@@ -6,7 +6,7 @@ from typing import Any
 
 from workbench.ir.diagnostics import Diagnostic
 from workbench.passes import building as build
-from workbench.passes import scattering
+from workbench.passes import kernels
 from workbench.passes.base import Pass
 from workbench.passes.building import LeftAlone
 from workbench.passes.linalg.elementwise import lower_elementwise
@@ -21,7 +21,7 @@ class LinalgToXegpu(Pass):
     def run(self, module: Any) -> Iterator[Diagnostic]:
         ops = [op for op in build.nested_ops(module) if _is_linalg(op)]
         outermost = [op for op in ops if not any(map(_is_linalg, build.ancestors(op)))]
-        return scattering.lower_each(outermost, _lower)
+        return kernels.lower_each(module, outermost, _lower)
 
 
 def _is_linalg(op: Any) -> bool:
@@ -29,7 +29,7 @@ def _is_linalg(op: Any) -> bool:
 
 
 def _lower(op: Any) -> None:
-    if not any(parent.name in ("gpu.func", "gpu.launch") for parent in build.ancestors(op)):
+    if not any(parent.name in ("gpu.module", "gpu.launch") for parent in build.ancestors(op)):
         raise LeftAlone("it is not inside a gpu.func or gpu.launch")
     structured = Structured(op)
     with build.before(op):

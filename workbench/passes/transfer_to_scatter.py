@@ -7,9 +7,9 @@ from typing import Any
 from workbench.ir.bindings import ir
 from workbench.ir.diagnostics import Diagnostic
 from workbench.passes import building as build
-from workbench.passes import scattering
+from workbench.passes import kernels, scattering
 from workbench.passes.base import Pass
-from workbench.passes.buffers import View, require_addressable
+from workbench.passes.buffers import View, is_dense, is_shared, is_whole_bytes, require_addressable
 from workbench.passes.building import Index, LeftAlone
 
 
@@ -25,7 +25,7 @@ class TransferToScatter(Pass):
     def run(self, module: Any) -> Iterator[Diagnostic]:
         names = ("vector.transfer_read", "vector.transfer_write")
         transfers = [op for op in build.nested_ops(module) if op.name in names]
-        return scattering.lower_each(transfers, self._lower)
+        return kernels.lower_each(module, transfers, self._lower)
 
     def _lower(self, op: Any) -> None:
         transfer = _Transfer(op)
@@ -34,7 +34,8 @@ class TransferToScatter(Pass):
             offsets = transfer.offsets(view)
             mask = transfer.live_elements(view)
             lanes = build.all_true(transfer.shape) if mask is None else mask
-            address = [view.flat(), offsets]
+            by_address = not self.descriptors and _needs_address(op, transfer.memref)
+            address = [view.address() if by_address else view.flat(), offsets]
             element = transfer.vector.type.element_type
             if self.descriptors:
                 address = [scattering.descriptor(address[0], offsets, element)]
@@ -48,6 +49,14 @@ class TransferToScatter(Pass):
                     value = build.emit("arith.select", [mask, value, padding], value.type)
                 results = [build.reshape(value, build.shape_of(transfer.vector))]
         build.replace(transfer.outermost, results)
+
+
+def _needs_address(op: Any, memref: Any) -> bool:
+    """A `gpu.func` may go on to lanes, and upstream takes no `reinterpret_cast` there."""
+    in_gpu_func = any(parent.name == "gpu.func" for parent in build.ancestors(op))
+    is_flat = memref.type.rank == 1 and is_dense(memref.type)
+    can_be = not is_shared(memref) and is_whole_bytes(memref.type.element_type)
+    return in_gpu_func and can_be and not is_flat
 
 
 class _Transfer:

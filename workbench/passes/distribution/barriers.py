@@ -4,6 +4,7 @@ A workgroup-level program's accesses happen in order. Once distributed, that hol
 subgroup, so two accesses to one buffer need a barrier unless each subgroup meets its own cells.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,8 +16,8 @@ from workbench.passes.distribution.rules import is_descriptor
 _READS = ("xegpu.load", "xegpu.load_nd", "memref.load", "vector.load", "vector.transfer_read")
 _WRITES = ("xegpu.store", "xegpu.store_nd", "memref.store", "vector.store", "vector.transfer_write")
 _PURE = ("arith.", "vector.step", "vector.shape_cast", "vector.broadcast", "xegpu.create_", "gpu.")
-_VIEWS = ("memref.extract_", "memref.dim", "memref.subview", "memref.transpose")
-_HARMLESS = ("scf.", "cf.", "func.return", "xegpu.prefetch", "memref.prefetch", "memref.assume")
+_VIEWS = re.compile(r"memref\.(extract_|dim|transpose|assume_alignment|\w*(cast|shape|view)$)")
+_HARMLESS = ("scf.", "cf.", "func.return", "xegpu.prefetch", "memref.prefetch")
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,7 @@ def memrefs_of(op: Any) -> list[Any]:
 
 
 def _is_pure(op: Any) -> bool:
-    return bool(op.name.startswith(_PURE + _VIEWS) or op.name.endswith(("_cast", "_shape")))
+    return bool(op.name.startswith(_PURE) or _VIEWS.match(op.name))
 
 
 def allocation_behind(value: Any) -> Any:

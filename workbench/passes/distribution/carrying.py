@@ -27,6 +27,14 @@ def slot_of(value: Any) -> tuple[Any, int] | None:
     return None
 
 
+def carried(user: Any, position: int) -> list[Any]:
+    """The results and loop arguments that this operand of a loop or a yield becomes."""
+    op, slot = (user.parent, position) if user.name == "scf.yield" else (user, position - _BOUNDS)
+    if op.name == "scf.for":
+        return [op.results[slot], op.regions[0].blocks[0].arguments[1 + slot]]
+    return [op.results[slot]] if op.name == "scf.if" else []
+
+
 def _yields(op: Any) -> list[Any]:
     return [list(region.blocks[0].operations)[-1].operation for region in op.regions]
 

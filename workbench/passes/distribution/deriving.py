@@ -5,17 +5,13 @@ drops all rounds but the first of a splat or a broadcast, so it is never given m
 """
 
 from collections import defaultdict
-from math import prod
 from typing import Any
 
-from workbench.ir.bindings import ir
 from workbench.ir.diagnostics import Diagnostic
 from workbench.passes import building as build
-from workbench.passes import scattering
 from workbench.passes.base import remark
-from workbench.passes.buffers import View
 from workbench.passes.building import LeftAlone
-from workbench.passes.distribution import carrying, rules
+from workbench.passes.distribution import carrying, rules, spilling
 from workbench.passes.distribution.piece import Piece
 
 
@@ -39,10 +35,6 @@ class Pieces:
             self._pending += [(copy.taker or copy.op, *need) for need in copy.needs.items()]
         return self.copies[op][piece]
 
-    def feed(self, user: Any, position: int, piece: Piece) -> None:
-        """Has `settle` replace that operand by that piece of it."""
-        self._pending.append((user, position, piece))
-
     def settle(self) -> None:
         while self._pending:
             user, position, piece = self._pending.pop(0)
@@ -59,7 +51,7 @@ class Pieces:
             return self.copy(op, piece).result
         except LeftAlone as reason:
             if value not in self._reloaded:
-                self._reloaded[value] = _through_private_memory(value, user)
+                self._reloaded[value] = spilling.reloaded(value, user)
                 said = (
                     f"wg-to-sg cannot distribute a {value.type} here, as {reason}. Every subgroup "
                     "computes all of it, and reads its part back from a private buffer"
@@ -114,25 +106,3 @@ class Pieces:
                 ops[at].erase()
             elif at in changes:
                 carrying.rebuild(ops[at], *changes[at])
-
-
-def _through_private_memory(value: Any, user: Any) -> Any:
-    """The same value, from a load: the one way that upstream has to take a part of any value."""
-    shape, element = build.shape_of(value), value.type.element_type
-    size = prod(shape)
-    op = build.producer(value)
-    point = ir.InsertionPoint.after(op) if op else ir.InsertionPoint.at_block_begin(value.owner)
-    with point, user.location:
-        buffer = build.emit_grouped("memref.alloca", [[], []], ir.MemRefType.get([size], element))
-        if kernel := scattering.kernel_of(
-            buffer.owner
-        ):  # out of any loop, which would pile them up
-            first = kernel.regions[0].blocks[0].operations[0]
-            if first != buffer.owner:
-                buffer.owner.move_before(first)
-        flat = View.of(buffer).flat()
-        whole = build.reshape(value, [size])
-        scattering.store(whole, [flat, build.step(size)], build.all_true([size]))
-        strides = {axis: prod(shape[axis + 1 :]) for axis in range(len(shape))}
-        offsets = scattering.offset_vector(shape, strides, 0)
-        return scattering.load([flat, offsets], build.all_true(shape), shape, element)

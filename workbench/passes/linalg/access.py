@@ -14,6 +14,7 @@ from workbench.ir.bindings import ir
 from workbench.passes import buffers, scattering
 from workbench.passes import building as build
 from workbench.passes.building import Index
+from workbench.passes.kernels import SUBGROUP_SIZE
 from workbench.passes.linalg.structure import Span
 from workbench.passes.slm_limits import limit_for, message_size
 
@@ -236,7 +237,7 @@ class _Blocks(Access):
         if not spans or strides[-1] != 1 or not buffers.xegpu_holds(element) or element.width < 8:
             return False
         if len(spans) == 1:
-            return spans[0].is_full and spans[0].size % scattering.SUBGROUP_SIZE == 0
+            return spans[0].is_full and spans[0].size % SUBGROUP_SIZE == 0
         # Rows are moved as whole 32-bit words. An unknown pitch is one only if the elements are.
         pitch = 1 if strides[-2] is None else strides[-2]
         in_words = all(n > 0 and n * element.width % 32 == 0 for n in (spans[-1].size, pitch))
@@ -251,7 +252,7 @@ class _Blocks(Access):
         """Each block's origin in the tile, its shape, its descriptor and its origin in memory."""
         most = [_BLOCK_ROWS[name], _BLOCK_ROW_BYTES * 8 // self.element.width]
         if len(self.plane) == 1:
-            most = [4 * scattering.SUBGROUP_SIZE]
+            most = [4 * SUBGROUP_SIZE]
         for origin in product(*map(range, [0, 0], self.plane, most)):
             shape = tuple(min(n - at, m) for n, at, m in zip(self.plane, origin, most, strict=True))
             if shape not in self._descriptors:

@@ -15,7 +15,7 @@ _TILE = 32
 
 
 def lower_matmul(op: Structured) -> None:
-    row, column, depth = _roles(op)
+    row, column, (*batches, depth) = _roles(op)
     left, right, output = op.operands
     if row not in left.loops:
         left, right = right, left
@@ -30,8 +30,7 @@ def lower_matmul(op: Structured) -> None:
         wide = _as_type(initial, "arith.extf", ir.F32Type.get())
         origins = list(product(range(0, padded[0], _ROWS), range(0, padded[1], _COLUMNS)))
 
-        def accumulate(span: Span, sums: list[Any]) -> list[Any]:
-            part = tile | {depth: span}
+        def accumulate(part: dict[int, Span], sums: list[Any]) -> list[Any]:
             a, b = (
                 _matrix(access_to(operand.value, operand.spans(part)), operand, part, loops, unit)
                 for operand, loops, unit in (
@@ -42,7 +41,8 @@ def lower_matmul(op: Structured) -> None:
             return _dpas_steps(a, b, dict(zip(origins, sums, strict=True)))
 
         sums = [build.extract_slice(wide, origin, (_ROWS, _COLUMNS)) for origin in origins]
-        sums = over_tiles(sizes[depth], _TILE, accumulate, sums)
+        summed = [(loop, sizes[loop], 1) for loop in batches] + [(depth, sizes[depth], _TILE)]
+        sums = over_tiles(summed, accumulate, sums, tile)
         result = build.assembled(dict(zip(origins, sums, strict=True)), padded)
         result = build.extract_slice(result, (0, 0), (tile[row].size, tile[column].size))
         target.write(_as_type(result, "arith.truncf", target.element))
@@ -51,22 +51,22 @@ def lower_matmul(op: Structured) -> None:
     for_each_tile(steps, product_of)
 
 
-def _roles(op: Structured) -> tuple[int, int, int]:
-    """The loops over the result's rows and columns, and the one summed over."""
+def _roles(op: Structured) -> tuple[int, int, list[int]]:
+    """The loops over the result's rows and columns, and those summed over."""
     if len(op.operands) != 3 or len(op.outputs) != 1 or not _multiplies_and_adds(op):
         raise LeftAlone("it is a reduction other than a matrix product")
     left, right, output = (set(operand.loops) for operand in op.operands)
     summed = set(range(op.rank)) - output
     plane = op.outputs[0].loops[-2:]
     owners = {(loop in left, loop in right) for loop in plane}
-    if len(summed) != 1 or not summed <= left & right or owners != {(True, False), (False, True)}:
-        raise LeftAlone("dpas needs two matrices, one summed axis, and any batch axes first")
+    if not summed or not summed <= left & right or owners != {(True, False), (False, True)}:
+        raise LeftAlone("dpas needs two matrices, summed axes in both, and any batch axes first")
     a, b, c = (str(argument.type) for argument in op.arguments)
     if a != b or a not in ("f16", "bf16") or c not in (a, "f32"):
         raise LeftAlone(
             f"dpas multiplies f16 or bf16 into that type or f32, and this is {a} × {b} into {c}"
         )
-    return plane[0], plane[1], summed.pop()
+    return plane[0], plane[1], sorted(summed)
 
 
 def _multiplies_and_adds(op: Structured) -> bool:

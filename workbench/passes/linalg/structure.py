@@ -78,12 +78,20 @@ def _dims(map_: Any) -> tuple[int | None, ...]:
     return dims
 
 
+Tile = dict[int, Span]
+Loops = Sequence[tuple[int, Index, int]]
+"""Each loop's position, size and step, outermost first."""
+
+
 def over_tiles(
-    size: Index, step: int, body: Callable[[Span, list[Any]], Sequence[Any]], carried: Sequence[Any]
+    loops: Loops, body: Callable[[Tile, list[Any]], list[Any]], carried: list[Any], outer: Tile
 ) -> list[Any]:
-    """Calls `body(span, carried)` for one tile, or inside an `scf.for` over tiles."""
+    """Calls `body(tile, carried)` inside an `scf.for` for each loop that has several tiles."""
+    if not loops:
+        return body(outer, carried)
+    (position, size, step), *inner = loops
     if isinstance(size, int) and size <= step:
-        return list(body(Span(0, size, size), list(carried)))
+        return over_tiles(inner, body, carried, outer | {position: Span(0, size, size)})
     types = [value.type for value in carried]
     bounds = [build.index_value(bound) for bound in (0, size, step)]
     loop = ir.Operation.create("scf.for", types, [*bounds, *carried], regions=1)
@@ -93,23 +101,14 @@ def over_tiles(
         valid: Index = step
         if step > 1 and not (isinstance(size, int) and size % step == 0):
             valid = build.binary("arith.minsi", build.binary("arith.subi", bounds[1], start), step)
-        build.emit("scf.yield", body(Span(start, step, valid), arguments))
+        tile = outer | {position: Span(start, step, valid)}
+        build.emit("scf.yield", over_tiles(inner, body, arguments, tile))
     return list(loop.results)
 
 
-def for_each_tile(
-    loops: Sequence[tuple[int, Index, int]],
-    body: Callable[[dict[int, Span]], None],
-    tile: dict[int, Span] | None = None,
-) -> None:
-    """`loops` holds each loop's position, size and step, outermost first."""
-    if not loops:
-        body(tile or {})
-        return
-    (loop, size, step), *inner = loops
-
-    def nested(span: Span, _: list[Any]) -> list[Any]:
-        for_each_tile(inner, body, (tile or {}) | {loop: span})
+def for_each_tile(loops: Loops, body: Callable[[Tile], None]) -> None:
+    def carry_nothing(tile: Tile, _: list[Any]) -> list[Any]:
+        body(tile)
         return []
 
-    over_tiles(size, step, nested, [])
+    over_tiles(loops, carry_nothing, [], {})
