@@ -8,7 +8,7 @@ import numpy as np
 from workbench.interpreter.place import MemRef, Place, space_of, storage_dtype
 from workbench.interpreter.result import Buffer
 from workbench.interpreter.site import Site
-from workbench.interpreter.values import Aggregate, Undefined, rearranged, split
+from workbench.interpreter.values import Aggregate, Undefined, cause_of, rearranged, split
 from workbench.ir.types import IntegerType, MemRefType, Type, VectorType, dtype_of, element_of
 
 _INT64 = np.dtype(np.int64)
@@ -132,7 +132,7 @@ def _joined(value: Any, rank: int) -> Any:
     rows = [_joined(item, rank - 1) for item in value.items]
     parts = [split(row) for row in rows]
     data = np.stack(np.broadcast_arrays(*(part[0] for part in parts)), -rank)
-    cause = next((row.cause for row in rows if isinstance(row, Undefined)), None)
+    cause = cause_of(*rows)
     if cause is None:
         return data
     shape = np.delete(data.shape, -rank)

@@ -9,7 +9,7 @@ import numpy as np
 from workbench.interpreter.definitions import Definition, Meaning
 from workbench.interpreter.result import Trap
 from workbench.interpreter.site import Site
-from workbench.interpreter.values import Undefined, bits, marked, rank_of, split
+from workbench.interpreter.values import Undefined, bits, cause_of, marked, rank_of, split
 
 # As floats and integers alike, these bytes are NaN or -1, and a large positive number.
 # As booleans they are true and false.
@@ -49,7 +49,7 @@ def through(function: Meaning, *operands: Any) -> Any:
 
     It runs with different bytes in the undefined elements; what changes with them is undefined.
     """
-    cause = next((value.cause for value in operands if isinstance(value, Undefined)), None)
+    cause = cause_of(*operands)
     if cause is None:
         return function(*operands)
     trials = [function(*(_filled(value, byte) for value in operands)) for byte in (None, *_FILLS)]

@@ -108,6 +108,13 @@ def split(value: Any) -> tuple[Any, Any]:
     return (value.data, value.where) if isinstance(value, Undefined) else (value, None)
 
 
+def cause_of(*values: Any) -> Fault | None:
+    """Why any of them is undefined. Poison is mostly a start value that is about to be replaced,
+    so unwritten memory comes first."""
+    causes = [value.cause for value in values if isinstance(value, Undefined)]
+    return min(causes, key=lambda cause: cause.kind != "uninitialized", default=None)
+
+
 def marked(data: Any, where: Any, cause: Fault) -> Any:
     """`data`, undefined in the places that `where` names, if any."""
     if not np.any(where):
@@ -136,10 +143,10 @@ def select(mask: Any, first: Any, second: Any, rank: int) -> Any:
     mask = expand(mask, rank)
     (one, one_undefined), (other, other_undefined) = split(first), split(second)
     data = np.where(mask, one, other)[()]
-    if one_undefined is None and other_undefined is None:
+    if (cause := cause_of(first, second)) is None:
         return data
     where = np.where(mask, *(False if u is None else u for u in (one_undefined, other_undefined)))
-    return marked(data, where, (second if one_undefined is None else first).cause)
+    return marked(data, where, cause)
 
 
 def pick(value: Any, position: tuple[int, ...]) -> Any:
