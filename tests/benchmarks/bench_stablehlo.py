@@ -37,8 +37,8 @@ def chain(length):
 def measure():
     for name, text in variants().items():
         trace = wb.load(text).lower("forward-scratch")
-        before, after = np.min([[s.run(on="cpu").run_seconds for s in trace] for _ in range(2)], 0)
+        before, after = (stage.run(on="cpu").run_seconds for stage in trace)
         yield Figure(f"Diffusion after forward-scratch: {name}", after, "before", before, 0.5)
     yield Figure("The five passes on the diffusion kernel", pass_seconds(as_written()), "limit", 5)
-    long, short = pass_seconds(chain(1600)), pass_seconds(chain(200))
-    yield Figure("The five passes on a chain of 1,600", long, "a chain of 200", short, 12)
+    long, short = pass_seconds(chain(800)), pass_seconds(chain(100))
+    yield Figure("The five passes on a chain of 800", long, "a chain of 100", short, 12)

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from workbench.exercises.base import Exercise
 from workbench.exercises.judges import lowers, predicts
 from workbench.loading import example_text, load
@@ -14,7 +12,7 @@ _CHAIN = example_text("scratch-chain")
 def _read_with_indices_outside() -> Any:
     text = _CHAIN.replace("dense<[3, 4]>", "dense<[-1, 7]>")
     text = text.replace("dense<[6, 4, 2, 1]>", "dense<[-5, 4, 3, 9]>")
-    return load(text).run(np.float32([1, 2, 3, 4]), np.float32([10, 20])).results[0]
+    return load(text).run([1, 2, 3, 4], [10, 20]).results[0]
 
 
 indices_outside = Exercise(

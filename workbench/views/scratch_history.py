@@ -67,7 +67,7 @@ def _grid(history: ScratchHistory, scratch: int, link: Link, reading: Reading | 
     cells, axes = writers.reshape([shape[d] for d in kept]), [f"dim {d}" for d in kept]
     if cells.ndim == 1 and cells.size > _LONGEST_ROW:
         cells = _wrapped(cells)
-        axes = [f"{axes[0]} ÷ {cells.shape[1]}", f"{axes[0]} mod {cells.shape[1]}"]
+        axes = [f"{axes[0]} div {cells.shape[1]}", f"{axes[0]} mod {cells.shape[1]}"]
     alike = f" (alike all along dim {', '.join(map(str, carried))})" if carried else ""
     links = link.scratch.links
     return Grid(

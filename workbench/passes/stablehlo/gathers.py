@@ -13,11 +13,16 @@ from workbench.passes.stablehlo.reads import Read, Source
 from workbench.passes.stablehlo.tables import Shape, Table, iota, windows_of
 
 
-def gather(editor: Editor, value: Native, coordinates: Sequence[Table], shape: Shape) -> Native:
-    """`value[coordinates]`. An axis that only counts up is a window, and stays out of the table."""
+def gather(
+    editor: Editor, value: Native, coordinates: Sequence[Table], shape: Shape, *listed: Table
+) -> Native:
+    """`value[coordinates]`. An axis that only counts up is a window, and stays out of the table.
+
+    Not so the axes of `listed`: XLA turns a gather of one window into a slice, and fuses it.
+    """
     if not coordinates:
         return editor.broadcast(value, [], shape)
-    windows = windows_of(coordinates)
+    windows = windows_of(coordinates, *listed)
     order = list(range(len(coordinates)))
     for place, dimension in zip(sorted(windows.values()), windows.values(), strict=True):
         order[place] = dimension
@@ -48,9 +53,9 @@ def gather(editor: Editor, value: Native, coordinates: Sequence[Table], shape: S
     )
 
 
-def table_entries(coordinates: Sequence[Table]) -> int:
+def table_entries(coordinates: Sequence[Table], *listed: Table) -> int:
     """How many index vectors `gather` writes into the IR."""
-    windows = windows_of(coordinates)
+    windows = windows_of(coordinates, *listed)
     shape = np.broadcast_shapes(*(table.shape for table in coordinates))
     return math.prod(size for axis, size in enumerate(shape) if axis not in windows)
 

@@ -48,12 +48,12 @@ class _Rows:
         if (splat := splat_of(self.value)) is not None:
             return editor.literal(splat, (1, *row), value.type.element_type)
         rest = [dimension for dimension in range(len(shape)) if dimension not in starts]
-        if self.picked:
+        if self.picked and rest:
             rows = (self.count, *row)
             picked = np.reshape(self.picked, (-1,) + (1,) * len(row))
             at = dict(zip(rest, np.unravel_index(picked, [shape[d] for d in rest]), strict=True))
             at |= {d: start + iota(rows, 1 + k) for k, (d, start) in enumerate(self.carried)}
-            return gather(editor, value, [at[d] for d in range(len(shape))], rows)
+            return gather(editor, value, [at[d] for d in range(len(shape))], rows, picked)
         ranges = list(map(range, shape))
         for (dimension, start), size in zip(self.carried, row, strict=True):
             ranges[dimension] = range(start, start + size)
@@ -80,7 +80,10 @@ class Pool:
             self._parts.append(rows)
             count += rows.count
         self._coordinates = [compact(places), *(iota(read.shape, axis) for axis in axes)]
-        self.entries = max(table_entries(self._coordinates), *(len(r.picked) for r in self._parts))
+        self.entries = max(
+            table_entries(self._coordinates, self._coordinates[0]),
+            *(len(r.picked) for r in self._parts),
+        )
         self.size = count * math.prod(self.row)
         self.key: Hashable = (self.row, *self._parts)
         """Reads with the same key share one pool."""
@@ -88,13 +91,13 @@ class Pool:
     def emit(self, editor: Editor) -> Native:
         pool = editor.concatenate([rows.emit(editor, self.row) for rows in self._parts], 0)
         if not self._spaced or len(self.row) != 1 or self.row[0] % _ALIASING_LENGTH:
-            return gather(editor, pool, self._coordinates, self.shape)
+            return gather(editor, pool, self._coordinates, self.shape, self._coordinates[0])
         # Longer rows, cut back afterwards. XLA would simplify a pad away.
         spare = editor.slice(pool, [range(self.size // self.row[0]), range(_SPARE_COLUMNS)])
         along = self._coordinates[1].shape.index(self.row[0])
         shape = tuple(n + _SPARE_COLUMNS * (axis == along) for axis, n in enumerate(self.shape))
         at = [self._coordinates[0], iota(shape, along)]
-        longer = gather(editor, editor.concatenate([pool, spare], 1), at, shape)
+        longer = gather(editor, editor.concatenate([pool, spare], 1), at, shape, at[0])
         return editor.slice(longer, list(map(range, self.shape)))
 
 
@@ -121,9 +124,8 @@ def _rows_of(source: Source, read: Read, axes: list[int], once: bool) -> tuple[_
     rest = [dimension for dimension in range(len(shape)) if dimension not in starts]
     places = ravel([coordinates[d] for d in rest], [shape[d] for d in rest], rank)
     count = math.prod(shape[d] for d in rest)
-    if once:  # in order, the gather would be a slice, which XLA fuses
-        backwards = tuple(reversed(range(count)))
-        return _Rows(value, count, tuple(starts.items()), backwards), count - 1 - places
+    if once:
+        return _Rows(value, count, tuple(starts.items()), tuple(range(count))), places
     wanted, renumbered = np.unique(places, return_inverse=True)
     # Copying an update costs less than the scatter did. Nothing pays for copying the input.
     if len(wanted) * (1 if source.is_input else _SPARSE) < count:
