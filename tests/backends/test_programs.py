@@ -67,3 +67,15 @@ def test_generated_programs_agree_with_the_interpreter(seed, on):
     wanted, found = program.run(*args), program.run(*args, on=on)
     assert found.faults == wanted.faults == []
     np.testing.assert_equal(found.results + found.args, wanted.results + wanted.args)
+
+
+def test_a_program_too_long_to_optimize():
+    count, type_ = 2500, "vector<64xi32>"
+    body = "\n".join(f"%v{n + 1} = arith.addi %v{n}, %v{n // 2} : {type_}" for n in range(count))
+    program = wb.load(
+        f"func.func @main(%v0: {type_}) -> {type_} {{ {body}\n return %v{count} : {type_} }}"
+    )
+    values = [counting(64, dtype=np.int32)]
+    for n in range(count):
+        values.append(values[n] + values[n // 2])
+    np.testing.assert_array_equal(program.run(values[0], on="cpu").results[0], values[-1])

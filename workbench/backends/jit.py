@@ -32,6 +32,7 @@ from workbench.ir.worker_main import ask, tell
 CALLBACK = "workbench_callback"
 MAIN = "main"
 
+_MOST_OPTIMIZED_LINES = 15_000
 _TIMED_OUT = 124
 _SPARE_STACK = 2**26
 _libc = ctypes.CDLL(None)
@@ -58,10 +59,17 @@ class Ending:
     crash: str | None
 
 
+def optimization_level(text: str) -> int:
+    """LLVM's optimizer takes minutes over one very long function, far more than it would save."""
+    return 2 if text.count("\n") < _MOST_OPTIMIZED_LINES else 0
+
+
 @lru_cache(maxsize=32)
 def _compiled(text: str) -> tuple[Any, int]:
     with new_context():
-        engine = mlir_module("execution_engine").ExecutionEngine(ir.Module.parse(text), opt_level=2)
+        engine = mlir_module("execution_engine").ExecutionEngine(
+            ir.Module.parse(text), opt_level=optimization_level(text)
+        )
     engine.raw_register_runtime(CALLBACK, ctypes.cast(_callback, ctypes.c_void_p))
     return engine, engine.raw_lookup(MAIN)
 

@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from workbench import limits
+from workbench.backends.jit import optimization_level
 from workbench.backends.launcher import ptx
 from workbench.backends.launcher.cuda import NoDevice, probe
 from workbench.errors import WorkbenchError
@@ -46,7 +47,8 @@ def nvvm_module(device: str, arch: str) -> str:
     ):
         listed = re.sub(r"\b(?=\d)", "sm_", _ARCHITECTURES).replace(" ", ", ")
         raise WorkbenchError(f"arch must be one of {listed}, not {arch!r}.")
-    return f'gpu.module @kernels [#nvvm.target<O = 3, chip = "{arch}">] {{\n{device}\n}}'
+    target = f'#nvvm.target<O = {optimization_level(device)}, chip = "{arch}">'
+    return f"gpu.module @kernels [{target}] {{\n{device}\n}}"
 
 
 @lru_cache(maxsize=32)

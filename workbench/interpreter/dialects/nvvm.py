@@ -1,16 +1,18 @@
 """NVVM's ids, barriers and warp operations: what kernels hold just before they become PTX."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from workbench.interpreter import kernels
-from workbench.interpreter.definitions import Meaning, define, prepare
+from workbench.interpreter.definitions import Meaning, define, elementwise, prepare
 from workbench.interpreter.dialects.gpu import ID_OPS
 from workbench.interpreter.dialects.gpu_subgroups import shuffled
 from workbench.interpreter.lanes import over_lanes
+from workbench.interpreter.numeric.reductions import combiner
 from workbench.interpreter.site import Site
-from workbench.interpreter.values import Aggregate
+from workbench.interpreter.values import Aggregate, both
 
 _ALONG_AXES = {"tid": "thread_id", "ntid": "block_dim", "ctaid": "block_id", "nctaid": "grid_dim"}
 _REGISTERS = {
@@ -21,6 +23,8 @@ _REGISTERS = {
     "nvvm.read.ptx.sreg.laneid": ("gpu.lane_id", 0),
     "nvvm.read.ptx.sreg.warpsize": ("gpu.subgroup_size", 0),
 }
+_REDUCTIONS = {name: name for name in ("add", "and", "or", "xor")}
+_REDUCTIONS |= {"max": "maxsi", "min": "minsi", "umax": "maxui", "umin": "minui"}
 
 define("nvvm.barrier0")(kernels.barrier)
 
@@ -33,7 +37,31 @@ def special_register(op: Site) -> Meaning:
 
 @define("nvvm.bar.warp.sync")
 def warp_barrier(op: Site, mask: Any) -> None:
-    """The lanes of a warp already move together here."""
+    kernels.lanes_meet(op)
+
+
+@prepare("nvvm.barrier")
+def barrier(op: Site) -> Meaning:
+    if op.operand_types or op.result_types:
+        op.unsupported("only a barrier of the whole workgroup is modelled")
+    return partial(kernels.barrier, op)
+
+
+@elementwise("nvvm.rcp.approx.ftz.f")
+def reciprocal(op: Site) -> Meaning:
+    return np.reciprocal
+
+
+@define("nvvm.redux.sync", effects=True)
+def redux(op: Site, value: Any, members: Any) -> Any:
+    word = op.attributes["kind"].word
+    if (kind := _REDUCTIONS.get(word)) is None:
+        op.unsupported(f"its reduction {word} is not modelled")
+    combine, lanes = combiner(kind, op.type), np.arange(kernels.threads_of(op).shape[-1])
+    is_member = (np.asarray(members) >> lanes & 1).astype(bool)
+    terms = np.where(both(is_member, op.machine.mask), over_lanes(op, value, 0), combine.identity)
+    kernels.lanes_meet(op)
+    return combine.reduce(terms, [-1], combine.identity)
 
 
 @define("nvvm.vote.sync", effects=True)
