@@ -12,6 +12,7 @@ from workbench.interpreter.values import (
     Undefined,
     batch_shape,
     both,
+    cause_of,
     expand,
     marked,
     pick,
@@ -47,7 +48,7 @@ def moves(*names: str, data: int | None = None) -> Callable[[Meaning], Meaning]:
 
 def moved(move: Callable[..., Any], *values: Any) -> Any:
     """`move(*values)`; the marks of undefined elements make the same moves."""
-    cause = next((value.cause for value in values if isinstance(value, Undefined)), None)
+    cause = cause_of(*values)
     if cause is None:
         return move(*values)
     parts = [split(value) for value in values]

@@ -3,6 +3,7 @@
 No meaning looks at its op's name, so that other dialects can share it through `alias`.
 """
 
+import json
 import operator
 from collections.abc import Callable
 from functools import partial
@@ -25,7 +26,7 @@ from workbench.interpreter.site import Site
 from workbench.interpreter.values import Undefined, both, expand, marked, rank_of, select, split
 from workbench.ir.attributes import Elements
 from workbench.ir.syntax import body_of, integers_in
-from workbench.ir.types import IntegerType, element_of
+from workbench.ir.types import IntegerType, dtype_of, element_of
 
 
 def alias(dialect: str, of: str, **names: str) -> None:
@@ -54,6 +55,15 @@ def wide_constant(attribute: Any, type_: Any) -> Any:
     return np.broadcast_to(numbers.reshape(() if numbers.size == 1 else type_.shape), type_.shape)
 
 
+def _sparse_constant(attribute: Any, type_: Any) -> Any:
+    """`sparse<[[0, 1], [2, 0]], [5, 7]>` lists the elements that are not zero."""
+    array = np.zeros(type_.shape, dtype_of(type_))
+    if lists := json.loads(f"[{body_of(attribute.text.rpartition(' : ')[0])}]"):
+        indices = np.reshape(lists[0], (-1, array.ndim) if np.ndim(lists[0]) else (1, 1))
+        array[tuple(np.broadcast_to(indices, (len(indices), array.ndim)).T)] = lists[1]
+    return array
+
+
 @prepare("arith.constant")
 def constant(op: Site) -> Meaning:
     value = op.attributes["value"]
@@ -65,6 +75,8 @@ def constant(op: Site) -> Meaning:
         value = wide_constant(value, op.type)
     elif isinstance(value, float):
         value = op.dtype.type(value)
+    elif str(value).startswith("sparse<") and "0x" not in str(value):
+        value = _sparse_constant(value, op.type)
     else:
         op.unsupported(f"constants of type {op.type} are not modelled")
     return lambda: value

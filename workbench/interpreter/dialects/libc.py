@@ -1,7 +1,7 @@
 """The parts of the C library, and of CUDA's libdevice, that lowered programs call."""
 
 import re
-from functools import partial, reduce
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -13,9 +13,10 @@ from workbench.interpreter.dialects import gpu, math, memref
 from workbench.interpreter.dialects.llvm.memory import copy_bytes, raw_memref_type, set_bytes
 from workbench.interpreter.dialects.printing import print_for_each_thread
 from workbench.interpreter.numeric import floats
+from workbench.interpreter.numeric.reductions import tainted
 from workbench.interpreter.place import Place
 from workbench.interpreter.site import Site
-from workbench.interpreter.values import Undefined, marked, split
+from workbench.interpreter.values import split
 
 _CONVERSION = re.compile(r"%[-+ #0]*\d*(?:\.\d+)?(hh|h|ll|l|z|j|t|L)?([a-zA-Z%])")
 
@@ -132,11 +133,7 @@ def _on_floats(function: Meaning, is_exact: bool, op: Site, *arguments: Any) -> 
     data, dtype = [split(argument)[0] for argument in arguments], op.dtype
     result = function(*data) if is_exact else floats.in_double(function, dtype)(*data)
     result = result.astype(dtype, copy=False)
-    if undefined := [argument for argument in arguments if isinstance(argument, Undefined)]:
-        return marked(
-            result, reduce(np.logical_or, (u.where for u in undefined)), undefined[0].cause
-        )
-    return result
+    return tainted(result, (), *arguments)
 
 
 _C_NAMES = {"absf": "fabs", "powf": "pow"}

@@ -8,7 +8,12 @@ from typing import Any
 import numpy as np
 
 from workbench.interpreter.definitions import Meaning, prepare, runner_function
-from workbench.interpreter.dialects.runtime import ELEMENT_TYPES, elements_in, unranked_arguments
+from workbench.interpreter.dialects.runtime import (
+    ELEMENT_TYPES,
+    elements_in,
+    ranked_argument,
+    unranked_arguments,
+)
 from workbench.interpreter.numeric.integers import unsigned
 from workbench.interpreter.place import MemRef, row_major
 from workbench.interpreter.result import Trap
@@ -110,7 +115,10 @@ def _header(title: str, source: Any) -> str:
 
 def _print_memref(title: str, suffix: str, op: Site, *arguments: Any) -> None:
     dtype = ELEMENT_TYPES[suffix]
-    (source,) = unranked_arguments(op, arguments, dtype)
+    if title == "Memref":
+        source = ranked_argument(op, arguments, dtype)
+    else:
+        (source,) = unranked_arguments(op, arguments, dtype)
     value = elements_in(op, source)
     array = np.asarray(_printable(op, value, np.ndim(split(value)[0])))
     array = array.view(dtype) if array.itemsize == dtype.itemsize else array

@@ -41,6 +41,15 @@ def unranked_arguments(op: Site, arguments: Sequence[Any], dtype: np.dtype[Any])
     return [llvm_abi.unranked_memref(op, rank, address, dtype) for rank, address in spelled]
 
 
+def ranked_argument(op: Site, arguments: Sequence[Any], dtype: np.dtype[Any]) -> Any:
+    """A memref, which IR that was written in the llvm dialect passes field by field."""
+    if len(arguments) == 1:
+        return arguments[0]
+    address, offset, *rest = (op.uniform(op.defined(word)) for word in arguments[1:])
+    rank = len(rest) // 2
+    return MemRef(address, offset, tuple(rest[:rank]), tuple(rest[rank:]), dtype)
+
+
 def elements_in(op: Site, source: Any) -> Any:
     """Of a memref or a tensor; perhaps `Undefined`."""
     machine = op.machine
@@ -97,7 +106,13 @@ def seed_generator(op: Site, seed: Any) -> Any:
 @runner_function("rtrand")
 def random_up_to(op: Site, handle: Any, most: Any) -> Any:
     generator = op.machine.state["generator", int(op.defined(handle))]
-    return np.int64(generator.randint(int(op.defined(most)) + 1))
+    count = int(op.defined(most)) + 1
+    if count > 2**32:
+        return np.int64(generator.randint(count))
+    while True:  # Lemire's method, as in GCC's `uniform_int_distribution`
+        number, rest = divmod(int(generator.randint(2**32, dtype=np.uint32)) * count, 2**32)
+        if rest >= 2**32 % count:
+            return np.int64(number)
 
 
 @runner_function("rtdrand")
@@ -136,7 +151,8 @@ def _verify(suffix: str, op: Site, *arguments: Any) -> Any:
     return np.int64(np.count_nonzero(~same))
 
 
-def _sort(op: Site, count: Any, target: MemRef) -> None:
+def _sort(suffix: str, op: Site, count: Any, *arguments: Any) -> None:
+    target = ranked_argument(op, arguments, ELEMENT_TYPES[suffix])
     place = target.block([0], [op.uniform(op.defined(count))])
     op.store(place, np.sort(op.defined(op.load(place), 1)))
 
@@ -144,7 +160,8 @@ def _sort(op: Site, count: Any, target: MemRef) -> None:
 for _suffix in ELEMENT_TYPES:
     _names = (f"verifyMemRef{_suffix}", f"_mlir_ciface_verifyMemRef{_suffix}")
     runner_function(*_names)(partial(_verify, _suffix))
-runner_function("stdSortI64", "stdSortF32", "stdSortF64")(_sort)
+for _suffix in ("I64", "F32", "F64"):
+    runner_function(f"stdSort{_suffix}")(partial(_sort, _suffix))
 
 
 def _for_floats(stem: str) -> list[str]:

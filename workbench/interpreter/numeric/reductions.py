@@ -11,7 +11,7 @@ import numpy as np
 
 from workbench.interpreter.numeric import floats
 from workbench.interpreter.numeric.integers import signed, unsigned, width_of, wrapped
-from workbench.interpreter.values import Undefined, marked, split, widened
+from workbench.interpreter.values import Undefined, cause_of, marked, split, widened
 from workbench.ir.types import IntegerType, Type, dtype_of, element_of
 
 IN_ORDER_POINTS = 2**16
@@ -155,13 +155,12 @@ def combiner(kind: str, type_: Type) -> Combiner:
 
 def tainted(result: Any, axes: Sequence[int], *sources: Any) -> Any:
     """`result`, undefined wherever one of the elements that it was reduced from is."""
-    undefined = [source for source in sources if isinstance(source, Undefined)]
-    if not undefined:
+    if (cause := cause_of(*sources)) is None:
         return result
     where: Any = False
-    for source in undefined:
+    for source in (source for source in sources if isinstance(source, Undefined)):
         padded = np.reshape(
             source.where, (1,) * (result.ndim - source.data.ndim) + source.data.shape
         )
         where = where | padded.any(tuple(axes), keepdims=True)
-    return marked(result, where, undefined[0].cause)
+    return marked(result, where, cause)

@@ -24,6 +24,11 @@ def addressof(op: Site) -> Meaning:
     machine, target = op.machine, lookup(op.ir, op.attributes["global_name"])
     if target is None or target.name not in ("llvm.func", "llvm.mlir.global"):
         op.unsupported("it names neither a function nor a global")
+    if target.parent and any(
+        other.name == "llvm.mlir.global_ctors" and other.attributes["ctors"]
+        for other in target.parent.children()
+    ):
+        op.unsupported("the module has global constructors, which are not run")
     if target.name == "llvm.func":
         address = function_address(op, target)
         return lambda: address
