@@ -81,3 +81,11 @@ def test_a_large_table_is_written_as_a_broadcast_or_not_at_all():
     assert len(repeated.text) < 1000
     np.testing.assert_array_equal(repeated.run().results[0], np.broadcast_to(A * A, (2000, 2, 3)))
     assert "add" in names_in_main(folded(f"{spread}%r = stablehlo.add %x, %i : {big}", big))
+
+
+def test_what_only_turns_out_to_be_small_is_folded_in_the_same_round():
+    big = "tensor<3000x3xi32>"
+    body = f"%i = stablehlo.iota dim = 0 : {big}\n%j = stablehlo.iota dim = 1 : {big}\n%zero = stablehlo.subtract %i, %i : {big}\n%r = stablehlo.add %zero, %j : {big}"
+    result = folded(body, big)
+    assert "add" not in names_in_main(result)
+    np.testing.assert_array_equal(result.run().results[0], np.indices((3000, 3))[1])

@@ -9,7 +9,7 @@ from workbench.ir.model import Op
 from workbench.ir.types import dtype_of
 from workbench.passes.stablehlo.accesses import gather_access, index_components
 from workbench.passes.stablehlo.dimensions import shape_of
-from workbench.passes.stablehlo.tables import Table, iota, unbroadcast
+from workbench.passes.stablehlo.tables import Table, compact, iota, unbroadcast
 
 _COMPARISONS = {
     "EQ": np.equal,
@@ -130,4 +130,4 @@ def evaluate(op: Op, operands: list[Table]) -> Table | None:
     if result is None:
         return None
     typed = np.asarray(result).astype(dtype_of(op.results[0].type), copy=False)
-    return np.broadcast_to(typed, shape_of(op.results[0]))
+    return np.broadcast_to(compact(typed), shape_of(op.results[0]))

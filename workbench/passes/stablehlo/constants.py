@@ -11,7 +11,7 @@ from workbench.ir.types import IntegerType, element_of
 from workbench.passes.stablehlo import arithmetic
 from workbench.passes.stablehlo.accesses import index_components
 from workbench.passes.stablehlo.dimensions import DimensionNumbers, is_static, shape_of
-from workbench.passes.stablehlo.tables import LARGEST, SMALL, Table, compact, unbroadcast
+from workbench.passes.stablehlo.tables import LARGEST, SMALL, Table, unbroadcast
 
 LITERALS = {"stablehlo.constant", "stablehlo.iota"}
 _ARRANGING = {"stablehlo.broadcast_in_dim", "stablehlo.reshape", "stablehlo.concatenate"}
@@ -119,7 +119,7 @@ class Constants:
 
 
 def is_small(table: Table) -> bool:
-    return compact(table).size <= SMALL
+    return unbroadcast(table).size <= SMALL
 
 
 def is_constant(value: Value) -> bool:
