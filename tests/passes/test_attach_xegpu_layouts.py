@@ -9,7 +9,7 @@ from tests.support import CASES
 
 DISTRIBUTE = "xegpu-wg-to-sg-distribute"
 PARENT = "#xegpu.layout<sg_layout = [4, 2, 6, 1], sg_data = [1, 1, 1, 32]>"
-TILE, ROW = "vector<8x16xf32>", "vector<8xf32>"
+TILE, COLUMNS, ROW = "vector<8x16xf32>", "vector<16x8xf32>", "vector<8xf32>"
 LAYOUTS = {
     "even": "sg-layout=2,2",
     "round-robin": "sg-layout=2,2 sg-data=2,4 order=0,1",
@@ -133,6 +133,16 @@ BODIES = {
               %l = arith.addi %k, %c1 : index
               scf.yield %next, %l : {TILE}, index }}""",
         lambda m, out: m[:8] + m[1:9] + m[2:10],
+    ),
+    "nested loops, then a transpose": (
+        read("%b", "%c0, %c0", COLUMNS)
+        + f"""%outer = scf.for %i = %c0 to %n step %c1 iter_args(%x = %b) -> {COLUMNS} {{
+              %inner = scf.for %j = %c0 to %n step %c1 iter_args(%y = %x) -> {COLUMNS} {{
+                %t = arith.addf %y, %b : {COLUMNS}
+                scf.yield %t : {COLUMNS} }}
+              scf.yield %inner : {COLUMNS} }}
+            %r = vector.transpose %outer, [1, 0] : {COLUMNS} to {TILE}""",
+        lambda m, out: 10 * m[:, :8].T,
     ),
     "row sums": (
         f"""%z = arith.constant dense<1.0> : {ROW}

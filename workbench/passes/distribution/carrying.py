@@ -10,9 +10,10 @@ from typing import Any
 from workbench.ir.bindings import ir
 from workbench.passes import building as build
 from workbench.passes.distribution.piece import Piece
-from workbench.passes.distribution.rules import native
+from workbench.passes.distribution.rules import laid_out, native
 
 _PLACEHOLDER = "builtin.unrealized_conversion_cast"
+_STARTS_LOOP = "starts_loop"
 _BOUNDS = 3
 """The operands of `scf.for` that come before the initial values."""
 
@@ -60,11 +61,31 @@ class NewSlot:
         for source, taker in sources(op, slot):
             with build.before(taker):
                 holders.append(build.producer(build.emit(_PLACEHOLDER, [source], type_)))
+        if op.name == "scf.for":
+            holders[0].attributes[_STARTS_LOOP] = ir.UnitAttr.get()
         with build.before(op):
             result = build.emit(_PLACEHOLDER, [], type_)
         body = op.regions[0].blocks[0]
         argument = body.add_argument(type_, op.location) if op.name == "scf.for" else None
         return cls(piece, holders, result, argument)
+
+
+def as_operand(part: Any, piece: Piece, user: Any) -> Any:
+    """A loop and a transpose find a layout only on an op's result, so they get a copy.
+
+    It is a select under a full mask, since upstream folds every plainer copy away.
+    """
+    starts_loop = user.name == _PLACEHOLDER and _STARTS_LOOP in user.attributes
+    if not (starts_loop or user.name == "vector.transpose"):
+        return part
+    with build.before(user):
+        sizes = list(map(build.index_value, piece.shape))
+        mask = build.emit("vector.create_mask", sizes, build.mask_type(piece.shape))
+        zeros = build.constant(0, part.type)
+        copy = build.emit("arith.select", [mask, part, zeros], part.type)
+    for value in (mask, zeros, copy):
+        laid_out(value, piece.attribute)
+    return copy
 
 
 def rebuild_yields(op: Any, kept: Collection[int], added: list[NewSlot]) -> None:

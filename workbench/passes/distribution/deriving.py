@@ -45,7 +45,8 @@ class Pieces:
         try:
             if slot := carrying.slot_of(value):
                 carried = self._carried(*slot, piece)
-                return carried.argument if op is None else carried.result
+                part = carried.argument if op is None else carried.result
+                return carrying.as_operand(part, piece, user)
             if op is None:
                 raise LeftAlone("it is an argument")
             return self.copy(op, piece).result
