@@ -192,3 +192,14 @@ def test_a_damaged_log_is_read_or_refused():
         else:
             assert all(stage.snapshot.text.strip() for stage in stages)
             assert failure is None or failure.previous is stages[-1]
+
+
+@pytest.mark.parametrize("flags", [(AFTER,), (AFTER, BEFORE)])
+def test_threads_interleave_functions_and_kernels_that_share_a_name(flags):
+    kernel = PROGRAM[PROGRAM.index("gpu.module") :]
+    twins = "".join(kernel.replace("@m ", f"@m{n} ").replace("<4x", f"<{n}x") for n in range(2, 9))
+    program = "".join(SUMS.replace("func.func @", f"func.func @n{n}") for n in range(8)) + twins
+    pipeline = "builtin.module(symbol-dce,func.func(cse,canonicalize,cse),symbol-dce,gpu.module(gpu.func(cse,canonicalize)))"
+    stages = list(wb.load(program).lower(pipeline))
+    log = mlir_opt(program, "-p", pipeline, *flags).stderr
+    assert_same_stages(wb.load(log), stages[BEFORE not in flags :])

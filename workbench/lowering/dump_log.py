@@ -5,6 +5,7 @@ on the next. Those dumps are sorted back into one stage for each pass.
 """
 
 import re
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
@@ -14,7 +15,7 @@ from workbench.errors import WorkbenchError
 from workbench.ir.cleaning import code_only, decoded, plain_spaces
 from workbench.ir.diagnostics import Diagnostic
 from workbench.lowering.dumps import Dump, dumps_in, module_in, op_within
-from workbench.lowering.ir_text import MODULE, Head, spliced, without_aliases
+from workbench.lowering.ir_text import MODULE, Head, definitions, spliced, without_aliases
 from workbench.lowering.stage import Failure, Stage
 from workbench.lowering.step import Step
 from workbench.lowering.tool import text_snapshot
@@ -137,25 +138,34 @@ def _is_whole(each: _Pass) -> bool:
 
 
 def _passes(dumps: list[Dump]) -> list[_Pass]:
-    passes = []
+    passes: list[_Pass] = []
     for on_module, group in groupby(dumps, lambda dump: dump.head.op == MODULE):
         if on_module:
             passes += [_Pass(dump.name, MODULE, [dump]) for dump in group]
-            continue
-        found: list[_Pass] = []
-        reached: dict[tuple[str, Head], _Pass] = {}
-        for dump in group:
-            last = reached.get((dump.folder, dump.head))
-            start = found.index(last) + 1 if last else 0
-            ahead = [each for each in found[start:] if each.op == dump.head.op]
-            match = next((each for each in ahead if each.name == dump.name), None)
-            if match is None:
-                match = _Pass(dump.name, dump.head.op)
-                found.insert(found.index(ahead[0]) if ahead else len(found), match)
-            match.dumps.append(dump)
-            reached[dump.folder, dump.head] = match
-        passes += found
+        else:
+            module = passes[-1].dumps[0].text if passes else None
+            heads = Counter(head for head, _, _ in definitions((module or "").split("\n")))
+            passes += _nested_passes(list(group), heads)
     return passes
+
+
+def _nested_passes(dumps: list[Dump], heads: Counter[Head]) -> list[_Pass]:
+    """`heads` counts ops of one name, such as the kernels outlined from one function."""
+    found: list[_Pass] = []
+    reached: defaultdict[tuple[str, Head], list[_Pass]] = defaultdict(list)
+    for dump in dumps:
+        earlier, namesakes = reached[dump.folder, dump.head], 1 if dump.folder else heads[dump.head]
+        is_full = [earlier.count(each) >= max(namesakes, 1) for each in found]
+        start = max((at + 1 for at, full in enumerate(is_full) if full), default=0)
+        ahead = [each for each in found[start:] if each.op == dump.head.op]
+        match = next((each for each in ahead if each.name == dump.name), None)
+        if match is None:
+            match = _Pass(dump.name, dump.head.op)
+            unseen = [each for each in ahead if each not in earlier]
+            found.insert(found.index(unseen[0]) if unseen else len(found), match)
+        match.dumps.append(dump)
+        earlier.append(match)
+    return found
 
 
 def _states_before(befores: list[_Pass], in_pieces: bool) -> list[str]:

@@ -89,7 +89,8 @@ def spliced(whole: str, fragments: Sequence[str]) -> str:
         if not candidates and head and head.symbol:  # the pass has made it another kind of op
             candidates = named_alike
         if candidates:
-            _, start, end = _most_alike(fragment, candidates, lines)
+            unclaimed = [each for each in candidates if each[1:] not in edits]
+            _, start, end = _most_alike(fragment, unclaimed or candidates, lines)
             indent = " " * (len(lines[start]) - len(lines[start].lstrip(" ")))
             edits[start, end] = textwrap.indent(fragment, indent)
         else:
