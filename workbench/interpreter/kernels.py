@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
 from workbench.interpreter.definitions import Region
 from workbench.interpreter.launch import Launch, ops_run_by
@@ -43,6 +45,9 @@ def run_kernel(
     focused = machine.focus is not None and machine.focus[0] == len(machine.launches) - 1
     if machine.focus and focused:
         batches = [Threads(launch, machine.focus[1], (1, 1, 1))]
+    # A kernel multiplies many small tiles. On a busy machine, waking BLAS's threads for each of
+    # them takes tens of times as long as the work.
+    one_thread = _thread_pools().limit(limits=1, user_api="blas")
     try:
         for threads in batches:
             machine.threads, machine.shape, machine.mask = threads, threads.shape, threads.exists
@@ -64,6 +69,7 @@ def run_kernel(
         machine.threads, machine.shape, machine.mask, machine.progress = None, (), None, None
         machine.alone, machine.observers, machine.barrier_observers = outer
         machine.races = None
+        one_thread.restore_original_limits()
     if focused:
         raise Finished
     return results or []
@@ -129,6 +135,11 @@ def lanes_meet(op: Site) -> None:
     """Lanes that exchange values wait for each other, which orders their accesses too."""
     if op.machine.races:
         op.machine.races.lanes_meet()
+
+
+@cache
+def _thread_pools() -> Any:
+    return ThreadpoolController()
 
 
 def _returned_by(kernel: Op) -> list[Value]:
