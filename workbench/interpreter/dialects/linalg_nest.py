@@ -5,24 +5,25 @@ Here a value's own axes come first and those of the batch last, as the body's op
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from workbench.interpreter.definitions import Region
+from workbench.interpreter.dialects.linalg_maps import Shape, dims_of, over_loops, padded, span_of
 from workbench.interpreter.dialects.linalg_reductions import plan_reduction
 from workbench.interpreter.moving import moved
+from workbench.interpreter.numeric.contraction import part_along
 from workbench.interpreter.place import along
 from workbench.interpreter.site import Site
-from workbench.interpreter.values import bits, marked, split, times
-from workbench.ir.affine import AffineExpr, AffineMap
+from workbench.interpreter.values import Undefined, marked, split, times
+from workbench.ir.affine import AffineMap
 from workbench.ir.model import Op
 from workbench.ir.types import dtype_of
 
-Shape = Sequence[int]
 Point = tuple[int, ...]
+_PIECE_POINTS = 3 * 2**16
 
 
 class Nest:
@@ -33,10 +34,11 @@ class Nest:
         self.op, self.maps, self.rank = op, maps, maps[0].dims
         self.inputs = len(maps) - len(body.ops[-1].operands)
         self.reads = [argument in used for argument in body.arguments]
-        self.dims = [[r.value for r in map_.results if r.kind == "dim"] for map_ in maps]
+        self.dims = [dims_of(map_) for map_ in maps]
         self.permutes = [
             len(set(dims)) == len(map_.results) for dims, map_ in zip(self.dims, maps, strict=True)
         ]
+        self.is_long = len(inside) > 3
         self.has_indices = any(each.name == "linalg.index" for each in inside)
         outputs = [set(dims) for dims in self.dims[self.inputs :]]
         self.in_order = not outputs or any(map(partial(_changes_state, op), inside))
@@ -52,7 +54,7 @@ class Nest:
                     known.setdefault(result.value, size)
         sizes = [known[dim] for dim in range(self.rank)]
         for position, shape in enumerate(shapes if all(sizes) else ()):
-            spans = [_span(result, sizes) for result in self.maps[position].results]
+            spans = [span_of(result, sizes) for result in self.maps[position].results]
             if any(low < 0 or high >= n for (low, high), n in zip(spans, shape, strict=True)):
                 element = tuple(low if low < 0 else high for low, high in spans)
                 name = self.op.ir.operands[position].name
@@ -81,13 +83,13 @@ class Nest:
             for at in outputs
         )
         views = [
-            moved(partial(self._view, at, sizes), value)
+            moved(partial(over_loops, self.maps[at], sizes), value)
             if self.reads[at] and (is_whole or at < self.inputs)
             else None
             for at, value in enumerate(values)
         ]
         indices = [
-            _padded(along(n, dim, axes), axes) for dim, n in enumerate(sizes) if self.has_indices
+            padded(along(n, dim, axes), axes) for dim, n in enumerate(sizes) if self.has_indices
         ]
         if is_whole:
             finals = self._whole(body, views, indices, sizes)
@@ -107,9 +109,9 @@ class Nest:
         machine, inputs, totals = self.op.machine, views[: self.inputs], views[self.inputs :]
         ordered = [dim for dim, n in enumerate(sizes) if dim not in self.parallel and n > 1]
         if not ordered:
-            machine.state[self.op.ir] = indices
-            with machine.widened(sizes):
-                return body(*views)
+            return self._in_pieces(body, views, indices, sizes) or self._at_once(
+                body, views, indices, sizes
+            )
         if self.reduction:
             return self.reduction.run(body, inputs, totals, indices, sizes, ordered)
         ordered = [dim for dim, n in enumerate(sizes) if dim in ordered or n == 1]
@@ -118,7 +120,30 @@ class Nest:
         for _, arguments in self._steps(inputs, indices, sizes, ordered):
             totals = list(body(*arguments, *totals))
         axes = self.rank - len(ordered) + len(machine.shape)
-        return [moved(lambda x: np.expand_dims(_padded(x, axes), ordered), t) for t in totals]
+        return [moved(lambda x: np.expand_dims(padded(x, axes), ordered), t) for t in totals]
+
+    def _at_once(self, body: Region, views: list[Any], indices: list[Any], sizes: Shape) -> Any:
+        self.op.machine.state[self.op.ir] = indices
+        with self.op.machine.widened(sizes):
+            return body(*views)
+
+    def _in_pieces(self, body: Region, views: list[Any], indices: list[Any], sizes: Shape) -> Any:
+        """So that a long body's values stay in the cache. `None` if that gains nothing."""
+        machine, count = self.op.machine, math.prod(sizes) // _PIECE_POINTS
+        if count < 4 or machine.shape or machine.watchers or not self.is_long:
+            return None
+        axis = next((dim for dim, n in enumerate(sizes) if n >= count), int(np.argmax(sizes)))
+        outputs = [np.empty(sizes, dtype_of(t)) for t in self.op.operand_types[self.inputs :]]
+        for at in range(0, sizes[axis], length := -(-sizes[axis] // count)):
+            cut = partial(part_along, axis=axis, part=slice(at, at + length))
+            parts = [[x if x is None else moved(cut, x) for x in xs] for xs in (views, indices)]
+            results = self._at_once(body, parts[0], parts[1], cut(outputs[0]).shape)
+            if Undefined in map(type, results):
+                return None
+            for output, result in zip(outputs, results, strict=True):
+                cut(output)[...] = result
+            machine.tick(self.op.ir)
+        return outputs
 
     def _scattered(
         self,
@@ -134,7 +159,7 @@ class Nest:
         for at in range(self.inputs, len(values)):
             outputs.append(_Output(self.op, at, values[at], shapes[at], batch))
             numbers = np.arange(math.prod(shapes[at])).reshape(shapes[at])
-            offsets = np.broadcast_to(self._view(at, sizes, numbers), sizes)
+            offsets = np.broadcast_to(over_loops(self.maps[at], sizes, numbers), sizes)
             places.append(np.moveaxis(offsets, ordered, range(len(ordered))))
         for point, arguments in self._steps(views[: self.inputs], indices, sizes, ordered):
             pairs = [(output, place[point]) for output, place in zip(outputs, places, strict=True)]
@@ -161,28 +186,8 @@ class Nest:
                 yield point, here[: len(inputs)]
                 machine.tick(self.op.ir)
 
-    def _view(self, position: int, sizes: Shape, array: Any) -> Any:
-        """The operand with one axis for each loop, of size 1 where it ignores that loop."""
-        results, dims, array = self.maps[position].results, self.dims[position], np.asarray(array)
-        batch = array.shape[len(results) :]
-        if self.permutes[position]:
-            used = array[(*(slice(sizes[dim]) for dim in dims), ...)]
-            order = sorted(range(len(dims)), key=dims.__getitem__)
-            shape = [size if dim in dims else 1 for dim, size in enumerate(sizes)]
-            return used.transpose([*order, *range(len(dims), array.ndim)]).reshape([*shape, *batch])
-        if not all(map(_is_linear, results)):
-            grid = [along(size, dim, self.rank) for dim, size in enumerate(sizes)]
-            index = [_padded(result.evaluate(grid), self.rank) for result in results]
-            return array[tuple(index)]
-        starts, factors = zip(*(_linear(result, self.rank) for result in results), strict=True)
-        strides = (np.array(array.strides[: len(results)]) @ np.array(factors, int)).tolist()
-        shape = [n if any(f[dim] for f in factors) else 1 for dim, n in enumerate(sizes)]
-        corner = bits(array)[tuple(slice(start, None) for start in starts)]
-        view = as_strided(corner, (*shape, *batch), (*strides, *array.strides[len(results) :]))
-        return view.view(array.dtype)
-
     def _as_output(self, position: int, sizes: Shape, outer: int, value: Any) -> Any:
-        dims, value = self.dims[position], _padded(value, self.rank + outer)
+        dims, value = self.dims[position], padded(value, self.rank + outer)
         order = [*dims, *range(self.rank, value.ndim), *(set(range(self.rank)) - set(dims))]
         kept = value.transpose(order)[(..., *[0] * (self.rank - len(dims)))]
         shape = (*(sizes[dim] for dim in dims), *value.shape[self.rank :])
@@ -231,40 +236,11 @@ def _at(array: Any, point: Point) -> Any:
     return array if array is None else moved(lambda x: x[point], array)
 
 
-def _padded(array: Any, axes: int) -> Any:
-    return np.reshape(array, (1,) * (axes - np.ndim(array)) + np.shape(array))
-
-
 def _rotated(array: Any, own: int, outer: int) -> Any:
     if not outer:
         return array
-    return _padded(array, own + outer).transpose(*range(outer, outer + own), *range(outer))
+    return padded(array, own + outer).transpose(*range(outer, outer + own), *range(outer))
 
 
 def _unrotated(array: Any, own: int) -> Any:
     return array.transpose(*range(own, array.ndim), *range(own))
-
-
-def _is_linear(expression: AffineExpr) -> bool:
-    return expression.kind in ("dim", "constant", "add", "mul") and all(
-        map(_is_linear, expression.operands)
-    )
-
-
-@cache
-def _linear(expression: AffineExpr, rank: int) -> tuple[int, list[int]]:
-    """Its constant, and the factor of each dim."""
-    start = expression.evaluate([0] * rank)
-    return start, [expression.evaluate(unit) - start for unit in np.eye(rank, dtype=int).tolist()]
-
-
-def _span(expression: AffineExpr, sizes: Shape) -> tuple[int, int]:
-    """The least and the greatest value that it takes."""
-    if expression.kind == "dim":
-        return 0, sizes[expression.value] - 1
-    if _is_linear(expression):
-        start, factors = _linear(expression, len(sizes))
-        ends = [factor * (size - 1) for factor, size in zip(factors, sizes, strict=True)]
-        return start + sum(min(end, 0) for end in ends), start + sum(max(end, 0) for end in ends)
-    taken = expression.evaluate([along(size, dim, len(sizes)) for dim, size in enumerate(sizes)])
-    return int(np.min(taken)), int(np.max(taken))

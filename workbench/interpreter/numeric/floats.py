@@ -121,9 +121,7 @@ def minimum_number(a: Any, b: Any) -> Any:
 
 def _with_ordered_zeros(result: Any, a: Any, b: Any, join: np.ufunc) -> Any:
     tied = a == b
-    if tied.size > _CACHED_ELEMENTS and tied.any():
-        tied &= bits(a) != bits(b)
-    if not (tied.any() if tied.ndim else tied):
+    if not (tied.any() if tied.ndim else tied) or not (tied & (bits(a) != bits(b))).any():
         return result
     return np.where(tied, join(bits(a), bits(b)).view(result.dtype), result)[()]
 
