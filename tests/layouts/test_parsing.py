@@ -1,5 +1,6 @@
 import pytest
 
+import workbench as wb
 from workbench.errors import WorkbenchError
 from workbench.layouts import find_layout, parse_layout
 
@@ -56,3 +57,9 @@ def test_an_error_points_at_its_place():
         parse_layout(f"#a = {PLAIN}\n#xegpu.slice<#b, dims = [0]>")
     assert caught.value.line == 2
     assert caught.value.message.endswith("    #xegpu.slice<#b, dims = [0]>\n" + " " * 17 + "^")
+
+
+def test_a_descriptor_type_gives_its_layout():
+    attribute = "#xegpu.layout<lane_layout = [1, 16], lane_data = [1, 1]>"
+    layout = wb.layout(f"!xegpu.tensor_desc<8x16xf16, {attribute}>", shape=(8, 16))
+    assert str(layout.attribute) == attribute

@@ -81,6 +81,17 @@ def test_a_function_that_only_prints_its_load():
     assert f"EXPECT: {run.output.strip()}" in path.read_text()
 
 
+def test_row_sums_that_end_in_a_block_store():
+    body = f"""%z = arith.constant dense<0.0> : vector<8xf32>
+      %s = vector.multi_reduction <add>, %v, %z [1] : {TILE} to vector<8xf32>
+      vector.transfer_write %s, %b[%c0] {{in_bounds = [true]}} : vector<8xf32>, memref<8xf32>"""
+    kernel = function("@f", body, arguments=f"%a: {BUFFER}, %b: memref<8xf32>")
+    program = wb.load(f'gpu.module @m [#xevm.target<chip = "pvc">] {{ {kernel} }}')
+    stage = distributed(program, "sg-layout=2,1", "convert-vector-to-xegpu")[-1]
+    assert "-> vector<4x16xf32>" in stage.text
+    assert_gives(stage, (SOURCE, np.zeros(8, "f")), 1, SOURCE.sum(1))
+
+
 ADD = f"""%w = vector.transfer_read %b[%c0, %c0], %p : {BUFFER}, {TILE}
   %s = arith.addf %v, %w : {TILE}
   vector.transfer_write %s, %b[%c0, %c0] : {TILE}, {BUFFER}"""

@@ -19,7 +19,7 @@ from workbench.drawable import Drawable
 from workbench.errors import WorkbenchError
 from workbench.layouts.attribute import Attribute, Numbers, SliceAttribute
 from workbench.layouts.dealing import Deal, Owners, strides_of
-from workbench.layouts.parsing import parse_layout
+from workbench.layouts.parsing import find_layout, parse_layout
 
 Level = Literal["subgroup", "instruction", "lane"]
 _FIELD_OF_LEVEL: dict[Level, str] = {
@@ -255,7 +255,9 @@ def layout(attribute: Any, shape: Sequence[int] | int | str | None = None) -> La
     Without a shape, it takes the one in which every subgroup has one tile.
     """
     if not isinstance(attribute, Attribute):
-        attribute = parse_layout(str(attribute))
+        text = str(attribute)
+        is_type = text.lstrip().startswith("!")
+        attribute = (is_type and find_layout(text)) or parse_layout(text)
     return Layout(attribute, natural_shape(attribute) if shape is None else _sizes(shape))
 
 

@@ -15,7 +15,7 @@ from workbench.passes.base import remark
 from workbench.passes.buffers import is_whole_bytes
 from workbench.passes.building import LeftAlone
 from workbench.passes.calls import Calls
-from workbench.passes.distribution import flow, spilling, workgroups
+from workbench.passes.distribution import flow, rules, spilling, workgroups
 from workbench.passes.distribution.barriers import Barriers
 from workbench.passes.distribution.deriving import Pieces
 from workbench.passes.distribution.piece import Piece
@@ -51,10 +51,10 @@ class Attachment:
 
     def attach(self) -> Iterator[Diagnostic]:
         remove_layouts(self.kernel)
-        if not any(map(self._can_split, accesses_in(self.kernel, _STORES))):
+        if all(map(self._obstacle, accesses_in(self.kernel, _STORES))):
             yield from self._gather_ends()
         loads = accesses_in(self.kernel, _LOADS)
-        unused = [value for value, users in flow.ends(loads) if not users]
+        unused = [value for value, users in self._fitting(flow.ends(loads)) if not users]
         accesses, barriers = accesses_in(self.kernel), Barriers(self.kernel)
         for store in accesses_in(self.kernel, _STORES):
             yield from self._attach_to(store, store.operands[0])
@@ -76,12 +76,18 @@ class Attachment:
         self.has_layouts = bool(pieces.copies)
         pieces.erase_originals(scope, used)
 
-    def _can_split(self, store: Any) -> bool:
+    def _obstacle(self, store: Any) -> str | None:
+        """Why this store cannot take the layout."""
         value, address = list(store.operands)[:2]
-        is_private = self._given.subgroups > 1 and workgroups.is_private(
-            address, store, self._calls
-        )
-        return not is_private and not self._misfit(value, store)
+        if misfit := self._misfit(value, store):
+            return misfit.message.removesuffix(".")
+        if self._given.subgroups > 1 and workgroups.is_private(address, store, self._calls):
+            return "each subgroup has its own copy of the buffer"
+        try:
+            rules.require_distributable(store, _rounds_of(self._layout_of(value), store)[0])
+        except LeftAlone as reason:
+            return str(reason)
+        return None
 
     def _gather_ends(self) -> Iterator[Diagnostic]:
         """With no store to carry the layout, a new one takes each vector that is needed whole."""
@@ -104,10 +110,8 @@ class Attachment:
 
     def _attach_to(self, op: Any, value: Any) -> Iterator[Diagnostic]:
         try:
-            if misfit := self._misfit(value, op):
-                raise LeftAlone(misfit.message.removesuffix("."))
-            if op.name in _STORES and not self._can_split(op):
-                raise LeftAlone("each subgroup has its own copy of the buffer")
+            if op.name in _STORES and (obstacle := self._obstacle(op)):
+                raise LeftAlone(obstacle)
             layout = self._layout_of(value)
             for piece in _rounds_of(layout, op):
                 self._pieces.copy(op, piece)

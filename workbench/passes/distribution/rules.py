@@ -212,27 +212,34 @@ def _dpas(op: Any, piece: Piece) -> Copy:
     return Copy(_copied(op, piece, layout_a=a, layout_b=b, layout_cd=cd), needs)
 
 
+def require_distributable(access: Any, piece: Piece) -> None:
+    """Raises `LeftAlone` unless upstream can distribute this load or store."""
+    operands = list(access.operands)
+    moved = build.shape_of(access.result if len(access.results) else operands.pop(0))
+    if access.name.endswith("_nd"):
+        _require_descriptor(operands[0], "xegpu.create_nd_tdesc", piece)
+        if "const_offsets" not in access.attributes:
+            raise LeftAlone("its offsets are in the descriptor")
+        block = tuple(ir.ShapedType(operands[0].type).shape)
+        if "transpose" in access.attributes or block != moved:
+            raise LeftAlone("it transposes or packs the block")
+    elif not build.is_vector(operands[-1]) or build.shape_of(operands[-1]) != moved:
+        raise LeftAlone("it moves a chunk at each offset")
+    elif is_descriptor(operands[0]):
+        _require_descriptor(operands[0], "xegpu.create_tdesc", piece)
+
+
 @_rule("xegpu.load", "xegpu.store")
 def _scattered(op: Any, piece: Piece) -> Copy:
-    operands = list(op.operands)
-    moved = op.result if len(op.results) else operands[0]
-    if not build.is_vector(operands[-1]) or build.shape_of(operands[-1]) != build.shape_of(moved):
-        raise LeftAlone("it moves a chunk at each offset")
-    if is_descriptor(operands[-2]):
-        _require_descriptor(operands[-2], "xegpu.create_tdesc", piece)
-    needs = {at: piece for at, v in enumerate(operands) if build.is_vector(v) or is_descriptor(v)}
-    return Copy(_copied(op, piece, layout=native(piece.attribute)), needs)
+    require_distributable(op, piece)
+    laid = [at for at, v in enumerate(op.operands) if build.is_vector(v) or is_descriptor(v)]
+    return Copy(_copied(op, piece, layout=native(piece.attribute)), dict.fromkeys(laid, piece))
 
 
 @_rule("xegpu.load_nd", "xegpu.store_nd")
 def _block(op: Any, piece: Piece) -> Copy:
+    require_distributable(op, piece)
     leading = list(op.operands)[: 1 if len(op.results) else 2]
-    _require_descriptor(leading[-1], "xegpu.create_nd_tdesc", piece)
-    moved = build.shape_of(op.result if len(op.results) else leading[0])
-    if "const_offsets" not in op.attributes:
-        raise LeftAlone("its offsets are in the descriptor")
-    if "transpose" in op.attributes or tuple(ir.ShapedType(leading[-1].type).shape) != moved:
-        raise LeftAlone("it transposes or packs the block")
     starts = build.unmixed_indices(
         list(op.operands)[len(leading) :], op.attributes["const_offsets"]
     )
