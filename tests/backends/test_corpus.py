@@ -5,6 +5,7 @@ import pytest
 
 import workbench as wb
 from tests.backends.devices import ptxas
+from tests.interpreter.test_corpus_xegpu import check_output
 from tests.support import CORPUS
 
 TOO_LARGE = re.compile(r"4kx4k|flash_attention|1024x10|gemm_with_extract|xegpu-to-vc")
@@ -30,10 +31,21 @@ def assert_agrees(found, wanted):
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
 def test_the_cpu_agrees_with_the_interpreter(path):
     program = wb.load(path)
-    wanted = program.run()
-    if wanted.faults:
-        pytest.skip(f"it leans on what hardware happens to do: {wanted.faults[0].kind}")
-    assert_agrees(program.run(on="cpu"), wanted)
+    found, wanted = program.run(on="cpu"), program.run()
+    if not wanted.faults:
+        assert_agrees(found, wanted)
+    else:  # it counts on what hardware happens to do, such as new buffers holding zeros
+        assert found.faults == []
+        check_output(path, found.output)
+
+
+@pytest.mark.parametrize(
+    "path", [p for p in FILES if "slm" in p.name or "SIMT" in p.parts], ids=lambda path: path.stem
+)
+def test_the_nvvm_stage_prints_what_the_file_expects(path, simulated_gpu):
+    run = wb.load(path).run(on="gpu")
+    assert run.faults == []
+    check_output(path, run.output)
 
 
 @pytest.mark.parametrize("path", FILES[::6], ids=lambda path: path.stem)

@@ -121,7 +121,10 @@ class _Child:
         self._numbers = count()
         self._launched: dict[str, Bytes] = {}
         self._inputs = np.array(
-            [value if name is None else buffers[name].ctypes.data for name, value in task.inputs]
+            [
+                value if name is None else buffers[name].ctypes.data + value
+                for name, value in task.inputs
+            ]
             or [0],
             np.int64,
         )

@@ -11,13 +11,22 @@ import numpy as np
 from workbench import limits
 from workbench.backends.buffers import Bytes, Placement, Word
 from workbench.backends.jit import MAIN
-from workbench.backends.lower.code import POINTER, Function, Index, Root, Scalar, compare
+from workbench.backends.lower.code import (
+    NULL,
+    POINTER,
+    Function,
+    Index,
+    Root,
+    Scalar,
+    compare,
+    size_of,
+)
 from workbench.backends.lower.cpu import GpuHost, Host
 from workbench.backends.lower.data import Unlowerable, View, held_as
 from workbench.backends.lower.dialects.builtin import converted, passed
 from workbench.backends.lower.dialects.func import in_memory, inline, needs_the_host
 from workbench.backends.lower.dialects.llvm import initial_bytes
-from workbench.backends.lower.dialects.memref import allocate, is_shared
+from workbench.backends.lower.dialects.memref import allocate, is_shared, laid_out
 from workbench.backends.lower.flow import when
 from workbench.backends.lower.frame import Unit
 from workbench.backends.lower.geometry import geometry_of
@@ -32,8 +41,11 @@ from workbench.interpreter.launch import Launch, is_kernel, launch_of, ops_run_b
 from workbench.interpreter.llvm_abi import retyped
 from workbench.interpreter.request import RunRequest, Unsupported
 from workbench.ir.attributes import Elements
+from workbench.ir.model import Op
 from workbench.ir.types import MemRefType, TensorType, Type, VectorType, dtype_of
 from workbench.lowering.stage import Stage
+
+_AFTER_THE_GLOBALS = 1024
 
 
 @dataclass(frozen=True)
@@ -144,9 +156,7 @@ class _Entry:
         return self._input((None, number), "i64")
 
     def _pointer(self, placement: Placement, array: Any, root: Root) -> Scalar:
-        if placement.size > limits.ALLOCATION_BYTES:
-            raise Unlowerable(f"its {placement.buffer} has over {limits.ALLOCATION_BYTES} bytes")
-        self.buffers[placement.buffer] = placement.pack(array)
+        self.buffers[placement.buffer] = _packed(placement, array)
         self.starts.append(replace(self._input((placement.buffer, 0), POINTER), root=root))
         return self.starts[-1]
 
@@ -211,16 +221,21 @@ class _Entry:
         return view
 
     def _place_globals(self) -> None:
-        for op, number in self.unit.numbers.items():
-            if op.name == "llvm.mlir.global" and (data := initial_bytes(op)) is not None:
-                pointer = self._pointer(Placement.dense(f"global {number}", data), data, Root())
-                self.unit.globals[op] = View.dense(pointer, "i8", data.shape)
-            if op.name == "memref.global" and "initial_value" in op.attributes:
-                type_, value = op.attributes["type"], op.attributes["initial_value"]
-                if isinstance(value, Elements) and value.values is None:
-                    continue
-                array = value.array() if isinstance(value, Elements) else None
-                self.unit.globals[op] = self._buffer(f"global {number}", type_, array)[0]
+        """In order, in one buffer: programs count on what a linker puts just past a global."""
+        segment, views = bytearray(), {}
+        for op in self.unit.numbers:
+            if (found := _global(op)) is not None:
+                view, data = found
+                natural = 16 if data.size > 16 else size_of(view.type)
+                segment += bytes(-len(segment) % max(op.attributes.get("alignment", 1), natural, 8))
+                views[op] = view, len(segment)
+                segment += data.tobytes()
+        if views:
+            data = np.frombuffer(segment + bytes(-len(segment) % 64 + _AFTER_THE_GLOBALS), np.uint8)
+            self.buffers["globals"] = data
+            for op, (view, start) in views.items():
+                pointer = replace(self._input(("globals", start), POINTER), root=Root())
+                self.unit.globals[op] = replace(view, pointer=pointer)
 
     def _call(self, values: Sequence[Any]) -> None:
         """Calls the entry by its own signature, which lowering may have changed."""
@@ -254,6 +269,25 @@ class _Entry:
             here.call_out(
                 {"do": "return", "values": list(map(described, parts)), "as": wanted}, parts
             )
+
+
+def _global(op: Op) -> tuple[View, Bytes] | None:
+    """A global's view, still without an address, and its bytes; if it is one that has data."""
+    if op.name == "llvm.mlir.global" and (data := initial_bytes(op)) is not None:
+        return View.dense(NULL, "i8", data.shape), data
+    value = op.attributes.get("initial_value") if op.name == "memref.global" else None
+    if value is None or (isinstance(value, Elements) and value.values is None):
+        return None
+    type_ = op.attributes["type"]
+    placement = Placement.of("global", type_, type_.shape)
+    data = _packed(placement, value.array() if isinstance(value, Elements) else None)
+    return laid_out(NULL, type_, type_.shape), data
+
+
+def _packed(placement: Placement, array: Any) -> Bytes:
+    if placement.size > limits.ALLOCATION_BYTES:
+        raise Unlowerable(f"its {placement.buffer} has over {limits.ALLOCATION_BYTES} bytes")
+    return placement.pack(array)
 
 
 def _in_its_space(value: Any, type_: Type) -> Any:
