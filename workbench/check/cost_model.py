@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workbench.errors import WorkbenchError
+from workbench.wording import counted
 
 _LARGEST_PARAMETER = 2**20
 
@@ -106,11 +107,6 @@ class Cost(NamedTuple):
 
 
 COST_LABELS = ("Messages", "Bytes", "Cache lines", "Fewest lines", "Bank conflicts")
-
-
-def counted(count: int, noun: str) -> str:
-    plural = "es" if noun.endswith("s") else "s"
-    return f"{count:,} {noun}{plural * (count != 1)}"
 
 
 def _units(

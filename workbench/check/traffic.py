@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.check.cost_model import COST_LABELS, Cost, CostModel, counted
+from workbench.check.cost_model import COST_LABELS, Cost, CostModel
 from workbench.check.messages import Elements, elements_of
 from workbench.check.running import origin_of, run_stage
 from workbench.drawable import Drawable
@@ -19,6 +19,7 @@ from workbench.interpreter.launch import Launch
 from workbench.interpreter.result import Buffer, MemoryAccess, Recording, Run
 from workbench.ir.model import Op
 from workbench.lowering.stage import Stage
+from workbench.wording import counted
 
 VERBS = {"read": "reads", "write": "writes", "atomic": "updates"}
 _LISTED_OPS = 30

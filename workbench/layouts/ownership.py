@@ -20,6 +20,7 @@ from workbench.errors import WorkbenchError
 from workbench.layouts.attribute import Attribute, Numbers, SliceAttribute
 from workbench.layouts.dealing import Deal, Owners, strides_of
 from workbench.layouts.parsing import find_layout, parse_layout
+from workbench.wording import counted, times
 
 Level = Literal["subgroup", "instruction", "lane"]
 _FIELD_OF_LEVEL: dict[Level, str] = {
@@ -27,10 +28,6 @@ _FIELD_OF_LEVEL: dict[Level, str] = {
     "instruction": "inst_data",
     "lane": "lane_layout",
 }
-
-
-def times(shape: Sequence[int]) -> str:
-    return "×".join(map(str, shape)) or "0-d"
 
 
 @dataclass(frozen=True, repr=False)
@@ -221,12 +218,10 @@ class Layout(Drawable):
         """One line on what each owner of that level holds."""
         deal, count, sharing = self._deal(level), self._count(level), self.sharing(level)
         if level == "instruction":
-            return f"{_counted(count, level)} per subgroup, each of {times(deal.tile)}"
+            return f"{counted(count, level)} per subgroup, each of {times(deal.tile)}"
         rounds = prod(deal.rounds) * (self._count("instruction") if level == "lane" else 1)
         piece = "tile" if level == "subgroup" else "piece"
-        line = (
-            f"{_counted(count, level)}, each with {_counted(rounds, piece)} of {times(deal.tile)}"
-        )
+        line = f"{counted(count, level)}, each with {counted(rounds, piece)} of {times(deal.tile)}"
         if level == "subgroup" and rounds > 1:
             line += " (round-robin)"
         return f"{line}; {sharing} share each cell" if sharing > 1 else line
@@ -234,10 +229,6 @@ class Layout(Drawable):
     def __repr__(self) -> str:
         lines = [f"  {self.describe(level)}" for level in self.levels]
         return "\n".join([f"{self.attribute} on {times(self.shape)}", *lines])
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def natural_shape(attribute: Attribute) -> Numbers:

@@ -11,7 +11,7 @@ from workbench.lowering.finding import defined_by, find_ops, find_values, owner_
 from workbench.lowering.graph import Edge, Graph, Node, line_of, name_of
 from workbench.lowering.op_paths import is_printed
 from workbench.lowering.stage import Stage
-from workbench.lowering.wording import listed
+from workbench.wording import listed
 
 DIRECTIONS = ("backward", "forward", "both")
 

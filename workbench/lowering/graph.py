@@ -12,7 +12,7 @@ from workbench.ir.attributes import Elements
 from workbench.ir.model import Op, Value
 from workbench.lowering.finding import owner_of
 from workbench.lowering.stage import Stage
-from workbench.lowering.wording import counted, listed, shortened
+from workbench.wording import counted, listed, shortened
 
 Node = Op | Value
 """An op, or the argument of a block."""

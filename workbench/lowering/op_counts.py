@@ -10,7 +10,7 @@ from workbench.ir.bindings import ir
 from workbench.lowering.ir_text import op_name_on
 from workbench.lowering.replay import once_each
 from workbench.lowering.stage import Stage
-from workbench.lowering.wording import counted, listed
+from workbench.wording import counted, listed
 
 
 class OpCounts(Mapping[str, int], Drawable):

@@ -6,7 +6,7 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from workbench.lowering.wording import shortened
+from workbench.wording import shortened
 
 _DESCRIBED_OP = re.compile(r'OpView\):\n  r"""((?:(?!""").)*)"""\s*OPERATION_NAME = "(.*?)"', re.S)
 _NOT_PROSE = re.compile(r"```.*?```|^\s*(?:#+ [^\n]*|Syntax:|Examples?:)\s*$", re.S | re.M)

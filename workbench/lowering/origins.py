@@ -8,7 +8,7 @@ from workbench.errors import WorkbenchError
 from workbench.lowering.finding import find_ops
 from workbench.lowering.origin_links import links_of, op_lines, source_lines
 from workbench.lowering.stage import Stage
-from workbench.lowering.wording import listed, shortened
+from workbench.wording import listed, shortened
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from workbench.ir.bindings import ir, rewrite
 from workbench.ir.diagnostics import Diagnostic, position_of
 from workbench.lowering.op_paths import native_ops
 from workbench.lowering.user_code import blamed_on_user
-from workbench.lowering.wording import counted
+from workbench.wording import counted
 
 Logs = Literal["attempts", "dumps"] | None
 """What to write to stderr, in the words of MLIR's own drivers, for `pattern_log` to read."""

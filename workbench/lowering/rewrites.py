@@ -11,7 +11,7 @@ from workbench.lowering.ir_text import MODULE, changed_lines, head_of_text, spli
 from workbench.lowering.pattern_log import Change, pattern_log
 from workbench.lowering.replay import PassRun, once_each
 from workbench.lowering.stage import Failure, Stage
-from workbench.lowering.wording import counted, listed, shortened
+from workbench.wording import counted, listed, shortened
 
 _INVALID = "not valid IR for now, so MLIR prints the generic form"
 _SHOWN_REWRITES = 12

@@ -16,7 +16,7 @@ from workbench.lowering.stage import Failure, Stage
 from workbench.lowering.step import TRANSFORM_INTERPRETER
 from workbench.lowering.transform_record import Application, Place, Reading
 from workbench.lowering.transform_run import applications_of
-from workbench.lowering.wording import counted, listed
+from workbench.wording import counted, listed
 
 _RESULT_NAMES = re.compile(r"((?:%[\w$.-]+(?::\d+)?[\s,]*)+)=\s*$")
 

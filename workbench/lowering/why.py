@@ -13,7 +13,7 @@ from workbench.lowering.pattern_log import PatternLog, Visit, pattern_log
 from workbench.lowering.python_passes import PatternPass
 from workbench.lowering.replay import PassRun, once_each
 from workbench.lowering.stage import Failure, Stage
-from workbench.lowering.wording import listed, shortened
+from workbench.wording import listed, shortened
 
 _SHOWN_OPS = 25
 _MANY_KINDS = 4

@@ -11,8 +11,8 @@ from workbench.errors import WorkbenchError
 from workbench.ir.model import Block, Op, Value
 from workbench.ir.types import DialectType, MemRefType, VectorType, element_of
 from workbench.layouts import Layout, find_layout
-from workbench.layouts.ownership import times
 from workbench.passes.slm_limits import TARGET, Kind, is_shared_space, limit_for, message_size
+from workbench.wording import counted, times
 
 _KINDS: dict[str, Kind] = {
     "xegpu.load": "scattered",
@@ -129,14 +129,11 @@ def _message_shape(op: Op, moved: Value, address: Value) -> tuple[int, ...]:
 def _legal_form(shape: tuple[int, ...], element: str, verb: str) -> str:
     size, lanes, block = prod(shape), message_size("scattered"), message_size("block")
 
-    def messages(count: int) -> str:
-        return f"{count} {verb}{'s' * (count > 1)}"
-
-    ways = [f"{messages(-(-size // lanes))}, scattered, of {lanes} elements"]
+    ways = [f"{counted(-(-size // lanes), verb)}, scattered, of {lanes} elements"]
     if size % lanes:
         ways[0] += f" ({size % lanes} live in the last, the rest masked)"
     if limit_for("block", 1).allows_type(element) and size % block == 0:
-        ways.append(f"{messages(size // block)} of a 1-D block of {block}, if contiguous")
+        ways.append(f"{counted(size // block, verb)} of a 1-D block of {block}, if contiguous")
     if limit_for("scattered", 2).allows_type(element) and len(shape) > 1:
         ways.append(f"one 2-D scattered {verb}")
     return f"on a flat memref in space 3, use {', or '.join(ways)}"

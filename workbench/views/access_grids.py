@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 from workbench.check.messages import Elements
 from workbench.check.traffic import Traffic, place_of
 from workbench.interpreter.result import Buffer, MemoryAccess
-from workbench.layouts.ownership import times
 from workbench.views.grid import Grid, Layer, Mark
 from workbench.views.window import Window
+from workbench.wording import times
 
 _CELLS = 2**12
 """A buffer with more is drawn as a map, and in full only around the access."""

@@ -5,10 +5,10 @@ from typing import Any
 
 from workbench.check.chunks import Way
 from workbench.check.traffic import Traffic
-from workbench.layouts.ownership import times
 from workbench.views.access_grids import window_on
 from workbench.views.grid import Grid, Mark
 from workbench.views.window import Window
+from workbench.wording import times
 
 LARGEST_VECTOR = 2**14
 _STRIP_CELLS = 2**8

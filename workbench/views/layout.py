@@ -8,10 +8,10 @@ import numpy as np
 
 from workbench.errors import WorkbenchError
 from workbench.layouts import Layout, Level, Owners, layout
-from workbench.layouts.ownership import times
 from workbench.views.base import View
 from workbench.views.blocks import Block, Choice, Column, Field, Row, Text
 from workbench.views.grid import Grid, Layer, Mark
+from workbench.wording import times
 
 _MOST_CELLS = 2**24
 _MOST_OWNERS = 2**18

@@ -2,9 +2,9 @@
 
 from workbench.lowering.op_counts import OpCounts
 from workbench.lowering.op_meaning import meaning_of
-from workbench.lowering.wording import shortened
 from workbench.views.base import View
 from workbench.views.blocks import Block, Column, Table, Text
+from workbench.wording import shortened
 
 
 def counts_block(counts: OpCounts) -> Block:

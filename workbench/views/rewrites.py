@@ -1,10 +1,10 @@
 """A pass's single rewrites, one diff at a time."""
 
 from workbench.lowering.rewrites import Rewrites
-from workbench.lowering.wording import counted
 from workbench.views.base import View
 from workbench.views.blocks import Block, Column, Heading, Slider, Text
 from workbench.views.diff import Diff
+from workbench.wording import counted
 
 
 class RewritesView(View[Rewrites]):

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from workbench.check.outputs import PRINTED, Key, name_of, outputs_of
 from workbench.check.running import origin_of
 from workbench.interpreter.result import Run
-from workbench.layouts.ownership import times
 from workbench.views.blocks import Block, Choice, Column, Details, Field, Row, Table, Text
 from workbench.views.fault import FaultView
 from workbench.views.grid import Grid, Mark
 from workbench.views.stage_view import StageView
 from workbench.views.window import Window
+from workbench.wording import times
 
 WINDOW_CELLS = 2**18
 _MOST_GRIDS = 8

@@ -1,10 +1,10 @@
 """A transform script, one op at a time: its line, its handles and the IR after it."""
 
 from workbench.lowering.substages import Substage, Substages
-from workbench.lowering.wording import shortened
 from workbench.views.base import View
 from workbench.views.blocks import Block, Code, Column, Heading, Row, Slider, Text, Tone
 from workbench.views.diff import Diff
+from workbench.wording import shortened
 
 
 def script_detail(step: Substage) -> Block:

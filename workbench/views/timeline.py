@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from workbench.check.cost_model import counted
 from workbench.check.traffic import Traffic, place_of
 from workbench.views.blocks import Block
 from workbench.views.grid import Grid, Mark
+from workbench.wording import counted
 
 _MOST_TRACKS = 10
 

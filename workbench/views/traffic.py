@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from workbench.check.chunks import way_of
-from workbench.check.cost_model import COST_LABELS, CostModel, counted
+from workbench.check.cost_model import COST_LABELS, CostModel
 from workbench.check.messages import Elements
 from workbench.check.traffic import VERBS, Traffic, TrafficComparison, place_of, traffic_of
 from workbench.errors import WorkbenchError
@@ -36,6 +36,7 @@ from workbench.views.chunk_grids import LARGEST_VECTOR, chunk_grids
 from workbench.views.grid import Grid
 from workbench.views.stage_view import StageView, op_text
 from workbench.views.timeline import Timeline
+from workbench.wording import counted
 
 _COLOURS = ("subgroup", "lane", "message", "line", "bank")
 _NO_MEMORY = "Tensors and vectors are values: only memrefs and pointers are accessed."

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from workbench.lowering.why import NO_REASON, Why
-from workbench.lowering.wording import shortened
 from workbench.views.base import View
 from workbench.views.blocks import Block, Code, Column, Go, Heading, Table, Text, Tone
+from workbench.wording import shortened
 
 _MOST_ROWS = 300
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from workbench.lowering.rewrites import rewrites
 from workbench.lowering.stage import Stage
 from workbench.lowering.step import TRANSFORM_INTERPRETER
-from workbench.lowering.wording import shortened
 from workbench.views.blocks import Column, Text
 from workbench.views.pane import Pane, Substage
 from workbench.views.panes.inside import repeatable_step, result_of
+from workbench.wording import shortened
 
 
 class SingleRewrites(Pane):

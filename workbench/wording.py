@@ -1,10 +1,15 @@
-"""Counts and lists, for text forms."""
+"""Counts, shapes and lists, for text forms."""
 
 from collections.abc import Sequence
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    plural = "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}{plural * (count != 1)}"
+
+
+def times(shape: Sequence[int]) -> str:
+    return "×".join(map(str, shape)) or "0-d"
 
 
 def listed(items: Sequence[str], most: int = 6) -> str:
