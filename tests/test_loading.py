@@ -121,3 +121,24 @@ def test_every_example_is_described_and_loads(name):
 def test_a_misspelt_example_suggests_the_nearest():
     with pytest.raises(wb.WorkbenchError, match="Did you mean scattered-load"):
         wb.example("scatered-load")
+
+
+def test_debug_locations_do_not_hide_the_line():
+    printed = mlir_opt("--mlir-print-debuginfo").decode()
+    assert wb.load(printed).text.strip() == mlir_opt().decode().strip()
+    with pytest.raises(wb.WorkbenchError) as refusal:
+        wb.load(
+            CLEAN.replace(
+                "addf %x, %x : f32", 'addi %x, %x : f32 loc(callsite("f)"("a.py":77:1) at unknown))'
+            )
+        )
+    assert refusal.value.line == 3
+    assert 'loc("a.py":1:2)' in wb.load('module attributes {a.b = loc("a.py":1:2)} {}').text
+
+
+@pytest.mark.parametrize(
+    "text", ["\u00a0" + '"\\' * 200_000, "// hlo.\n" + "%a " * 200_000], ids=["quotes", "values"]
+)
+def test_a_long_line_of_nonsense_is_refused(text):
+    with pytest.raises(wb.WorkbenchError):
+        wb.load(text + "\n")

@@ -1,5 +1,7 @@
 """Limits on size and time, each well above real use. Assign to one to change it."""
 
+from workbench.errors import WorkbenchError
+
 FILE_BYTES = 256 * 2**20
 NESTING_DEPTH = 200
 """Brackets inside brackets in IR text. MLIR overflows its stack some way past this."""
@@ -20,3 +22,8 @@ GRAPH_NODES = 60
 """Drawn at once; a larger graph is drawn as a neighbourhood."""
 LAYOUT_ROUNDS = 1024
 """Tiles per subgroup of one round-robin access, which attach-xegpu-layouts unrolls."""
+
+
+def check_timeout(seconds: object) -> None:
+    if seconds is not None and not (isinstance(seconds, int | float) and seconds > 0):
+        raise WorkbenchError(f"timeout= is a number of seconds above 0, not {seconds!r}.")

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from workbench import limits
 from workbench.drawable import Drawable
 from workbench.ir.diagnostics import Diagnostic
 from workbench.lowering.stage import Stage
@@ -68,6 +69,7 @@ class Program(Drawable):
         from workbench.lowering.plan import plan
         from workbench.trace import Trace
 
+        limits.check_timeout(timeout)
         steps = plan(self.stage, pipeline, script=script, opt=opt)
         return Trace.of_lowering(self, steps, timeout, wait)
 

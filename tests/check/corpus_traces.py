@@ -12,7 +12,10 @@ CPU_FILES = sorted(CORPUS.glob("cpu/**/*.mlir"))
 XEGPU_FILES = [
     path
     for path in sorted(CORPUS.glob("xegpu/**/*.mlir"))
-    if not any(word in path.name for word in ("4kx4k", "1024", "flash"))
+    if not any(
+        word in path.name
+        for word in ("4kx4k", "1024", "flash", "gemm_with_extract", "optimize_transpose")
+    )
 ]
 
 

@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from workbench import limits
 from workbench.check.inputs import seeded_arguments
 from workbench.errors import WorkbenchError
 from workbench.interpreter.entry import signature_of
@@ -69,9 +70,9 @@ def request_of(args: Sequence[Any], options: Mapping[str, Any]) -> RunRequest:
     given = {name: value for name, value in options.items() if value is not None}
     if "watch" in given:
         watch = given["watch"]
-        given["watch"] = (watch,) if isinstance(watch, str) else tuple(watch)
-    if not (isinstance(timeout := given.get("timeout", 1), int | float) and timeout > 0):
-        raise WorkbenchError(f"timeout= is a number of seconds above 0, not {timeout!r}.")
+        given["watch"] = tuple(watch) if isinstance(watch, list | tuple | set) else (watch,)
+        given["watch"] = tuple(map(str, given["watch"]))
+    limits.check_timeout(given.get("timeout"))
     return RunRequest(tuple(args), **given)
 
 

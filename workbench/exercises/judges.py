@@ -29,7 +29,7 @@ def predicts(executed: Callable[[], ArrayLike], what: str) -> Judge:
         if guess.shape != expected.shape:
             raise Wrong(f"{what} must have the shape {expected.shape}; yours has {guess.shape}.")
         if (wrong := guess != expected).any():
-            picture = show(guess, "Your answer, with the wrong cells marked", mark=wrong)
+            picture = show(answer, "Your answer, with the wrong cells marked", mark=wrong)
             raise Wrong(f"{wrong.sum()} of {wrong.size} numbers differ from {what}.", picture)
         return f"a run gives exactly {what} that you predicted."
 

@@ -4,13 +4,14 @@ import json
 import re
 from dataclasses import dataclass
 
-_STRING = r'"(?:[^"\\\n]|\\.)*"'
+_STRING = r'"(?:[^"\\\n]|\\.)*+"?'  # one that is never closed is scanned once, too
 _STRING_OR_COMMENT = re.compile(rf"{_STRING}|//.*")
 _ODD_SPACE = "\u00a0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\f\v"
 _INVISIBLE = "\u00ad\u200b-\u200f\u2060\ufeff\x1a"
 _ODD_CHARACTER = re.compile(f"[{_ODD_SPACE}{_INVISIBLE}]")
 _ODD_OUTSIDE_STRING = re.compile(f"({_STRING})|([{_ODD_SPACE}])|[{_INVISIBLE}]")
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*[mK]")
+_LOCATION_TOKEN = re.compile(rf"{_STRING}|//.*|(?<=[^=,\[(< ])( loc\()|[()]")
 _FENCED = re.compile(
     r"^[ \t]*(`{3,}|~{3,})[ \t]*([\w+-]*).*\n((?s:.*?))(?:[ \t]*\1[`~]*[ \t]*$|\Z)", re.MULTILINE
 )
@@ -48,6 +49,23 @@ def plain_spaces(text: str) -> str:
 def code_only(text: str) -> str:
     """The text without its comments, and with its strings emptied."""
     return _STRING_OR_COMMENT.sub(lambda match: '""' if match[0][0] == '"' else "", text)
+
+
+def without_locations(text: str) -> str:
+    """Drops the `loc(...)` of ops and arguments, so that MLIR names lines of this text."""
+    if "loc(" not in text:
+        return text
+    kept, start, depth = [], 0, 0
+    for token in _LOCATION_TOKEN.finditer(text):
+        if depth:
+            depth += {"(": 1, ")": -1}.get(token[0][-1], 0) if token[0][0] not in '"/' else 0
+            if not depth:
+                kept.append("\n" * text.count("\n", start, token.end()))
+                start = token.end()
+        elif token[1]:
+            kept.append(text[start : token.start()])
+            start, depth = token.start(), 1
+    return "".join([*kept, text[start:]])
 
 
 def parts_of(text: str) -> list[Part]:

@@ -45,7 +45,7 @@ class AttributeExporter:
 
     def attributes_of(self, op: Any) -> dict[str, Any]:
         entries = [op.attributes[index] for index in range(len(op.attributes))]
-        if op.name.endswith("hlo.constant") and len(entries) == 1:
+        if op.name.endswith(("hlo.constant", "arith.constant")) and len(entries) == 1:
             # jaxlib aborts on touching a dense complex attribute, but can print its entry.
             shaped = self.type(op.result.type)
             if isinstance(types.element_of(shaped), types.ComplexType):

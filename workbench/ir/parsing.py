@@ -8,20 +8,19 @@ from typing import Any
 from workbench import limits
 from workbench.errors import WorkbenchError
 from workbench.ir.bindings import Build, ir, new_context
-from workbench.ir.cleaning import Part, code_only
+from workbench.ir.cleaning import Part, code_only, without_locations
 from workbench.ir.diagnostics import Diagnostic, diagnostics_of, excerpt
 from workbench.ir.parse_hints import hint_for
 from workbench.ir.snapshot import Snapshot, bytecode_of, parsed
 from workbench.ir.worker import Job, WorkerDied, WorkerTimeout
 
-_STABLEHLO_OP = re.compile(r'^[ \t]*(?:%[^=\n]*=[ \t]*)?"?(?:stablehlo|chlo|vhlo|mhlo)\.', re.M)
-_STABLEHLO_INLINE = re.compile(r'^(?:(?!//).)*?%[\w:$.-]+ *= *"?(?:stablehlo|chlo|mhlo)\.', re.M)
+_STABLEHLO_OP = re.compile(r'(?:^|[\w] ?=|\{(?= ))[ \t]*"?(?:stable|[cvm])hlo\.\w+\b(?! =)', re.M)
 _DEPTH_CHANGE = dict.fromkeys(b"({[<", 1) | dict.fromkeys(b")}]>", -1) | {ord("\n"): 0}
 _NOT_BRACKETS = bytes(set(range(256)) - set(_DEPTH_CHANGE))
 
 
 def build_for(text: str) -> Build:
-    is_stablehlo = "hlo." in text and (_STABLEHLO_OP.search(text) or _STABLEHLO_INLINE.search(text))
+    is_stablehlo = "hlo." in text and _STABLEHLO_OP.search(re.sub(r"(?m)(^|\s)//.*", "", text))
     return "jaxlib" if is_stablehlo else "upstream"
 
 
@@ -34,7 +33,7 @@ def parse_part(part: Part, name: str) -> Snapshot:
     """For text that a person wrote. `name` is for messages."""
     text, build = part.in_place, build_for(part.text)
     _check_nesting(text, name)
-    outcome = _attempt(text, build)
+    outcome = _attempt(without_locations(text), build)
     if isinstance(outcome, bytes):
         return Snapshot(outcome, build)
     if isinstance(outcome, list) and outcome:

@@ -12,14 +12,14 @@ if TYPE_CHECKING:
     from workbench.exercises.base import Exercise
 
 
-class ExerciseView(View["Exercise"]):
+class ExerciseView(View[Any]):
     shows = ("Exercise",)
 
     def draw(self) -> Block:
         return Column(Text(self.subject.task), *_help(self.subject))
 
 
-class AttemptView(View["Attempt"]):
+class AttemptView(View[Any]):
     shows = ("Attempt",)
 
     def draw(self, **_clicks: Any) -> Block:
@@ -33,7 +33,7 @@ class AttemptView(View["Attempt"]):
         )
 
 
-class LastStageView(View["LastStage"]):
+class LastStageView(View[Any]):
     shows = ("LastStage",)
 
     def draw(self) -> Block:
