@@ -1,1 +1,1 @@
-"""The project's own passes. `my-pass` is the `Pass` subclass in `my_pass.py`; none is registered."""
+"""The project's own passes. `my-pass` is the `Pass` subclass in `my_pass.py`."""
