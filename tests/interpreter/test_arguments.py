@@ -18,18 +18,19 @@ BUFFERIZE = "one-shot-bufferize{bufferize-function-boundaries function-boundary-
     ("args", "message"),
     [
         ((FLOATS,), r"takes 2 arguments \(memref<2x\?xf32>, i8\), but 1 was given"),
-        ((FLOATS.T, 1), "Argument 0 .* shape 3×2"),
-        ((FLOATS[0], 1), "Argument 0 .* shape 3"),
+        ((FLOATS.T, 1), "argument 0 .* shape 3×2"),
+        ((FLOATS[0], 1), "argument 0 .* shape 3"),
         ((FLOATS.astype(float), 1), r"array of float64. Convert it with .astype\(np.float32\)"),
-        ((FLOATS, 1.5), "Argument 1 of @main is i8, but was given float64"),
+        ((FLOATS, 1.5), "argument 1 of @main is i8, but was given float64"),
         ((FLOATS, 256), "cannot hold 256"),
         ((FLOATS, "x"), "given a str"),
         (([[1.0], [1.0, 2.0]], 1), "given a list"),
     ],
 )
 def test_unfit_arguments_are_explained(args, message):
-    with pytest.raises(wb.WorkbenchError, match=message):
+    with pytest.raises(wb.WorkbenchError, match=f"line 2: .*{message}") as raised:
         run(host("%m: memref<2x?xf32>, %n: i8", ""), *args)
+    assert raised.value.line == 2
 
 
 @pytest.mark.parametrize("options", [{"grid": (0, 1)}, {"grid": (1.5,)}, {"block": "x"}, {"level": "warp"}, {"grid": (10**9, 1, 1)}, {"externals": {"f": 1}}])  # fmt: skip
@@ -173,3 +174,13 @@ def test_large_outputs_share_no_memory_with_each_other_or_the_caller(monkeypatch
         assert (output == expected).all()
         output[...] = 0
     assert all((array == x + n).all() for n, array in enumerate(given))
+
+
+@pytest.mark.parametrize("size", [4, 2**20])
+def test_a_run_is_not_changed_by_later_edits_of_its_arguments(size):
+    type_, given = f"memref<{size}xf64>", np.ones(size)
+    result = run(host(f"%a: {type_}", f"%x = memref.load %a[%c1] : {type_}"), given)
+    given[1] = 2
+    assert result.args[0][1] == 1
+    result.args[0][1] = 3
+    assert (result.value("%0"), given[1], result.args[0][1]) == (1, 2, 3)

@@ -20,7 +20,7 @@ from workbench.lowering.stage import Stage
 
 def arguments_of(stage: Stage, request: RunRequest) -> list[Any]:
     convention = convention_of(stage, request.entry)
-    return checked_arguments(convention.function.symbol, convention.original, request.args)
+    return checked_arguments(convention.function, convention.original, request.args)
 
 
 def run_compiled(stage: Stage, request: RunRequest, on: str) -> Run:

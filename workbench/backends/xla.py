@@ -83,7 +83,7 @@ def _entry_and_arguments(stage: Stage, request: RunRequest) -> tuple[Op, list[An
         if target in request.externals or "_python_" in target:
             message = f"line {op.line}: only the interpreter can call Python for @{target}."
             raise Unsupported(message, op.line)
-    return function, checked_arguments(function.symbol, signature, request.args)
+    return function, checked_arguments(function, signature, request.args)
 
 
 def _is_check(op: Op) -> bool:

@@ -13,7 +13,7 @@ from workbench.interpreter.site import Site
 from workbench.ir.types import MemRefType, Type, VectorType
 
 LARGE_BYTES = 2**22
-"""From this size on, an array of the caller's is copied only when the run writes to it."""
+"""From this size on, a buffer shows the array that it was given, until the run writes to it."""
 
 
 def memref_holding(op: Site, name: str, type_: MemRefType, array: Any) -> MemRef:

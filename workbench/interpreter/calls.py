@@ -16,7 +16,7 @@ from workbench.interpreter.definitions import RUNNER_FUNCTIONS, Region
 from workbench.interpreter.entry import earlier_modules
 from workbench.interpreter.place import MemRef
 from workbench.interpreter.site import Site
-from workbench.interpreter.values import Aggregate, bits, rank_of, split
+from workbench.interpreter.values import bits, rank_of, split
 from workbench.ir.model import Op
 from workbench.ir.types import FunctionType, MemRefType, Type, dtype_of
 from workbench.lowering.stage import Stage
@@ -47,9 +47,10 @@ def callable_for(op: Site, function: Op) -> Region:
 
     def converted(*words: Any) -> tuple[Any, ...]:
         returned = run(*llvm_abi.received(op, words, types))
-        values = [llvm_abi.to_llvm(op, *pair) for pair in zip(returned, results, strict=True)]
-        packed = Aggregate(tuple(values), tuple(map(rank_of, results)))
-        return (packed,) if len(values) > 1 else tuple(values)
+        if len(results) <= 1:
+            triples = zip(returned, results, op.result_types, strict=True)
+            return tuple(llvm_abi.to_llvm(op, *triple) for triple in triples)
+        return (llvm_abi.packed(op, returned, results, op.type),)
 
     return converted
 
@@ -148,8 +149,10 @@ def _call_once(
 def _returned(op: Site, title: str, value: Any, type_: Type) -> Any:
     if isinstance(value, np.ndarray) and np.can_cast(value.dtype, np.complex128):
         value = value.astype(dtype_of(type_))
-    value = checked_value(f"line {op.line}: the result of {title}", value, type_)
-    return memref_holding(op, title, type_, value) if isinstance(type_, MemRefType) else value
+    value = checked_value(f"the result of {title}", value, type_, op.line)
+    return (
+        memref_holding(op, title, type_, value.copy()) if isinstance(type_, MemRefType) else value
+    )
 
 
 class _Loan:

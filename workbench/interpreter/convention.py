@@ -83,26 +83,32 @@ def _moved_results(before: Op, after: Op) -> list[tuple[str, int]]:
     return places
 
 
-def checked_arguments(name: str | None, signature: FunctionType, args: Sequence[Any]) -> list[Any]:
+def checked_arguments(entry: Op, signature: FunctionType, args: Sequence[Any]) -> list[Any]:
     """The arguments as NumPy values of the exact types, which may share the caller's memory."""
+    name, line = entry.symbol, entry.line
     if len(args) != len(signature.inputs):
         listed, count = ", ".join(map(str, signature.inputs)), len(signature.inputs)
         raise WorkbenchError(
-            f"@{name} takes {count} argument{'s' * (count != 1)} ({listed}), "
-            f"but {len(args)} {'was' if len(args) == 1 else 'were'} given."
+            f"line {line}: @{name} takes {count} argument{'s' * (count != 1)} ({listed}), "
+            f"but {len(args)} {'was' if len(args) == 1 else 'were'} given.",
+            line,
         )
     pairs = enumerate(zip(args, signature.inputs, strict=True))
-    return [checked_value(f"Argument {i} of @{name}", arg, type_) for i, (arg, type_) in pairs]
+    return [checked_value(f"argument {i} of @{name}", *pair, line) for i, pair in pairs]
 
 
-def checked_value(what: str, given: Any, type_: Type) -> Any:
+def checked_value(what: str, given: Any, type_: Type, line: int) -> Any:
     """Python numbers and lists are converted; an array must have the right dtype already."""
+
+    def unfit(why: str) -> WorkbenchError:
+        return WorkbenchError(f"line {line}: {what} is {type_}, {why}.", line)
+
     try:
         array = np.asarray(given)
     except (ValueError, TypeError):
         array = np.asarray(None)
     if array.dtype.kind in "OUSMm":
-        raise WorkbenchError(f"{what} is {type_}, but was given a {type(given).__name__}.")
+        raise unfit(f"but was given a {type(given).__name__}")
     if type_.text.startswith("!llvm.ptr"):
         return array
     wanted = _shape_of(type_)
@@ -111,27 +117,27 @@ def checked_value(what: str, given: Any, type_: Type) -> Any:
         or any(size not in (None, found) for size, found in zip(wanted, array.shape, strict=True))
     ):
         found = f"an array of shape {times(array.shape)}" if array.ndim else "a scalar"
-        raise WorkbenchError(f"{what} is {type_}, but was given {found}.")
+        raise unfit(f"but was given {found}")
     dtype, element = dtype_of(type_), element_of(type_)
     whole = array.dtype.kind in "iub"
     if hasattr(given, "dtype") and array.ndim:
         same_width = whole and dtype.kind in "iu" and array.itemsize == dtype.itemsize
         if array.dtype.newbyteorder("=") != dtype and array.dtype != dtype and not same_width:
-            raise WorkbenchError(
-                f"{what} is {type_}, but was given an array of {array.dtype}. "
-                f"Convert it with .astype({_spelled(dtype)})."
+            raise unfit(
+                f"but was given an array of {array.dtype}. "
+                f"Convert it with .astype({_spelled(dtype)})"
             )
     elif (isinstance(element, IntegerType) and not whole and array.size) or (
         array.dtype.kind == "c" and dtype.kind != "c"
     ):
-        raise WorkbenchError(f"{what} is {type_}, but was given {array.dtype} numbers.")
+        raise unfit(f"but was given {array.dtype} numbers")
     if not isinstance(element, IntegerType):
         return array.astype(dtype, copy=False)[()]
     if array.size and (element.width < 8 * array.itemsize or array.dtype.kind == "u"):
         least, most = int(array.min()), int(array.max())
         if least < -(2 ** (element.width - 1)) or most >= 2**element.width:
             wrong = most if most >= 2**element.width else least
-            raise WorkbenchError(f"{what} is {type_}, which cannot hold {wrong}.")
+            raise unfit(f"which cannot hold {wrong}")
     return wrap(array if whole else array.astype(dtype), element)
 
 

@@ -12,7 +12,6 @@ import numpy as np
 from workbench.errors import WorkbenchError
 from workbench.interpreter import llvm_abi
 from workbench.interpreter.buffers import (
-    LARGE_BYTES,
     allocation_of,
     argument_buffer,
     uninitialized_cause,
@@ -27,7 +26,7 @@ from workbench.interpreter.place import MemRef
 from workbench.interpreter.request import RunRequest, Unsupported
 from workbench.interpreter.result import Finished, Run, Trap
 from workbench.interpreter.site import Site
-from workbench.interpreter.values import Undefined, split
+from workbench.interpreter.values import Undefined, retyped, split
 from workbench.ir.types import MemRefType, TensorType, Type, dtype_of
 from workbench.lowering.stage import Stage
 
@@ -39,7 +38,8 @@ class Execution:
         self.convention = convention_of(stage, request.entry)
         self.function = self.convention.function
         _require_plain_signature(self.convention)
-        self.args = checked_arguments(self.function.symbol, self.convention.original, request.args)
+        checked = checked_arguments(self.function, self.convention.original, request.args)
+        self.args = list(map(_frozen_copy, checked))
         self.machine = Machine(stage, request)
         self.buffers: dict[tuple[str, int], MemRef] = {}
         """The arguments and results that lie in memory."""
@@ -111,13 +111,13 @@ class Execution:
             if index >= len(self.args):
                 values.append(self._result_buffer(names[index], type_))
             elif isinstance(type_, MemRefType) or type_.text.startswith("!llvm.ptr"):
-                array = llvm_abi.retyped(self.args[index], type_)
+                array = retyped(self.args[index], type_)
                 memref = argument_buffer(self._entry, index, names[index], type_, array)
                 if not isinstance(original.inputs[index], TensorType):
                     self.buffers["arg", index] = memref
                 values.append(memref if isinstance(type_, MemRefType) else np.int64(memref.address))
             else:
-                values.append(llvm_abi.retyped(self.args[index], type_))
+                values.append(retyped(self.args[index], type_))
         return values
 
     def _result_buffer(self, name: str, type_: Any) -> MemRef:
@@ -142,7 +142,7 @@ class Execution:
     def _argument(self, index: int, finished: bool) -> Any:
         given, memref = self.args[index], self.buffers.get(("arg", index))
         if memref is None or allocation_of(self._entry, memref).freed_by:
-            return _handed_back(given)
+            return given
         type_ = self.convention.original.inputs[index]
         return self._plain(("arg", index), memref, type_, finished).reshape(given.shape)
 
@@ -165,15 +165,17 @@ class Execution:
             if key[0] == "result" or allocation.undefined is not None:
                 value = self._entry.load(value.whole())
             elif allocation.borrowed is self.args[key[1]]:
-                return _handed_back(allocation.borrowed)
+                return allocation.borrowed
             elif allocation.borrowed is not None:
                 value = allocation.borrowed.reshape(-1).view(value.dtype)
             else:
                 value = view_of(allocation, value)
             cause = uninitialized_cause(allocation) if isinstance(value, Undefined) else None
+        if not isinstance(value, np.ndarray | np.generic | Undefined):
+            self._entry.unsupported(f"its {key[0]} {key[1]} cannot be turned back into {type_}")
         if isinstance(value, np.ndarray):
             value = self._unshared(value)
-        data, where = split(llvm_abi.retyped(value, type_))
+        data, where = split(retyped(value, type_))
         if where is not None:
             self._run.undefined[key] = np.array(where)
             data = np.array(data)[()]
@@ -196,9 +198,12 @@ def _require_plain_signature(convention: Convention) -> None:
             raise Unsupported(message, function.line) from None
 
 
-def _handed_back(given: Any) -> Any:
-    """An argument that was not written: a copy, or a read-only view where it is large."""
-    return given.copy() if given.nbytes < LARGE_BYTES else np.broadcast_to(given, given.shape)
+def _frozen_copy(given: Any) -> Any:
+    """The caller may edit its array later, and the run may be repeated to look inside it."""
+    copy = given.copy()
+    if isinstance(copy, np.ndarray):
+        copy.flags.writeable = False
+    return copy
 
 
 @contextmanager

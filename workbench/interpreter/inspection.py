@@ -10,7 +10,6 @@ import numpy as np
 
 from workbench import limits
 from workbench.errors import WorkbenchError
-from workbench.interpreter.buffers import LARGE_BYTES
 from workbench.interpreter.execution import Execution
 from workbench.interpreter.machine import Machine
 from workbench.interpreter.recording import LastWriters, Recorder
@@ -34,10 +33,8 @@ class Inspection:
         """Call it before the execution runs, and `finish` after."""
         machine, request = execution.machine, execution.machine.request
         self._stage, self._entry = machine.stage, execution.function
-        # Large arguments are only fingerprinted.
-        args = tuple(arg.copy() if arg.nbytes < LARGE_BYTES else arg for arg in execution.args)
-        self._request = replace(request, args=args, watch=(), progress=None)
-        self._fingerprints = list(map(_fingerprint, args))
+        args, externals = tuple(execution.args), dict(request.externals)
+        self._request = replace(request, args=args, externals=externals, watch=(), progress=None)
         self._histories: dict[Value, History] = {}
         self._recordings: dict[tuple[Triple, int], Recording] = {}
         self._writers: tuple[Execution, LastWriters] | None = None
@@ -175,8 +172,6 @@ class Inspection:
 
     def _again(self, launch: int | None = None, workgroup: Triple = (0, 0, 0)) -> Execution:
         """With a launch, the run may leave out its other workgroups and all that follows."""
-        if self._fingerprints != list(map(_fingerprint, self._request.args)):
-            raise WorkbenchError("An argument was changed after this run. Run it again.")
         execution = Execution(self._stage, self._request)
         if launch is not None and not self._racy:
             names = (op.name for op in self._stage.snapshot.module.walk())
@@ -202,8 +197,3 @@ def _whole(what: str, number: Any) -> int:
         return 0 if number is None else operator.index(number)
     except TypeError:
         raise WorkbenchError(f"{what} must be a whole number, not {number!r}.") from None
-
-
-def _fingerprint(array: Any) -> bytes | None:
-    """A thousand elements from all over it. Reading every one would cost as much as many a run."""
-    return None if array.nbytes < LARGE_BYTES else array.flat[:: array.size // 1021 | 1].tobytes()

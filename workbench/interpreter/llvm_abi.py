@@ -5,42 +5,83 @@ from typing import Any
 
 import numpy as np
 
+from workbench.interpreter.dialects.llvm.layout import field_texts, layout_of
 from workbench.interpreter.place import MemRef, Place, space_of, storage_dtype
 from workbench.interpreter.result import Buffer
 from workbench.interpreter.site import Site
-from workbench.interpreter.values import Aggregate, Undefined, cause_of, rearranged, split
-from workbench.ir.types import IntegerType, MemRefType, Type, VectorType, dtype_of, element_of
+from workbench.interpreter.undefined import through
+from workbench.interpreter.values import (
+    Aggregate,
+    Undefined,
+    cause_of,
+    from_parts,
+    rearranged,
+    retyped,
+    split,
+)
+from workbench.ir.syntax import body_of, split_outside_brackets
+from workbench.ir.types import (
+    ComplexType,
+    MemRefType,
+    Type,
+    VectorType,
+)
 
 _INT64 = np.dtype(np.int64)
 
 
-def to_llvm(op: Site, value: Any, type_: Type) -> Any:
-    """A memref as its descriptor, and an n-D vector as nested arrays of rows."""
-    if isinstance(type_, MemRefType):
-        if type_.shape is not None:
-            return value.descriptor()
-        words = np.array(list(_leaves(value.descriptor())), np.int64)
-        buffer = Buffer("a memref descriptor", words.shape, "i64", line=op.line)
-        allocation = op.machine.memory.allocate(op, buffer, _INT64)
-        allocation.fill(words)
-        return Aggregate((np.int64(len(value.sizes)), np.int64(allocation.base)), (0, 0))
-    if isinstance(type_, VectorType):
-        return _rows(value, len(type_.shape)) if type_.shape else _each(value, (..., None))
-    return value
+def to_llvm(op: Site, value: Any, source: Type, target: Type) -> Any:
+    """A memref as its descriptor or a bare pointer, a complex number as a pair, and an n-D vector
+    as nested arrays of rows."""
+    if isinstance(source, MemRefType):
+        if target.text.startswith("!llvm.ptr"):
+            return np.int64(0) + value.address + value.offset * value.dtype.itemsize
+        value = _descriptor(op, value, source)
+        if "i32" not in target.text:
+            return value
+    elif not target.text.startswith("!llvm"):
+        is_0d = isinstance(source, VectorType) and not source.shape and source != target
+        return retyped(_each(value, (..., None)) if is_0d else value, target)
+    elif isinstance(source, ComplexType):
+        value = Aggregate((through(np.real, value), through(np.imag, value)), (0, 0))
+    elif isinstance(source, VectorType):
+        value = _rows(value, len(source.shape)) if source.shape else _each(value, (..., None))
+    return layout_of(target).retyped(value)
 
 
 def from_llvm(op: Site, value: Any, type_: Type) -> Any:
     """The reverse of `to_llvm`."""
     if isinstance(type_, MemRefType):
-        if type_.shape is None:
-            rank, address = (op.defined(item) for item in value.items)
-            return unranked_memref(op, rank, address, storage_dtype(type_), space_of(type_.space))
-        _, address, offset, *rest = map(op.defined, [None, *list(_leaves(value))[1:]])
-        rank = len(type_.shape)
-        return MemRef.of(type_, address, offset, rest[:rank], rest[rank:])
+        return value if isinstance(value, MemRef) else _memref(op, value, type_)
+    if isinstance(value, Aggregate) and isinstance(type_, ComplexType):
+        return through(from_parts, *value.items)
     if isinstance(type_, VectorType):
-        return _joined(value, len(type_.shape)) if type_.shape else _each(value, (..., 0))
-    return value
+        value = _joined(value, len(type_.shape)) if type_.shape else _each(value, (..., 0))
+    return retyped(value, type_)
+
+
+def _descriptor(op: Site, memref: MemRef, type_: MemRefType) -> Aggregate:
+    if type_.shape is not None:
+        return memref.descriptor()
+    words = np.array(list(_leaves(memref.descriptor())), np.int64)
+    buffer = Buffer("a memref descriptor", words.shape, "i64", line=op.line)
+    allocation = op.machine.memory.allocate(op, buffer, _INT64)
+    allocation.fill(words)
+    allocation.heap = True  # a caller frees the one that a function returns
+    return Aggregate((np.int64(len(memref.sizes)), np.int64(allocation.base)), (0, 0))
+
+
+def _memref(op: Site, value: Any, type_: Any) -> MemRef:
+    if not isinstance(value, Aggregate):
+        if type_.shape is None or None in type_.shape:
+            op.unsupported("a bare pointer says nothing of dynamic sizes")
+        return MemRef.of(type_, op.defined(value), 0, type_.shape, type_.strides)
+    if type_.shape is None:
+        rank, address = (op.defined(item) for item in value.items)
+        return unranked_memref(op, rank, address, storage_dtype(type_), space_of(type_.space))
+    address, offset, *rest = map(op.defined, list(_leaves(value))[1:])
+    rank = len(type_.shape)
+    return MemRef.of(type_, address, offset, rest[:rank], rest[rank:])
 
 
 def unranked_memref(
@@ -67,12 +108,10 @@ def passed(
             words.append(value)
         elif isinstance(type_, MemRefType) and value.cell and value.cell[-1].bit_count() > 1:
             op.unsupported(f"LLVM pads the vectors in {type_} to a power of two")
-        elif isinstance(type_, MemRefType) and bare:
-            words.append(np.int64(0) + value.address + value.offset * value.dtype.itemsize)
-        elif isinstance(type_, MemRefType):
-            words += _leaves(to_llvm(op, value, type_))
+        elif isinstance(type_, MemRefType) and not bare:
+            words += _leaves(_descriptor(op, value, type_))
         else:
-            words.append(to_llvm(op, value, type_) if wanted.text.startswith("!llvm") else value)
+            words.append(to_llvm(op, value, type_, wanted))
     if len(words) != len(parameters):
         listed = ", ".join(map(str, types))
         op.unsupported(f"the function's parameters no longer match the arguments ({listed})")
@@ -82,28 +121,23 @@ def passed(
 def received(op: Site, words: Sequence[Any], types: Sequence[Type]) -> list[Any]:
     """The values of `types`, from arguments in which each descriptor is spelled out."""
     rest, values = iter(words), []
+    bare = len(words) == len(types)
     for type_ in types:
         value = next(rest)
-        if isinstance(type_, MemRefType) and not isinstance(value, MemRef):
+        if isinstance(type_, MemRefType) and not bare and not isinstance(value, MemRef):
             count = 1 if type_.shape is None else 2 + 2 * len(type_.shape)
             items = (value, *(next(rest) for _ in range(count)))
-            value = from_llvm(op, Aggregate(items, (0,) * len(items)), type_)
-        values.append(value)
+            value = Aggregate(items, (0,) * len(items))
+        values.append(from_llvm(op, value, type_))
     return values
 
 
-def retyped(value: Any, type_: Type) -> Any:
-    """After a conversion that changed only how a number is spelled: index to i32, f8 to i8."""
-    if isinstance(value, Undefined):
-        return Undefined(retyped(value.data, type_), value.where, value.cause)
-    if not isinstance(value, np.ndarray | np.generic) or type_.text.startswith("!"):
-        return value
-    dtype = dtype_of(type_)
-    if dtype == value.dtype:
-        return value
-    integers = (value.dtype.kind in "iub") + isinstance(element_of(type_), IntegerType)
-    same_bits = integers == 1 and dtype.itemsize == value.dtype.itemsize
-    return value.view(dtype) if same_bits else value.astype(dtype, copy=False)
+def packed(op: Site, values: Sequence[Any], types: Sequence[Type], struct: Type) -> Aggregate:
+    """Several results, as the one struct that a function of the llvm dialect returns."""
+    texts = field_texts(split_outside_brackets(body_of(struct.text))[-1])
+    targets = [Type(text if text.startswith("!") else f"!llvm.{text}") for text in texts]
+    items = [to_llvm(op, *triple) for triple in zip(values, types, targets, strict=True)]
+    return layout_of(struct).assembled(lambda _, index: items[index])
 
 
 def _leaves(value: Any) -> Iterator[Any]:

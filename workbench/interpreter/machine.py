@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from time import monotonic
 from typing import Any
 
@@ -122,7 +123,7 @@ class Machine:
     def report(self, fault: Fault) -> None:
         """Notes a fault after which the run goes on, once for each line."""
         if not any((known.kind, known.line) == (fault.kind, fault.line) for known in self.faults):
-            self.faults.append(fault)
+            self.faults.append(replace(fault, went_on=True))
 
     @contextmanager
     def unobserved(self) -> Iterator[None]:

@@ -173,8 +173,9 @@ class RaceDetector:
             )
         )
         ids = (actor.workgroup, actor.subgroup, actor.lane)
+        facts = (allocation.buffer, element, other)
         self._faults.append(
-            Fault("race", message, actor.line, actor.op, *ids, allocation.buffer, element, other)
+            Fault("race", message, actor.line, actor.op, *ids, *facts, went_on=True)
         )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import Any, Protocol
 
@@ -63,6 +63,8 @@ class Fault(Drawable):
     other: Actor | None = None
     """A race's earlier access, the op that freed a buffer, or the use of an undefined value."""
     run: Run | None = None
+    went_on: bool = False
+    """Whether the run went on after it. If not, the run has no results."""
 
     def __repr__(self) -> str:
         return f"{self.kind}: {self.message}"
@@ -77,7 +79,7 @@ class Trap(Exception):
 
     def __init__(self, fault: Fault) -> None:
         super().__init__(fault.message)
-        self.fault = fault
+        self.fault = replace(fault, went_on=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,11 +136,33 @@ class Inspector(Protocol):
     def last_writer(self, kind: str, position: int, element: tuple[int, ...]) -> Actor | None: ...
 
 
+class _Arrays:
+    """A field whose read-only arrays are copied when first asked for, so that all are writable.
+
+    An argument that was not written is the very array that the run keeps to repeat itself.
+    """
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __set__(self, run: Run, values: list[Any]) -> None:
+        vars(run)[self._name] = values
+
+    def __get__(self, run: Run | None, owner: type) -> list[Any]:
+        if run is None:
+            raise AttributeError(self._name)  # tells dataclass that there is no default
+        values: list[Any] = vars(run)[self._name]
+        for index, value in enumerate(values):
+            if isinstance(value, np.ndarray) and not value.flags.writeable:
+                values[index] = value.copy()
+        return values
+
+
 @dataclass(eq=False, repr=False)
 class Run(Drawable):
     backend: str
     results: list[Any]
-    args: list[Any]
+    args: _Arrays = _Arrays()
     output: str = ""
     faults: list[Fault] = field(default_factory=list)
     compile_seconds: float = 0.0

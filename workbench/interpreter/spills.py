@@ -13,7 +13,7 @@ import numpy as np
 
 from workbench.interpreter.definitions import DEFINITIONS
 from workbench.interpreter.place import MemRef, Place
-from workbench.interpreter.result import Fault, Trap
+from workbench.interpreter.result import Trap
 from workbench.interpreter.site import Site
 from workbench.interpreter.values import both
 from workbench.ir.attributes import SymbolRef
@@ -21,12 +21,6 @@ from workbench.ir.model import Op, Value
 
 _ADDRESS_OPS = {"memref.global": "memref.get_global", "llvm.mlir.global": "llvm.mlir.addressof"}
 _ALIGNMENT = 16
-
-
-def report(op: Site, fault: Fault) -> None:
-    """Notes a fault after which the run goes on, once for each op."""
-    if not any((known.kind, known.line) == (fault.kind, fault.line) for known in op.machine.faults):
-        op.machine.faults.append(fault)
 
 
 def load(op: Site, place: Place, mask: Any = None, padding: Any = None) -> Any:
@@ -53,7 +47,7 @@ def _spilling(op: Site, place: Place, mask: Any, access: Callable[[Place], Any])
             addresses = np.where(inside, base + position - start, addresses)
         if np.any(both(addresses == 0, mask)):
             raise
-    report(op, fault)
+    op.machine.report(fault)
     return access(Place(addresses, each.dtype, rank=each.rank))
 
 

@@ -163,3 +163,22 @@ def times(shape: Iterable[Any]) -> str:
 def widened(value: Any) -> Any:
     """Floats narrower than f32 as f32, and the rest as they are."""
     return value.astype(np.float32) if value.dtype.itemsize < 4 else value
+
+
+def retyped(value: Any, type_: Type) -> Any:
+    """After a conversion that changed only how a number is spelled: index to i32, f8 to i8."""
+    if isinstance(value, Undefined):
+        return Undefined(retyped(value.data, type_), value.where, value.cause)
+    if not isinstance(value, np.ndarray | np.generic) or type_.text.startswith("!"):
+        return value
+    dtype = dtype_of(type_)
+    if dtype == value.dtype:
+        return value
+    integers = (value.dtype.kind in "iub") + isinstance(element_of(type_), IntegerType)
+    same_bits = integers == 1 and dtype.itemsize == value.dtype.itemsize
+    return value.view(dtype) if same_bits else value.astype(dtype, copy=False)
+
+
+def from_parts(real: Any, imaginary: Any) -> Any:
+    parts = np.stack(np.broadcast_arrays(real, imaginary), -1)
+    return parts.view(f"c{2 * parts.itemsize}")[..., 0][()]

@@ -9,15 +9,12 @@ import numpy as np
 
 from workbench.interpreter import llvm_abi
 from workbench.interpreter.definitions import Meaning, prepare
-from workbench.interpreter.dialects.complex import from_parts
-from workbench.interpreter.dialects.llvm.layout import layout_of
 from workbench.interpreter.moving import moved
 from workbench.interpreter.numeric.integers import signed, width_of, wrapped
-from workbench.interpreter.place import MemRef
 from workbench.interpreter.site import Site
 from workbench.interpreter.undefined import through
-from workbench.interpreter.values import Aggregate, Undefined, rank_of, reshape
-from workbench.ir.types import ComplexType, IntegerType, MemRefType, Type, element_of
+from workbench.interpreter.values import Aggregate, Undefined, rank_of, reshape, retyped
+from workbench.ir.types import IntegerType, MemRefType, Type, element_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,9 +55,11 @@ def converted(op: Site, value: Any, source: Type, target: Any) -> Any:
     if source == target:
         return value
     if target.text.startswith("!llvm"):
-        return _to_llvm(op, value, source, target)
+        return llvm_abi.to_llvm(op, value, source, target)
     if source.text.startswith("!llvm"):
-        return _from_llvm(op, value, source, target)
+        if isinstance(value, Aggregate) and not isinstance(target, MemRefType):
+            op.machine.compiler.guard_meanings()  # its items may be poison
+        return llvm_abi.from_llvm(op, value, target)
     if not isinstance(value, np.ndarray | np.generic | Undefined):
         return value
     if target.text.startswith(("!", "memref")):
@@ -72,26 +71,4 @@ def converted(op: Site, value: Any, source: Type, target: Any) -> Any:
         value = moved(lambda array: reshape(array, rank_of(source), shapes[1])[()], value)
     if all(isinstance(element_of(type_), IntegerType) for type_ in (source, target)):
         return through(lambda x: wrapped(signed(x, width_of(source)), target), value)
-    return llvm_abi.retyped(value, target)
-
-
-def _to_llvm(op: Site, value: Any, source: Type, target: Type) -> Any:
-    if isinstance(source, ComplexType):
-        return Aggregate((through(np.real, value), through(np.imag, value)), (0, 0))
-    if isinstance(value, MemRef) and target.text.startswith("!llvm.ptr"):
-        return np.int64(0) + value.address + value.offset * value.dtype.itemsize
-    value = llvm_abi.to_llvm(op, value, source)
-    is_usual = isinstance(source, MemRefType) and "i32" not in target.text
-    return value if is_usual else layout_of(target).retyped(value)
-
-
-def _from_llvm(op: Site, value: Any, source: Type, target: Any) -> Any:
-    if isinstance(target, ComplexType):
-        return through(from_parts, *value.items)
-    if isinstance(target, MemRefType) and source.text.startswith("!llvm.ptr"):
-        if target.shape is None or None in target.shape:
-            op.unsupported("a bare pointer says nothing of dynamic sizes")
-        return MemRef.of(target, op.defined(value), 0, target.shape, target.strides)
-    if isinstance(value, Aggregate) and not isinstance(target, MemRefType):
-        op.machine.compiler.guard_meanings()  # its rows may be poison
-    return llvm_abi.retyped(llvm_abi.from_llvm(op, value, target), target)
+    return retyped(value, target)

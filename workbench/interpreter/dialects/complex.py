@@ -8,7 +8,7 @@ import numpy as np
 
 from workbench.interpreter.definitions import Meaning, elementwise, prepare
 from workbench.interpreter.site import Site
-from workbench.interpreter.values import bits
+from workbench.interpreter.values import bits, from_parts
 
 _NUMPY_NAMES = "abs angle cos exp expm1 log log1p pow sign sin sqrt tan tanh"
 _ROUNDING: dict[str, Meaning] = {
@@ -38,11 +38,6 @@ def _typed(function: Meaning, op: Site) -> Meaning:
 
 for _name, _function in (_ROUNDING | _EXACT).items():
     elementwise(f"complex.{_name}", exact=_name in _EXACT)(partial(_typed, _function))
-
-
-def from_parts(real: Any, imaginary: Any) -> Any:
-    parts = np.stack(np.broadcast_arrays(real, imaginary), -1)
-    return parts.view(f"c{2 * parts.itemsize}")[..., 0][()]
 
 
 elementwise("complex.create", exact=True)(lambda op: from_parts)

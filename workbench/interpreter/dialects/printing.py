@@ -18,7 +18,6 @@ from workbench.interpreter.numeric.integers import unsigned
 from workbench.interpreter.place import MemRef, row_major
 from workbench.interpreter.result import Trap
 from workbench.interpreter.site import Site
-from workbench.interpreter.spills import report
 from workbench.interpreter.values import rank_of, split, widened
 from workbench.ir.types import IndexType, VectorType, element_of
 
@@ -66,7 +65,7 @@ def _printable(op: Site, value: Any, rank: int) -> Any:
     try:
         return op.defined(value, rank)
     except Trap as trap:
-        report(op, trap.fault)
+        op.machine.report(trap.fault)
         return value.data
 
 

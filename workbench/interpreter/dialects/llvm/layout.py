@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from workbench.errors import WorkbenchError
-from workbench.interpreter import llvm_abi
 from workbench.interpreter.numeric.integers import width_of
-from workbench.interpreter.values import Aggregate, rank_of
+from workbench.interpreter.values import Aggregate, rank_of, retyped
 from workbench.ir.syntax import body_of, split_outside_brackets
 from workbench.ir.types import Type, VectorType, dtype_of, scalar_type
 
@@ -64,7 +63,7 @@ class Layout:
     def retyped(self, value: Any) -> Any:
         """A value of the same structure, with its numbers in this layout's types."""
         if self.leaf:
-            return llvm_abi.retyped(value, self.leaf)
+            return retyped(value, self.leaf)
         return self.assembled(lambda field, index: field.retyped(value.items[index]))
 
 
@@ -94,15 +93,19 @@ def _parsed(text: str) -> Layout:
         leaf: Type = VectorType(f"vector<{count}x{scalar}>", (int(count),), scalar)
         width = int(count) * width_of(leaf)
     else:
-        leaf = scalar_type("i64" if name == "ptr" else text)
+        leaf = scalar_type("i64" if name == "ptr" else name)
         width = width_of(leaf)
     size = 1 << (-(-width // 8) - 1).bit_length()
     return Layout(size, size, leaf)
 
 
+def field_texts(text: str) -> list[str]:
+    """The types between a struct's parentheses."""
+    return split_outside_brackets(text.partition("(")[2].removesuffix(")"))
+
+
 def _struct(text: str) -> Layout:
-    is_packed, listed = text.startswith("packed"), text.partition("(")[2].removesuffix(")")
-    fields = tuple(map(_parsed, split_outside_brackets(listed)))
+    is_packed, fields = text.startswith("packed"), tuple(map(_parsed, field_texts(text)))
     alignments = [1 if is_packed else field.alignment for field in fields]
     offsets, end, most = [], 0, max(alignments, default=1)
     for field, alignment in zip(fields, alignments, strict=True):

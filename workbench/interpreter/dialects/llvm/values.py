@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter import llvm_abi
 from workbench.interpreter.definitions import Meaning, define, elementwise, prepare
 from workbench.interpreter.dialects import arith_casts, vector
 from workbench.interpreter.dialects.arith import alias, wide_constant
@@ -15,7 +14,7 @@ from workbench.interpreter.dialects.ub import lasting_poison
 from workbench.interpreter.moving import moved
 from workbench.interpreter.numeric.integers import unsigned, width_of, wrapped
 from workbench.interpreter.site import Site
-from workbench.interpreter.values import Aggregate, Undefined, rank_of, split
+from workbench.interpreter.values import Aggregate, Undefined, rank_of, retyped, split
 from workbench.ir.attributes import Elements
 from workbench.ir.types import IntegerType, dtype_of, scalar_type
 
@@ -40,7 +39,7 @@ def constant_of(op: Site, layout: Layout, value: Any) -> Any:
         return layout.assembled(lambda field, index: constant_of(op, field, value[index]))
     if isinstance(value, np.ndarray):
         shaped = value.reshape(getattr(layout.leaf, "shape", ()))[()]
-        return llvm_abi.retyped(shaped, layout.leaf)
+        return retyped(shaped, layout.leaf)
     if isinstance(value, int) and isinstance(layout.leaf, IntegerType):
         return wrapped(int(value), layout.leaf)
     if layout.rank and width_of(layout.leaf) > 64:
