@@ -32,7 +32,7 @@ class MlirMagics(Magics):
         return result
 
 
-@context_matcher()
+@context_matcher()  # type: ignore[untyped-decorator]
 def complete_passes(context: Any) -> dict[str, Any]:
     if context.cursor_line or not context.full_text.startswith("%%mlir "):
         return {"completions": []}

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from workbench.check.running import request_of, with_arguments
 from workbench.exercises.base import LastStage, Wrong
-from workbench.layouts import layout
+from workbench.layouts import Level, layout
 from workbench.loading import load
 from workbench.trace import Trace
 from workbench.views.array import show
@@ -36,7 +36,7 @@ def predicts(executed: Callable[[], ArrayLike], what: str) -> Judge:
     return judge
 
 
-def lays_out(target: str, shape: tuple[int, ...], level: str = "subgroup") -> Judge:
+def lays_out(target: str, shape: tuple[int, ...], level: Level = "subgroup") -> Judge:
     """The answer is a layout that gives each cell the same owners as `target`, however spelled."""
 
     def judge(answer: Any) -> str:
