@@ -162,3 +162,14 @@ def test_without_a_gpu_it_says_what_to_do():
 def test_an_unknown_architecture():
     with pytest.raises(wb.WorkbenchError, match="arch must be one of sm_70"):
         wb.load(STORE).ptx(arch='sm_90", features = "x')
+
+
+def test_a_kernel_that_may_fault_before_its_first_barrier(on):
+    program = wb.load("""
+    func.func @main(%ok: i1) {
+      cf.assert %ok, "not ok"
+      gpu.barrier
+      return
+    }""")
+    assert kinds(program.run(True, on=on, block=(4, 1, 1))) == []
+    assert kinds(program.run(False, on=on, block=(4, 1, 1))) == ["assertion"]

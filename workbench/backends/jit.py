@@ -14,8 +14,8 @@ import time
 import traceback
 import warnings
 from bisect import bisect_right
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import count
@@ -26,6 +26,8 @@ from numpy.typing import NDArray
 
 from workbench.backends.buffers import Bytes, Passed, Placement, Word, decoded, word_count
 from workbench.backends.launcher.archive import dtype_named
+from workbench.errors import WorkbenchError
+from workbench.interpreter.request import Unsupported
 from workbench.ir.bindings import ir, mlir_module, new_context
 from workbench.ir.worker_main import ask, tell
 
@@ -64,12 +66,19 @@ def optimization_level(text: str) -> int:
     return 2 if text.count("\n") < _MOST_OPTIMIZED_LINES else 0
 
 
+@contextmanager
+def compiling() -> Iterator[None]:
+    try:
+        yield
+    except (ir.MLIRError, RuntimeError, WorkbenchError) as error:
+        raise Unsupported(f"LLVM refuses the code that was made of this stage: {error}") from None
+
+
 @lru_cache(maxsize=32)
 def _compiled(text: str) -> tuple[Any, int]:
-    with new_context():
-        engine = mlir_module("execution_engine").ExecutionEngine(
-            ir.Module.parse(text), opt_level=optimization_level(text)
-        )
+    with compiling(), new_context():
+        module, level = ir.Module.parse(text), optimization_level(text)
+        engine = mlir_module("execution_engine").ExecutionEngine(module, opt_level=level)
     engine.raw_register_runtime(CALLBACK, ctypes.cast(_callback, ctypes.c_void_p))
     return engine, engine.raw_lookup(MAIN)
 

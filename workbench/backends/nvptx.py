@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from workbench import limits
-from workbench.backends.jit import optimization_level
+from workbench.backends.jit import compiling, optimization_level
 from workbench.backends.launcher import ptx
 from workbench.backends.launcher.cuda import NoDevice, probe
 from workbench.errors import WorkbenchError
@@ -60,7 +60,7 @@ def assemble(device: str, arch: str) -> str:
 
 
 def _translate(text: str) -> str:
-    with opened(text) as module:
+    with compiling(), opened(text) as module:
         passmanager.PassManager.parse("builtin.module(gpu-module-to-binary{format=isa})").run(
             module
         )

@@ -24,7 +24,7 @@ from workbench.backends.lower.code import (
     statement,
 )
 from workbench.backends.lower.data import View, count_of
-from workbench.backends.lower.flow import begin, jump, label, loop, repeat, when
+from workbench.backends.lower.flow import begin, jump, label, loop, repeat, scope, when
 from workbench.backends.lower.geometry import Geometry, Position
 from workbench.backends.lower.gpu import GpuKernel
 from workbench.backends.lower.machine import (
@@ -84,7 +84,8 @@ class Host(Cpu):
         kernel = _CpuKernel(self.output, geometry)
         with kernel.writing():
             kernel.line = self.line
-            body()
+            with scope():  # a fault may skip to the kernel's end from anywhere
+                body()
             kernel.finish()
         kernel.run_all(self, workgroups)
         if any(site.get("threaded") for site in self.output.sites):
