@@ -194,3 +194,10 @@ def test_unknown_ops_are_named_before_anything_runs():
 def test_what_is_too_large_is_refused(body):
     with pytest.raises(wb.WorkbenchError, match="limit"):
         run(host("", body))
+
+
+def test_a_fault_says_whether_the_run_went_on():
+    body = """memref.store %t, %a[%c0] : memref<1xindex>
+      %quotient = arith.divui %c1, %t : index"""
+    faults = run(kernel("%a: memref<1xindex>", body), [0], block=(2, 1, 1)).faults
+    assert [(f.kind, f.went_on) for f in faults] == [("race", True), ("undefined", False)]

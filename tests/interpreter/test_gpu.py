@@ -77,6 +77,11 @@ def test_printf_prints_once_for_each_running_thread():
     assert output.splitlines() == [f"{b}.0{t}: 1.50%" for b in (0, 1) for t in (0, 1)]
 
 
+def test_printf_refuses_a_conversion_that_it_lacks():
+    with pytest.raises(wb.WorkbenchError, match=r"line \d+: .* the conversion '%\*'"):
+        run(kernel("", 'gpu.printf "%*d", %c4, %t : index, index'))
+
+
 def test_a_launch_from_the_host_before_and_after_outlining():
     body = """%device = gpu.alloc () : memref<2x3x2x4xindex>
       gpu.launch blocks(%bx, %by, %bz) in (%gx = %c3, %gy = %c1, %gz = %c2)

@@ -18,6 +18,7 @@ from workbench.interpreter.buffers import (
     view_of,
 )
 from workbench.interpreter.convention import Convention, checked_arguments, convention_of
+from workbench.interpreter.copies import frozen_copy
 from workbench.interpreter.entry import own_signature
 from workbench.interpreter.kernels import launch_function
 from workbench.interpreter.launch import is_kernel, launch_of
@@ -39,7 +40,7 @@ class Execution:
         self.function = self.convention.function
         _require_plain_signature(self.convention)
         checked = checked_arguments(self.function, self.convention.original, request.args)
-        self.args = list(map(_frozen_copy, checked))
+        self.args = list(map(frozen_copy, checked))
         self.machine = Machine(stage, request)
         self.buffers: dict[tuple[str, int], MemRef] = {}
         """The arguments and results that lie in memory."""
@@ -196,14 +197,6 @@ def _require_plain_signature(convention: Convention) -> None:
                 f"line {function.line}: @{function.symbol} cannot be the entry. {error.message}"
             )
             raise Unsupported(message, function.line) from None
-
-
-def _frozen_copy(given: Any) -> Any:
-    """The caller may edit its array later, and the run may be repeated to look inside it."""
-    copy = given.copy()
-    if isinstance(copy, np.ndarray):
-        copy.flags.writeable = False
-    return copy
 
 
 @contextmanager

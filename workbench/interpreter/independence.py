@@ -61,7 +61,7 @@ class BatchPlan:
         return (
             len(targets) == len(written)
             and not any(owner(memref.address) in targets for memref in read)
-            and all(map(_has_distinct_elements, written))
+            and all(map(has_distinct_elements, written))
         )
 
 
@@ -183,7 +183,7 @@ def _number(value: Value, known: dict[Value, Any]) -> Any:
     return value.owner.attributes.get("value") if isinstance(value.owner, Op) else None
 
 
-def _has_distinct_elements(memref: MemRef) -> bool:
+def has_distinct_elements(memref: MemRef) -> bool:
     if any(type(number) is not int for number in (memref.offset, *memref.sizes, *memref.strides)):
         return False
     span = 1

@@ -253,6 +253,6 @@ class Machine:
         far = [(axis, id_) for axis, id_ in zip("xyz", workgroup, strict=False) if id_]
         if len(far) != 1:
             return ""
-        return (
-            f"The grid may be too large: {far[0][1]} workgroups along {far[0][0]} stay in bounds."
-        )
+        axis, size = far[0]
+        stay = "workgroup along {} stays" if size == 1 else "workgroups along {} stay"
+        return f"The grid may be too large: {size} {stay.format(axis)} in bounds."

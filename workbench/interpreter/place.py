@@ -105,13 +105,6 @@ class MemRef:
         dtype, space = storage_dtype(type_), space_of(type_.space)
         return cls(integer(address), integer(offset), sizes, strides, dtype, space, cell)
 
-    @classmethod
-    def from_descriptor(cls, type_: MemRefType, descriptor: Aggregate) -> MemRef:
-        """From LLVM's struct for a ranked memref."""
-        _, address, offset, *arrays = descriptor.items
-        sizes, strides = (array.items for array in arrays) if arrays else ((), ())
-        return cls.of(type_, address, offset, sizes, strides)
-
     def descriptor(self) -> Aggregate:
         """LLVM's struct: two pointers, the offset, and (above rank 0) the sizes and strides."""
 

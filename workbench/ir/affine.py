@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-_OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "add": operator.add,
     "mul": operator.mul,
     "mod": operator.mod,
@@ -29,7 +29,7 @@ class AffineExpr:
             return symbols[self.value]
         if self.kind == "constant":
             return self.value
-        return _OPERATORS[self.kind](*(side.evaluate(dims, symbols) for side in self.operands))
+        return OPERATORS[self.kind](*(side.evaluate(dims, symbols) for side in self.operands))
 
 
 @dataclass(frozen=True, repr=False)

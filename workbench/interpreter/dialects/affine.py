@@ -18,19 +18,11 @@ from workbench.interpreter.numeric.reductions import combiner, kind_of
 from workbench.interpreter.scalar_access import element_loader, element_storer
 from workbench.interpreter.site import Site
 from workbench.interpreter.undefined import through
-from workbench.ir.affine import AffineExpr, AffineMap
+from workbench.ir.affine import OPERATORS, AffineExpr, AffineMap
 
 Evaluator = Callable[[Sequence[Any]], Any]
 
 yields("affine.yield")
-
-_OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
-    "add": operator.add,
-    "mul": operator.mul,
-    "mod": operator.mod,
-    "floordiv": operator.floordiv,
-    "ceildiv": lambda a, b: -(-a // b),
-}
 
 
 def _evaluator(op: Site, expression: AffineExpr, dims: int) -> Evaluator:
@@ -40,7 +32,7 @@ def _evaluator(op: Site, expression: AffineExpr, dims: int) -> Evaluator:
         return lambda _: number
     if not expression.operands:
         return operator.itemgetter(expression.value + dims * (expression.kind == "symbol"))
-    combine, divisor = _OPERATORS[expression.kind], expression.operands[1]
+    combine, divisor = OPERATORS[expression.kind], expression.operands[1]
     left, right = (_evaluator(op, side, dims) for side in expression.operands)
     if expression.kind in ("add", "mul") or (divisor.kind == "constant" and divisor.value > 0):
         return lambda operands: combine(left(operands), right(operands))

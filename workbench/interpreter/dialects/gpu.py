@@ -131,7 +131,7 @@ def nothing_to_do(op: Site, *operands: Any) -> Any:
     return TOKEN
 
 
-_CONVERSION = re.compile(r"%([-+ #0]*\d*(?:\.\d+)?)(?:hh|h|ll|l|z|j|t|L)?([diuxXocfFeEgGp%])")
+CONVERSION = re.compile(r"%([-+ #0]*\d*(?:\.\d*)?)(?:hh|h|ll|l|z|j|t|L)?(.)")
 
 
 @define("gpu.printf")
@@ -151,6 +151,8 @@ def formatted(op: Site, template: str, values: Sequence[Any]) -> str:
         flags, letter = match.groups()
         if letter == "%":
             return "%"
+        if letter not in "diuxXocfFeEgGp":
+            op.unsupported(f"its format has the conversion {match[0]!r}")
         if (value := next(rest, None)) is None:
             op.fault("undefined", "has fewer arguments than its format asks for")
         if letter in "fFeEgG":
@@ -158,4 +160,4 @@ def formatted(op: Site, template: str, values: Sequence[Any]) -> str:
         number = int(bits(value)) if letter in "uxXop" else int(value)
         return f"%{flags}{letter}".replace("p", "#x") % (number % 256 if letter == "c" else number)
 
-    return _CONVERSION.sub(convert, template)
+    return CONVERSION.sub(convert, template)

@@ -18,8 +18,6 @@ from workbench.interpreter.place import Place
 from workbench.interpreter.site import Site
 from workbench.interpreter.values import split
 
-_CONVERSION = re.compile(r"%[-+ #0]*\d*(?:\.\d+)?(hh|h|ll|l|z|j|t|L)?([a-zA-Z%])")
-
 
 @runner_function("malloc", "mlirAlloc", "_mlir_memref_to_llvm_alloc")
 def malloc(op: Site, size: Any) -> Any:
@@ -107,7 +105,7 @@ def printf(op: Site, template: Any, *arguments: Any) -> Any:
                 return match[0] % _string(op, given[0])
             return gpu.formatted(op, match[0], given)
 
-        text = _CONVERSION.sub(convert, form)
+        text = gpu.CONVERSION.sub(convert, form)
         lengths[0] = len(text.encode())
         return text
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from workbench.interpreter.definitions import Meaning, Region, define, prepare, yields
 from workbench.interpreter.dialects.linalg_nest import Nest
+from workbench.interpreter.dialects.linalg_overlap import overlaps, run_point_by_point
 from workbench.interpreter.dialects.tensor import as_read, sizes_of
 from workbench.interpreter.moving import moved
 from workbench.interpreter.numeric import floats
@@ -100,6 +101,9 @@ def structured(op: Site) -> Meaning:
             return [
                 moved(lambda array: array[...], x) for x in outputs if not isinstance(x, MemRef)
             ]
+        if overlaps(nest, operands, regions[0]):
+            run_point_by_point(nest, operands, regions[0], sizes)
+            return []
         values = [
             elements_of(op, operand, at)
             if nest.reads[at]
