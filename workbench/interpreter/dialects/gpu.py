@@ -131,7 +131,7 @@ def nothing_to_do(op: Site, *operands: Any) -> Any:
     return TOKEN
 
 
-CONVERSION = re.compile(r"%([-+ #0]*\d*(?:\.\d*)?)(?:hh|h|ll|l|z|j|t|L)?(.)")
+CONVERSION = re.compile(r"%([-+ #0]*\d*(?:\.\d*)?)(hh|h|ll|l|z|j|t|L)?(.)")
 
 
 @define("gpu.printf")
@@ -148,7 +148,7 @@ def formatted(op: Site, template: str, values: Sequence[Any]) -> str:
     rest = iter(values)
 
     def convert(match: re.Match[str]) -> str:
-        flags, letter = match.groups()
+        flags, _, letter = match.groups()
         if letter == "%":
             return "%"
         if letter not in "diuxXocfFeEgGp":

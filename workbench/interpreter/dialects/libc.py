@@ -100,8 +100,8 @@ def printf(op: Site, template: Any, *arguments: Any) -> Any:
         rest = iter(values)
 
         def convert(match: re.Match[str]) -> str:
-            given = list(islice(rest, match[2] != "%"))
-            if match[2] == "s" and given:
+            given = list(islice(rest, match[3] != "%"))
+            if match[3] == "s" and given:
                 return match[0] % _string(op, given[0])
             return gpu.formatted(op, match[0], given)
 
@@ -117,7 +117,7 @@ def printf(op: Site, template: Any, *arguments: Any) -> Any:
 def vprintf(op: Site, template: Any, packed: Any) -> Any:
     """CUDA's, which takes the arguments as a struct."""
     arguments, end = [], 0
-    for length, letter in _CONVERSION.findall(_string(op, template)):
+    for _, length, letter in gpu.CONVERSION.findall(_string(op, template)):
         if letter != "%":
             is_long = letter in "ps" or length in ("l", "ll", "z", "j", "t")
             dtype = np.dtype("f8" if letter in "fFeEgG" else "i8" if is_long else "i4")

@@ -13,7 +13,7 @@ from workbench.interpreter.independence import has_distinct_elements
 from workbench.interpreter.place import MemRef
 from workbench.interpreter.site import Site
 
-_MOST_CANDIDATES = 10_000
+_MOST_CANDIDATES: Any = 10_000  # NumPy's annotation allows only -1 and 0
 
 
 def overlaps(nest: Nest, operands: Sequence[Any], body: Any) -> bool:
