@@ -1,6 +1,6 @@
 """Runs cells in JupyterLab and saves the last one's output in both themes.
 
-python -m tests.browser.look /tmp/trace 'import workbench as wb' 'wb.example("scattered-load")'
+python -m tests.browser.look trace 'import workbench as wb' 'wb.example("scattered-load")'
 """
 
 from argparse import ArgumentParser

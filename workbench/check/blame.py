@@ -17,7 +17,6 @@ from workbench.lowering.stage import Failure, Stage
 
 _PATIENCE_SECONDS = 5.0
 _PATIENCE_FACTOR = 20
-_RUN_GOES_ON = {"race", "uninitialized"}
 
 
 def check_stages(
@@ -105,10 +104,9 @@ class _Judge:
         if reference.faults:
             # What a faulty input gives may become anything. But if it ran on to its end, a fault
             # of another kind is new.
+            went_on = all(fault.went_on for fault in reference.faults)
             kinds = {fault.kind for fault in reference.faults}
-            if kinds <= _RUN_GOES_ON and (
-                new := [each for each in faults if each.kind not in kinds]
-            ):
+            if went_on and (new := [each for each in faults if each.kind not in kinds]):
                 return Finding("faulted", repr(new[0]), run, is_bad=True)
             if faults:
                 return Finding("faulted", repr(faults[0]), run)
