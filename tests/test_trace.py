@@ -108,3 +108,9 @@ def test_many_lowerings_use_the_same_few_workers():
     for _ in range(50):
         wb.example("scattered-load").lower("cse")
     assert len(idle_process_ids()) <= 4
+
+
+def test_a_pass_on_functions_says_how_to_nest_it():
+    program = wb.load(CASES / "wrong" / "vectorized-loop-overruns.mlir")
+    assert "func.func(affine-loop-unroll)" in program.lower("affine-loop-unroll").failure.message
+    assert program.lower("func.func(affine-loop-unroll)")[1].changed

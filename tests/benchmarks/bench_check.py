@@ -13,7 +13,7 @@ MATMUL = """func.func @f(%a: tensor<16x32xf32>, %b: tensor<32x16xf32>, %c: tenso
 }"""
 TO_LLVM = """linalg-generalize-named-ops, canonicalize, one-shot-bufferize{bufferize-function-boundaries},
   cse, convert-linalg-to-affine-loops, affine-loop-tile{tile-size=8}, affine-loop-invariant-code-motion,
-  affine-loop-unroll{unroll-factor=2}, affine-scalrep, canonicalize, lower-affine, cse, convert-scf-to-cf,
+  func.func(affine-loop-unroll{unroll-factor=2}), affine-scalrep, canonicalize, lower-affine, cse, convert-scf-to-cf,
   expand-strided-metadata, finalize-memref-to-llvm, convert-arith-to-llvm, convert-cf-to-llvm,
   convert-func-to-llvm, reconcile-unrealized-casts, canonicalize"""
 

@@ -106,6 +106,8 @@ class Report(Drawable):
         if (bad := self.first_bad) is not None:
             return f"differs: {self._blame(bad)}: {self.notes[bad]}"
         if self.verdict == "same":
+            if len(self.stages) == 1:
+                return "same: the input runs, and there is no pass to hold against it"
             return f"same: all {len(self.stages)} stages give the input's answer"
         for index, finding in enumerate(self.findings):
             if finding.mark == "faulted":

@@ -106,6 +106,9 @@ class Lowering:
             return self._stop("error", "failed, and MLIR gives no reason", others=said)
         first = errors[0]
         others = [each for each in said if each is not first]
+        if "unable to schedule pass" in first.message:
+            nested = f"func.func({self._pending[0]})"
+            others.append(Diagnostic("note", f"it runs on functions; nest it, as in {nested}"))
         return self._stop("error", f"failed: {first.message}", first.line, first.column, others)
 
     def _stop(
