@@ -30,7 +30,9 @@ def measure():
     )
     for name, traces, on_runner in (("CPU", cpu_traces, True), ("XeGPU", xegpu_traces, False)):
         chance = random.Random(0)
-        counts = [blamed_share(trace, chance, 12, on_runner) for trace in traces()]
+        # An input that faults has no answer to keep, and a real clock gives the runner none.
+        sound = (t for t in traces() if not t[0].run().faults and "rtclock" not in t[0].text)
+        counts = [blamed_share(trace, chance, 20, on_runner) for trace in sound]
         if changing := sum(count for count, _ in counts):
             missed = 100 * (1 - sum(blamed for _, blamed in counts) / changing)
             yield Figure(

@@ -105,3 +105,14 @@ def test_a_saved_reproducer_carries_the_users_arguments(tmp_path, monkeypatch, c
     command = re.search(r"To see it: workbench (.*)", (tmp_path / "bug.mlir").read_text())[1]
     assert main(shlex.split(command)) == 1
     assert report.notes[1] in capsys.readouterr().out
+
+
+def test_a_result_that_is_garbage_does_not_hide_a_change_in_another():
+    source = """func.func @f(%x: i32) -> (i32, i32) {
+      %m = memref.alloca() : memref<i32>
+      %garbage = memref.load %m[] : memref<i32>
+      %y = arith.addi %x, %x : i32
+      return %garbage, %y : i32, i32
+    }"""
+    assert checked(source, source.replace("return %garbage", "return %x")).verdict == "unknown"
+    assert checked(source, source.replace("addi", "subi")).verdict == "differs"

@@ -100,29 +100,36 @@ class _Judge:
     def _held_against_reference(self, run: Run) -> Finding:
         reference = self.reference
         assert reference
-        faults = [fault for fault in run.faults if not _is_garbage_passed_on(fault, reference)]
-        if reference.faults:
-            # What a faulty input gives may become anything. But if it ran on to its end, a fault
-            # of another kind is new.
-            went_on = all(fault.went_on for fault in reference.faults)
-            kinds = {fault.kind for fault in reference.faults}
-            if went_on and (new := [each for each in faults if each.kind not in kinds]):
-                return Finding("faulted", repr(new[0]), run, is_bad=True)
-            if faults:
-                return Finding("faulted", repr(faults[0]), run)
-            return Finding("not run", "the input's fault leaves nothing to compare", run)
+        # Bytes that were never written and only passed on are marked, and the rest can be compared.
+        # A copy of such bytes may be lowered to loads and stores, which is then no new fault.
+        spoiling = [fault for fault in reference.faults if not _only_passes_garbage_on(fault)]
+        excused = bool(reference.undefined) and not spoiling
+        faults = [each for each in run.faults if not (excused and _only_passes_garbage_on(each))]
+        if spoiling:
+            return _after_a_faulty_input(reference, run)
         if faults:
             return Finding("faulted", repr(faults[0]), run, is_bad=True)
         found = [] if run is reference else differences(reference, run, self._tolerance)
         if wrong := [each.message for each in found if each.is_wrong]:
             return Finding("differs", "; ".join(wrong), run, True, found)
+        if reference.faults and run.faults:
+            return Finding("faulted", repr(run.faults[0]), run)
         return Finding("same", "up to rounding" if found else "", run, False, found)
 
 
-def _is_garbage_passed_on(fault: Fault, reference: Run) -> bool:
-    """A copy of bytes that were never written may be lowered to loads and stores of them."""
-    is_at_exit = fault.kind == "uninitialized" and "It reaches " in fault.message
-    return is_at_exit and bool(reference.undefined) and not reference.faults
+def _after_a_faulty_input(reference: Run, run: Run) -> Finding:
+    """What it gives may become anything. But if it ran to its end, another kind of fault is new."""
+    kinds = {fault.kind for fault in reference.faults}
+    new = [fault for fault in run.faults if fault.kind not in kinds]
+    if new and all(fault.went_on for fault in reference.faults):
+        return Finding("faulted", repr(new[0]), run, is_bad=True)
+    if run.faults:
+        return Finding("faulted", repr(run.faults[0]), run)
+    return Finding("not run", "the input's fault leaves nothing to compare", run)
+
+
+def _only_passes_garbage_on(fault: Fault) -> bool:
+    return fault.kind == "uninitialized" and "It reaches " in fault.message
 
 
 def _timed_out(run: Run) -> bool:
