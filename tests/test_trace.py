@@ -1,4 +1,5 @@
 import _thread
+import os
 import re
 import subprocess
 import threading
@@ -6,6 +7,7 @@ import threading
 import pytest
 
 import workbench as wb
+from tests.benchmarks.bench_lowering import program_of
 from tests.support import CASES
 from workbench.ir.bindings import installed_file
 from workbench.ir.worker import idle_process_ids
@@ -114,3 +116,14 @@ def test_a_pass_on_functions_says_how_to_nest_it():
     program = wb.load(CASES / "wrong" / "vectorized-loop-overruns.mlir")
     assert "func.func(affine-loop-unroll)" in program.lower("affine-loop-unroll").failure.message
     assert program.lower("func.func(affine-loop-unroll)")[1].changed
+
+
+def test_a_large_module_keeps_its_stages_in_order_up_to_a_crash():
+    def aborts(module):
+        os.abort()
+
+    text, passes = program_of(5000), ["--cse", "--convert-linalg-to-loops", "--convert-scf-to-cf"]
+    trace = wb.load(text).lower([*passes, aborts])
+    assert (len(trace), trace.failure.kind) == (4, "crash")
+    for index, stage in enumerate(trace):
+        assert stage.text.strip() == mlir_opt(text, *passes[:index]).stdout.strip()

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from workbench.ir.types import Type
+if TYPE_CHECKING:  # importing it takes NumPy, which lowering alone does not need
+    from workbench.ir.types import Type
 
 
 @dataclass(eq=False, slots=True, repr=False)

@@ -8,7 +8,7 @@ import resource
 import signal
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from io import StringIO
 from multiprocessing.connection import Connection
@@ -20,12 +20,32 @@ from workbench.errors import WorkbenchError
 from workbench.ir.bindings import mlir_module
 
 _caller: Connection
+_tellers: list[int] = []
 _libc = ctypes.CDLL(None)
 
 
 def tell(message: Any) -> None:
     """Hands `message` to the job's `on_message`, and goes on. It outlives a later crash."""
     _send("tell", message)
+
+
+def tell_meanwhile(make_message: Callable[[], Any]) -> None:
+    """Has a fork of this process make the message and tell it, while the job goes on changing
+    what it is made from. Messages keep their order."""
+    _wait_for_teller()
+    if child := os.fork():
+        _tellers.append(child)
+        return
+    try:
+        tell(make_message())
+        os._exit(0)
+    finally:
+        os._exit(1)
+
+
+def _wait_for_teller() -> None:
+    if _tellers and os.waitpid(_tellers.pop(), 0)[1]:
+        os.kill(os.getpid(), signal.SIGKILL)  # a message is lost or cut short
 
 
 def ask(message: Any) -> Any:
@@ -54,6 +74,7 @@ def _flush() -> None:
 
 
 def _send(kind: str, payload: Any) -> None:
+    _wait_for_teller()
     _caller.send_bytes(cloudpickle.dumps((kind, payload)))
 
 

@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from workbench.errors import WorkbenchError
@@ -10,11 +11,12 @@ from workbench.ir.bindings import current_build, ir, passmanager
 from workbench.ir.diagnostics import Diagnostic, collected_diagnostics
 from workbench.ir.parsing import build_for
 from workbench.ir.snapshot import Snapshot, bytecode_of, opened
-from workbench.ir.worker_main import captured_output, tell
+from workbench.ir.worker_main import captured_output, tell, tell_meanwhile
 from workbench.lowering.step import TRANSFORM_INTERPRETER, Step
 from workbench.lowering.transform_run import ScriptRun, apply_script
 from workbench.lowering.user_code import Raised, UserCodeFailed
 
+_LARGE_BYTES = 50_000
 _OUTPUT_CHARACTERS = 100_000
 
 
@@ -39,18 +41,22 @@ def run_steps(data: bytes | str, steps: Sequence[Step]) -> None:
             start = time.perf_counter()
             succeeded, diagnostics, raised = apply_step(module, step, audits=True)
             seconds = time.perf_counter() - start
-            result = _result(module) if succeeded else None
-            tell(Outcome(result, tuple(diagnostics), seconds, raised))
-            if not isinstance(result, Snapshot) or step.scripts:
+            outcome = Outcome(None, tuple(diagnostics), seconds, raised)
+            if succeeded and build == "upstream" and len(data) > _LARGE_BYTES:
+                # Writing bytecode takes half as long as a typical pass, so it runs beside the next.
+                tell_meanwhile(partial(_with_result, outcome, module))
+            else:
+                tell(outcome := _with_result(outcome, module) if succeeded else outcome)
+            if not succeeded or isinstance(outcome.result, str) or step.scripts:
                 return
 
 
-def _result(module: Any) -> Snapshot | str:
+def _with_result(outcome: Outcome, module: Any) -> Outcome:
     if current_build() == "jaxlib":
         text = portable_text(module)
         if build_for(text) == "upstream":
-            return text
-    return Snapshot(bytecode_of(module), current_build())
+            return replace(outcome, result=text)
+    return replace(outcome, result=Snapshot(bytecode_of(module), current_build()))
 
 
 def portable_text(module: Any) -> str:
