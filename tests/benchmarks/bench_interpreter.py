@@ -1,7 +1,6 @@
 """The interpreter, with its fault checks on, beside xDSL's, Triton's and plain NumPy."""
 
 import os
-import time
 import tracemalloc
 
 import numpy as np
@@ -177,11 +176,9 @@ def large_matmul():
     wide = RANDOM.integers(-4, 4, (2, 4096, 4096), np.int8).astype(np.float32)
     args = (*wide.astype(np.float16), np.zeros((4096, 4096), np.float32))
     theirs = best_seconds(lambda: wide[0] @ wide[1], 2)
-    start = time.perf_counter()
+    ours = best_seconds(lambda: program.run(*args, **options), 2)
+    yield Figure("4k matmul, workgroup level", ours, "NumPy in f32", theirs, 5)
     run = program.run(*args, **options)
-    yield Figure(
-        "4k matmul, workgroup level", time.perf_counter() - start, "NumPy in f32", theirs, 5
-    )
     assert not run.faults and (run.args[2] == wide[0] @ wide[1]).all()
     tracemalloc.start()
     program.run(*args, **options)
