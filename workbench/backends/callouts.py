@@ -19,13 +19,12 @@ from workbench.interpreter.buffers import allocation_of, view_of
 from workbench.interpreter.calls import callable_for
 from workbench.interpreter.definitions import DEFINITIONS, Meaning
 from workbench.interpreter.entry import callee_of
-from workbench.interpreter.llvm_abi import retyped
 from workbench.interpreter.machine import Machine
 from workbench.interpreter.place import MemRef, row_major
 from workbench.interpreter.request import RunRequest, Unsupported
 from workbench.interpreter.result import Buffer, Fault, Run
 from workbench.interpreter.site import Site
-from workbench.interpreter.values import bits, split
+from workbench.interpreter.values import bits, retyped, split
 from workbench.lowering.stage import Stage
 
 _MOST_WAITING = 10_000

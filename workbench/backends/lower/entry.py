@@ -38,8 +38,8 @@ from workbench.backends.lower.pointers import advance, load
 from workbench.interpreter.convention import Convention, convention_of
 from workbench.interpreter.entry import own_signature
 from workbench.interpreter.launch import Launch, is_kernel, launch_of, ops_run_by
-from workbench.interpreter.llvm_abi import retyped
 from workbench.interpreter.request import RunRequest, Unsupported
+from workbench.interpreter.values import retyped
 from workbench.ir.attributes import Elements
 from workbench.ir.model import Op
 from workbench.ir.types import MemRefType, TensorType, Type, VectorType, dtype_of
