@@ -141,3 +141,19 @@ def test_an_unrolled_sum_may_be_reordered():
 
     factors = np.random.default_rng(0).normal(size=200).round(3).tolist()
     assert verdict(unrolled(factors), unrolled(sorted(factors))) == "same"
+
+
+@pytest.mark.parametrize(("value", "expected"), [("1.0000001", "same"), ("1.5", "differs")])
+def test_a_programs_report_of_its_own_rounding_may_change(value, expected):
+    source = """func.func private @printMaxErrorF32(memref<*xf32>, memref<*xf32>)
+    memref.global @computed : memref<2xf32> = dense<VALUE>
+    memref.global @right : memref<2xf32> = dense<1.0>
+    func.func @main() {
+      %a = memref.get_global @computed : memref<2xf32>
+      %b = memref.get_global @right : memref<2xf32>
+      %x = memref.cast %a : memref<2xf32> to memref<*xf32>
+      %y = memref.cast %b : memref<2xf32> to memref<*xf32>
+      call @printMaxErrorF32(%x, %y) : (memref<*xf32>, memref<*xf32>) -> ()
+      return
+    }"""
+    assert verdict(source.replace("VALUE", "1.0"), source.replace("VALUE", value)) == expected

@@ -15,10 +15,17 @@ PRINTED: Key = ("output", 0)
 NUMBER = re.compile(r"((?<![\w.])-?(?:\d+\.?\d*(?:e[-+]?\d+)?|inf\b|nan\b))")
 # Where a buffer lies is the compiler's choice, and no part of the answer.
 _PLACEMENT = re.compile(r"base@ = \S+ |offset = -?\d+ (?=sizes)|strides = \[[-\d, ]*\] (?=data)")
+# printMaxError measures the very rounding that may change. The bound is printAllclose's.
+_OWN_ERROR = re.compile(r"(Max \w+ error )(\d+\.?\d*(?:e[-+]\d+)?)")
+_NEGLIGIBLE_ERROR = 1e-3
 
 
 def printed_answer(run: Run) -> str:
-    return _PLACEMENT.sub("", run.output)
+    return _OWN_ERROR.sub(_unless_negligible, _PLACEMENT.sub("", run.output))
+
+
+def _unless_negligible(line: re.Match[str]) -> str:
+    return f"{line[1]}0" if float(line[2]) <= _NEGLIGIBLE_ERROR else line[0]
 
 
 def outputs_of(run: Run) -> dict[Key, NDArray[Any]]:
