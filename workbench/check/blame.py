@@ -12,7 +12,7 @@ from workbench.check.running import backends_in, request_of, run_stage, with_arg
 from workbench.check.tolerance import Tolerance
 from workbench.errors import WorkbenchError
 from workbench.interpreter.request import RunRequest, Unsupported
-from workbench.interpreter.result import Fault, Run
+from workbench.interpreter.result import Run
 from workbench.lowering.stage import Failure, Stage
 
 _PATIENCE_SECONDS = 5.0
@@ -28,9 +28,9 @@ def check_stages(
 ) -> Report:
     backends = [name for name in backends_in(on) if name != "interpreter"]
     request = request_of(args, options)
-    readable = [stage for stage in stages if _is_readable(stage)]
+    readable = next(filter(_is_readable, stages), None)
     try:
-        request = with_arguments(readable[0], request) if readable else request
+        request = with_arguments(readable, request) if readable else request
     except Unsupported as reason:
         findings = [Finding("not run", reason.message)] * len(stages)
         return Report(list(stages), findings, failure, request, None)
@@ -102,9 +102,9 @@ class _Judge:
         assert reference
         # Bytes that were never written and only passed on are marked, and the rest can be compared.
         # A copy of such bytes may be lowered to loads and stores, which is then no new fault.
-        spoiling = [fault for fault in reference.faults if not _only_passes_garbage_on(fault)]
+        spoiling = [fault for fault in reference.faults if not fault.at_exit]
         excused = bool(reference.undefined) and not spoiling
-        faults = [each for each in run.faults if not (excused and _only_passes_garbage_on(each))]
+        faults = [each for each in run.faults if not (excused and each.at_exit)]
         if spoiling:
             return _after_a_faulty_input(reference, run)
         if faults:
@@ -126,10 +126,6 @@ def _after_a_faulty_input(reference: Run, run: Run) -> Finding:
     if run.faults:
         return Finding("faulted", repr(run.faults[0]), run)
     return Finding("not run", "the input's fault leaves nothing to compare", run)
-
-
-def _only_passes_garbage_on(fault: Fault) -> bool:
-    return fault.kind == "uninitialized" and "It reaches " in fault.message
 
 
 def _timed_out(run: Run) -> bool:

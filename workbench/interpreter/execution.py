@@ -182,7 +182,8 @@ class Execution:
             data = np.array(data)[()]
         if judge and cause and cause.kind == "uninitialized" and cause.buffer:
             title = f"{'argument' if key[0] == 'arg' else 'result'} {key[1]}"
-            self.machine.report(replace(cause, message=f"{cause.message} It reaches {title}."))
+            message = f"{cause.message} It reaches {title}."
+            self.machine.report(replace(cause, message=message, at_exit=True))
         return np.asarray(data) if isinstance(type_, MemRefType | TensorType) else data
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from workbench.drawable import Drawable
 from workbench.errors import WorkbenchError
+from workbench.wording import times
 
 Triple = tuple[int, int, int]
 
@@ -65,6 +66,8 @@ class Fault(Drawable):
     run: Run | None = None
     went_on: bool = False
     """Whether the run went on after it. If not, the run has no results."""
+    at_exit: bool = False
+    """Whether unwritten memory was only handed back, in a result or an argument."""
 
     def __repr__(self) -> str:
         return f"{self.kind}: {self.message}"
@@ -240,4 +243,4 @@ def _summary(value: Any) -> str:
     if not array.ndim:
         return f"{first[0]} ({array.dtype})"
     listed = ", ".join(first + ["..."] * (array.size > 6))
-    return f"{'×'.join(map(str, array.shape))} {array.dtype} [{listed}]"
+    return f"{times(array.shape)} {array.dtype} [{listed}]"
