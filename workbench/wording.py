@@ -1,6 +1,6 @@
 """Counts, shapes and lists, for text forms."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 
 def counted(count: int, noun: str) -> str:
@@ -8,7 +8,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{plural * (count != 1)}"
 
 
-def times(shape: Sequence[int]) -> str:
+def times(shape: Iterable[object]) -> str:
     return "×".join(map(str, shape)) or "0-d"
 
 

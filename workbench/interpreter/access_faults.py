@@ -10,7 +10,8 @@ import numpy as np
 from workbench.interpreter.memory import Allocation
 from workbench.interpreter.place import Place
 from workbench.interpreter.result import Fault
-from workbench.interpreter.values import both, pick, times
+from workbench.interpreter.values import both, pick
+from workbench.wording import times
 
 if TYPE_CHECKING:
     from workbench.interpreter.access import Access

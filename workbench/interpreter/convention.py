@@ -15,7 +15,7 @@ from workbench.interpreter.entry import (
     qualified,
 )
 from workbench.interpreter.request import Unsupported
-from workbench.interpreter.values import times, wrap
+from workbench.interpreter.values import wrap
 from workbench.ir.model import Op
 from workbench.ir.types import (
     FunctionType,
@@ -28,6 +28,7 @@ from workbench.ir.types import (
     element_of,
 )
 from workbench.lowering.stage import Stage
+from workbench.wording import times
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ from workbench.interpreter.execution import Execution
 from workbench.interpreter.machine import Machine
 from workbench.interpreter.recording import LastWriters, Recorder
 from workbench.interpreter.result import Actor, Finished, Recording, Run, Triple
-from workbench.interpreter.values import times
 from workbench.interpreter.watching import (
     History,
     Pick,
@@ -24,6 +23,7 @@ from workbench.interpreter.watching import (
     values_named,
 )
 from workbench.ir.model import Value
+from workbench.wording import times
 
 _QUICK_SECONDS = 0.5
 

@@ -21,8 +21,9 @@ from workbench import limits
 from workbench.errors import WorkbenchError
 from workbench.interpreter.place import MemRef, reach, row_major, space_of, storage_dtype
 from workbench.interpreter.result import Actor, Buffer, Fault
-from workbench.interpreter.values import both, times
+from workbench.interpreter.values import both
 from workbench.ir.types import MemRefType, VectorType
+from workbench.wording import times
 
 if TYPE_CHECKING:
     from workbench.interpreter.site import Site

@@ -18,8 +18,8 @@ from workbench.interpreter.values import (
     pick,
     rank_of,
     split,
-    times,
 )
+from workbench.wording import times
 
 
 def moves(*names: str, data: int | None = None) -> Callable[[Meaning], Meaning]:

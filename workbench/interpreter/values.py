@@ -156,10 +156,6 @@ def pick(value: Any, position: tuple[int, ...]) -> Any:
     return value[tuple(i if size > 1 else 0 for i, size in zip(own, value.shape, strict=True))]
 
 
-def times(shape: Iterable[Any]) -> str:
-    return "×".join(map(str, shape))
-
-
 def widened(value: Any) -> Any:
     """Floats narrower than f32 as f32, and the rest as they are."""
     return value.astype(np.float32) if value.dtype.itemsize < 4 else value

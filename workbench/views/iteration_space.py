@@ -12,6 +12,7 @@ from workbench.lowering.iteration import Access, IterationSpace, Nest
 from workbench.views.base import View
 from workbench.views.blocks import Block, Column, Heading, Row, Slider, Text
 from workbench.views.grid import Grid, Mark
+from workbench.wording import times
 
 _MOST_POINTS = 4096
 _UNKNOWN_SIZE = 4
@@ -70,7 +71,7 @@ def _nest(nest: Nest, control: str, point: Sequence[int] | None, mask: Any) -> B
     ]
     touched = [_operand_grid(a, sizes, point) for a in nest.accesses if point and a.shape]
     space = ", ".join(map(str, nest.loops)) or "One point"
-    corner = "" if is_whole else f". Drawn: the first {'×'.join(map(str, sizes))}"
+    corner = "" if is_whole else f". Drawn: the first {times(sizes)}"
     return Column(
         Heading(nest.title),
         Text("; ".join([space, *nest.remarks]) + corner, tone="muted"),

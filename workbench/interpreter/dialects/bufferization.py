@@ -11,7 +11,7 @@ from workbench.interpreter.definitions import define
 from workbench.interpreter.dialects import memref, tensor
 from workbench.interpreter.place import MemRef
 from workbench.interpreter.site import Site
-from workbench.interpreter.values import times
+from workbench.wording import times
 
 
 @define("bufferization.alloc_tensor", carries=True)

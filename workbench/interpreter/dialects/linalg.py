@@ -15,10 +15,11 @@ from workbench.interpreter.numeric import floats
 from workbench.interpreter.numeric.reductions import combiner, tainted
 from workbench.interpreter.place import MemRef
 from workbench.interpreter.site import Site
-from workbench.interpreter.values import split, times
+from workbench.interpreter.values import split
 from workbench.ir.affine import AffineExpr, AffineMap
 from workbench.ir.model import Op
 from workbench.ir.types import MemRefType, TensorType, VectorType
+from workbench.wording import times
 
 _STRUCTURED = """
     generic map reduce elementwise contract broadcast copy fill fill_rng_2d select transpose

@@ -17,10 +17,11 @@ from workbench.interpreter.moving import moved
 from workbench.interpreter.numeric.contraction import part_along
 from workbench.interpreter.place import along
 from workbench.interpreter.site import Site
-from workbench.interpreter.values import Undefined, marked, split, times
+from workbench.interpreter.values import Undefined, marked, split
 from workbench.ir.affine import AffineMap
 from workbench.ir.model import Op
 from workbench.ir.types import dtype_of
+from workbench.wording import times
 
 Point = tuple[int, ...]
 _PIECE_POINTS = 3 * 2**16

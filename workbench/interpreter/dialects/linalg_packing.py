@@ -10,7 +10,8 @@ from workbench.interpreter.dialects.linalg import elements_of, shape_of_operand,
 from workbench.interpreter.moving import fresh, moved
 from workbench.interpreter.place import MemRef
 from workbench.interpreter.site import Site
-from workbench.interpreter.values import batch_shape, expand, reshape, times, transpose
+from workbench.interpreter.values import batch_shape, expand, reshape, transpose
+from workbench.wording import times
 
 
 class Tiling:

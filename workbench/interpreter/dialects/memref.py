@@ -13,8 +13,9 @@ from workbench.interpreter.kernels import scoped_memref
 from workbench.interpreter.place import MemRef, space_of
 from workbench.interpreter.scalar_access import element_loader, element_storer
 from workbench.interpreter.site import Site
-from workbench.interpreter.values import select, times
+from workbench.interpreter.values import select
 from workbench.ir.attributes import Elements
+from workbench.wording import times
 
 yields("memref.alloca_scope.return", "memref.atomic_yield")
 prepare("memref.load", effects=True, carries=True)(element_loader)

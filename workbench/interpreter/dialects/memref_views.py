@@ -10,7 +10,7 @@ import numpy as np
 from workbench.interpreter.definitions import Meaning, define, prepare
 from workbench.interpreter.place import MemRef, integer, space_of
 from workbench.interpreter.site import Site
-from workbench.interpreter.values import times
+from workbench.wording import times
 
 
 def index(value: Any) -> Any:

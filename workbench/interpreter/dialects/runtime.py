@@ -16,7 +16,8 @@ from workbench.interpreter.dialects import memref
 from workbench.interpreter.numeric import floats
 from workbench.interpreter.place import MemRef, Place
 from workbench.interpreter.site import Site
-from workbench.interpreter.values import split, times, widened
+from workbench.interpreter.values import split, widened
+from workbench.wording import times
 
 ELEMENT_TYPES: dict[str, np.dtype[Any]] = {
     "BF16": np.dtype(ml_dtypes.bfloat16),

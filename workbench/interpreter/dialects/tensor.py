@@ -30,9 +30,9 @@ from workbench.interpreter.values import (
     reshape,
     same_batch,
     split,
-    times,
 )
 from workbench.ir.types import element_of
+from workbench.wording import times
 
 yields("tensor.yield")
 

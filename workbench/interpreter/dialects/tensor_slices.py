@@ -11,15 +11,8 @@ from workbench.interpreter.in_place import sole_sources
 from workbench.interpreter.moving import check_inside, fresh, moved, placed, shape_of, taken
 from workbench.interpreter.place import along, integer
 from workbench.interpreter.site import Site
-from workbench.interpreter.values import (
-    Undefined,
-    batch_shape,
-    expand,
-    rank_of,
-    reshape,
-    split,
-    times,
-)
+from workbench.interpreter.values import Undefined, batch_shape, expand, rank_of, reshape, split
+from workbench.wording import times
 
 Box = tuple[slice, ...]
 
