@@ -3,6 +3,7 @@
 from workbench.errors import WorkbenchError
 
 FILE_BYTES = 256 * 2**20
+"""One input, the text of one stage, or what one pass prints."""
 NESTING_DEPTH = 200
 """Brackets inside brackets in IR text. MLIR overflows its stack some way past this."""
 PASS_SECONDS = 120.0
@@ -22,6 +23,16 @@ GRAPH_NODES = 60
 """Drawn at once; a larger graph is drawn as a neighbourhood."""
 LAYOUT_ROUNDS = 1024
 """Tiles per subgroup of one round-robin access, which attach-xegpu-layouts unrolls."""
+
+
+def current() -> dict[str, object]:
+    """As the user has set them, for a worker to take over."""
+    return {name: value for name, value in globals().items() if name.isupper()}
+
+
+def file_limit() -> str:
+    """To end a refusal with."""
+    return f"{FILE_BYTES / 2**20:g} MiB, which is the limit (workbench.limits.FILE_BYTES)"
 
 
 def check_timeout(seconds: object) -> None:

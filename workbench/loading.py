@@ -12,8 +12,9 @@ from workbench import limits
 from workbench.errors import WorkbenchError
 from workbench.ir.cleaning import Part, decoded, parts_of, plain_spaces
 from workbench.ir.diagnostics import Diagnostic
+from workbench.ir.native import BYTECODE_MAGIC
 from workbench.ir.parsing import parse_part
-from workbench.ir.snapshot import BYTECODE_MAGIC, Snapshot
+from workbench.ir.snapshot import Snapshot
 from workbench.lowering.stage import Stage
 from workbench.program import Program
 from workbench.trace import Trace

@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -102,9 +103,10 @@ def test_two_threads_and_random_kills_never_give_a_wrong_result():
             if finished.wait(chance.uniform(0.05, 0.6)):
                 return
             for child in psutil.Process().children():
-                if "workbench.ir.worker_main" in child.cmdline():
-                    child.kill()
-                    break
+                with suppress(psutil.NoSuchProcess):
+                    if "workbench.ir.worker_main" in child.cmdline():
+                        child.kill()
+                        break
 
     def folded(number):
         try:

@@ -12,7 +12,7 @@ from workbench.backends.launcher.cuda import NoDevice, probe
 from workbench.errors import WorkbenchError
 from workbench.interpreter.request import Unsupported
 from workbench.ir.bindings import mlir_module, passmanager
-from workbench.ir.snapshot import opened
+from workbench.ir.native import opened
 from workbench.ir.worker import Job, WorkerDied
 from workbench.ir.worker_main import tell
 

@@ -19,7 +19,7 @@ from workbench.interpreter.result import Fault, Run
 from workbench.ir.bindings import ir, passmanager
 from workbench.ir.diagnostics import position_of
 from workbench.ir.model import Op
-from workbench.ir.snapshot import opened
+from workbench.ir.native import opened
 from workbench.ir.types import TensorType, element_of
 from workbench.ir.worker import Job, WorkerDied, WorkerTimeout
 from workbench.lowering.stage import Stage

@@ -45,7 +45,7 @@ rewrite: Any = _LazyModule("_mlir_libs._mlir.rewrite")  # jaxlib has no public n
 
 
 def new_context() -> Any:
-    """A fresh context for each job, since a context never frees its types and attributes."""
+    """A fresh context for each module, since a context never frees its types and attributes."""
     if current_build() == "jaxlib":
         mlir_module("dialects.stablehlo").register_stablehlo_passes()
         context = import_module("jax.interpreters.mlir").make_ir_context()
@@ -54,6 +54,11 @@ def new_context() -> Any:
         context.enable_multithreading(False)  # keeps diagnostics and debug output in order
     context.allow_unregistered_dialects = True
     return context
+
+
+def bare_context() -> Any:
+    """Enough to read a pipeline in, which spares loading every dialect."""
+    return new_context() if current_build() == "jaxlib" else ir.Context(load_on_create_dialects=[])
 
 
 @cache

@@ -44,6 +44,11 @@ def diagnostics_of(native: Any) -> list[Diagnostic]:
     return found
 
 
+def diagnostics_of_error(error: Any) -> list[Diagnostic]:
+    """What an `ir.MLIRError` carries."""
+    return [found for native in error.error_diagnostics for found in diagnostics_of(native)]
+
+
 @contextmanager
 def collected_diagnostics(context: Any) -> Iterator[list[Diagnostic]]:
     """Gathers all that `context` reports inside the block, errors included."""
@@ -62,12 +67,15 @@ def collected_diagnostics(context: Any) -> Iterator[list[Diagnostic]]:
         context.emit_error_diagnostics = False
 
 
+def line_at(text: str, line: int | None) -> str:
+    """Counted from 1. Empty if there is no such line."""
+    return "".join(text.split("\n", line)[line - 1 : line]) if line else ""
+
+
 def excerpt(text: str, line: int | None, column: int | None = None) -> str:
     """That line of `text`, with a caret under the column. Empty if there is no such line."""
-    lines = text.split("\n")
-    if not line or line > len(lines):
+    if not (source := line_at(text, line)):
         return ""
-    source = lines[line - 1]
     # MLIR counts columns in bytes.
     before = source.encode()[: (column or 1) - 1].decode(errors="ignore").expandtabs()
     start = max(0, len(before) - _EXCERPT_WIDTH // 2) if len(source) > _EXCERPT_WIDTH else 0

@@ -9,7 +9,7 @@ from typing import Any
 from workbench.ir.bindings import ir
 from workbench.ir.export_attributes import AttributeExporter
 from workbench.ir.model import Block, Op, Value
-from workbench.ir.snapshot import opened
+from workbench.ir.native import opened
 
 FlatOp = tuple[Any, ...]
 

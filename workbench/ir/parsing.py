@@ -3,15 +3,17 @@
 import re
 from bisect import bisect_left
 from itertools import accumulate
+from operator import indexOf
 from typing import Any
 
 from workbench import limits
 from workbench.errors import WorkbenchError
-from workbench.ir.bindings import Build, ir, new_context
+from workbench.ir.bindings import Build, ir
 from workbench.ir.cleaning import Part, code_only, without_locations
-from workbench.ir.diagnostics import Diagnostic, diagnostics_of, excerpt
+from workbench.ir.diagnostics import Diagnostic, diagnostics_of_error, excerpt, line_at
+from workbench.ir.native import bytecode_of, keep, parsed
 from workbench.ir.parse_hints import hint_for
-from workbench.ir.snapshot import Snapshot, bytecode_of, parsed
+from workbench.ir.snapshot import Snapshot
 from workbench.ir.worker import Job, WorkerDied, WorkerTimeout
 
 _STABLEHLO_OP = re.compile(r'(?:^|[\w] ?=|\{(?= ))[ \t]*"?(?:stable|[cvm])hlo\.\w+\b(?! =)', re.M)
@@ -50,12 +52,11 @@ def parse_part(part: Part, name: str) -> Snapshot:
 
 def _refusal(name: str, text: str, error: Diagnostic, notes: list[Diagnostic]) -> WorkbenchError:
     where = ":".join(str(part) for part in (name, error.line, error.column) if part)
-    source = text.split("\n")[error.line - 1 : error.line] if error.line else []
     parts = [
         f"{where}: {error.message[:2000]}",
         excerpt(text, error.line, error.column),
         *map(str, notes),
-        hint_for(error.message, "".join(source)),
+        hint_for(error.message, line_at(text, error.line)),
     ]
     return WorkbenchError("\n".join(filter(None, parts)), error.line)
 
@@ -68,11 +69,12 @@ def _attempt(text: str, build: Build) -> bytes | list[Diagnostic] | WorkerDied:
 
 
 def _parse(text: str) -> bytes | list[Diagnostic]:
-    with new_context():
-        try:
-            return bytecode_of(parsed(text).operation)
-        except ir.MLIRError as error:
-            return [found for native in error.error_diagnostics for found in diagnostics_of(native)]
+    try:
+        module = parsed(text)
+    except ir.MLIRError as error:
+        return diagnostics_of_error(error)
+    keep(module, data := bytecode_of(module))
+    return data
 
 
 def _line_that_causes(outcome: Any, text: str, build: Build) -> int | None:
@@ -89,13 +91,15 @@ def _line_that_causes(outcome: Any, text: str, build: Build) -> int | None:
 
 
 def _check_nesting(text: str, name: str) -> None:
-    brackets = code_only(text).replace("->", "").encode(errors="replace")
-    brackets = brackets.translate(None, _NOT_BRACKETS)
-    depths = list(accumulate(map(_DEPTH_CHANGE.__getitem__, brackets)))
-    if max(depths, default=0) > limits.NESTING_DEPTH:
-        line = brackets.count(b"\n", 0, depths.index(limits.NESTING_DEPTH + 1)) + 1
-        raise WorkbenchError(
-            f"{name}:{line}: brackets are nested over {limits.NESTING_DEPTH} deep, which is the "
-            "limit (workbench.limits.NESTING_DEPTH).",
-            line,
-        )
+    code = code_only(text).replace("->", "").replace("<=", "").replace(" >=", "")
+    brackets = code.encode(errors="replace").translate(None, _NOT_BRACKETS)
+    try:
+        at = indexOf(accumulate(map(_DEPTH_CHANGE.__getitem__, brackets)), limits.NESTING_DEPTH + 1)
+    except ValueError:
+        return
+    line = brackets.count(b"\n", 0, at) + 1
+    raise WorkbenchError(
+        f"{name}:{line}: brackets are nested over {limits.NESTING_DEPTH} deep, which is the "
+        "limit (workbench.limits.NESTING_DEPTH).",
+        line,
+    )

@@ -2,25 +2,20 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from io import BytesIO
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from workbench import limits
 from workbench.errors import WorkbenchError
-from workbench.ir.bindings import Build, ir, new_context
-from workbench.ir.diagnostics import diagnostics_of
+from workbench.ir.bindings import Build
+from workbench.ir.native import BYTECODE_MAGIC, keep, op_names_in, opened, portable_text, printed
 from workbench.ir.worker import Job, WorkerDied
 
 if TYPE_CHECKING:
     from workbench.ir.model import Op
-
-BYTECODE_MAGIC = b"ML\xefR"
-_BARE_PRINT = re.compile(rb"vector\.print(?= *\n\s*%[\w:$., %-]+=)")
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
@@ -33,18 +28,33 @@ class Snapshot:
     other tool printed, which is shown as it is and need not parse."""
     build: Build = "upstream"
 
+    @property
+    def is_bytecode(self) -> bool:
+        return self.data.startswith(BYTECODE_MAGIC)
+
     @cached_property
     def text(self) -> str:
-        if not self.data.startswith(BYTECODE_MAGIC):
-            return self.data.decode()
-        return self.apply(printed)
+        return self._call(_look, self.data, printed) if self.is_bytecode else self.data.decode()
 
     @cached_property
     def module(self) -> Op:
         """The IR as plain data, with lines and value names as in `text`."""
         from workbench.ir.export import flatten_text, rebuild  # lowering alone needs no NumPy
 
-        return rebuild(self._call(flatten_text, self.text))
+        try:
+            return rebuild(self._call(flatten_text, self.text))
+        except RecursionError:  # aliases and long affine sums nest without brackets
+            raise WorkbenchError("An attribute or type of this IR is nested too deep.") from None
+
+    @cached_property
+    def op_names(self) -> Counter[str] | None:
+        """How many ops it holds of each name. `None` for text that MLIR cannot read."""
+        try:
+            return self._call(_look, self.data, op_names_in)
+        except WorkbenchError:
+            if self.is_bytecode:
+                raise
+            return None
 
     def apply(
         self,
@@ -53,11 +63,17 @@ class Snapshot:
         *args: _Parameters.args,
         **kwargs: _Parameters.kwargs,
     ) -> _Result:
-        """`function(module, ...)`, called in a worker on a fresh native copy of the module."""
+        """`function(module, ...)`, called in a worker on a native copy of the module."""
         result: _Result = self._call(_apply, self.data, function, args, kwargs)
         return result
 
-    def _call(self, function: Callable[..., Any], *args: Any) -> Any:
+    def for_one_of(self, builds: Sequence[Build]) -> Snapshot:
+        """Itself if one of those builds reads it, or else as text for the first."""
+        if self.build in builds:
+            return self
+        return Snapshot(self.apply(portable_text).encode(), builds[0])
+
+    def _call(self, function: Callable[..., _Result], *args: Any) -> _Result:
         try:
             return Job(function, build=self.build, timeout=limits.PASS_SECONDS)(*args)
         except WorkerDied as death:
@@ -67,39 +83,13 @@ class Snapshot:
         return Snapshot, (self.data, self.build)
 
 
-@contextmanager
-def opened(data: bytes | str) -> Iterator[Any]:
-    """In a worker: the native `builtin.module` op of that bytecode or text, in its own context."""
-    with new_context(), ir.Location.unknown():
-        try:
-            module = parsed(data)
-        except ir.MLIRError as error:
-            said = [found for native in error.error_diagnostics for found in diagnostics_of(native)]
-            reason = "\n".join(map(str, said)) or "MLIR gives no reason."
-            line = said[0].line if said else None
-            raise WorkbenchError(f"MLIR cannot read this IR: {reason}", line) from None
-        yield module.operation
-
-
-def parsed(data: bytes | str) -> Any:
-    """The native module. MLIR cannot read its own bare `vector.print` before a definition."""
-    data = data.encode(errors="replace") if isinstance(data, str) else data
-    if not data.startswith(BYTECODE_MAGIC):
-        data = _BARE_PRINT.sub(rb"\g<0> punctuation <newline>", data)
-    return ir.Module.parse(data)
-
-
-def bytecode_of(module: Any) -> bytes:
-    buffer = BytesIO()
-    module.write_bytecode(buffer)
-    return buffer.getvalue()
-
-
-def printed(module: Any) -> str:
-    """The module as `mlir-opt` prints it. It must have been verified."""
-    return str(module.get_asm(assume_verified=True))
-
-
 def _apply(data: bytes, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     with opened(data) as module:
         return function(module, *args, **kwargs)
+
+
+def _look(data: bytes, function: Callable[[Any], Any]) -> Any:
+    """For a function that changes nothing, so that the module can serve the next job."""
+    with opened(data) as module:
+        keep(module, data)
+        return function(module)

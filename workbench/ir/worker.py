@@ -7,6 +7,7 @@ matters: each call takes an idle one or starts one, so threads never wait for ea
 import atexit
 import os
 import pickle
+import re
 import signal
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing import Pipe
+from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar
 
 import cloudpickle
@@ -31,6 +33,7 @@ _Result = TypeVar("_Result")
 _IDLE_WORKERS = 2
 _POLL_SECONDS = 0.1
 _OUTPUT_TAIL_BYTES = 2**16
+_OUT_OF_MEMORY = re.compile(r"LLVM ERROR: out of memory|std::bad_alloc|^\S*MemoryError\b", re.M)
 
 
 class WorkerDied(WorkbenchError):
@@ -43,6 +46,19 @@ class WorkerDied(WorkbenchError):
 
 class WorkerTimeout(WorkerDied):
     """The worker was ended because the call took too long."""
+
+
+def printed_too_much() -> WorkerDied:
+    return WorkerDied(f"was stopped for printing over {limits.file_limit()}")
+
+
+def check_memory(process: psutil.Process) -> None:
+    allowed = limits.WORKER_MEMORY_SHARE * psutil.virtual_memory().total
+    if process.memory_info().rss > allowed:
+        raise WorkerDied(
+            f"was stopped for using over {allowed / 2**30:.1f} GiB of memory, which is the limit "
+            "(workbench.limits.WORKER_MEMORY_SHARE)"
+        )
 
 
 class _NeverStarted(Exception):
@@ -104,10 +120,10 @@ class _Worker:
         while not self.connection.poll(_POLL_SECONDS):
             if timeout is not None and time.monotonic() - start > timeout:
                 raise WorkerTimeout(f"stopped after {timeout:g} s", self._output_tail())
-            allowed = limits.WORKER_MEMORY_SHARE * psutil.virtual_memory().total
+            if os.fstat(self._output.fileno()).st_size > limits.FILE_BYTES:
+                raise printed_too_much()
             with suppress(psutil.Error):
-                if psutil.Process(self.process.pid).memory_info().rss > allowed:
-                    raise WorkerDied(f"stopped for using over {allowed / 2**30:.1f} GiB of memory")
+                check_memory(psutil.Process(self.process.pid))
         return pickle.loads(self.connection.recv_bytes())
 
     def _output_tail(self) -> str:
@@ -116,6 +132,10 @@ class _Worker:
 
     def _death(self) -> WorkerDied:
         status, output = self.process.wait(), self._output_tail()
+        if status == -signal.SIGXFSZ:
+            return printed_too_much()
+        if _OUT_OF_MEMORY.search(output):
+            return WorkerDied("ran out of memory", output)
         how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
         last_words = "\n".join(output.strip().splitlines()[-6:])[-2000:]
         return WorkerDied(f"crashed ({how})" + (f": {last_words}" if last_words else ""), output)
@@ -126,6 +146,13 @@ _idle: defaultdict[Build, list[_Worker]] = defaultdict(list)
 
 def _import_path() -> str:
     return os.pathsep.join(entry for entry in sys.path if entry and entry != str(os.curdir))
+
+
+def _current_folder() -> str:
+    try:
+        return str(Path.cwd())
+    except FileNotFoundError:  # it has been deleted
+        return ""
 
 
 def warm_up(build: Build = "upstream") -> None:
@@ -157,6 +184,7 @@ os.register_at_fork(after_in_child=_forget_workers)
 class Job(Generic[_Parameters, _Result]):
     """`Job(function, timeout=5)(*arguments)` calls the function in a worker and gives its result.
 
+    It runs under the caller's import path, folder and `limits`.
     `timeout` bounds the silence between messages. `on_message` gets what the function passes to
     `worker_main.tell` or `worker_main.ask`. `discard` ends the worker afterwards, for jobs that
     may have corrupted it.
@@ -179,7 +207,7 @@ class Job(Generic[_Parameters, _Result]):
 
     def __call__(self, *args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Result:
         call = cloudpickle.dumps((self._function, args, kwargs))
-        request = pickle.dumps((sys.path, call))
+        request = pickle.dumps((sys.path, _current_folder(), limits.current(), call))
         for _ in range(_IDLE_WORKERS + 2):
             try:
                 kind, payload = self._exchange(request)

@@ -16,6 +16,7 @@ from typing import Any
 
 import cloudpickle
 
+from workbench import limits
 from workbench.errors import WorkbenchError
 from workbench.ir.bindings import mlir_module
 
@@ -67,6 +68,20 @@ def captured_output() -> Iterator[StringIO]:
         collected.write(os.pread(1, os.fstat(1).st_size - start, start).decode(errors="replace"))
 
 
+@contextmanager
+def file_size_limit(most_bytes: int) -> Iterator[None]:
+    """Native code cannot be told to stop writing, so the system ends the worker at that size."""
+    before, hard = resource.getrlimit(resource.RLIMIT_FSIZE)
+    soft = most_bytes if before == resource.RLIM_INFINITY else min(before, most_bytes)
+    handler = signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (int(soft), hard))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (before, hard))
+        signal.signal(signal.SIGXFSZ, handler)
+
+
 def _flush() -> None:
     sys.stdout.flush()
     sys.stderr.flush()
@@ -88,9 +103,14 @@ def _die_with_caller(lifeline: int) -> None:
 def _answer(request: bytes) -> None:
     _send("started", None)
     try:
-        sys.path[:], call = pickle.loads(request)
+        sys.path[:], folder, callers_limits, call = pickle.loads(request)
+        vars(limits).update(callers_limits)
+        with suppress(OSError):
+            os.chdir(folder)
         function, args, kwargs = pickle.loads(call)
         _send("result", function(*args, **kwargs))
+    except MemoryError:
+        raise  # ends the worker, since native code may have been stopped halfway
     except Exception as error:
         details = traceback.format_exc()
         if not isinstance(error, WorkbenchError):

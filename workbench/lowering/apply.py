@@ -9,11 +9,13 @@ from typing import Any
 from workbench.errors import WorkbenchError
 from workbench.ir.bindings import current_build, ir, passmanager
 from workbench.ir.diagnostics import Diagnostic, collected_diagnostics
+from workbench.ir.native import bytecode_of, keep, opened, portable_text
 from workbench.ir.parsing import build_for
-from workbench.ir.snapshot import Snapshot, bytecode_of, opened
+from workbench.ir.snapshot import Snapshot
 from workbench.ir.worker_main import captured_output, tell, tell_meanwhile
 from workbench.lowering.step import TRANSFORM_INTERPRETER, Step
-from workbench.lowering.transform_run import ScriptRun, apply_script
+from workbench.lowering.transform_audit import apply_audited
+from workbench.lowering.transform_run import ScriptRun
 from workbench.lowering.user_code import Raised, UserCodeFailed
 
 _LARGE_BYTES = 50_000
@@ -30,25 +32,35 @@ class Outcome:
     """What a user's Python pass raised."""
 
 
-def run_steps(data: bytes | str, steps: Sequence[Step]) -> None:
+def run_steps(data: bytes, steps: Sequence[Step]) -> None:
     """Tells an `Outcome` for each step, until one fails or needs the other build."""
     build = current_build()
     with opened(data) as module:
         for index, step in enumerate(steps):
-            # A context never forgets a script, so a step with scripts has one to itself.
-            if build not in step.builds or (index and step.scripts):
-                return
             start = time.perf_counter()
-            succeeded, diagnostics, raised = apply_step(module, step, audits=True)
-            seconds = time.perf_counter() - start
-            outcome = Outcome(None, tuple(diagnostics), seconds, raised)
-            if succeeded and build == "upstream" and len(data) > _LARGE_BYTES:
+            succeeded, said, raised = apply_step(module, step, audits=True)
+            outcome = Outcome(None, tuple(said), time.perf_counter() - start, raised)
+            if not succeeded:
+                tell(outcome)
+                return
+            goes_on = index + 1 < len(steps) and _can_follow(step, steps[index + 1])
+            if goes_on and build == "upstream" and len(data) > _LARGE_BYTES:
                 # Writing bytecode takes half as long as a typical pass, so it runs beside the next.
                 tell_meanwhile(partial(_with_result, outcome, module))
-            else:
-                tell(outcome := _with_result(outcome, module) if succeeded else outcome)
-            if not succeeded or isinstance(outcome.result, str) or step.scripts:
+                continue
+            tell(outcome := _with_result(outcome, module))
+            if not isinstance(outcome.result, Snapshot):
                 return
+            data = outcome.result.data
+            if not goes_on:
+                if all(each.is_repeatable and not each.scripts for each in steps[: index + 1]):
+                    keep(module, data)
+                return
+
+
+def _can_follow(step: Step, following: Step) -> bool:
+    """A context never forgets a script, so a step with scripts has one to itself."""
+    return current_build() in following.builds and not step.scripts and not following.scripts
 
 
 def _with_result(outcome: Outcome, module: Any) -> Outcome:
@@ -57,11 +69,6 @@ def _with_result(outcome: Outcome, module: Any) -> Outcome:
         if build_for(text) == "upstream":
             return replace(outcome, result=text)
     return replace(outcome, result=Snapshot(bytecode_of(module), current_build()))
-
-
-def portable_text(module: Any) -> str:
-    """The two builds cannot read each other's bytecode."""
-    return str(module.get_asm(enable_debug_info=True))
 
 
 def apply_step(
@@ -80,7 +87,7 @@ def apply_step(
                 succeeded = module.verify()
             elif step.name == TRANSFORM_INTERPRETER:
                 succeeded = (
-                    apply_script(module, step, said) if audits else ScriptRun(module, step).plain()
+                    apply_audited(module, step, said) if audits else ScriptRun(module, step).plain()
                 )
             else:
                 passmanager.PassManager.parse(f"builtin.module({step.nested})").run(module)

@@ -2,13 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from workbench.drawable import Drawable
-from workbench.errors import WorkbenchError
-from workbench.ir.bindings import ir
 from workbench.lowering.ir_text import op_name_on
-from workbench.lowering.replay import once_each
 from workbench.lowering.stage import Stage
 from workbench.wording import counted, listed
 
@@ -16,9 +12,9 @@ from workbench.wording import counted, listed
 class OpCounts(Mapping[str, int], Drawable):
     """As `--print-op-stats` counts: the hidden body of a `linalg.matmul` is included."""
 
-    def __init__(self, counts: Counter[str], before: Counter[str] | None) -> None:
+    def __init__(self, counts: Counter[str], before: Counter[str]) -> None:
         self._counts = counts
-        self.before = counts if before is None else before
+        self.before = before
         names = sorted({*counts, *self.before})
         self.change = {n: counts[n] - self.before[n] for n in names if counts[n] != self.before[n]}
         """By op name, for those that the pass made more or fewer of."""
@@ -51,35 +47,13 @@ class OpCounts(Mapping[str, int], Drawable):
 
 
 def op_counts(stage: Stage) -> OpCounts:
-    if stage.previous is None:
-        return OpCounts(_parsed_counts(stage) or _printed_counts(stage), None)
-    after, before = _parsed_counts(stage), _parsed_counts(stage.previous)
+    """Where MLIR cannot read one of the two stages, both are counted by their lines."""
+    previous = stage.previous or stage
+    after, before = stage.snapshot.op_names, previous.snapshot.op_names
     if after and before:
         return OpCounts(after, before)
-    return OpCounts(_printed_counts(stage), _printed_counts(stage.previous))
-
-
-@once_each
-def _parsed_counts(stage: Stage) -> Counter[str] | None:
-    if stage.previous and stage.snapshot is stage.previous.snapshot:
-        return _parsed_counts(stage.previous)
-    try:
-        return stage.snapshot.apply(_count)
-    except WorkbenchError:  # an unknown dialect
-        return None
+    return OpCounts(_printed_counts(stage), _printed_counts(previous))
 
 
 def _printed_counts(stage: Stage) -> Counter[str]:
     return Counter(filter(None, map(op_name_on, stage.snapshot.text.split("\n"))))
-
-
-def _count(module: Any) -> Counter[str]:
-    names: list[str] = []
-    advance = ir.WalkResult.ADVANCE
-
-    def note(op: Any) -> Any:
-        names.append(op.name)
-        return advance
-
-    module.walk(note)
-    return Counter(names)

@@ -13,7 +13,7 @@ from workbench.errors import WorkbenchError
 from workbench.ir.bindings import ir
 from workbench.ir.diagnostics import PARSED_TEXT, position_of
 from workbench.ir.model import Op, Value
-from workbench.ir.snapshot import BYTECODE_MAGIC, opened
+from workbench.ir.native import opened
 from workbench.lowering.apply import apply_step
 from workbench.lowering.ir_text import head_of, kept_lines, op_name_on, shape_of
 from workbench.lowering.op_paths import Path, is_printed, native_ops, printed_ops
@@ -56,7 +56,7 @@ def _module_of(stage: Stage) -> Op | None:
 @once_each
 def source_lines(stage: Stage) -> dict[int, int]:
     """For the loaded input: the line of the user's text that each of its lines was."""
-    if not stage.snapshot.data.startswith(BYTECODE_MAGIC):
+    if not stage.snapshot.is_bytecode:
         return kept_lines(stage.source, stage.snapshot.text)
     lines = stage.snapshot.apply(_source_lines)
     ops = printed_ops(stage.snapshot.module)

@@ -2,8 +2,6 @@
 
 import os
 import re
-import resource
-import signal
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -13,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from workbench.ir.bindings import current_build, ir
-from workbench.ir.snapshot import opened
+from workbench.ir.native import opened
 from workbench.ir.worker import WorkerDied
-from workbench.ir.worker_main import tell
+from workbench.ir.worker_main import file_size_limit, tell
 from workbench.lowering.apply import apply_step
 from workbench.lowering.op_paths import Path as OpPath
 from workbench.lowering.op_paths import native_ops
@@ -78,7 +76,7 @@ def pattern_log(run: PassRun, *, dumps: bool, most_bytes: int) -> PatternLog:
         path.touch()
         try:
             job = run.job(_run_logged, on_message=told.append)
-            job(run.data, run.step, path, dumps, most_bytes)
+            job(run.input.data, run.step, path, dumps, most_bytes)
         except WorkerDied as death:
             is_full = path.stat().st_size >= most_bytes
             cut_short = (
@@ -98,7 +96,7 @@ def _run_logged(data: bytes, step: Step, path: Path, dumps: bool, most_bytes: in
     kinds = [] if is_python else [*_DRIVERS, f"pattern-application:{2 if dumps else 1}"]
     with opened(data) as module:
         tell(_addresses(module))
-        with _stderr_to(path, most_bytes), _debugging(kinds):
+        with _stderr_to(path), file_size_limit(most_bytes), _debugging(kinds):
             succeeded, _, _ = apply_step(module, step)
         if succeeded:
             tell(_addresses(module))
@@ -109,19 +107,14 @@ def _addresses(module: Any) -> dict[OpPath, int]:
 
 
 @contextmanager
-def _stderr_to(path: Path, most_bytes: int) -> Iterator[None]:
-    """A pass cannot be told to stop, so the system ends the worker when the file is full."""
-    limit, stderr = resource.getrlimit(resource.RLIMIT_FSIZE), os.dup(2)
+def _stderr_to(path: Path) -> Iterator[None]:
+    stderr = os.dup(2)
     with path.open("wb") as file:
         os.dup2(file.fileno(), 2)
-    handler = signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, limit[1]))
     try:
         yield
     finally:
         sys.stderr.flush()
-        resource.setrlimit(resource.RLIMIT_FSIZE, limit)
-        signal.signal(signal.SIGXFSZ, handler)
         os.dup2(stderr, 2)
         os.close(stderr)
 

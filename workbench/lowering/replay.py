@@ -2,15 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import wraps
+from functools import cached_property, wraps
 from pathlib import Path
 from typing import Any, TypeVar
 
 from workbench import limits
 from workbench.errors import WorkbenchError
-from workbench.ir.bindings import Build
+from workbench.ir.snapshot import Snapshot
 from workbench.ir.worker import Job
-from workbench.lowering.apply import portable_text
 from workbench.lowering.stage import Failure, Stage
 from workbench.lowering.step import Step
 
@@ -53,20 +52,13 @@ class PassRun:
         )
         return f"{self.step} {where}, so the workbench cannot look inside it."
 
-    @property
-    def build(self) -> Build:
-        build = self.given.snapshot.build
-        return build if build in self.step.builds else self.step.builds[0]
-
-    @property
-    def data(self) -> bytes:
-        """The pass's input, in a form that its build reads."""
-        snapshot = self.given.snapshot
-        stays = snapshot.build == self.build
-        return snapshot.data if stays else snapshot.apply(portable_text).encode()
+    @cached_property
+    def input(self) -> Snapshot:
+        """In a form that the pass's build reads."""
+        return self.given.snapshot.for_one_of(self.step.builds)
 
     def job(self, function: Callable[..., _Result], **options: Any) -> Job[..., _Result]:
-        return Job(function, build=self.build, **{"timeout": limits.PASS_SECONDS, **options})
+        return Job(function, build=self.input.build, timeout=limits.PASS_SECONDS, **options)
 
 
 def once_each(compute: Callable[[_Subject], _Result]) -> Callable[[_Subject], _Result]:

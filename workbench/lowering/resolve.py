@@ -11,10 +11,10 @@ from typing import Any
 
 from workbench import limits
 from workbench.errors import WorkbenchError
-from workbench.ir.bindings import Build, current_build, new_context, passmanager
+from workbench.ir.bindings import Build, bare_context, current_build, passmanager
 from workbench.ir.syntax import split_outside_brackets
 from workbench.ir.worker import Job, WorkerDied
-from workbench.lowering.catalog import catalog, upstream_passes
+from workbench.lowering.catalog import catalog
 from workbench.lowering.pipeline import parse_pipeline
 from workbench.lowering.step import Step
 from workbench.passes.base import Pass, own_pass
@@ -36,8 +36,7 @@ def resolve(steps: Iterable[Step], build: Build) -> list[Step]:
 def _resolve_by_name(step: Step, build: Build) -> Sequence[Step]:
     if own := own_pass(step.name):
         return [replace(step, python=_configured(own, step), builds=(own.build,))]
-    if step.name in upstream_passes():
-        found = _ask("upstream", step)
+    if found := _ask("upstream", step):
         if build == "jaxlib" and _ask("jaxlib", replace(step, options="")):
             return [replace(each, builds=("upstream", "jaxlib")) for each in found]
         return found
@@ -66,7 +65,7 @@ def _ask(build: Build, step: Step) -> list[Step]:
 
 def _nest_and_unfold(step: Step) -> list[Step]:
     """In the worker. Empty if this build has no such pass."""
-    with new_context():
+    with bare_context():
         try:
             manager = passmanager.PassManager.parse(f"builtin.module({step.nested})")
         except ValueError as error:

@@ -7,6 +7,7 @@ from typing import Any
 
 from workbench import limits
 from workbench.drawable import Drawable
+from workbench.ir.native import printed
 from workbench.lowering.ir_text import MODULE, changed_lines, head_of_text, spliced
 from workbench.lowering.pattern_log import Change, pattern_log
 from workbench.lowering.replay import PassRun, once_each
@@ -106,7 +107,7 @@ def rewrites(result: Stage | Failure) -> Rewrites:
 
 
 def _printed_as_logged(module: Any) -> str:
-    return str(module.get_asm(assume_verified=True, use_local_scope=True)).rstrip() + "\n"
+    return printed(module, use_local_scope=True).rstrip() + "\n"
 
 
 def _told(unseen: list[Change]) -> str:

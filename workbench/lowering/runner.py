@@ -10,11 +10,10 @@ from workbench.ir.diagnostics import Diagnostic, excerpt
 from workbench.ir.parsing import snapshot_of_text
 from workbench.ir.snapshot import Snapshot
 from workbench.ir.worker import Job, WorkerDied, WorkerTimeout
-from workbench.lowering.apply import Outcome, portable_text, run_steps
+from workbench.lowering.apply import Outcome, run_steps
 from workbench.lowering.stage import Failure, Stage
 from workbench.lowering.step import Step
 from workbench.lowering.tool import run_in_tool
-from workbench.passes.base import own_pass
 
 # While some trace holds a stage, a pipeline that starts the same way reuses it.
 _made: WeakValueDictionary[tuple[int, Step], Stage] = WeakValueDictionary()
@@ -45,7 +44,7 @@ class Lowering:
         try:
             while self._pending and not self._failure:
                 step = self._pending[0]
-                known = _made.get((id(self._last), step)) if _is_repeatable(step) else None
+                known = _made.get((id(self._last), step)) if step.is_repeatable else None
                 if known:
                     self._advance(known)
                 elif step.opt:
@@ -63,15 +62,9 @@ class Lowering:
         return self._failure
 
     def _run_in_worker(self) -> None:
-        snapshot, builds = self._last.snapshot, self._pending[0].builds
-        stays = snapshot.build in builds
-        job = Job(
-            run_steps,
-            build=snapshot.build if stays else builds[0],
-            timeout=self._timeout,
-            on_message=self._receive,
-        )
-        job(snapshot.data if stays else snapshot.apply(portable_text), list(self._pending))
+        given = self._last.snapshot.for_one_of(self._pending[0].builds)
+        job = Job(run_steps, build=given.build, timeout=self._timeout, on_message=self._receive)
+        job(given.data, list(self._pending))
 
     def _receive(self, outcome: Outcome) -> None:
         step, result = self._pending[0], outcome.result
@@ -89,7 +82,7 @@ class Lowering:
         stage = Stage(
             snapshot, last.name, last.source, step, last, said, seconds, step.opt or last.opt
         )
-        if _is_repeatable(step):
+        if step.is_repeatable:
             _made[id(last), step] = stage
         self._advance(stage)
 
@@ -124,10 +117,3 @@ class Lowering:
         parts = [f"{where}: {step} {happened}", excerpt(last.source, line, column)]
         message = "\n".join(filter(None, [*parts, *dict.fromkeys(str(o).strip() for o in others)]))
         return Failure(str(step), kind, message, line, last, step)
-
-
-def _is_repeatable(step: Step) -> bool:
-    """A user's pass or tool may have been edited, and a transform library is in another file."""
-    if step.python:
-        return type(step.python) is own_pass(step.name)
-    return not step.opt and step.name != "transform-preload-library"

@@ -12,7 +12,7 @@ from workbench.errors import WorkbenchError
 from workbench.ir.cleaning import Part, code_only, decoded, parts_of, plain_spaces
 from workbench.ir.parsing import parse_part
 from workbench.ir.syntax import split_outside_brackets
-from workbench.lowering.step import TRANSFORM_INTERPRETER, Script, Step
+from workbench.lowering.step import PRELOAD_LIBRARY, TRANSFORM_INTERPRETER, Script, Step
 
 
 def read_script(given: Any, *, checked: bool = True) -> Script:
@@ -52,7 +52,7 @@ def with_scripts(steps: Sequence[Step], given: Sequence[Script]) -> list[Step]:
     preloaded: list[Script] = []
     planned = []
     for step in steps:
-        if step.name == "transform-preload-library" and not step.opt:
+        if step.name == PRELOAD_LIBRARY and not step.opt:
             preloaded += _libraries(step)
         own = given or [script for script in step.scripts if not script.preloaded]
         interprets = step.name == TRANSFORM_INTERPRETER

@@ -6,9 +6,11 @@ from typing import Any
 
 from workbench.ir.bindings import Build
 from workbench.ir.syntax import split_outside_brackets
+from workbench.passes.base import own_pass
 
 ROOT_ANCHORS = ("builtin.module", "any")
 TRANSFORM_INTERPRETER = "transform-interpreter"
+PRELOAD_LIBRARY = "transform-preload-library"
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,13 @@ class Step:
             if given.partition("=")[0] == name:
                 return given.partition("=")[2].strip("\"'{}")
         return None
+
+    @property
+    def is_repeatable(self) -> bool:
+        """A user's pass or tool may have been edited, and a library is in another file."""
+        if self.python:
+            return type(self.python) is own_pass(self.name)
+        return not self.opt and self.name != PRELOAD_LIBRARY
 
     @property
     def nested(self) -> str:

@@ -14,8 +14,8 @@ from workbench.lowering.op_paths import printed_ops
 from workbench.lowering.replay import PassRun, once_each
 from workbench.lowering.stage import Failure, Stage
 from workbench.lowering.step import TRANSFORM_INTERPRETER
+from workbench.lowering.transform_audit import applications_of
 from workbench.lowering.transform_record import Application, Place, Reading
-from workbench.lowering.transform_run import applications_of
 from workbench.wording import counted, listed
 
 _RESULT_NAMES = re.compile(r"((?:%[\w$.-]+(?::\d+)?[\s,]*)+)=\s*$")
@@ -93,7 +93,7 @@ def substages(result: Stage | Failure) -> Substages:
     if step is None or step.name != TRANSFORM_INTERPRETER:
         return Substages(str(step or "The input"))
     run = PassRun.to_repeat(result)
-    applications = run.job(applications_of)(run.data, step)
+    applications = run.job(applications_of)(run.input.data, step)
     sources = {None: run.given.source} | {script.name: script.text for script in step.scripts}
     items: list[Substage] = []
     leaves = [each for each in applications if not each.runs_others]

@@ -165,6 +165,6 @@ def _why_untried(visit: Visit | None, log: PatternLog, run: PassRun) -> str:
         return "No pattern was tried: the pass has none for this op."
     if log.visits:
         return "No pattern was tried: the pass made this op, or never looked at it."
-    if run.build == "jaxlib":
+    if run.input.build == "jaxlib":
         return "MLIR gives no reason: jaxlib's build of it does not log its patterns."
     return "MLIR gives no reason: this pass tried no rewrite pattern here."
