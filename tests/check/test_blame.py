@@ -6,6 +6,7 @@ import pytest
 
 import workbench as wb
 from tests.support import CASES
+from workbench.check import blame
 from workbench.cli import main
 
 SCALING = """func.func @f(%a: memref<8xi32>) -> i32 {
@@ -65,6 +66,41 @@ def test_a_loop_made_endless_differs():
     loop = "func.func @f() {\ncf.br ^a\n^a:\ncf.br ^%s\n^b:\nreturn\n}"
     report = checked(loop % "b", loop % "a", timeout=1)
     assert (report.first_bad, report.runs[1].faults[0].kind) == (1, "timeout")
+
+
+def counting_to(steps, index="7"):
+    """Slow to interpret in proportion to `steps`. With `index` 8 it then reads out of bounds."""
+    return f"""func.func @f(%a: memref<8xi32>) -> i32 {{
+      %c0 = arith.constant 0 : i32
+      %c1 = arith.constant 1 : i32
+      %n = arith.constant {steps} : i32
+      cf.br ^again(%c0 : i32)
+    ^again(%k: i32):
+      %next = arith.addi %k, %c1 : i32
+      %more = arith.cmpi slt, %next, %n : i32
+      cf.cond_br %more, ^again(%next : i32), ^done
+    ^done:
+      %i = arith.constant {index} : index
+      %unused = memref.load %a[%i] : memref<8xi32>
+      return %c1 : i32
+    }}"""
+
+
+def test_a_stage_that_only_the_cpu_finishes_is_never_called_the_same():
+    slow = counting_to(10**8, index="8")
+    report = checked(counting_to(1), slow, timeout=0.5)
+    assert (report.verdict, report.marks) == ("unknown", ["same", "not run"])
+    assert "go unchecked" in report.summary
+    report = checked(counting_to(1), slow.replace("return %c1", "return %c0"), timeout=0.5)
+    assert (report.verdict, report.runs[1].backend) == ("differs", "cpu")
+
+
+def test_a_slow_stage_is_interpreted_to_its_end(monkeypatch):
+    monkeypatch.setattr(blame, "_PATIENCE_SECONDS", 0.001)
+    monkeypatch.setattr(blame, "_PATIENCE_FACTOR", 0)
+    assert checked(counting_to(1), counting_to(50_000)).verdict == "same"
+    report = checked(counting_to(1), counting_to(50_000, index="8"))
+    assert (report.first_bad, report.runs[1].faults[0].kind) == (1, "out-of-bounds")
 
 
 def test_unchanged_stages_are_not_run_again():

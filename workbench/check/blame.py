@@ -1,7 +1,6 @@
 """Runs every stage of a lowering and holds each against the input."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +16,7 @@ from workbench.lowering.stage import Failure, Stage
 
 _PATIENCE_SECONDS = 5.0
 _PATIENCE_FACTOR = 20
+_NOTHING_TO_COMPARE = "the input's fault leaves nothing to compare"
 
 
 def check_stages(
@@ -34,10 +34,7 @@ def check_stages(
     except Unsupported as reason:
         findings = [Finding("not run", reason.message)] * len(stages)
         return Report(list(stages), findings, failure, request, None)
-    judge, findings = _Judge(request, backends), []
-    for index, stage in enumerate(stages):
-        findings.append(findings[-1] if index and not stage.changed else judge.finding(stage))
-    return Report(list(stages), findings, failure, request, judge.reference)
+    return _Judge(request, backends).report(stages, failure)
 
 
 def _is_readable(stage: Stage) -> bool:
@@ -53,19 +50,26 @@ class _Judge:
         self._request = request
         self._backends = backends
         self._tolerance: Tolerance
-        self.reference: Run | None = None
+        self._reference: Run | None = None
+        self._findings: list[Finding] = []
 
-    def finding(self, stage: Stage) -> Finding:
+    def report(self, stages: Sequence[Stage], failure: Failure | None) -> Report:
+        for stage in stages:
+            is_repeat = self._findings and not stage.changed
+            self._findings.append(self._findings[-1] if is_repeat else self._finding(stage))
+        return Report(list(stages), self._findings, failure, self._request, self._reference)
+
+    def _finding(self, stage: Stage) -> Finding:
         try:
-            if self.reference is None:
-                self.reference = run_stage(stage, self._request)
-                self._tolerance = Tolerance(self.reference)
-                found = self._held_against_reference(self.reference)
+            if self._reference is None:
+                self._reference = run_stage(stage, self._request)
+                self._tolerance = Tolerance(self._reference)
+                found = self._held_against_reference(self._reference)
             else:
-                found = self._later_stage(stage, self.reference)
+                found = self._later_stage(stage, self._reference)
         except WorkbenchError as error:
             is_users_mistake = not isinstance(error, Unsupported) and _is_readable(stage)
-            if is_users_mistake and self.reference is None:
+            if is_users_mistake and self._reference is None:
                 raise
             return Finding("not run", error.message)
         for backend in self._backends:
@@ -78,27 +82,44 @@ class _Judge:
             found = self._held_against_reference(run_stage(stage, self._request, backend))
         except WorkbenchError as error:
             return replace(interpreted, mark="not run", note=f"on {backend}: {error.message}")
-        return replace(found, note=f"on {backend}: {found.note}") if found.is_bad else interpreted
+        if not found.is_bad:
+            return interpreted
+        return replace(found, note=f"on {backend}: {found.note}", blames_backend=True)
 
     def _later_stage(self, stage: Stage, reference: Run) -> Finding:
-        """A large op lowered to branches is slow to interpret, which is not the pass's fault."""
-        patience = max(_PATIENCE_SECONDS, _PATIENCE_FACTOR * reference.run_seconds)
+        if _timed_out(reference):
+            return Finding("not run", _NOTHING_TO_COMPARE)
+        slowest = max(each.run.run_seconds for each in self._findings if each.run)
+        patience = max(_PATIENCE_SECONDS, _PATIENCE_FACTOR * reference.run_seconds, 3 * slowest)
         patience = self._request.timeout or min(patience, limits.RUN_SECONDS)
         run = run_stage(stage, replace(self._request, timeout=patience))
-        if not _timed_out(run) or _timed_out(reference):
+        if not _timed_out(run):
             return self._held_against_reference(run)
-        with suppress(WorkbenchError):
-            compiled = run_stage(stage, replace(self._request, timeout=patience), "cpu")
-            if not compiled.faults:
-                found = self._held_against_reference(compiled)
-                note = "ran on the cpu, since it is slow to interpret"
-                return replace(found, note=f"{found.note} ({note})" if found.note else note)
-        if not self._request.timeout and patience < limits.RUN_SECONDS:
-            run = run_stage(stage, self._request)
-        return self._held_against_reference(run)
+        return self._slow_stage(stage, run, patience)
+
+    def _slow_stage(self, stage: Stage, cut_short: Run, waited: float) -> Finding:
+        """A large op lowered to branches is slow to interpret, which is not the pass's fault.
+
+        Compiled code soon shows a wrong answer or an endless loop. It cannot show that a stage is
+        free of faults, so only the interpreter earns one the mark `same`.
+        """
+        try:
+            compiled = run_stage(stage, self._request, "cpu")
+        except WorkbenchError as error:
+            found = Finding("not run", f"it is too slow to interpret. On the cpu: {error.message}")
+        else:
+            if _timed_out(compiled):
+                return self._held_against_reference(cut_short)
+            found = _on_the_cpu_alone(self._held_against_reference(compiled))
+        allowed = self._request.timeout or limits.RUN_SECONDS
+        could_be_same = all(each.mark == "same" for each in self._findings)
+        if found.mark == "differs" or waited >= allowed or not could_be_same:
+            return found
+        run = run_stage(stage, self._request)
+        return found if _timed_out(run) else self._held_against_reference(run)
 
     def _held_against_reference(self, run: Run) -> Finding:
-        reference = self.reference
+        reference = self._reference
         assert reference
         # Bytes that were never written and only passed on are marked, and the rest can be compared.
         # A copy of such bytes may be lowered to loads and stores, which is then no new fault.
@@ -117,6 +138,16 @@ class _Judge:
         return Finding("same", "up to rounding" if found else "", run, False, found)
 
 
+def _on_the_cpu_alone(found: Finding) -> Finding:
+    if found.mark != "same":
+        return replace(found, note=f"{found.note} (run on the cpu, as it is slow to interpret)")
+    note = (
+        "it is too slow to interpret. On the cpu it gives the input's answer, but bounds, races "
+        "and initialization go unchecked there. Pass smaller arguments or a larger timeout="
+    )
+    return replace(found, mark="not run", note=note)
+
+
 def _after_a_faulty_input(reference: Run, run: Run) -> Finding:
     """What it gives may become anything. But if it ran to its end, another kind of fault is new."""
     kinds = {fault.kind for fault in reference.faults}
@@ -125,7 +156,7 @@ def _after_a_faulty_input(reference: Run, run: Run) -> Finding:
         return Finding("faulted", repr(new[0]), run, is_bad=True)
     if run.faults:
         return Finding("faulted", repr(run.faults[0]), run)
-    return Finding("not run", "the input's fault leaves nothing to compare", run)
+    return Finding("not run", _NOTHING_TO_COMPARE, run)
 
 
 def _timed_out(run: Run) -> bool:

@@ -26,6 +26,8 @@ class Finding:
     is_bad: bool = False
     """Whether it departs from the input. A fault that the input shares does not."""
     differences: list[Difference] = field(default_factory=list)
+    blames_backend: bool = False
+    """The interpreter finds the stage right, and only compiled code departs."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,8 +55,12 @@ class Report(Drawable):
         """The stages whose passes may be to blame: several, if some before it could not run."""
         if (last := self.first_bad) is None:
             return range(0)
-        first = last
-        while first > 1 and self.findings[first - 1].run is None:
+        first, is_fault = last, self.marks[last] == "faulted"
+
+        def could_hide_it(run: Run | None) -> bool:
+            return run is None or (is_fault and run.backend != "interpreter")
+
+        while first > 1 and could_hide_it(self.findings[first - 1].run):
             first -= 1
         return range(first, last + 1)
 
@@ -117,9 +123,8 @@ class Report(Drawable):
         return f"unknown: the pipeline stopped: {self.failure}"
 
     def _blame(self, bad: int) -> str:
-        if (backend := self.runs[bad].backend) != "interpreter" and self.notes[bad].startswith(
-            "on "
-        ):
+        if self.findings[bad].blames_backend:
+            backend = self.runs[bad].backend
             return f"stage {bad} gives another answer on the {backend} than on the interpreter"
         if len(self.suspects) == 1:
             return f"{self.stages[bad].step} (stage {bad}) changed the answer"
