@@ -1,6 +1,7 @@
 """Stand-ins for a GPU: the interpreter runs the NVVM stage, and ptxas assembles the PTX."""
 
 import subprocess
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -22,8 +23,8 @@ from workbench.ir.types import dtype_of
 
 def skip_without_gpu():
     try:
-        compiled.gpu_name()
-    except compiled.NoGpu:
+        nvptx.gpu_name()
+    except nvptx.NoGpu:
         pytest.skip("needs an NVIDIA GPU")
 
 
@@ -82,7 +83,10 @@ class SimulatedDevice(cuda.Device):
     def cuModuleGetFunction(self, module, name):
         return find_entry(self.machine.stage.snapshot.module, name.decode())
 
-    def start(self, kernel, blocks, threads, shared, words):
+    def starter(self, kernel, blocks, threads, shared, words):
+        return partial(self._run, kernel, blocks, threads, words)
+
+    def _run(self, kernel, blocks, threads, words):
         machine, parameters = self.machine, kernel.regions[0][0].arguments
         call = machine.function(kernel)
         machine.compile_pending()

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from workbench.backends import compiled
+from workbench.backends import nvptx
 from workbench.interpreter.request import Unsupported
 
 STORE = """
@@ -153,8 +153,8 @@ def test_a_program_with_nothing_for_the_gpu_does_not_fall_back(simulated_gpu):
 
 def test_without_a_gpu_it_says_what_to_do():
     try:
-        pytest.skip(f"there is a GPU: {compiled.gpu_name()}")
-    except compiled.NoGpu:
+        pytest.skip(f"there is a GPU: {nvptx.gpu_name()}")
+    except nvptx.NoGpu:
         with pytest.raises(wb.WorkbenchError, match=r"needs an NVIDIA GPU.*save_bundle"):
             wb.load(STORE).run(FOUR, 0, on="gpu")
 

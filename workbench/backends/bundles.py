@@ -32,10 +32,10 @@ def _digest(data: Any) -> str:
     return sha256(data).hexdigest()
 
 
-def save_bundle(stage: Stage, request: RunRequest, path: Path | str, arch: str = OLDEST) -> Path:
+def save_bundle(stage: Stage, request: RunRequest, path: Path) -> None:
     arguments = arguments_of(stage, request)
     lowered = lower(stage, request, "gpu", arguments, recording=True)
-    ptx = assemble(lowered.device, arch)
+    ptx = assemble(lowered.device, OLDEST)
     about: dict[str, Any] = {"program": stage.snapshot.text, "sites": lowered.sites}
     if lowered.only_launch is not None:
         inputs = used_by(lowered.only_launch, lowered.buffers)
@@ -60,11 +60,7 @@ def save_bundle(stage: Stage, request: RunRequest, path: Path | str, arch: str =
         about["args"] = list(map(np.asarray, arguments))
         about["options"] = {name: getattr(request, name) for name in _OPTIONS}
         about["recorded"] = [_summary(launch) for launch in launches]
-    try:
-        write_bundle(path, "ptx", bundle_content(ptx, launches, request, about))
-    except OSError as error:
-        raise WorkbenchError(f"Cannot write {path}: {error.strerror}.") from None
-    return Path(path)
+    write_bundle(path, "ptx", bundle_content(ptx, launches, request, about))
 
 
 class _Recorder:
@@ -133,8 +129,7 @@ def _load_ptx(
     callouts.run.compile_seconds = float(result["compile_seconds"])
     if "recorded" not in about:
         placements = {position: Placement(**fields) for position, fields in about["placements"]}
-        run = callouts.finish(arguments, placements, take_launch(callouts, result, 0) or {})
-        return run
+        return callouts.finish(arguments, placements, take_launch(callouts, result, 0) or {})
     if stage is None:
         raise WorkbenchError(
             f"{path} comes from a program with host code, which has to be run again here. "

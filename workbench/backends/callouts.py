@@ -14,7 +14,7 @@ import numpy as np
 
 from workbench.backends.buffers import RECORD_HEADER, Bytes, Passed, Placement, decoded, word_count
 from workbench.backends.launcher.archive import dtype_named
-from workbench.backends.lower.machine import UNSUPPORTED
+from workbench.backends.launcher.cuda import UNSUPPORTED
 from workbench.interpreter.buffers import allocation_of, view_of
 from workbench.interpreter.calls import callable_for
 from workbench.interpreter.definitions import DEFINITIONS, Meaning
@@ -65,12 +65,11 @@ class Callouts:
         return None
 
     def fault(self, kind: str, message: str, line: int | None) -> None:
+        message = f"line {line}: {message}" if line else message
         if kind == UNSUPPORTED:
-            raise Unsupported(f"line {line}: {message}", line)
+            raise Unsupported(message, line)
         if not self.run.faults:
-            self.run.faults.append(
-                Fault(kind, f"line {line}: {message}" if line else message, line)
-            )
+            self.run.faults.append(Fault(kind, message, line))
 
     def read_log(self, log: Bytes) -> None:
         """Acts on what a kernel recorded on a GPU."""

@@ -8,10 +8,7 @@ from workbench.backends.buffers import Bytes
 from workbench.backends.callouts import Callouts
 from workbench.backends.host import run_host, seconds_allowed
 from workbench.backends.lower.entry import lower
-from workbench.backends.nvptx import OLDEST, assemble, launch_here
-from workbench.backends.nvptx import NoGpu as NoGpu
-from workbench.backends.nvptx import gpu_name as gpu_name
-from workbench.errors import WorkbenchError
+from workbench.backends.nvptx import OLDEST, assemble, gpu_name, launch_here
 from workbench.interpreter.convention import checked_arguments, convention_of
 from workbench.interpreter.request import RunRequest
 from workbench.interpreter.result import Run
@@ -24,8 +21,6 @@ def arguments_of(stage: Stage, request: RunRequest) -> list[Any]:
 
 
 def run_compiled(stage: Stage, request: RunRequest, on: str) -> Run:
-    if on not in ("cpu", "gpu"):
-        raise WorkbenchError(f'The compiled back ends are "cpu" and "gpu", not {on!r}.')
     arguments = arguments_of(stage, request)
     if on == "gpu":
         gpu_name()

@@ -1,14 +1,13 @@
 """From lowered kernels to PTX, and launches on this machine's GPU."""
 
 import os
-import re
 from functools import cache, lru_cache
 from typing import Any
 
 from workbench import limits
 from workbench.backends.jit import compiling, optimization_level
 from workbench.backends.launcher import ptx
-from workbench.backends.launcher.cuda import NoDevice, probe
+from workbench.backends.launcher.cuda import OLDEST_ARCHITECTURE, NoDevice, probe
 from workbench.errors import WorkbenchError
 from workbench.interpreter.request import Unsupported
 from workbench.ir.bindings import mlir_module, passmanager
@@ -16,9 +15,11 @@ from workbench.ir.native import opened
 from workbench.ir.worker import Job, WorkerDied
 from workbench.ir.worker_main import tell
 
-OLDEST = "sm_75"
-"""PTX for this runs on every GPU that current drivers support."""
-_ARCHITECTURES = "70 72 75 80 86 87 89 90 90a 100 100a 101 103 110 120 120a 121"
+OLDEST = f"sm_{OLDEST_ARCHITECTURE}"
+_ARCHITECTURES = (
+    "sm_70", "sm_72", "sm_75", "sm_80", "sm_86", "sm_87", "sm_89", "sm_90", "sm_90a", "sm_100",
+    "sm_100a", "sm_101", "sm_103", "sm_110", "sm_120", "sm_120a", "sm_121",
+)  # fmt: skip
 
 
 class NoGpu(Unsupported):
@@ -40,13 +41,8 @@ def gpu_name() -> str:
 
 def nvvm_module(device: str, arch: str) -> str:
     """The NVVM stage: the kernels in a `gpu.module` that has a target."""
-    if (
-        not isinstance(arch, str)
-        or arch.removeprefix("sm_") not in _ARCHITECTURES.split()
-        or arch[0] != "s"
-    ):
-        listed = re.sub(r"\b(?=\d)", "sm_", _ARCHITECTURES).replace(" ", ", ")
-        raise WorkbenchError(f"arch must be one of {listed}, not {arch!r}.")
+    if arch not in _ARCHITECTURES:
+        raise WorkbenchError(f"arch must be one of {', '.join(_ARCHITECTURES)}, not {arch!r}.")
     target = f'#nvvm.target<O = {optimization_level(device)}, chip = "{arch}">'
     return f"gpu.module @kernels [{target}] {{\n{device}\n}}"
 
@@ -61,29 +57,26 @@ def assemble(device: str, arch: str) -> str:
 
 def _translate(text: str) -> str:
     with compiling(), opened(text) as module:
-        passmanager.PassManager.parse("builtin.module(gpu-module-to-binary{format=isa})").run(
-            module
-        )
+        pipeline = "builtin.module(gpu-module-to-binary{format=isa})"
+        passmanager.PassManager.parse(pipeline).run(module)
         (binary,) = module.regions[0].blocks[0]
-        return str(
-            mlir_module("dialects.gpu").ObjectAttr(binary.attributes["objects"][0]).object.decode()
-        )
+        made = mlir_module("dialects.gpu").ObjectAttr(binary.attributes["objects"][0])
+        return str(made.object.decode())
 
 
 def launch_here(content: dict[str, Any]) -> dict[str, Any]:
     """What the launcher makes of a bundle's content, on this machine."""
     told: list[dict[str, Any]] = []
+    job = Job(_launch, timeout=content["timeout"] + limits.PASS_SECONDS, on_message=told.append)
     try:
-        return Job(
-            _launch, timeout=content["timeout"] + limits.PASS_SECONDS, on_message=told.append
-        )(content)
+        return job(content)
+    except NoDevice as reason:
+        raise NoGpu(f"The GPU can no longer be used. {reason}") from None
     except WorkerDied as death:
+        if told:
+            return told[0]
         fault = ["crash", f"The process that ran the kernel {death.message}", None]
-        return (
-            told[0]
-            if told
-            else {"launches": [], "faults": [fault], "compile_seconds": 0.0, "facts": {}}
-        )
+        return {"launches": [], "faults": [fault], "compile_seconds": 0.0, "facts": {}}
 
 
 def _launch(content: dict[str, Any]) -> dict[str, Any]:

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from workbench import limits
-from workbench.backends.compiled import NoGpu
+from workbench.backends.host import seconds_allowed
 from workbench.backends.launcher.archive import write_bundle
 from workbench.backends.launcher.cuda import NoDevice
 from workbench.backends.launcher.stablehlo import NotCompiled, execute
-from workbench.errors import WorkbenchError
+from workbench.backends.nvptx import NoGpu
 from workbench.interpreter.convention import checked_arguments
 from workbench.interpreter.dialects.stablehlo.custom_calls import CHECKS, check_failure
 from workbench.interpreter.entry import entry_of, own_signature
@@ -25,18 +25,18 @@ from workbench.ir.worker import Job, WorkerDied, WorkerTimeout
 from workbench.lowering.stage import Stage
 
 _DONATIONS = ("tf.aliasing_output", "jax.buffer_donor")
+_PRODUCTS = ("stablehlo.dot", "stablehlo.dot_general", "stablehlo.convolution")
 
 
 def run_xla(stage: Stage, request: RunRequest, on: str) -> Run:
     """`facts` holds the device and how many fusions XLA made."""
     function, args = _entry_and_arguments(stage, request)
     checks = [op for op in function.children() if _is_check(op)]
-    seconds = limits.RUN_SECONDS if request.timeout is None else request.timeout
     run = Run(on, [], [np.array(arg)[()] for arg in args])
     try:
         text = _prepared(stage, function, args, returns_checked=True)
         # A worker that has held a GPU is ended, to give the GPU back.
-        job = Job(execute, build="jaxlib", timeout=seconds, discard=on == "gpu")
+        job = Job(execute, build="jaxlib", timeout=seconds_allowed(request), discard=on == "gpu")
         outcome = job(text, args, on)
     except NoDevice as error:
         advice = "To run it on another machine's GPU, use save_bundle."
@@ -60,15 +60,11 @@ def run_xla(stage: Stage, request: RunRequest, on: str) -> Run:
     return run
 
 
-def save_bundle(stage: Stage, request: RunRequest, path: Path | str) -> Path:
+def save_bundle(stage: Stage, request: RunRequest, path: Path) -> None:
     """Writes a GPU run that `python BUNDLE` makes wherever JAX has a GPU."""
     function, args = _entry_and_arguments(stage, request)
     text = _prepared(stage, function, args, returns_checked=False)
-    try:
-        write_bundle(path, "stablehlo", {"text": text, "args": list(map(np.asarray, args))})
-    except OSError as error:
-        raise WorkbenchError(f"Cannot write {path}: {error.strerror}.") from None
-    return Path(path)
+    write_bundle(path, "stablehlo", {"text": text, "args": list(map(np.asarray, args))})
 
 
 def _entry_and_arguments(stage: Stage, request: RunRequest) -> tuple[Op, list[Any]]:
@@ -129,6 +125,7 @@ def _as_xla_takes_it(
             ]
             function.attributes["arg_attrs"] = ir.ArrayAttr.get(kept)
         _take_out_checks(function, checks, returns_checked)
+        module.walk(_in_full_precision)
         passes = ["symbol-dce"]
         if types:
             listed = ",".join(types)
@@ -143,6 +140,14 @@ def _as_xla_takes_it(
                 f"XLA needs static shapes, and they cannot be found: {error}"
             ) from None
         return str(module.get_asm(enable_debug_info=True))
+
+
+def _in_full_precision(op: Any) -> Any:
+    """Left to choose, XLA on a GPU multiplies f32 matrices in tf32, with 10 bits of mantissa."""
+    if op.name in _PRODUCTS and "algorithm" not in op.attributes:
+        highest = "#stablehlo<precision HIGHEST>"
+        op.attributes["precision_config"] = ir.Attribute.parse(f"[{highest}, {highest}]")
+    return ir.WalkResult.ADVANCE
 
 
 def _rename(module: Any, function: Any, name: str) -> None:

@@ -41,7 +41,7 @@ def run_as_asked(stage: Stage, args: Sequence[Any], on: Any, options: Mapping[st
 
 def back_ends() -> list[str]:
     """Those that this machine has."""
-    from workbench.backends.compiled import gpu_name
+    from workbench.backends.nvptx import gpu_name
 
     try:
         gpu_name()
@@ -145,5 +145,9 @@ def save_bundle_as_asked(
     from workbench.backends import bundles, xla
 
     backend = xla if stage.snapshot.build == "jaxlib" else bundles
-    backend.save_bundle(stage, with_arguments(stage, request_of(args, options)), path)
+    request = with_arguments(stage, request_of(args, options))
+    try:
+        backend.save_bundle(stage, request, path)
+    except OSError as error:
+        raise WorkbenchError(f"Cannot write {path}: {error.strerror}.") from None
     return path

@@ -68,6 +68,6 @@ def _squares(source: str, on: str, package: str) -> str:
 
 
 def _gpu() -> str:
-    from workbench.backends.compiled import gpu_name
+    from workbench.backends.nvptx import gpu_name
 
     return gpu_name()

@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module, resources
 from pathlib import Path
@@ -28,6 +29,15 @@ class Archive:
     """JSON values, with NumPy arrays anywhere among them."""
 
 
+@dataclass(frozen=True)
+class _Raw:
+    """An array as it is stored. Without ml_dtypes, one of its types is handed on in this form."""
+
+    dtype: str
+    shape: Sequence[int]
+    data: bytes
+
+
 def write_bundle(path: str | Path, kind: str, content: dict[str, Any]) -> None:
     """Writes a bundle with the launcher inside, so that `python BUNDLE` runs it."""
     write(path, Archive("bundle", kind, content))
@@ -42,10 +52,13 @@ def write(path: str | Path, archive: Archive) -> None:
     with zipfile.ZipFile(path, "w") as file:
 
         def store(value: Any) -> dict[str, Any]:
-            array, name = np.asarray(value), f"arrays/{len(file.namelist())}"
-            dtype_named(array.dtype.name)
-            file.writestr(zipfile.ZipInfo(name), array.tobytes())
-            return {"$array": name, "dtype": array.dtype.name, "shape": array.shape}
+            if not isinstance(value, _Raw):
+                array = np.asarray(value)
+                dtype_named(array.dtype.name)
+                value = _Raw(array.dtype.name, array.shape, array.tobytes())
+            name = f"arrays/{len(file.namelist())}"
+            file.writestr(zipfile.ZipInfo(name), value.data)
+            return {"$array": name, "dtype": value.dtype, "shape": value.shape}
 
         manifest = {"format": _FORMAT, "version": VERSION} | vars(archive)
         file.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, default=store))
@@ -77,8 +90,12 @@ def _read(file: zipfile.ZipFile) -> Archive:
     def load(entry: dict[str, Any]) -> Any:
         if "$array" not in entry:
             return entry
-        data = bytearray(take(entry["$array"]))
-        return np.frombuffer(data, dtype_named(entry["dtype"])).reshape(entry["shape"])
+        data = take(entry["$array"])
+        try:
+            dtype = dtype_named(entry["dtype"])
+        except ImportError:
+            return _Raw(entry["dtype"], entry["shape"], data)
+        return np.frombuffer(bytearray(data), dtype).reshape(entry["shape"])
 
     text = take(_MANIFEST)
     header = json.loads(text)

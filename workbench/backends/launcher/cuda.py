@@ -12,9 +12,19 @@ from numpy.typing import NDArray
 Bytes = NDArray[np.uint8]
 Words = NDArray[np.int64]
 
+OLDEST_ARCHITECTURE = 75
+"""PTX for this runs on every GPU that current drivers support."""
+UNSUPPORTED = "unsupported"
+"""In place of a fault's kind, for what turns out only at run time to be beyond the back end."""
+
 _FIRST_ARENA_BYTES = 2**20
 _SCRATCH_BYTES = 2**30
 _MOST_BLOCKS = 2**31 - 1
+# Any other error, such as a full memory or a block too large, is no fault of the program.
+_CRASHES = (
+    "ILLEGAL_ADDRESS", "MISALIGNED_ADDRESS", "INVALID_ADDRESS_SPACE", "ILLEGAL_INSTRUCTION",
+    "INVALID_PC", "HARDWARE_STACK_ERROR", "LAUNCH_FAILED",
+)  # fmt: skip
 
 
 class NoDevice(Exception):
@@ -30,7 +40,7 @@ class DeviceFault(Exception):
 
 
 class Prepared(NamedTuple):
-    queue: Callable[[], None]
+    queue: Callable[[], object]
     addresses: dict[str, int]
     counters: int
     """Four 64-bit words: the bytes asked of the log and of the heap, then their capacities."""
@@ -38,6 +48,7 @@ class Prepared(NamedTuple):
 
 
 def probe() -> str:
+    """Describes the GPU without making a context, which would hold some of its memory."""
     return Device().description
 
 
@@ -52,33 +63,40 @@ class Device:
                 "NVIDIA's cuda-bindings package is not installed (pip install cuda-bindings)."
             ) from None
         try:
+            self.driver.cuDriverGetVersion()
+        except RuntimeError:
+            raise NoDevice("No NVIDIA driver (libcuda) was found on this machine.") from None
+        try:
             self.call("cuInit", 0)
-            device = self.call("cuDeviceGet", 0)
-            self.call("cuCtxSetCurrent", self.call("cuDevicePrimaryCtxRetain", device))
+            self._device = self.call("cuDeviceGet", 0)
         except DeviceFault as fault:
             raise NoDevice(f"The NVIDIA driver has no GPU to offer: {fault.message}") from None
-        except Exception:  # the error's class differs between releases of cuda-bindings
-            raise NoDevice("No NVIDIA driver (libcuda) was found on this machine.") from None
-        attribute = "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_{}".format
-        major, minor = (
-            self.call(
-                "cuDeviceGetAttribute",
-                getattr(self.driver.CUdevice_attribute, attribute(part)),
-                device,
-            )
-            for part in ("MAJOR", "MINOR")
-        )
-        name = self.call("cuDeviceGetName", 128, device).partition(b"\0")[0].decode()
-        self.description = f"{name} (sm_{major}{minor})"
+        name = self.call("cuDeviceGetName", 128, self._device).partition(b"\0")[0].decode()
+        architecture = 10 * self._capability("MAJOR") + self._capability("MINOR")
+        self.description = f"{name} (sm_{architecture})"
+        if architecture < OLDEST_ARCHITECTURE:
+            raise NoDevice(f"{self.description} is older than sm_{OLDEST_ARCHITECTURE}.")
+
+    def _capability(self, part: str) -> int:
+        name = f"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_{part}"
+        attribute = getattr(self.driver.CUdevice_attribute, name)
+        return int(self.call("cuDeviceGetAttribute", attribute, self._device))
 
     def call(self, function: str, *arguments: Any) -> Any:
-        status, *results = getattr(self.driver, function)(*arguments)
+        try:
+            status, *results = getattr(self.driver, function)(*arguments)
+        except RuntimeError as error:
+            advice = "Install the cuda-bindings of the CUDA version that nvidia-smi shows."
+            raise DeviceFault(UNSUPPORTED, f"the driver is too old ({error}). {advice}") from None
         if status:
             reason = self.driver.cuGetErrorString(status)[1] or b"an unknown error"
-            raise DeviceFault("crash", f"{reason.decode()} ({status.name}).")
+            kind = "crash" if status.name.endswith(_CRASHES) else UNSUPPORTED
+            raise DeviceFault(kind, f"{reason.decode()} ({status.name} from {function}).")
         return results[0] if results else None
 
     def load(self, ptx: str) -> Any:
+        """Gives the module, and makes the context in which all later calls act."""
+        self.call("cuCtxSetCurrent", self.call("cuDevicePrimaryCtxRetain", self._device))
         return self.call("cuModuleLoadData", ptx.encode() + b"\0")
 
     @contextmanager
@@ -115,14 +133,19 @@ class Device:
         self.call("cuEventDestroy", end)
         return seconds
 
-    def start(self, kernel: Any, blocks: int, threads: int, shared: int, words: Words) -> None:
+    def starter(
+        self, kernel: Any, blocks: int, threads: int, shared: int, words: Words
+    ) -> Callable[[], object]:
+        """A function that queues the kernel. All else is done here, outside the time measured."""
         if shared:
             attributes = self.driver.CUfunction_attribute
             limit = attributes.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             self.call("cuFuncSetAttribute", kernel, limit, shared)
-        pointers = words.ctypes.data + 8 * np.arange(len(words), dtype=np.uint64)
+        # The driver takes a pointer to each parameter. One array keeps both them and it alive.
+        packed = np.concatenate([words, words])
+        packed[: len(words)] = packed.ctypes.data + 8 * np.arange(len(words), len(packed))
         shape = (blocks, 1, 1, threads, 1, 1)
-        self.call("cuLaunchKernel", kernel, *shape, shared, 0, pointers.ctypes.data, 0)
+        return lambda: self.call("cuLaunchKernel", kernel, *shape, shared, 0, packed.ctypes.data, 0)
 
     def launch(
         self, module: Any, launch: Mapping[str, Any], buffers: Mapping[str, Bytes], timeout: float
@@ -173,11 +196,13 @@ class Device:
             space, log, heap = (memory(n, np.empty(0)) for n in (wave * scratch, *capacities))
             given = [n if name is None else addresses[name] + n for name, n in launch["parameters"]]
 
-            def queue() -> None:
-                """Each block has scratch memory of its own, so a large grid goes in waves."""
-                for first in range(0, blocks, wave):
-                    words = np.array([first, space, counters, log, heap, *given], np.int64)
-                    count = min(wave, blocks - first)
-                    self.start(kernel, count, launch["threads"], launch["dynamic_shared"], words)
+            def starter(first: int) -> Callable[[], object]:
+                words = np.array([first, space, counters, log, heap, *given], np.int64)
+                count = min(wave, blocks - first)
+                return self.starter(
+                    kernel, count, launch["threads"], launch["dynamic_shared"], words
+                )
 
-            yield Prepared(queue, addresses, counters, log)
+            # Each block has scratch memory of its own, so a large grid goes in waves.
+            waves = [starter(first) for first in range(0, blocks, wave)]
+            yield Prepared(lambda: [start() for start in waves], addresses, counters, log)

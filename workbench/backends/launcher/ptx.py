@@ -7,7 +7,7 @@ as an earlier launch left them.
 import time
 from typing import Any
 
-from .cuda import Bytes, Device, DeviceFault
+from .cuda import UNSUPPORTED, Bytes, Device, DeviceFault
 
 
 def run(content: dict[str, Any]) -> dict[str, Any]:
@@ -28,7 +28,8 @@ def run(content: dict[str, Any]) -> dict[str, Any]:
             done.append({"buffers": buffers, "log": log, "seconds": seconds})
         device.call("cuModuleUnload", module)
     except DeviceFault as fault:
-        faults.append([fault.kind, f"The kernel failed on the GPU: {fault.message}", None])
+        what = "cannot run on this" if fault.kind == UNSUPPORTED else "failed on the"
+        faults.append([fault.kind, f"The kernel {what} GPU: {fault.message}", None])
     return {
         "about": content["about"],
         "launches": done,

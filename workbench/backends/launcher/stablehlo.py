@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .archive import BadArchive
 from .cuda import NoDevice
 
 _TIMING_SECONDS = 0.25
@@ -15,12 +16,15 @@ _MOST_REPEATS = 20
 _FUSION = re.compile(r"^\s*(?:ROOT )?%?[\w.-]+ = .* fusion\(", re.MULTILINE)
 
 
-class NotCompiled(ValueError):
+class NotCompiled(Exception):
     """XLA refuses the module. The message is XLA's."""
 
 
 def run(content: dict[str, Any]) -> dict[str, Any]:
-    return execute(content["text"], content["args"], "gpu")
+    try:
+        return execute(content["text"], content["args"], "gpu")
+    except NotCompiled as error:
+        raise BadArchive(f"The XLA on this machine cannot compile the bundle: {error}") from None
 
 
 def execute(text: str, args: list[Any], platform: str) -> dict[str, Any]:

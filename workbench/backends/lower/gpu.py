@@ -9,11 +9,11 @@ from dataclasses import replace
 
 from workbench import limits
 from workbench.backends.buffers import RECORD_HEADER
+from workbench.backends.launcher.cuda import UNSUPPORTED
 from workbench.backends.lower.code import (
     POINTER,
     TRUE,
     Function,
-    Index,
     Root,
     Scalar,
     binary,
@@ -22,7 +22,6 @@ from workbench.backends.lower.code import (
     impure,
     integer,
     resize,
-    scalar,
     size_of,
     statement,
 )
@@ -33,7 +32,6 @@ from workbench.backends.lower.machine import (
     DIVERGENT_LANES,
     EXIT,
     MOST_THREADS,
-    UNSUPPORTED,
     Machine,
     Output,
     Site,
@@ -41,7 +39,7 @@ from workbench.backends.lower.machine import (
 )
 from workbench.backends.lower.moves import copy
 from workbench.backends.lower.numbers import intrinsic
-from workbench.backends.lower.pointers import address_of, advance, load, stack, store
+from workbench.backends.lower.pointers import address_of, advance, aligned, load, stack, store
 from workbench.backends.lower.team import Team
 
 _LOG, _HEAP = 0, 1
@@ -54,8 +52,15 @@ _SHARED_FOR_VALUES = 24 * 2**10
 _LARGEST_LOCAL = 2**11
 
 
-def _aligned(size: Index) -> Scalar:
-    return (scalar(size) + 15) & -16
+def _team_size(geometry: Geometry) -> int:
+    """Few enough threads that each has several elements, and so makes wide accesses."""
+    instances, wanted = geometry.instances.known, -(-geometry.work // _ELEMENTS_PER_THREAD)
+    if instances == 1 and geometry.work > 1:
+        return min(-(-wanted // _WARP) * _WARP, _LARGEST_TEAM)
+    size = _SUBGROUP_TEAM if geometry.launch.level == "subgroup" else 1
+    while size > 1 and (size // 2 >= wanted or (instances or 1) * size > MOST_THREADS):
+        size //= 2
+    return size
 
 
 class GpuKernel(Machine):
@@ -68,14 +73,7 @@ class GpuKernel(Machine):
             function.parameter(POINTER) for _ in range(4)
         )
         self._shared_bytes = self._scratch_bytes = 0
-        instances = geometry.instances.known
-        if instances == 1 and geometry.work > 1:
-            warps = -(-geometry.work // (_ELEMENTS_PER_THREAD * _WARP))
-            self._team_size = min(warps * _WARP, _LARGEST_TEAM)
-        else:
-            self._team_size = _SUBGROUP_TEAM if geometry.launch.level == "subgroup" else 1
-            while instances and self._team_size > 1 and instances * self._team_size > MOST_THREADS:
-                self._team_size //= 2
+        instances, self._team_size = geometry.instances.known, _team_size(geometry)
         self._most_threads = (
             max(instances * self._team_size, 1) if instances is not None else MOST_THREADS
         )
@@ -86,7 +84,7 @@ class GpuKernel(Machine):
         return self._geometry.instances * self._team_size
 
     def write(
-        self, body: Callable[[], None], aligned: Sequence[Scalar] = ()
+        self, body: Callable[[], None], allocations: Sequence[Scalar] = ()
     ) -> tuple[Site, list[Scalar]]:
         """Gives what a launch must know, and the host's values that follow the five parameters."""
         with self.writing():
@@ -106,7 +104,7 @@ class GpuKernel(Machine):
         function.prologue.insert(
             0, f"%scratch_bytes = llvm.mlir.constant({self._scratch_bytes} : i64) : i64"
         )
-        starts = {function.captures[p.name][1] for p in aligned if p.name in function.captures}
+        starts = {function.captures[p.name][1] for p in allocations if p.name in function.captures}
         function.finish(
             " attributes {gpu.kernel, nvvm.kernel, "
             f"nvvm.maxntid = array<i32: {self._most_threads}, 1, 1>}}",
@@ -170,11 +168,11 @@ class GpuKernel(Machine):
         return mask
 
     def shared(self, size: int) -> Scalar:
-        start, self._shared_bytes = self._shared_bytes, self._shared_bytes + -(-size // 16) * 16
+        start, self._shared_bytes = self._shared_bytes, self._shared_bytes + aligned(size)
         return advance(address_of(f"{self.function.name}_shared", 3), start)
 
     def reserve(self, count: int, type_: str) -> Scalar:
-        size = -(-max(count, 1) * size_of(type_) // 16) * 16
+        size = aligned(max(count, 1) * size_of(type_))
         if self.team.size == 1 and size <= _LARGEST_LOCAL:
             return stack(count, type_)
         teams = self._most_threads // self.team.size
@@ -200,7 +198,7 @@ class GpuKernel(Machine):
 
     def allocate(self, size: Scalar) -> Scalar:
         self.check_size(size)
-        return self._take(_HEAP, _aligned(size))
+        return self._take(_HEAP, aligned(size))
 
     def free(self, pointer: Scalar) -> None:
         """The heap lasts as long as the launch."""
@@ -209,13 +207,13 @@ class GpuKernel(Machine):
         """Appends a record to the log. A view's pointer becomes the place of its elements there."""
         if site["do"] == "call":
             raise Unlowerable("code on a GPU cannot call a function that runs on the host")
-        size = _aligned(8 * (RECORD_HEADER + sum(len(words_of(value)) for value in values)))
+        size = integer(aligned(8 * (RECORD_HEADER + sum(len(words_of(v)) for v in values))))
         given, arrays = [], []
         for value in values:
             if isinstance(value, View):
                 arrays.append((value, size))
                 given += [size, *words_of(value)[1:]]
-                size += _aligned(count_of(value.shape) * size_of(value.type))
+                size += aligned(count_of(value.shape) * size_of(value.type))
             else:
                 given.append(value)
         record = self._take(_LOG, size)

@@ -33,13 +33,11 @@ from workbench.backends.lower.pointers import load, store
 from workbench.backends.lower.team import Team
 
 EXIT = "^exit"
-UNSUPPORTED = "unsupported"
-"""In place of a fault's kind, for what turns out only at run time to be beyond the back end."""
 DIVERGENT_LANES = "A subgroup operation that only some lanes of a subgroup reach is not supported."
 MOST_THREADS = 1024
 """In a CUDA block; and assumed of a workgroup whose size is known only at run time."""
 Site = dict[str, Any]
-"""Describes one place where compiled code calls out. See `backends.sites`."""
+"""Describes one place where compiled code calls out. See `backends.callouts`."""
 
 _machine: ContextVar[Machine] = ContextVar("machine")
 

@@ -1,7 +1,7 @@
 """Addresses, loads and stores in the code being written."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from numpy.typing import NDArray
 
@@ -20,6 +20,13 @@ from workbench.backends.lower.code import (
     spelled,
     statement,
 )
+
+_Size = TypeVar("_Size", int, Scalar)
+
+
+def aligned(size: _Size) -> _Size:
+    """Bytes, rounded up so that what follows them suits the widest access."""
+    return (size + 15) & -16
 
 
 def address_of(name: str, space: int) -> Scalar:

@@ -1,6 +1,6 @@
 """The threads that together carry out one instance of a program.
 
-On a GPU a workgroup-level instance has a whole block, and a subgroup-level one has 16 threads.
+On a GPU a workgroup-level instance has a whole block, and a subgroup-level one up to 16 threads.
 Each of them computes every scalar; the elements of a vector are shared out among them.
 """
 

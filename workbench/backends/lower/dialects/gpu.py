@@ -164,7 +164,7 @@ def of_lanes(value: Scalar | Tile) -> Tile:
     return every.moved([position.lanes_present, *every.shape[1:]], lambda p: [first + p[0], *p[1:]])
 
 
-def _from_lane(value: Scalar | Tile, lane: Scalar, valid: Scalar = TRUE) -> Scalar | Tile:
+def from_lane(value: Scalar | Tile, lane: Scalar, valid: Scalar = TRUE) -> Scalar | Tile:
     every = of_lanes(value)
     source = select(valid & compare("ult", lane, every.shape[0]), lane, machine().position.lane)
     theirs = every.moved(every.shape[1:], lambda point: [source, *point])
@@ -181,14 +181,14 @@ def shuffle(frame: Frame, op: Op, value: Scalar | Tile, offset: Scalar, width: S
         else binary({"xor": "xor", "up": "sub", "down": "add"}[mode], lane, offset)
     )
     valid = inside([source, lane], [convert(width, "i64")] * 2)
-    return [_from_lane(value, source, valid), valid]
+    return [from_lane(value, source, valid), valid]
 
 
 @lowers("gpu.rotate")
 def rotate(frame: Frame, op: Op, value: Scalar | Tile) -> list[Any]:
     lane, width = machine().position.lane, op.attributes["width"]
     return [
-        _from_lane(value, (lane + op.attributes["offset"]) % width),
+        from_lane(value, (lane + op.attributes["offset"]) % width),
         compare("ult", lane, width),
     ]
 
@@ -197,7 +197,7 @@ def rotate(frame: Frame, op: Op, value: Scalar | Tile) -> list[Any]:
 def subgroup_broadcast(
     frame: Frame, op: Op, value: Scalar | Tile, lane: Scalar | None = None
 ) -> Any:
-    return _from_lane(value, integer(0) if lane is None else convert(lane, "i64"))
+    return from_lane(value, integer(0) if lane is None else convert(lane, "i64"))
 
 
 def _fold(

@@ -10,14 +10,7 @@ from workbench.backends.lower.dialects.arith import each
 from workbench.backends.lower.flow import Point, nest
 from workbench.backends.lower.frame import BOTH, Frame, lowers
 from workbench.backends.lower.machine import machine, team
-from workbench.backends.lower.moves import (
-    apart_from,
-    cheap,
-    copy,
-    masked,
-    owning,
-    readable,
-)
+from workbench.backends.lower.moves import apart_from, cheap, copy, masked, owning, readable
 from workbench.backends.lower.numbers import c_math, float_op, neutral
 from workbench.backends.lower.pointers import store
 from workbench.backends.lower.reduce import reduced

@@ -18,14 +18,7 @@ from workbench.backends.lower.code import (
     known,
     scalar,
 )
-from workbench.backends.lower.data import (
-    Tile,
-    Unlowerable,
-    View,
-    as_tile,
-    constant_tile,
-    splat,
-)
+from workbench.backends.lower.data import Tile, Unlowerable, View, as_tile, constant_tile, splat
 from workbench.backends.lower.dialects.arith import (
     INTEGER_PREDICATES,
     each,
@@ -36,14 +29,7 @@ from workbench.backends.lower.dialects.vector import reinterpreted
 from workbench.backends.lower.frame import Frame, lowers
 from workbench.backends.lower.llvm_types import Layout, layout_of
 from workbench.backends.lower.machine import machine
-from workbench.backends.lower.moves import (
-    copy,
-    element,
-    lasting,
-    owning,
-    put,
-    updated,
-)
+from workbench.backends.lower.moves import copy, element, lasting, owning, put, updated
 from workbench.backends.lower.numbers import combine, convert
 from workbench.backends.lower.pointers import advance
 from workbench.interpreter.entry import lookup

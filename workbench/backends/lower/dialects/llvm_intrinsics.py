@@ -1,31 +1,16 @@
-"""LLVM's intrinsics on memory and whole vectors, and NVVM's ids."""
+"""LLVM's intrinsics on memory and whole vectors."""
 
 from typing import Any
 
 from workbench.backends.lower.c_memory import c_memory
 from workbench.backends.lower.code import ANY_MEMORY, NULL, Root, Scalar, scalar
-from workbench.backends.lower.data import (
-    Tile,
-    View,
-    as_tile,
-)
+from workbench.backends.lower.data import Tile, View, as_tile
 from workbench.backends.lower.dialects import vector_memory
-from workbench.backends.lower.dialects.arith import (
-    result_type,
-)
-from workbench.backends.lower.dialects.llvm import (
-    zero,
-)
+from workbench.backends.lower.dialects.arith import result_type
+from workbench.backends.lower.dialects.llvm import zero
 from workbench.backends.lower.frame import Frame, lowers
-from workbench.backends.lower.machine import machine
-from workbench.backends.lower.moves import (
-    addresses,
-    element,
-    gather,
-    masked,
-    scatter_in_order,
-)
-from workbench.backends.lower.numbers import convert, neutral
+from workbench.backends.lower.moves import addresses, element, gather, masked, scatter_in_order
+from workbench.backends.lower.numbers import neutral
 from workbench.backends.lower.reduce import reduced
 from workbench.ir.model import Op
 
@@ -92,21 +77,3 @@ def reduction(frame: Frame, op: Op, *operands: Any) -> Scalar:
     return element(
         reduced(kind, as_tile(initial[0] if initial else neutral(kind, vector.type)), vector), ()
     )
-
-
-@lowers(
-    *(
-        f"nvvm.read.ptx.sreg.{name}.{axis}"
-        for name in ("tid", "ntid", "ctaid", "nctaid")
-        for axis in "xyz"
-    )
-)
-def special_register(frame: Frame, op: Op) -> Scalar:
-    position, (name, axis) = machine().position, op.name.split(".")[-2:]
-    ids = {
-        "tid": position.thread_id,
-        "ctaid": position.block_id,
-        "ntid": position.geometry.block,
-        "nctaid": position.geometry.grid,
-    }
-    return convert(scalar(ids[name]["xyz".index(axis)]), "i32")

@@ -7,35 +7,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
+from workbench.backends.launcher.cuda import UNSUPPORTED
 from workbench.backends.lower.code import POINTER, Index, Scalar, cast, compare, constant, scalar
-from workbench.backends.lower.data import (
-    Tile,
-    View,
-    as_tile,
-    constant_tile,
-    count_of,
-    held_as,
-    splat,
-)
+from workbench.backends.lower.data import Tile, View, as_tile, count_of, derived, held_as, splat
 from workbench.backends.lower.dialects.gpu import of_lanes
 from workbench.backends.lower.dialects.memref import shape_of
-from workbench.backends.lower.flow import Point, unravel
+from workbench.backends.lower.flow import Point
 from workbench.backends.lower.frame import Frame, lowers
-from workbench.backends.lower.machine import UNSUPPORTED, machine
-from workbench.backends.lower.moves import (
-    addresses,
-    apart_from,
-    element,
-    gather,
-    masked,
-    scatter,
-    stored,
-)
-from workbench.backends.lower.numbers import convert
+from workbench.backends.lower.machine import machine
+from workbench.backends.lower.moves import addresses, apart_from, element, gather, masked, scatter
+from workbench.backends.lower.numbers import combine, convert, wide_type
 from workbench.backends.lower.pointers import advance
-from workbench.backends.lower.reduce import matrix_product
+from workbench.backends.lower.reduce import converted, factor, matrix_product, reduced
 from workbench.interpreter import lanes
 from workbench.interpreter.dialects.xegpu_matrix import position_in
 from workbench.interpreter.tensor_desc import tensor_desc_type
@@ -125,33 +108,42 @@ def convert_layout(frame: Frame, op: Op, value: Tile) -> Tile:
     return value
 
 
-def _static_shapes(op: Op) -> list[Any]:
-    return [shape_of(value.type) for value in (*op.results, *op.operands[:2])]
-
-
 @lowers("xegpu.dpas")
 def dpas(frame: Frame, op: Op, left: Tile, right: Tile, initial: Tile | None = None) -> Tile:
     type_ = op.results[0].type
-    shape, signed = (
-        shape_of(type_),
-        [not getattr(element_of(v.type), "unsigned", False) for v in op.operands],
-    )
+    shape = shape_of(type_)
+    signed = [not getattr(element_of(value.type), "unsigned", False) for value in op.operands]
     initial = initial or splat(constant(0, held_as(type_)), shape)
-    if len(shape) == 1:  # a lane has one column of B and of the result, and a share of A
-        shares, (rows,), (share,), (depth,) = of_lanes(left), *_static_shapes(op)
-        width = rows * depth // share
-        message = f"xegpu.dpas needs a subgroup of {width} lanes."
-        machine().fail_if(compare("ne", shares.shape[0], width), "undefined", message)
-        run = lanes.run_length(dtype_of(op.operands[0].type), depth, width)
-        numbers = np.arange(width * share, dtype=np.int64).reshape(width, share)
-        source = constant_tile(lanes.collected(numbers, rows, depth, run), "i64")
-        left = shares.moved(source.shape, lambda point: unravel(source.at(point), [width, share]))
-        column = right.reshaped([depth, 1]), initial.reshaped([rows, 1])
-        return stored(matrix_product(left, *column, signed).reshaped(shape))
+    if len(shape) == 1:
+        return _dpas_of_one_lane(op, left, right, initial, signed)
     left = left.reshaped([shape[0], count_of(left.shape[1:])])
     if len(right.shape) == 3:
         right = right.transposed([0, 2, 1]).reshaped([left.shape[1], shape[1]])
     return matrix_product(left, right, initial, signed)
+
+
+def _dpas_of_one_lane(
+    op: Op, left: Tile, right: Tile, initial: Tile, signed: Sequence[bool]
+) -> Tile:
+    """A lane has one column of B and of the result, and a share of A as `lanes.dealt` gives it."""
+    values: list[Any] = [*op.results, *op.operands[:2]]
+    (rows,), (share,), (depth,) = (value.type.shape for value in values)
+    width, wide = rows * depth // share, wide_type(initial.type)
+    shares, column = of_lanes(converted(left, wide, signed[0])), factor(right, wide, signed[1])
+    message = f"xegpu.dpas needs a subgroup of {width} lanes."
+    machine().fail_if(compare("ne", shares.shape[0], width), "undefined", message)
+    run = lanes.run_length(dtype_of(op.operands[0].type), depth, width)
+    across = min(width, depth // run)
+    down = width // across
+    pieces = shares.moved([width, share], tuple).reshaped(
+        [down, across, rows // down, depth // (run * across), run]
+    )
+    matrix = pieces.transposed([2, 0, 3, 1, 4]).reshaped([rows, depth])
+
+    def term(point: Point) -> Scalar:
+        return combine("mul", matrix.at(point), column.at(point[1:]))
+
+    return reduced("add", initial, derived([rows, depth], wide, term, matrix, column), by_rows=True)
 
 
 @lowers("xegpu.create_mem_desc")

@@ -20,18 +20,11 @@ from workbench.backends.lower.data import (
     padded,
     row_major,
 )
-from workbench.backends.lower.dialects.xegpu import (
-    Access,
-    is_per_lane,
-    offsets_of,
-    start_of,
-)
+from workbench.backends.lower.dialects.xegpu import Access, is_per_lane, offsets_of, start_of
 from workbench.backends.lower.flow import Point
 from workbench.backends.lower.frame import Frame, lowers
 from workbench.backends.lower.machine import machine
-from workbench.backends.lower.moves import (
-    addresses,
-)
+from workbench.backends.lower.moves import addresses
 from workbench.interpreter.dialects.xegpu_block import LaneShare
 from workbench.interpreter.site import Site
 from workbench.interpreter.tensor_desc import tensor_desc_type

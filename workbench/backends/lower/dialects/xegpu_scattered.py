@@ -6,29 +6,13 @@ from math import prod
 from typing import Any
 
 from workbench.backends.lower.code import Scalar, constant
-from workbench.backends.lower.data import (
-    Tile,
-    View,
-    as_tile,
-    count_of,
-    held_as,
-    splat,
-)
+from workbench.backends.lower.data import Tile, View, as_tile, count_of, held_as, splat
 from workbench.backends.lower.dialects.arith import each
-from workbench.backends.lower.dialects.xegpu import (
-    Access,
-    start_of,
-)
+from workbench.backends.lower.dialects.xegpu import Access, start_of
 from workbench.backends.lower.flow import when
 from workbench.backends.lower.frame import Frame, lowers
 from workbench.backends.lower.machine import machine, team
-from workbench.backends.lower.moves import (
-    addresses,
-    apart_from,
-    lasting,
-    owning,
-    stored,
-)
+from workbench.backends.lower.moves import addresses, apart_from, lasting, owning, stored
 from workbench.backends.lower.numbers import ATOMIC_KINDS, combine, convert
 from workbench.backends.lower.pointers import store
 from workbench.ir.model import Op
