@@ -54,7 +54,7 @@ class Execution:
         with _room_to_recurse(), np.errstate(all="ignore"):
             launch = None
             if is_kernel(self.function):
-                options = (request.grid, request.block, request.level)
+                options = (request.grid, request.block, request.level, request.lanes)
                 launch = launch_of(machine.stage, self.function, *options)
             call = machine.function(self.function)
             machine.compile_pending()

@@ -82,12 +82,13 @@ def launch_of(
     grid: Sequence[int] | None = None,
     block: Sequence[int] | None = None,
     level: str | None = None,
+    lanes: int | None = None,
 ) -> Launch:
     """For a function or `gpu.launch` op of this stage. What is given overrides what the IR says."""
     if level is not None and level not in LEVELS:
         raise WorkbenchError(f"level must be workgroup, subgroup or lane, not {level!r}.")
     found = level_of(stage, kernel)
-    lanes, level = found.lanes or 16, level or found.name
+    lanes, level = found.lanes or lanes or 16, level or found.name
     whole = found.thread_is_subgroup
     threads = (found.subgroups or 1) * (lanes if (level or found.uses_lanes) and not whole else 1)
     return Launch(

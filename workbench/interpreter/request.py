@@ -19,6 +19,8 @@ class RunRequest:
     block: tuple[int, int, int] | None = None
     level: str | None = None
     """`workgroup`, `subgroup` or `lane`; by default the stage's own, or the one it inherits."""
+    lanes: int | None = None
+    """In a subgroup, where the kernel does not say; 16 by default."""
     watch: tuple[str, ...] = ()
     timeout: float | None = None
     externals: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
@@ -26,6 +28,8 @@ class RunRequest:
     """Called now and then with the share that is done, where that is known."""
 
     def __post_init__(self) -> None:
+        if self.lanes not in (None, 8, 16, 32, 64):
+            raise WorkbenchError(f"lanes must be 8, 16, 32 or 64, not {self.lanes!r}.")
         if not (
             isinstance(self.externals, Mapping) and all(map(callable, self.externals.values()))
         ):
