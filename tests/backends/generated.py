@@ -5,6 +5,10 @@ They hold integers only, so that every back end must agree exactly.
 
 import random
 
+import numpy as np
+
+import workbench as wb
+
 ROWS, COLUMNS = 12, 20
 MEMREF = f"memref<{ROWS}x{COLUMNS}xi32>"
 TENSOR = f"tensor<{ROWS}x{COLUMNS}xi32>"
@@ -187,3 +191,9 @@ class Generator:
             *[lambda: self.control(depth)] * (2 - depth),
         ]
         self.random.choice(steps)()
+
+
+def generated(seed):
+    """A program and its arguments."""
+    args = np.random.default_rng(seed).integers(-99, 99, (3, ROWS, COLUMNS), dtype=np.int32)
+    return wb.load(Generator(seed).program()), list(args)

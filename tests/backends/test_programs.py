@@ -5,9 +5,10 @@ import pytest
 
 import workbench as wb
 from tests.backends.devices import ptxas
-from tests.backends.generated import COLUMNS, ROWS, Generator
+from tests.backends.generated import generated
 from tests.backends.programs import PROGRAMS, counting
 from tests.support import CASES
+from workbench.backends.nvptx import OLDEST
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
@@ -19,7 +20,8 @@ def test_gives_what_numpy_gives(name, on):
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_ptxas_assembles_it(name, tmp_path):
     case = PROGRAMS[name]()
-    assert "Compiling entry function" in ptxas(case.program().ptx(**case.options), tmp_path)
+    launched = case.program().ptx(arch=OLDEST, **case.options)
+    assert "Compiling entry function" in ptxas(launched, tmp_path, "sm_90")
 
 
 def _numbers_in(text):
@@ -62,8 +64,7 @@ def test_an_argument_in_shared_memory(on):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_generated_programs_agree_with_the_interpreter(seed, on):
-    program = wb.load(Generator(seed).program())
-    args = np.random.default_rng(seed).integers(-99, 99, (3, ROWS, COLUMNS), dtype=np.int32)
+    program, args = generated(seed)
     wanted, found = program.run(*args), program.run(*args, on=on)
     assert found.faults == wanted.faults == []
     np.testing.assert_equal(found.results + found.args, wanted.results + wanted.args)

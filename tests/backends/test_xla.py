@@ -18,6 +18,10 @@ DOUBLE = """func.func @double(%x: tensor<3xf64> {tf.aliasing_output = 0 : i32}) 
   %z = stablehlo.multiply %y, %x : tensor<3xf64>
   return %z : tensor<3xf64>
 }"""
+PRODUCT = """func.func @main(%a: tensor<64x64xf32>, %b: tensor<64x64xf32>) -> tensor<64x64xf32> {
+  %c = stablehlo.dot_general %a, %b, contracting_dims = [1] x [0] : (tensor<64x64xf32>, tensor<64x64xf32>) -> tensor<64x64xf32>
+  return %c : tensor<64x64xf32>
+}"""
 FOREVER = """func.func @main(%x: tensor<i32>) -> tensor<i32> {
   %r = stablehlo.while(%n = %x) : tensor<i32> cond {
     %on = stablehlo.compare EQ, %n, %x : (tensor<i32>, tensor<i32>) -> tensor<i1>
@@ -73,6 +77,11 @@ def test_a_loop_that_never_ends_is_a_timeout(on):
     assert [fault.kind for fault in wb.load(FOREVER).run(1, on=on, timeout=0.7).faults] == [
         "timeout"
     ]
+
+
+def test_a_gpu_is_not_left_to_multiply_in_tf32(tmp_path):
+    path = wb.load(PRODUCT).save_bundle(tmp_path / "product.zip")
+    assert "precision = [HIGHEST, HIGHEST]" in read(path, "bundle").content["text"]
 
 
 def test_what_xla_refuses_is_said():

@@ -3,20 +3,26 @@
 import subprocess
 import time
 
-import ml_dtypes
 import numpy as np
 
 import workbench as wb
 from tests.backends.programs import TO_LLVM, numbers, tiled_gemm
 from tests.benchmarks.figures import Figure
-from workbench.backends import compiled, nvptx
+from tests.gpu_proof.bandwidth import TARGET, WORKGROUP_BYTES, kernel_and_copy_seconds
+from workbench.backends import nvptx
 from workbench.backends.launcher.cuda import Device
 from workbench.backends.lower.entry import lower
 from workbench.interpreter.request import RunRequest
 from workbench.ir.bindings import installed_file
 
-WORKGROUPS = 2**28 // 3072
+WORKGROUPS = 2**28 // WORKGROUP_BYTES
 """Of the first example, for 256 MiB of input."""
+FORMS = {
+    "vector": "cse",
+    "workgroup-level XeGPU": "convert-vector-to-xegpu",
+    "subgroup-level XeGPU": """convert-vector-to-xegpu,
+      attach-xegpu-layouts{sg-layout=4,2,6,1 sg-data=1,1,1,32}, xegpu-wg-to-sg-distribute""",
+}
 
 CONTRACTION = """
 #maps = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (k, n)>, affine_map<(m, n, k) -> (m, n)>]
@@ -48,36 +54,14 @@ def with_mlir_runner(text):
     subprocess.run(runner, input=lowered, check=True)
 
 
-def scaled_first_example(pipeline=None):
+def scaled_first_example(form, workgroups=WORKGROUPS):
     """Its PTX and launch."""
-    text = wb.example("scattered-load").text.replace("32x2x192", f"{4 * WORKGROUPS}x2x192")
-    program = wb.load(
-        text.replace("8x4x2", f"{WORKGROUPS}x4x2").replace("[8, 4,", f"[{WORKGROUPS}, 4,")
-    )
-    program = program.lower(pipeline)[-1] if pipeline else program
-    lowered = lower(program.stage, RunRequest(grid=(1, WORKGROUPS, 1)), "gpu", None)
+    text = wb.example("scattered-load").text.replace("32x2x192", f"{4 * workgroups}x2x192")
+    text = text.replace("8x4x2", f"{workgroups}x4x2").replace("[8, 4,", f"[{workgroups}, 4,")
+    trace = wb.load(text).lower(FORMS[form])
+    assert trace.failure is None
+    lowered = lower(trace[-1].stage, RunRequest(grid=(1, workgroups, 1)), "gpu", None)
     return nvptx.assemble(lowered.device, nvptx.OLDEST), lowered.only_launch
-
-
-def kernel_and_copy_seconds(ptx, launch):
-    """Medians, taken in turns on the same buffers. The kernel's output is checked."""
-    device, given = Device(), numbers(WORKGROUPS * 1536, dtype=ml_dtypes.bfloat16)
-    buffers = {"argument 0": given.view(np.uint8), "argument 1": np.zeros(given.nbytes, np.uint8)}
-    with device.prepared(device.load(ptx), launch, buffers) as ready:
-        source, target = ready.addresses.values()
-
-        def copy():
-            device.call("cuMemcpyDtoDAsync", target, source, given.nbytes, 0)
-
-        def ten_times(work):
-            return device.seconds_of(lambda: [work() for _ in range(10)], timeout=10) / 10
-
-        copies, kernels = np.transpose(
-            [(ten_times(copy), ten_times(ready.queue)) for _ in range(15)]
-        )
-        device.download(target, buffers["argument 1"])
-    assert np.array_equal(buffers["argument 1"], abs(given).view(np.uint8))
-    return np.median(kernels), np.median(copies)
 
 
 def measure():
@@ -103,15 +87,10 @@ def measure():
         seconds_of(lambda: with_mlir_runner(CONTRACTION)),
     )
     try:
-        name = compiled.gpu_name()
-    except compiled.NoGpu:
+        name = nvptx.gpu_name()
+    except nvptx.NoGpu:
         return
-    for form, pipeline in ("vector", None), ("XeGPU", "convert-vector-to-xegpu"):
-        kernel, copy = kernel_and_copy_seconds(*scaled_first_example(pipeline))
-        yield Figure(
-            f"The first example ({form}) on 256 MiB, {name}",
-            kernel,
-            "device-to-device copy",
-            copy,
-            most=1 / 0.7,
-        )
+    for form in FORMS:
+        kernel, copy = kernel_and_copy_seconds(Device(), *scaled_first_example(form))
+        work = f"The first example ({form}) on 256 MiB, {name}"
+        yield Figure(work, kernel, "device-to-device copy", copy, most=1 / TARGET)
