@@ -13,6 +13,8 @@ export interface Host {
   set(state: Record<string, unknown>): void;
   /** `name` is a part of the state, or "subject" for news from the view. */
   watch(name: string, listener: () => void): void;
+  /** Hears how far a long run is, and an empty text when an answer comes. */
+  watchProgress(listener: (text: string) => void): void;
 }
 
 export interface Go {

@@ -1,6 +1,6 @@
 /** The bundle's entry: shows a view in an element, for a kernel or for an offline page. */
 
-import { h } from "./dom";
+import { fill, h } from "./dom";
 import { type Host, Slot } from "./front";
 import base from "./styles/base.css";
 import ir from "./styles/ir.css";
@@ -15,7 +15,11 @@ document.head.append(h("style", {}, base, ir, stepper));
 export function mount(parent: HTMLElement, host: Host, front: string): () => void {
   const ignore = () => undefined;
   const slot = new Slot({ host, control: ignore, go: ignore, light: ignore });
-  const root = h("div", "wb", slot.element);
+  const progress = h("div", { className: "wb-progress", role: "status" });
+  host.watchProgress((text) =>
+    fill(progress, text && `${text}. To stop it, interrupt the kernel.`),
+  );
+  const root = h("div", "wb", slot.element, progress);
   // Or JupyterLab would take the arrow keys, and letters typed here, as its own shortcuts.
   root.dataset.lmSuppressShortcuts = "true";
   const followTheme = () => root.classList.toggle("wb-dark", isDark());

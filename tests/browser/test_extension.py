@@ -49,6 +49,19 @@ def test_a_file_opens_in_the_stepper_with_no_notebook(lab):
     lab.command("application:toggle-left-area")
 
 
+def test_a_split_file_opens_with_a_choice_of_its_programs(lab):
+    parts = [PROGRAM, "not IR\n", "func.func @third() { return }\n"]
+    (lab.folder / "split.mlir").write_text("// -----\n".join(parts))
+    lab.command("docmanager:open", path="split.mlir", factory="MLIR Workbench")
+    document = lab.page.locator(".wb-document")
+    expect(ir(document)).to_contain_text("@main")
+    document.get_by_label("Program").select_option(index=1)
+    expect(document.get_by_role("alert")).to_contain_text("split.mlir:8")
+    document.get_by_label("Program").select_option(index=2)
+    expect(ir(document)).to_contain_text("@third")
+    lab.command("application:close")
+
+
 def test_the_launcher_opens_the_course_map(lab):
     lab.command("launcher:create")
     lab.page.locator(".jp-LauncherCard:visible", has_text="MLIR course").click()

@@ -39,6 +39,16 @@ def test_a_long_run_shows_progress_and_leaves_nothing(lab):
     expect(output).to_have_text("")
 
 
+def test_a_run_that_a_click_started_shows_progress_and_can_be_interrupted(lab):
+    source = "func.func @main() { cf.br ^again\n^again: cf.br ^again }"
+    output = lab.run(f"{WB}; wb.load({source!r})")
+    output.get_by_role("tab", name="Run").click()
+    expect(output.locator(".wb-progress")).to_contain_text("Running: ")
+    lab.command("notebook:interrupt-kernel")
+    expect(output.locator(".wb-pane")).to_have_text("Interrupted.")
+    expect(output.locator(".wb-progress")).to_be_empty()
+
+
 def test_a_report_names_the_writer_of_a_wrong_cell_and_gives_the_reproducer(lab):
     output = lab.run(WRONG, "report = trace.check(); report")
     expect(output.locator("tr.wb-chosen")).to_contain_text("the first bad pass")

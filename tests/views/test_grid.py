@@ -25,7 +25,7 @@ DTYPES = [
     np.float64,
     np.complex64,
 ]
-SHAPES = [(), (0,), (1,), (33,), (3, 0), (5, 7), (1, 3000), (3000, 1), (70, 2, 2), (2, 3, 2, 4, 5)]
+SHAPES = [(), (1,), (33,), (5, 7), (1, 3000), (3000, 1), (70, 2, 2), (2, 3, 2, 4, 5)]
 
 
 def texts_in(block):
@@ -53,6 +53,34 @@ def test_every_shape_and_type_reaches_the_browser_and_a_picture(shape):
         assert sent(grid, "shades").max(initial=0) < len(grid.palette)
         if values.size < 40 or dtype in (np.int8, np.complex64):
             assert Image.open(io.BytesIO(picture_bytes(grid, ".png"))).width < 1300
+
+
+@pytest.mark.parametrize("shape", [(0,), (3, 0), (0, 2, 2)])
+def test_an_empty_array_says_so(shape):
+    grid = Grid(np.zeros(shape), "title")
+    assert texts_in(grid) == ["title", "No elements."]
+    assert [block["text"] for block in encode(grid)[0]["blocks"]] == ["title", "No elements."]
+
+
+def test_one_nan_among_millions_is_marked_and_counted():
+    values = np.ones((2048, 2048), np.float32)
+    values[1001, 7], values[3, 3] = np.nan, -np.inf
+    (mark,) = Grid(values, "").drawn_marks
+    assert mark.cells.tolist() == [3 * 2048 + 3, 1001 * 2048 + 7]
+    assert "NaN or infinite (2)" in texts_in(Grid(values, ""))
+
+
+def test_the_legend_names_only_numbers_that_are_there():
+    assert texts_in(Grid(np.full((500, 500), 2.5), "")).count("2.5") == 1
+    assert Grid([np.nan], "").key_entries == ([], 0)
+    assert (Grid([-1, 4], "").span, Grid([1, 4], "").span) == ((-4, 4), (1, 4))
+
+
+def test_an_array_is_shown_as_it_was_when_asked_for():
+    values = np.array([2**40, -3], ">i8")
+    shown = show(values)
+    values[:] = 0
+    assert sent(shown.grid, "numbers").tolist() == [2**40, -3]
 
 
 def test_a_picture_has_its_title_axes_legend_and_numbers():
@@ -116,6 +144,7 @@ def test_an_array_is_shown_and_saved_or_refused(tmp_path):
     for refused in (
         lambda: shown.save_picture(tmp_path / "eye.jpg"),
         lambda: show(["text"]),
+        lambda: show([[1], [2, 3]]),
         lambda: shown.view(colour=1),
     ):
         with pytest.raises(WorkbenchError):

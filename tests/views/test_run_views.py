@@ -43,6 +43,28 @@ def test_a_large_array_is_shown_in_parts():
     (grid, _) = drawn(tile_copy(LAYOUT, 1024).run(big, big), near="700, 3")
     assert grid.title == "Argument 0, the part [512:1024, 0:512]"
     assert (grid.values == big[512:, :512]).all()
+    (grid, _) = drawn(tile_copy(LAYOUT, 1024).run(big, big), whole=True)
+    assert grid.title == "Argument 0" and (grid.values == big).all()
+
+
+def test_whole_arrays_side_by_side_mark_every_wrong_cell():
+    program = wb.load("func.func @main(%m: memref<1024x1024xi8>) { return }")
+    zeros = np.zeros((1024, 1024), np.int8)
+    spoiled = zeros.copy()
+    spoiled[[3, 900], [4, 700]] = 1
+    pair = wb.compare(program.run(zeros), program.run(spoiled))
+    assert marked(drawn(pair)[-1], "outline") == [[3, 4]]
+    assert marked(drawn(pair, whole=True)[-1], "outline") == [[3, 4], [900, 700]]
+
+
+def test_a_second_free_is_drawn_on_its_buffer():
+    run = wb.load("""func.func @main() {
+      %m = memref.alloc() : memref<2x3xf32>
+      memref.dealloc %m : memref<2x3xf32>
+      memref.dealloc %m : memref<2x3xf32>
+      return
+    }""").run()
+    assert drawn(run.faults[0])[0].values.tolist() == [[0, 1, 2], [3, 4, 5]]
 
 
 @pytest.mark.parametrize(

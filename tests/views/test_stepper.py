@@ -1,6 +1,7 @@
 import pytest
 
 import workbench as wb
+from tests.memory_programs import line_of
 from workbench.views.trace import Stepper
 
 TWINS = """
@@ -89,3 +90,24 @@ def test_the_text_form_tells_the_selection(trace):
     told = repr(trace.view(stage=2, value="%21", grid=(1, 8, 1), workgroup=(0, 3, 0)))
     for fact in ("Workgroup y: 3", "4608 + 384·i0", "4608 4609 4610", "1536 of 12288 cells"):
         assert fact in told
+
+
+@pytest.mark.parametrize(
+    ("op", "first"), [("arith.addi", "0"), ("^bb0", "5"), ("arith.subi", "5"), ("scf.while", "0")]
+)
+def test_the_two_regions_of_a_while_each_have_their_own_argument(op, first):
+    program = wb.load("""func.func @main() -> i32 {
+      %zero = arith.constant 0 : i32
+      %five = arith.constant 5 : i32
+      %last = scf.while (%i = %zero) : (i32) -> i32 {
+        %sum = arith.addi %i, %five : i32
+        %once = arith.cmpi eq, %i, %zero : i32
+        scf.condition(%once) %sum : i32
+      } do {
+      ^bb0(%j: i32):
+        %next = arith.subi %j, %zero : i32
+        scf.yield %next : i32
+      }
+      return %last : i32
+    }""")
+    assert repr(program.view(value="%arg0", line=line_of(program, op))).endswith(f"(i32): {first}")

@@ -23,6 +23,6 @@ def all_exercises() -> dict[str, Exercise]:
 def exercise(name: str) -> Exercise:
     """An exercise of the course. Its `check(answer)` runs your answer and shows where it errs."""
     if name not in all_exercises():
-        nearest = get_close_matches(name, all_exercises(), n=1, cutoff=0)[0]
+        nearest = get_close_matches(str(name), all_exercises(), n=1, cutoff=0)[0]
         raise WorkbenchError(f"There is no exercise named {name}. Did you mean {nearest}?")
     return all_exercises()[name]

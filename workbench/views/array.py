@@ -5,15 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from workbench.drawable import Drawable
 from workbench.errors import WorkbenchError
 from workbench.views.base import View
 from workbench.views.blocks import Block
-from workbench.views.grid import Grid, Mark
-
-_MOST_CELLS = 2**26
+from workbench.views.grid import MOST_CELLS, Grid, Mark
 
 
 @dataclass(eq=False, repr=False)
@@ -30,16 +28,26 @@ def show(
     values: ArrayLike, title: str = "", *, axes: Sequence[str] = (), mark: Any = None
 ) -> Array:
     """An array of any rank as a grid. `mark` is a bool array of cells to outline."""
-    array = np.asarray(values)
-    if not np.can_cast(array.dtype, np.complex128) or array.size > _MOST_CELLS:
+    array = _array_of(values)
+    if not np.can_cast(array.dtype, np.complex128) or array.size > MOST_CELLS:
         raise WorkbenchError(
-            f"A grid shows up to {_MOST_CELLS} numbers, not {array.size} of type {array.dtype}."
+            f"A grid shows up to {MOST_CELLS} numbers, not {array.size} of type {array.dtype}."
         )
+    marks = [] if mark is None else [Mark(_array_of(mark).astype(bool), "marked")]
     if mark is not None and np.shape(mark) != array.shape:
         raise WorkbenchError(f"The mark has shape {np.shape(mark)}, and the array {array.shape}.")
-    marks = [] if mark is None else [Mark(np.asarray(mark, bool), "marked")]
-    kind = f"{'×'.join(map(str, array.shape))} {array.dtype}".strip()
-    return Array(Grid(array, title or kind, axes, kind if title else "", marks=marks))
+    kind = f"{'×'.join(map(str, array.shape))} {array.dtype.name}".strip()
+    names = [axes] if isinstance(axes, str) else list(map(str, axes))
+    # A copy, since the browser asks for the cells after the cell has gone on and changed them.
+    own = array.astype(array.dtype.newbyteorder("="))
+    return Array(Grid(own, str(title) or kind, names, kind if title else "", marks=marks))
+
+
+def _array_of(values: ArrayLike) -> NDArray[Any]:
+    try:
+        return np.asarray(values)
+    except ValueError:
+        raise WorkbenchError("The rows of a grid must all have one length.") from None
 
 
 class ArrayView(View[Array]):

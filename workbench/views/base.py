@@ -1,11 +1,11 @@
 """What every view is: it answers a front end's questions, and knows nothing of who carries them."""
 
 from collections.abc import Callable, Iterable
-from inspect import signature
 from typing import Any, ClassVar, Generic, TypeVar
 
 from workbench.errors import WorkbenchError
 from workbench.views.blocks import Block, Text
+from workbench.views.options import check_options
 
 _Subject = TypeVar("_Subject")
 _Method = TypeVar("_Method", bound=Callable[..., Any])
@@ -24,11 +24,7 @@ class View(Generic[_Subject]):
     """The file of extensions/src/fronts that shows it."""
 
     def __init__(self, subject: _Subject, /, **options: Any) -> None:
-        try:
-            signature(self.draw).bind_partial(**options)
-        except TypeError as error:
-            known = ", ".join(signature(self.draw).parameters) or "none"
-            raise WorkbenchError(f"This view {error}. Its options: {known}.") from None
+        check_options(self.draw, options)
         self.subject = subject
         self.options = options
         self.notify: Callable[[], None] = lambda: None
@@ -62,6 +58,7 @@ class View(Generic[_Subject]):
 
     @answers
     def drawing(self, controls: dict[str, Any]) -> Block:
+        check_options(self.draw, controls)
         return self.draw(**self.options | controls)
 
     def answer(self, method: str, parameters: dict[str, Any]) -> dict[str, Any]:

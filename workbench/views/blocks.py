@@ -22,8 +22,6 @@ class Go:
     stage: int | None = None
     line: int | None = None
     value: str | None = None
-    pane: str | None = None
-    """The title of a pane to open."""
 
 
 class Column(Block):
@@ -198,13 +196,3 @@ class Download(Block):
     label: str
     filename: str
     text: str
-
-
-class Custom(Block):
-    """A block that its own file in extensions/src/fronts draws."""
-
-    def __init__(self, front: str, data: Mapping[str, Any]) -> None:
-        self._data = {**data, "front": front}
-
-    def data(self) -> dict[str, Any]:
-        return self._data

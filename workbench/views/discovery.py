@@ -33,6 +33,6 @@ def _view_class(shown: type) -> type[View[Any]]:
     for ancestor in shown.__mro__:
         file_name = re.sub(r"(?<!^)(?=[A-Z])", "_", ancestor.__name__).lower()
         for view in subclasses_in("workbench.views", View, file_name):
-            if ancestor.__name__ in view.shows:
+            if ancestor.__name__ in vars(view).get("shows", ()):
                 return view
     return View

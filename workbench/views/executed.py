@@ -1,5 +1,6 @@
 """A value as one thread computed it; for offsets, also how they were built and where they point."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -10,13 +11,16 @@ from numpy.typing import NDArray
 from workbench.errors import WorkbenchError
 from workbench.interpreter.result import MemoryAccess, Run
 from workbench.ir.model import Op, Value
+from workbench.ir.types import MemRefType
 from workbench.views import offsets
 from workbench.views.blocks import Block, Choice, Column, Go, Lit, Number, Row, Text
 from workbench.views.grid import Grid, Mark
 from workbench.views.thread_choice import Thread
-from workbench.views.window import Window
+from workbench.views.value_names import line_of, name_in_runs
+from workbench.views.window import Window, is_inside
 
 _WINDOW_CELLS = 2**14
+_VALUE_CELLS = 2**24
 _MOST_GRIDS = 12
 _OVERVIEW, _WITH_NUMBERS = 200, 420  # heights of grids
 _SIGNS = {"arith.addi": "+", "arith.muli": "×", "arith.subi": "−", "arith.shli": "<<"}
@@ -37,12 +41,12 @@ class Executed:
     value: Value
     thread: Thread
 
-    def draw(self, show: str | None, cell: list[int] | None) -> Block:
+    def draw(self, show: str | None, cell: Sequence[int] | None) -> Block:
         run, value, thread = self.run, self.value, self.thread
         controls = thread.controls()
         faults = [Text(repr(fault), "bad", go=Go(line=fault.line)) for fault in run.faults[:1]]
         try:
-            count = run.executions(_name(value), **thread.ids)
+            count = run.executions(name_in_runs(value), **thread.ids)
             if not count:
                 raise WorkbenchError(f"This thread did not compute {value.name} in the run.")
             thread.iteration = max(0, min(thread.iteration, count - 1))
@@ -53,7 +57,7 @@ class Executed:
             return Column(Row(*controls), Text(refusal.message, "warn"), *faults)
         if contents.dtype.kind in "OUS":
             return Column(Row(*controls), Text(f"{value.name} = {contents}", mono=True), *faults)
-        if cell and not (len(cell) == contents.ndim and all(np.less(cell, contents.shape))):
+        if cell and not is_inside(cell, contents.shape):
             cell = None
         is_index = offsets.could_be_offsets(value)
         fed = offsets.access_fed_by(value, self.module) if is_index else None
@@ -65,7 +69,7 @@ class Executed:
         show = show if show in parts else None
         controls.insert(0, Choice("show", "", views, show) if len(parts) > 1 else Row())
         if show:
-            lit = Lit({self.stage: [offsets.line_of(part) for part in parts[show]]}, reveal=True)
+            lit = Lit({self.stage: [line_of(part) for part in parts[show]]}, reveal=True)
             height = _WITH_NUMBERS if len(parts[show]) == 1 else _OVERVIEW
             grids = [self.grid(v, self.contents(v), height) for v in parts[show][:_MOST_GRIDS]]
             return Column(Row(*controls, Text(_EXPLANATIONS[show], "muted")), Row(*grids), lit)
@@ -82,12 +86,13 @@ class Executed:
         """A value from outside the chosen value's loop has fewer executions, in proportion."""
         run, ids, iteration = self.run, self.thread.ids, self.thread.iteration
         if iteration and value is not self.value:
-            iteration *= run.executions(_name(value), **ids)
-            iteration //= run.executions(_name(self.value), **ids)
-        return np.asarray(run.value(_name(value), iteration=iteration, **ids))
+            iteration *= run.executions(name_in_runs(value), **ids)
+            iteration //= run.executions(name_in_runs(self.value), **ids)
+        return np.asarray(run.value(name_in_runs(value), iteration=iteration, **ids))
 
     def grid(self, value: Value, contents: NDArray[Any], height: int) -> Grid:
-        return grid_of(contents, f"{value.name} = {self.made_by(value)}", value, height)
+        when = ", before later ops write to it" if isinstance(value.type, MemRefType) else ""
+        return grid_of(contents, f"{value.name} = {self.made_by(value)}{when}", value, height)
 
     def made_by(self, value: Value) -> str:
         op = value.owner
@@ -102,7 +107,7 @@ class Executed:
         return " ".join([op.name, *(operand.name for operand in op.operands[:1])])
 
     def pointed_at(
-        self, contents: NDArray[Any], op: Op, own_offsets: Value, cell: list[int] | None
+        self, contents: NDArray[Any], op: Op, own_offsets: Value, cell: Sequence[int] | None
     ) -> Block:
         """The buffer of the access that the value feeds, with the cells that it points to."""
         if not (found := self.access_by(op)):
@@ -122,14 +127,14 @@ class Executed:
         marked = {"pointed to": places[active.reshape(places.shape)]}
         marked["masked off"] = places[~active.reshape(places.shape)]
         if cell and places.shape[:-1] == contents.shape:
-            marked[f"{self.value.name}{cell}"] = places[tuple(cell)]
+            marked[f"{self.value.name}{list(cell)}"] = places[tuple(cell)]
         title = f"Where it points in {buffer.name} (line {op.line})"
         return _buffer_grid(title, shape, held, marked)
 
     def access_by(self, op: Op) -> tuple[MemoryAccess, int] | None:
         """This thread's execution of that op that goes with the chosen iteration, and its row."""
         thread, found = self.thread, []
-        count = self.run.executions(_name(self.value), **thread.ids)
+        count = self.run.executions(name_in_runs(self.value), **thread.ids)
         launch, within = divmod(thread.iteration * len(thread.launches), count)
         for access in self.run.accesses(thread.workgroup, thread.launches[launch]).accesses:
             if access.line == op.line:
@@ -141,13 +146,8 @@ class Executed:
 
 
 def grid_of(contents: NDArray[Any], title: str, value: Value, height: int = _WITH_NUMBERS) -> Grid:
-    is_signed = contents.dtype.kind not in "iubc" and bool((contents < 0).any())
-    scale: Any = "diverging" if is_signed else "sequential"
-    return Grid(contents, title, legend=value.type.text, scale=scale, height=height)
-
-
-def _name(value: Value) -> str:
-    return f"{value.name}@{offsets.line_of(value)}"
+    window = Window.around(contents.shape, [], _VALUE_CELLS)
+    return Grid(window.of(contents), title + window.caption, legend=value.type.text, height=height)
 
 
 def _buffer_grid(

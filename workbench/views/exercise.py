@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+from inspect import signature
 from typing import TYPE_CHECKING, Any
 
 from workbench.views.base import View
@@ -22,13 +24,17 @@ class ExerciseView(View[Any]):
 class AttemptView(View[Any]):
     shows = ("Attempt",)
 
-    def draw(self, **_clicks: Any) -> Block:
+    @cached_property
+    def _evidence(self) -> list[View[Any]]:
+        return list(map(view_of, self.subject.evidence))
+
+    def draw(self, **clicks: Any) -> Block:
         attempt = self.subject
         first_line, _, more = repr(attempt).partition("\n")
         return Column(
             Text(first_line, tone="good" if attempt.passed else "bad"),
             Text(more, mono=True) if more else None,
-            Row(*(view_of(each).picture() for each in attempt.evidence)),
+            Row(*(_picture(view, clicks) for view in self._evidence)),
             *_help(attempt.exercise),
         )
 
@@ -42,6 +48,11 @@ class LastStageView(View[Any]):
             Bars("Ops in the last stage, by dialect", last.ops_by_dialect),
             Code(last.text, last.unwanted_lines, tone="bad"),
         )
+
+
+def _picture(view: View[Any], clicks: dict[str, Any]) -> Block | None:
+    own = clicks.keys() & signature(view.draw).parameters.keys()
+    return view.picture(**{name: clicks[name] for name in own})
 
 
 def _help(exercise: Exercise) -> list[Block]:

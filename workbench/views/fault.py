@@ -14,6 +14,7 @@ from workbench.views.access_grids import title_of, window_on
 from workbench.views.blocks import Block, Column, Table, Text
 from workbench.views.grid import Grid, Mark
 from workbench.views.stage_view import StageView, op_text
+from workbench.views.window import is_inside
 
 _CELLS = 2**10
 _FARTHEST_DRAWN = 16
@@ -64,11 +65,11 @@ class FaultView(StageView[Fault]):
         go = [self.go(stage, actor.line) for actor in actors]
         return Table(["Access", "", "Thread", "Line", "Op"], rows, go)
 
-    def _grid(self, buffer: Buffer, element: tuple[int, ...] | None) -> Block | None:
+    def _grid(self, buffer: Buffer, element: tuple[int, ...] | None) -> Block:
         title = title_of(buffer)
         if element is None or len(element) != len(buffer.shape):
-            return None
-        if not all(0 <= at < size for at, size in zip(element, buffer.shape, strict=True)):
+            return _all_of(buffer, self.subject)
+        if not is_inside(element, buffer.shape):
             return _beyond(title, buffer.shape, element)
         offset = int(np.ravel_multi_index(element, buffer.shape)) if element else 0
         actors = actors_of(self.subject)
@@ -106,6 +107,20 @@ class FaultView(StageView[Fault]):
             grid.colours = np.where(touched[-1], 1, -1)
             grid.names = grid.details = ["", f"touched by {whose}this {actors[-1].op}"]
         return grid
+
+
+def _all_of(buffer: Buffer, fault: Fault) -> Grid:
+    """For a fault of no one element, such as a second free."""
+    window = window_on(buffer, [])
+    return Grid(
+        window.offsets(),
+        f"The fault on {title_of(buffer)}{window.caption}",
+        legend="offsets",
+        scale="categories",
+        colours=1,
+        names=["", f"the buffer of this {fault.op}"],
+        height=240,
+    )
 
 
 def _beyond(title: str, shape: tuple[int, ...], element: tuple[int, ...]) -> Grid:

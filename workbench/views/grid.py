@@ -1,7 +1,7 @@
 """An array of any rank as a grid of coloured cells, for the browser and for static pictures."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -9,9 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from workbench.views import palettes
-from workbench.views.blocks import Block
+from workbench.views.blocks import Block, Column, Heading, Text
+from workbench.wording import shortened
 
+MOST_CELLS = 2**26
+"""What one page may send to the browser."""
 _LABEL_SAMPLE = 512
+_LONGEST_AXIS_NAME = 32
 _MOST_EASY_PANELS = 16
 
 
@@ -39,10 +43,12 @@ class Grid(Block):
     title: str
     axes: Sequence[str] = ()
     legend: str = ""
-    scale: Literal["sequential", "diverging", "categories", "plain"] = "sequential"
+    scale: Literal["numbers", "diverging", "categories"] = "numbers"
+    """Numbers of both signs get the diverging colours too."""
     colours: ArrayLike | None = None
     """What the colour shows, where that is not `values`. A negative category is a blank cell."""
     limits: tuple[float, float] | None = None
+    """The numbers that the colours must span, where that is more than its own."""
     names: Sequence[str] | None = None
     """A short label for each category."""
     details: Sequence[str] | None = None
@@ -76,7 +82,8 @@ class Grid(Block):
     @cached_property
     def axis_names(self) -> list[str]:
         rank = np.ndim(self.values)
-        names = [*self.axes, *(f"dim {axis}" for axis in range(len(self.axes), rank))][:rank]
+        given = [shortened(name, _LONGEST_AXIS_NAME) for name in self.axes[:rank]]
+        names = [*given, *(f"dim {axis}" for axis in range(len(given), rank))]
         return [*names, "real, imaginary"] if np.iscomplexobj(self.values) else names
 
     @cached_property
@@ -96,33 +103,40 @@ class Grid(Block):
         return [*self.origin, *[0] * self.numbers.ndim][: self.numbers.ndim]
 
     @cached_property
+    def _not_finite(self) -> NDArray[np.intp]:
+        is_float = self.keys.dtype.kind == "f"
+        return np.flatnonzero(~np.isfinite(self.keys) if is_float else [])
+
+    @cached_property
+    def extremes(self) -> tuple[float, float] | None:
+        """Its least and greatest finite number, if it has any."""
+        finite = np.delete(self.keys, self._not_finite) if self._not_finite.size else self.keys
+        return (finite.min().item(), finite.max().item()) if finite.size else None
+
+    @cached_property
+    def _diverges(self) -> bool:
+        low, high = self.limits or self.extremes or (0, 0)
+        return self.scale == "diverging" or low < 0 < high
+
+    @cached_property
     def span(self) -> tuple[float, float]:
         """The numbers at the two ends of the colour scale."""
-        if self.limits:
-            return self.limits
-        finite = self.keys
-        if finite.dtype.kind == "f" and not (is_finite := np.isfinite(finite)).all():
-            finite = finite[is_finite]
-        low, high = (finite.min().item(), finite.max().item()) if finite.size else (0, 0)
+        low, high = self.limits or self.extremes or (0, 0)
         reach = max(abs(low), abs(high))
-        return (-reach, reach) if self.scale == "diverging" else (low, high)
+        return (-reach, reach) if self._diverges else (low, high)
 
     @cached_property
     def palette(self) -> tuple[str, ...]:
         """The blank cell's colour, that of NaN, then the scale."""
-        scale = {
-            "sequential": palettes.SEQUENTIAL,
-            "diverging": palettes.DIVERGING,
-            "categories": palettes.CATEGORIES,
-            "plain": (),
-        }[self.scale]
+        if self.scale == "categories":
+            scale: tuple[str, ...] = palettes.CATEGORIES
+        else:
+            scale = palettes.DIVERGING if self._diverges else palettes.SEQUENTIAL
         return (palettes.BLANK, palettes.NOT_A_NUMBER, *scale)
 
     @cached_property
     def shades(self) -> NDArray[np.uint8]:
         """Each cell's index into `palette`."""
-        if self.scale == "plain":
-            return np.zeros(self.keys.shape, np.uint8)
         if self.scale == "categories":
             shades = self.keys % len(palettes.CATEGORIES) + 2
             return np.where(self.keys < 0, 0, shades).astype(np.uint8)
@@ -131,7 +145,7 @@ class Grid(Block):
             share = np.atleast_1d(self.keys / 2 - low)
             if high > low:
                 share /= high - low
-            elif self.scale == "diverging":
+            elif self._diverges:
                 share += 0.5
             np.clip(share, 0, 1, out=share)
             shades = (share * (palettes.STEPS - 1) + 2.5).astype(np.uint8)
@@ -162,8 +176,6 @@ class Grid(Block):
         if self.prints_categories and self.names:
             return min(self._longest_name, max(map(len, self.names)))
         flat = self.numbers.ravel()
-        if not flat.size:
-            return 1
         sample = [flat.min(), flat.max(), *flat[:: max(1, flat.size // _LABEL_SAMPLE) | 1]]
         return max(1, *(len(self.label(number)) for number in sample))
 
@@ -178,14 +190,34 @@ class Grid(Block):
         return edges
 
     @cached_property
-    def key_entries(self) -> tuple[list[tuple[str, str]], int]:
-        """The colour and name of the first few categories in use, and how many there are."""
-        corners = np.ravel(self.keys[np.ix_(*self.edges)] if self.keys.size else self.keys)
+    def key_entries(self) -> tuple[list[tuple[str, str]], int] | None:
+        """The first few colours in use with their names, and how many there are.
+
+        `None` where the legend is a bar from one end of `span` to the other.
+        """
+        if self.scale == "categories":
+            return self._categories_in_use()
+        if self.span[0] < self.span[1]:
+            return None
+        colour = self.palette[2 + palettes.STEPS // 2 * self._diverges]
+        return ([(colour, number_text(self.span[0]))], 1) if self.extremes else ([], 0)
+
+    def _categories_in_use(self) -> tuple[list[tuple[str, str]], int]:
+        corners = np.ravel(self.keys[np.ix_(*self.edges)])
         ordered = np.sort(corners[corners >= 0], kind="stable")  # np.unique is slow to import
         used = ordered[np.diff(ordered, prepend=-1) != 0]
         colours = palettes.CATEGORIES
         first = map(int, used[: len(colours)])
         return [(colours[key % len(colours)], self.category_name(key)) for key in first], len(used)
+
+    @cached_property
+    def drawn_marks(self) -> list[Mark]:
+        """With cells as flat indices. A NaN gets a mark too, so that one among millions shows."""
+        marks = [replace(mark, cells=self.marked_cells(mark)) for mark in self.marks]
+        if count := self._not_finite.size:
+            cells = self._not_finite.astype(np.uint32)
+            marks.append(Mark(cells, f"NaN or infinite ({count:,})", "cross"))
+        return marks
 
     def marked_cells(self, mark: Mark) -> NDArray[np.uint32]:
         cells = np.asarray(mark.cells)
@@ -197,7 +229,8 @@ class Grid(Block):
         return cells[(cells >= 0) & (cells < self.numbers.size)].astype(np.uint32)
 
     def data(self) -> dict[str, Any]:
-        is_categorical = self.scale == "categories"
+        if not self.numbers.size:
+            return Column(Heading(self.title), Text("No elements.", "muted")).data()
         passed_on = ("title", "legend", "scale", "names", "details", "link", "name", "height")
         return {name: getattr(self, name) for name in ("front", *passed_on)} | {
             "shape": self.numbers.shape,
@@ -206,11 +239,11 @@ class Grid(Block):
             "keys": None if self.colours is None else _narrowed(self.keys),
             "shades": self.shades,
             "palette": self.palette,
-            "span": None if is_categorical else [number_text(end) for end in self.span],
-            "key": self.key_entries if is_categorical else None,
+            "span": None if self.key_entries else [number_text(end) for end in self.span],
+            "key": self.key_entries,
             "labelWidth": self.label_width,
             "edges": self.edges,
-            "marks": [vars(mark) | {"cells": self.marked_cells(mark)} for mark in self.marks],
+            "marks": self.drawn_marks,
             "members": self.members,
             "memberName": self.member_name,
             "layers": [Layer(_narrowed(_drawable(x.numbers)), x.texts) for x in self.layers],

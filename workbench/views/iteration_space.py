@@ -12,6 +12,7 @@ from workbench.lowering.iteration import Access, IterationSpace, Nest
 from workbench.views.base import View
 from workbench.views.blocks import Block, Column, Heading, Row, Slider, Text
 from workbench.views.grid import Grid, Mark
+from workbench.views.window import is_inside
 from workbench.wording import times
 
 _MOST_POINTS = 4096
@@ -63,7 +64,7 @@ def _masks(
 def _nest(nest: Nest, control: str, point: Sequence[int] | None, mask: Any) -> Block:
     sizes = _drawn_sizes(nest)
     is_whole = sizes == tuple(loop.size for loop in nest.loops)
-    if point is not None and not (len(point) == len(sizes) and all(np.less(point, sizes))):
+    if point is not None and not is_inside(point, sizes):
         point = None
     off = _masked_off(nest, mask, sizes)
     maps = [

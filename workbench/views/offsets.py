@@ -1,6 +1,7 @@
 """What makes a vector one of offsets: the ops that built it, and the access that it feeds."""
 
 from collections import deque
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from workbench.ir.model import Op, Value
 from workbench.ir.types import IntegerType, VectorType
+from workbench.views.value_names import line_of
 
 PHASES = ("step", "× stride", "broadcast", "sum", "+ base")
 _MOST_PARTS = 64
@@ -88,11 +90,7 @@ def is_uniform(value: Value) -> bool:
     return isinstance(op, Op) and op.name in _RESHAPES and is_uniform(op.operands[0])
 
 
-def line_of(value: Value) -> int:
-    return (value.owner if isinstance(value.owner, Op) else value.owner.parent).line
-
-
-def formula_of(offsets: NDArray[Any], cell: list[int] | None) -> str | None:
+def formula_of(offsets: NDArray[Any], cell: Sequence[int] | None) -> str | None:
     """`4608 + 384·i0 + 1·i1`, if that gives every element; worked out for `cell`, if any."""
     offsets = offsets.astype(np.int64)
     base, axes = int(offsets.flat[0]), [axis for axis, n in enumerate(offsets.shape) if n > 1]

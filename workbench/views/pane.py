@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from workbench.ir.model import Op, Value
 from workbench.views.blocks import Block, Column, Tone
+from workbench.views.value_names import value_named
 
 if TYPE_CHECKING:
     from workbench.program import Program
@@ -41,16 +42,8 @@ class Selection:
 
     @cached_property
     def ssa(self) -> Value | None:
-        """What `value` names as seen from the line: the nearest definition at or before it."""
-        if not self.value:
-            return None
-        names, found = (self.value, f"{self.value}#0"), None
-        for op in self.program.module.walk():
-            if found and op.line > (self.line or 0):
-                break
-            arguments = (v for region in op.regions for block in region for v in block.arguments)
-            found = next((v for v in (*op.results, *arguments) if v.name in names), found)
-        return found
+        """What `value` names as seen from the line."""
+        return value_named(self.program.module, self.value, self.line or 0) if self.value else None
 
 
 @dataclass(frozen=True)

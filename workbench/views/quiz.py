@@ -21,8 +21,12 @@ class Question:
     def __post_init__(self) -> None:
         if isinstance(self.options, str) or not 2 <= len(self.options) <= len(ascii_lowercase):
             raise WorkbenchError(f"`{self.text}` needs a list of 2 to 26 options.")
-        if self.answer not in (*self.options, *range(len(self.options))):
-            raise WorkbenchError(f"The answer to `{self.text}` is not one of its options.")
+        if self.answer not in (
+            self.options if isinstance(self.answer, str) else range(len(self.options))
+        ):
+            raise WorkbenchError(
+                f"The answer to `{self.text}` is not one of its options, as text or by its index."
+            )
 
     @property
     def right(self) -> int:

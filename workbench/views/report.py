@@ -1,6 +1,7 @@
 """What a check found: each stage's mark, the pass to blame, and expected beside actual."""
 
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -30,24 +31,29 @@ _MOST_SENT_ELEMENTS = 2**18
 class ReportView(View[Report]):
     shows = ("Report",)
 
+    def __init__(self, subject: Report, /, **options: Any) -> None:
+        super().__init__(subject, **options)
+        self._view = cache(self._view_of)
+
     def draw(
         self,
         stage: int | None = None,
         output: str | None = None,
-        cell: list[int] | None = None,
-        near: str = "",
+        cell: Sequence[int] | None = None,
+        near: str | Sequence[int] = "",
         fault: int = 0,
         page: int = 0,
+        whole: bool = False,
     ) -> Block:
         report = self.subject
         if stage not in range(len(report.stages)):
             stage = self._first_shown
         shown: Block | None = None
-        if stage is not None and (view := self._view(stage)):
-            is_alone = isinstance(view, RunView)
-            shown = (
-                view.draw(fault, page, near) if is_alone else view.draw(output, None, cell, near)
-            )
+        view = None if stage is None else self._view(stage)
+        if isinstance(view, RunView):
+            shown = view.draw(fault, page, near, whole)
+        elif view:
+            shown = view.draw(output, None, cell, near, whole)
         return Column(
             Row(verdict(report), download(report)),
             self._stages(stage),
@@ -63,17 +69,13 @@ class ReportView(View[Report]):
         ran = [*faulted, *report.checked[-1:], None]
         return ran[0] if report.first_bad is None else report.first_bad
 
-    @cached_property
-    def _views(self) -> dict[int, View[Any]]:
-        return {}
-
-    def _view(self, stage: int) -> View[Any] | None:
+    def _view_of(self, stage: int) -> RunView | SideBySideView | None:
         reference, run = self.subject.reference, self.subject.findings[stage].run
-        if run and reference and stage not in self._views:
-            is_alone = run is reference or reference.faults
-            pair = None if is_alone else compare(expected=reference, actual=run)
-            self._views[stage] = SideBySideView(pair) if pair else RunView(run)
-        return self._views.get(stage)
+        if not (run and reference):
+            return None
+        if run is reference or reference.faults:
+            return RunView(run)
+        return SideBySideView(compare(expected=reference, actual=run))
 
     def _stages(self, chosen: int | None) -> Block:
         report, rows = self.subject, []

@@ -1,6 +1,5 @@
 """A run: its faults, what it printed, and its results and arguments as grids."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,14 +9,14 @@ from numpy.typing import NDArray
 from workbench.check.outputs import PRINTED, Key, name_of, outputs_of
 from workbench.check.running import origin_of
 from workbench.interpreter.result import Run
-from workbench.views.blocks import Block, Choice, Column, Details, Field, Row, Table, Text
+from workbench.views.blocks import Block, Choice, Column, Details, Heading, Row, Table, Text
 from workbench.views.fault import FaultView
 from workbench.views.grid import Grid, Mark
+from workbench.views.part import Part
 from workbench.views.stage_view import StageView
 from workbench.views.window import Window
-from workbench.wording import times
+from workbench.wording import counted, times
 
-WINDOW_CELLS = 2**18
 _MOST_GRIDS = 8
 _MOST_PRINTED = 100_000
 
@@ -25,7 +24,9 @@ _MOST_PRINTED = 100_000
 class RunView(StageView[Run]):
     shows = ("Run",)
 
-    def draw(self, fault: int = 0, page: int = 0, near: str = "") -> Block:
+    def draw(
+        self, fault: int = 0, page: int = 0, near: str | Sequence[int] = "", whole: bool = False
+    ) -> Block:
         run = self.subject
         outputs = {key: array for key, array in outputs_of(run).items() if key != PRINTED}
         scalars = [
@@ -34,34 +35,12 @@ class RunView(StageView[Run]):
             if not array.ndim
         ]
         arrays = {key: array for key, array in outputs.items() if array.ndim}
-        pages = range(0, len(arrays), _MOST_GRIDS)
-        page = page if page in range(len(pages)) else 0
-        keys = list(arrays)[page * _MOST_GRIDS :][:_MOST_GRIDS]
-        kept = [key for key in keys if _is_as_given(run, key)]
-        grids = {key: self._grid(key, arrays[key], near, key in kept) for key in keys}
-        news = [grids[key] for key in keys if key not in kept]
-        names = [name_of(key) for key in arrays]
-        choices = {number: f"from {names[start]}" for number, start in enumerate(pages)}
-        is_large = any(arrays[key].size > WINDOW_CELLS for key in keys)
         return Column(
             Text(_headline(run), "bad" if run.faults else "good"),
             self._faults(fault),
-            printed(run.output),
+            printed("Printed", run.output) if run.output else None,
             Table(["Scalar", "Type", "Value"], scalars) if scalars else None,
-            Row(
-                Choice("page", "Arrays", choices, page) if len(pages) > 1 else None,
-                near_field(near) if is_large else None,
-            )
-            if is_large or len(pages) > 1
-            else None,
-            Row(*news) if news else None,
-            Details(
-                f"Left as given: {', '.join(map(name_of, kept))}",
-                Row(*(grids[key] for key in kept)),
-                open=not (news or run.faults or run.output or run.results),
-            )
-            if kept
-            else None,
+            self._arrays(arrays, page, Part(near, whole)) if arrays else None,
         )
 
     def _faults(self, chosen: int) -> Block | None:
@@ -74,9 +53,29 @@ class RunView(StageView[Run]):
             Choice("fault", "Fault", names, chosen) if len(faults) > 1 else None, view.draw()
         )
 
-    def _grid(self, key: Key, array: NDArray[Any], near: str, is_kept: bool) -> Grid:
+    def _arrays(self, arrays: dict[Key, NDArray[Any]], page: int, part: Part) -> Block:
         run = self.subject
-        window = Window.at(array.shape, index_in(near), WINDOW_CELLS)
+        pages = dict(enumerate(f"from {name_of(key)}" for key in list(arrays)[::_MOST_GRIDS]))
+        page = page if page in pages else 0
+        keys = list(arrays)[page * _MOST_GRIDS :][:_MOST_GRIDS]
+        windows = {key: part.window(arrays[key].shape, len(keys)) for key in keys}
+        kept = [key for key in keys if _is_as_given(run, key)]
+        grids = {key: self._grid(key, arrays[key], windows[key], key in kept) for key in keys}
+        news = [grids[key] for key in keys if key not in kept]
+        folded = Details(
+            f"Left as given: {', '.join(map(name_of, kept))}",
+            Row(*(grids[key] for key in kept)),
+            open=not (news or run.faults or run.output or run.results),
+        )
+        return Column(
+            Choice("page", "Arrays", pages, page) if len(pages) > 1 else None,
+            part.controls(list(windows.values())),
+            Row(*news) if news else None,
+            folded if kept else None,
+        )
+
+    def _grid(self, key: Key, array: NDArray[Any], window: Window, is_kept: bool) -> Grid:
+        run = self.subject
         when = "" if key[0] == "result" or is_kept else " afterwards"
         grid = array_grid(array, f"{name_of(key).capitalize()}{when}", window)
         if key in run.undefined:
@@ -85,35 +84,19 @@ class RunView(StageView[Run]):
 
 
 def array_grid(array: NDArray[Any], title: str, window: Window) -> Grid:
-    grid = Grid(
+    return Grid(
         window.of(array),
         title + window.caption,
         legend=f"{times(array.shape)} {array.dtype}",
         origin=window.origin,
         height=260,
     )
-    if grid.span[0] < 0 < grid.span[1]:
-        grid.scale = "diverging"
-        del grid.span
-    return grid
 
 
-def printed(output: str) -> Block | None:
-    if not output:
-        return None
+def printed(heading: str, output: str) -> Block:
     more = len(output) - _MOST_PRINTED
     rest = f"\n… and {more:,} more characters in .output" if more > 0 else ""
-    return Text(output[:_MOST_PRINTED].rstrip("\n") + rest, mono=True)
-
-
-def near_field(near: str | Sequence[int]) -> Block:
-    return Field(
-        "near", "Show the part around element", ", ".join(map(str, index_in(near))), "0, 0"
-    )
-
-
-def index_in(near: str | Sequence[int]) -> list[int]:
-    return [int(digits) for digits in re.findall(r"\d{1,18}", str(near))]
+    return Column(Heading(heading), Text(output[:_MOST_PRINTED].rstrip("\n") + rest, mono=True))
 
 
 def duration(seconds: float) -> str:
@@ -121,8 +104,7 @@ def duration(seconds: float) -> str:
 
 
 def _headline(run: Run) -> str:
-    count = len(run.faults)
-    faults = f"{count or 'No'} fault{'s' * (count != 1)}"
+    faults = counted(len(run.faults), "fault") if run.faults else "No faults"
     where = f"{run.backend} ({run.facts['device']})" if "device" in run.facts else run.backend
     parts = [f"{faults} on the {where}"]
     for launch in run.launches[:1]:

@@ -1,7 +1,7 @@
 """Runs beside each other: linked grids, a map of their difference, and who wrote a cell."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -12,23 +12,29 @@ from workbench.check.outputs import PRINTED, Key, name_of, outputs_of, widened
 from workbench.check.side_by_side import SideBySide
 from workbench.check.writers import Writers
 from workbench.errors import WorkbenchError
-from workbench.views.blocks import Block, Choice, Column, Go, Heading, Row, Table, Text, Tone
+from workbench.views.blocks import Block, Choice, Column, Go, Row, Table, Text, Tone
 from workbench.views.fault import FaultView
 from workbench.views.grid import Grid, Mark
-from workbench.views.run import WINDOW_CELLS, array_grid, duration, index_in, near_field, printed
+from workbench.views.part import Part
+from workbench.views.run import array_grid, duration, printed
 from workbench.views.stage_view import StageView
-from workbench.views.window import Window
+from workbench.views.window import Window, is_inside
 
 
 class SideBySideView(StageView[SideBySide]):
     shows = ("SideBySide",)
+
+    def __init__(self, subject: SideBySide, /, **options: Any) -> None:
+        super().__init__(subject, **options)
+        self._writers_of = cache(Writers)
 
     def draw(
         self,
         output: str | None = None,
         other: str | None = None,
         cell: Sequence[int] | None = None,
-        near: str = "",
+        near: str | Sequence[int] = "",
+        whole: bool = False,
     ) -> Block:
         """`other` is the run that the difference map holds against the first."""
         runs, labels = self.subject.runs, self.subject.labels
@@ -50,7 +56,7 @@ class SideBySideView(StageView[SideBySide]):
             Column(*faults) if faults else None,
             controls if any(controls.blocks) else None,
             self._texts() if key == PRINTED else None,
-            self._arrays(key, which, cell, near) if key else None,
+            self._arrays(key, which, cell, Part(near, whole)) if key else None,
         ]
         # A pane is low, so there the grids come first.
         return Column(*parts, self._summary()) if self.stepper else Column(self._summary(), *parts)
@@ -58,10 +64,6 @@ class SideBySideView(StageView[SideBySide]):
     @cached_property
     def _outputs(self) -> list[dict[Key, NDArray[Any]]]:
         return list(map(outputs_of, self.subject.runs))
-
-    @cached_property
-    def _writers(self) -> dict[int, Writers]:
-        return {}
 
     @cached_property
     def _keys(self) -> list[Key]:
@@ -106,41 +108,34 @@ class SideBySideView(StageView[SideBySide]):
 
     def _texts(self) -> Block:
         pairs = zip(self.subject.labels, self.subject.runs, strict=True)
-        return Row(
-            *(Column(Heading(label), printed(run.output or "(nothing)")) for label, run in pairs)
-        )
+        return Row(*(printed(label, run.output or "(nothing)") for label, run in pairs))
 
-    def _arrays(self, key: Key, which: int, cell: Sequence[int] | None, near: str) -> Block | None:
+    def _arrays(self, key: Key, which: int, cell: Sequence[int] | None, part: Part) -> Block | None:
         found = self._difference(which, key)
         arrays = {at: each[key] for at, each in enumerate(self._outputs) if key in each}
         if key == PRINTED and (not found or found.wrong is None):
             return None
         shape = next(iter(arrays.values())).shape
         wrong: Any = np.flatnonzero(found.wrong)[:1] if found and found.wrong is not None else []
-        window = Window.around(shape, wrong, WINDOW_CELLS)
-        if index_in(near):
-            window = Window.at(shape, index_in(near), WINDOW_CELLS)
+        window = part.window(shape, len(arrays) + 1, wrong)
         grids = {at: self._grid(at, key, array, window) for at, array in arrays.items()}
-        spans = [grid.span for grid in grids.values()]
-        low, high = min(span[0] for span in spans), max(span[1] for span in spans)
-        reach = max(-low, high)
+        ends = [end for grid in grids.values() for end in grid.extremes or ()]
         for grid in grids.values():
-            grid.scale = "diverging" if low < 0 < high else "sequential"
-            grid.span = (-reach, reach) if low < 0 < high else (low, high)
+            grid.limits = (min(ends), max(ends)) if ends else None
         element = None
-        if cell is not None and key != PRINTED and len(cell) >= len(shape):
-            is_inside = all(0 <= at < size for at, size in zip(cell, window.shape, strict=False))
-            element = tuple(map(sum, zip(window.origin, cell, strict=False))) if is_inside else None
+        # A complex number's cell has one more axis, for its two parts.
+        if cell is not None and is_inside(cell[: len(shape)], window.shape):
+            element = tuple(map(sum, zip(window.origin, cell, strict=False)))
         hint = Text("Click a cell to see the op and the lane that wrote it.", "muted")
         return Column(
-            near_field(near) if window.is_partial else None,
+            part.controls([window]),
             Row(*grids.values(), self._map(which, found, window) if found else None),
             None if key == PRINTED else hint if element is None else self._who(key, element, which),
         )
 
     def _grid(self, index: int, key: Key, array: NDArray[Any], window: Window) -> Grid:
         if array.shape != window.whole:
-            window = Window.around(array.shape, [], WINDOW_CELLS)
+            window = Part().window(array.shape)
         what = "the numbers printed" if key == PRINTED else name_of(key)
         grid = array_grid(array, f"{self.subject.labels[index]}: {what}", window)
         grid.link, grid.name = "runs", "cell"
@@ -154,17 +149,7 @@ class SideBySideView(StageView[SideBySide]):
     def _map(self, index: int, found: Difference, window: Window) -> Grid | None:
         if found.wrong is None or found.expected is None or found.actual is None:
             return None
-        expected, actual = window.of(found.expected), window.of(found.actual)
-        with np.errstate(all="ignore"):
-            if expected.dtype.kind in "iu":  # exact, where floats would lose the low bits
-                gap = np.maximum(actual, expected).astype("u8") - np.minimum(
-                    actual, expected
-                ).astype("u8")
-                error = gap * np.where(actual < expected, -1.0, 1.0)
-            else:
-                error = widened(actual) - widened(expected)
-                is_alike = (actual == expected) | (np.isnan(actual) & np.isnan(expected))
-                error = np.where(is_alike, 0, error)
+        error = _errors(window.of(found.actual), window.of(found.expected))
         if (undefined := self.subject.runs[0].undefined.get(found.key)) is not None:
             error = np.where(window.of(undefined), 0, error)
         labels = self.subject.labels
@@ -183,22 +168,15 @@ class SideBySideView(StageView[SideBySide]):
     def _who(self, key: Key, element: tuple[int, ...], which: int) -> Block:
         rows, lit = [], None
         go: list[Go | None] = []
-        for index, (label, run) in enumerate(
-            zip(self.subject.labels, self.subject.runs, strict=True)
-        ):
-            array = self._outputs[index].get(key)
-            if (
-                array is None
-                or array.ndim != len(element)
-                or not all(np.less(element, array.shape))
-            ):
+        for index, run in enumerate(self.subject.runs):
+            label, array = self.subject.labels[index], self._outputs[index].get(key)
+            if array is None or not is_inside(element, array.shape):
                 continue
             actor, stage = None, None
             said = "nothing wrote it" if key[0] == "arg" else "not recorded"
             try:
-                if index not in self._writers:
-                    self._writers[index] = Writers(run)
-                actor, stage = self._writers[index].of(key, element), self._writers[index].stage
+                writers = self._writers_of(run)
+                actor, stage = writers.of(key, element), writers.stage
             except WorkbenchError as refusal:
                 said = refusal.message
             if actor:
@@ -209,6 +187,16 @@ class SideBySideView(StageView[SideBySide]):
             go.append(self.go(stage, actor.line) if actor else None)
         header = ["Run", f"{name_of(key)}{list(element) or ''}", "Written by", "Thread"]
         return Column(Table(header, rows, go), lit)
+
+
+def _errors(actual: NDArray[Any], expected: NDArray[Any]) -> NDArray[Any]:
+    with np.errstate(all="ignore"):
+        if expected.dtype.kind in "iu":  # exact, where floats would lose the low bits
+            larger, smaller = np.maximum(actual, expected), np.minimum(actual, expected)
+            gap = larger.astype(np.uint64) - smaller.astype(np.uint64)
+            return np.where(actual < expected, -1.0 * gap, gap)
+        is_alike = (actual == expected) | (np.isnan(actual) & np.isnan(expected))
+        return np.where(is_alike, 0, widened(actual) - widened(expected))
 
 
 def _wrong_marks(found: Difference | None, window: Window) -> list[Mark]:

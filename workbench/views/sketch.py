@@ -18,7 +18,9 @@ CHARACTER_WIDTH = 0.6
 """As a share of the font's size."""
 _MOST_VECTOR_CELLS = 20_000
 # Pillow's own font has little beyond ASCII.
-_TO_ASCII = str.maketrans({"×": "x", "–": "-", "−": "-", "…": "...", "→": "->", "·": "-", "µ": "u"})
+_TO_ASCII = str.maketrans(
+    {"×": "x", "–": "-", "−": "-", "…": "...", "→": "->", "·": "-", "µ": "u", "÷": "/"}
+)
 
 
 class Box(NamedTuple):

@@ -21,6 +21,7 @@ from workbench.views.sketch import (
     Shape,
     Sketch,
 )
+from workbench.wording import shortened
 
 _WIDTH, _HEIGHT, _HEIGHT_WITH_NUMBERS = 940, 440, 1100
 _CELL_HEIGHT, _FONT, _SMALLEST_FONT = 20, 11, 8
@@ -29,7 +30,8 @@ _LEFT, _TOP = 20, 42
 
 
 def sketch_grid(grid: Grid) -> Sketch:
-    sketch = Sketch(_text_width(grid.title, 14) + 8, _TOP, [Label(4, 12, grid.title, 14)])
+    title = shortened(grid.title)
+    sketch = Sketch(_text_width(title, 14) + 8, _TOP, [Label(4, 12, title, 14)])
     if not grid.numbers.size:
         sketch.shapes.append(Label(4, 32, "No elements.", fill=MUTED))
         return sketch
@@ -80,7 +82,7 @@ class _Panels:
         self.cell_width = max(wanted * zoom, min(_CELL_HEIGHT, 40 / self.columns))
         self.cell_height = max(_CELL_HEIGHT * zoom, min(_CELL_HEIGHT, 20 / self.rows))
         self._stretch_for_names()
-        self.marks = [(mark.style, self._reordered(grid.marked_cells(mark))) for mark in grid.marks]
+        self.marks = [(mark.style, self._reordered(mark.cells)) for mark in grid.drawn_marks]
 
     def _stretch_for_names(self) -> None:
         """Wide, flat blocks of one category get taller cells, if that lets their names show."""
@@ -93,12 +95,12 @@ class _Panels:
         if fits and self.columns * self.cell_width > across * name_width:
             self.cell_height = max(self.cell_height, height / self.rows)
 
-    def _reordered(self, cells: NDArray[Any]) -> NDArray[Any]:
+    def _reordered(self, cells: Any) -> Any:
         if not self.outer:
             return cells
         index = np.unravel_index(cells, self.grid.numbers.shape)
         shape = (*self.outer, self.rows, self.columns)
-        return np.asarray(np.ravel_multi_index(self.in_order(index), shape))
+        return np.ravel_multi_index(self.in_order(index), shape)
 
     def in_order(self, by_axis: Sequence[Any]) -> list[Any]:
         """The panels' axes first, then the rows', then the columns'."""
@@ -232,22 +234,23 @@ def _mark(style: str, x: float, y: float, width: float, height: float) -> list[S
     return [
         Box(x, y, width, height, None, INK),
         Box(x + 1, y + 1, width - 2, height - 2, None, INK),
+        *[Box(x + 2, y + 2, width - 4, height - 4, None, "white")] * (min(width, height) > 13),
     ]
 
 
 def _legend(grid: Grid, panels: _Panels) -> Sketch:
     entries: list[tuple[list[Shape], float, str]] = []
     if grid.legend:
-        entries.append(([], 0, f"{grid.legend}:" if grid.scale != "plain" else grid.legend))
-    if grid.scale == "categories":
+        entries.append(([], 0, f"{grid.legend}:"))
+    if grid.key_entries:
         first, count = grid.key_entries
         entries += [([Box(0, 2, 12, 12, colour)], 16, name) for colour, name in first]
         entries += [([], 0, f"… {count} in all")] if count > len(first) else []
-    elif grid.scale != "plain":
+    else:
         bar: list[Shape] = [Box(2 * i, 2, 2, 12, c) for i, c in enumerate(grid.palette[2:])]
         low, high = map(number_text, grid.span)
         entries += [([], 0, low), (bar, 2 * len(bar) + 8, high)]
-    entries += [(_mark(mark.style, 0, 2, 12, 12), 17, mark.label) for mark in grid.marks]
+    entries += [(_mark(mark.style, 0, 2, 12, 12), 17, mark.label) for mark in grid.drawn_marks]
     if panels.outer:
         shown = f" (first {panels.shown} of {panels.count})" if panels.shown < panels.count else ""
         entries.append(

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from functools import cache
-from inspect import getfullargspec, signature
 from itertools import accumulate, takewhile
 from operator import index as whole_number
 from typing import Any
@@ -19,6 +18,7 @@ from workbench.lowering.catalog import catalog
 from workbench.views.base import View, answers
 from workbench.views.blocks import Block
 from workbench.views.discovery import subclasses_in
+from workbench.views.options import check_option, check_options
 from workbench.views.outline import rows_of, verdict_of
 from workbench.views.pane import Pane, Selection
 from workbench.views.selection_text import changes_text, drawing_text
@@ -62,11 +62,7 @@ class Stepper(View[Any]):
         first = {"stage": stage, "line": line, "value": value, "pane": pane or (value and "Values")}
         self._state = {name: self.accept(name, given) for name, given in first.items()}
         title = self._state["pane"]
-        controls = [*signature(self._pane(title).draw).parameters][1:] if title else []
-        takes_any = title and getfullargspec(self._pane(title).draw).varkw
-        if not takes_any and (unknown := options.keys() - controls):
-            known = ", ".join([*first, *of_runs, *controls])
-            raise WorkbenchError(f"The stepper has no {unknown.pop()}. Its options: {known}.")
+        check_options(self._pane(title).draw if title else self.draw, options, [*first, *of_runs])
         self._first_controls = {title: options}
 
     def _open(self, subject: Any, args: Sequence[Any], launch: dict[str, Any]) -> None:
@@ -87,10 +83,9 @@ class Stepper(View[Any]):
         return self._state
 
     def accept(self, name: str, value: Any) -> Any:
-        if name == "pane" and value is not None:
-            return self._pane(value).title
         if name != "stage":
-            return value
+            check_option(name, value, int | None if name == "line" else str | None)
+            return self._pane(value).title if name == "pane" and value is not None else value
         trace = self.session.trace
         count = len(self.session.programs) if trace is None or trace.done else len(trace.steps) + 1
         try:
@@ -142,13 +137,12 @@ class Stepper(View[Any]):
 
     def _pane(self, title: str) -> Pane:
         titled = {pane.title.lower(): pane for pane in self.panes if pane.title}
-        if str(title).lower() not in titled:
+        if title.lower() not in titled:
             raise WorkbenchError(f"There is no pane {title!r}. The panes: {', '.join(titled)}.")
         return titled[title.lower()]
 
     def selection(self, at: dict[str, Any]) -> Selection:
-        self._program(at["stage"])
-        return Selection(program=self.session.programs[at["stage"]], **at)
+        return Selection(program=self._program(at["stage"]), **at)
 
     def _program(self, stage: int) -> Any:
         if not 0 <= stage < len(self.session.programs):
@@ -221,12 +215,15 @@ class Stepper(View[Any]):
         """Shows a new trace. The one that the stepper was made from stays as it was."""
         old = self.session
         if old.trace is None:
-            edited = old.programs[0].lower(pipeline if pipeline.strip() else None, wait=False)
+            self._replace(old.programs[0].lower(pipeline if pipeline.strip() else None, wait=False))
         else:
-            edited = old.trace.edit(pipeline, wait=False)
-            if self._edition > 1:
-                old.trace.cancel()
-        self._open(edited, old.args, old.launch | {"watch": old.watched})
+            self._replace(old.trace.edit(pipeline, wait=False))
+
+    def _replace(self, subject: Any) -> None:
+        old = self.session
+        if old.trace is not None and self._edition > 1:  # the first trace is the user's own
+            old.trace.cancel()
+        self._open(subject, old.args, old.launch | {"watch": old.watched})
 
     @answers
     def launch(self, grid: str) -> None:

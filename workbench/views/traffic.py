@@ -1,7 +1,7 @@
 """The memory view: a timeline of one workgroup's accesses, the cells each touches, and its cost."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -9,7 +9,6 @@ from workbench.check.chunks import way_of
 from workbench.check.cost_model import COST_LABELS, CostModel
 from workbench.check.messages import Elements
 from workbench.check.traffic import VERBS, Traffic, TrafficComparison, place_of, traffic_of
-from workbench.errors import WorkbenchError
 from workbench.interpreter.result import Buffer
 from workbench.views.access_grids import (
     Footprint,
@@ -38,7 +37,7 @@ from workbench.views.stage_view import StageView, op_text
 from workbench.views.timeline import Timeline
 from workbench.wording import counted
 
-_COLOURS = ("subgroup", "lane", "message", "line", "bank")
+Colour = Literal["subgroup", "lane", "message", "line", "bank"]
 _NO_MEMORY = "Tensors and vectors are values: only memrefs and pointers are accessed."
 _MOST_GRIDS = 6
 _MOST_ROWS = 300
@@ -53,7 +52,7 @@ class TrafficView(StageView[Traffic]):
         self._footprints: dict[Buffer, Footprint] = {}
 
     def draw(
-        self, access: int = 0, colour: str | None = None, thread: int = 0, **choices: int
+        self, access: int = 0, colour: Colour | None = None, thread: int = 0, **choices: int
     ) -> Block:
         return self.page(self.chosen(**choices), access, colour, thread)
 
@@ -61,9 +60,6 @@ class TrafficView(StageView[Traffic]):
         self, traffic: Traffic, access: int, colour: str | None, thread: int, *more: Block | None
     ) -> Block:
         """`more` goes beside the timeline."""
-        _check_whole(access=access, thread=thread)
-        if colour not in (None, *_COLOURS):
-            raise WorkbenchError(f"colour is one of {', '.join(_COLOURS)}; not {colour!r}.")
         notes = [Text(repr(fault), "bad") for fault in traffic.run.faults if fault.kind == "race"]
         notes = notes[:2] + ([Text(traffic.caveat, "warn")] if traffic.caveat else [])
         if not traffic.accesses:
@@ -78,7 +74,9 @@ class TrafficView(StageView[Traffic]):
         each = traffic.elements(index)
         numbers = colourings(traffic, index, each)
         colour = colour if colour in numbers else next(iter(numbers))
-        names = {name: name.replace("line", "cache line") for name in _COLOURS if name in numbers}
+        names = {
+            name: name.replace("line", "cache line") for name in get_args(Colour) if name in numbers
+        }
         shown = traffic.accesses[index]
         controls = Row(Choice("colour", "Colour by", names, colour), *_places(traffic))
         account = Column(
@@ -113,7 +111,6 @@ class TrafficView(StageView[Traffic]):
 
     def chosen(self, launch: int | None = None, **choices: int) -> Traffic:
         """The traffic of the workgroup `x`, `y`, `z` of a launch, under a changed model."""
-        _check_whole(launch=launch or 0, **choices)
         given, run = self.subject, self.subject.run
         launch = max(
             0, min(given.launch_index if launch is None else launch, len(run.launches) - 1)
@@ -193,12 +190,6 @@ class TrafficComparisonView(View[TrafficComparison]):
 def comparison_table(comparison: TrafficComparison) -> Block:
     table = Table(["One workgroup's total", *comparison.labels, "Ratio"], comparison.rows)
     return Column(table, *(Text(caveat, "warn") for caveat in comparison.caveats))
-
-
-def _check_whole(**numbers: object) -> None:
-    for name, number in numbers.items():
-        if not isinstance(number, int | np.integer):
-            raise WorkbenchError(f"{name} must be a whole number, not {number!r}.")
 
 
 def _places(traffic: Traffic) -> list[Block]:

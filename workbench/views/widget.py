@@ -11,6 +11,7 @@ from workbench.errors import WorkbenchError
 from workbench.views.assets import script
 from workbench.views.base import View
 from workbench.views.picture import picture_bytes
+from workbench.views.progress import progress_to
 from workbench.views.recording import Recording
 from workbench.views.wire import encode
 
@@ -52,7 +53,11 @@ class ViewWidget(anywidget.AnyWidget):
 
     def _reply(self, _: Any, request: dict[str, Any], __: Any) -> None:
         self._opening = ""
-        reply, buffers = self._answer(request["method"], request["parameters"])
+        try:
+            with progress_to(lambda text, _: self.send({"progress": text})):
+                reply, buffers = self._answer(request["method"], request["parameters"])
+        except KeyboardInterrupt:
+            reply, buffers = {"error": "Interrupted."}, []
         self.send({"id": request["id"], **reply}, buffers)
 
     def _answer(self, method: str, parameters: dict[str, Any]) -> tuple[Any, list[memoryview]]:

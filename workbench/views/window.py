@@ -95,6 +95,11 @@ class Window:
         return np.asarray(np.ravel_multi_index(axes, self.whole))
 
 
+def is_inside(index: Sequence[int], shape: Sequence[int]) -> bool:
+    pairs = zip(index, shape, strict=False)
+    return len(index) == len(shape) and all(0 <= at < size for at, size in pairs)
+
+
 def _inside(offsets: ArrayLike, shape: Sequence[int]) -> NDArray[np.int64]:
     flat = np.asarray(offsets, np.int64).ravel()
     return flat[(flat >= 0) & (flat < prod(shape))]

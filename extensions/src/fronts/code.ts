@@ -17,6 +17,10 @@ export default ((context) => {
     pick: ({ line }) => shown?.name && context.control(shown.name, line),
   });
   viewer.element.classList.add("wb-code");
+  const revealLit = () => void (shown?.lit?.length && viewer.reveal(shown.lit));
+  // Until it is laid out, which in a closed fold is much later, nothing can be scrolled to.
+  const resizes = new ResizeObserver(() => requestAnimationFrame(revealLit));
+  resizes.observe(viewer.element);
   return {
     element: viewer.element,
     update(code) {
@@ -31,8 +35,11 @@ export default ((context) => {
         line: null,
         value: null,
       });
-      if (lit.length) viewer.reveal(lit);
+      revealLit();
     },
-    dispose: () => viewer.dispose(),
+    dispose() {
+      resizes.disconnect();
+      viewer.dispose();
+    },
   };
 }) satisfies Front<Code>;

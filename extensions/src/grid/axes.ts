@@ -1,6 +1,6 @@
 /** What stands around a grid's cells: ticks, the names of axes and panels, and scroll bars. */
 
-import { indexOf } from "./data";
+import { indexOf, shortened } from "./data";
 import { FONT, type Panel } from "./geometry";
 import type { Scene } from "./paint";
 import { outline, type Pen } from "./pens";
@@ -12,7 +12,8 @@ export function drawAxes(pen: Pen, scene: Scene): void {
   const columnName = geometry.wrapped ? `${columns}, ${geometry.columns} to a row` : columns;
   pen.text(left, 8, columnName && `${columnName} →`, { size: FONT, colour: muted });
   const rowName = { size: FONT, colour: muted, anchor: "middle", upright: true } as const;
-  pen.text(8, (top + height) / 2, grid.axes[geometry.rowAxis] ?? "", rowName);
+  const rows = shortened(grid.axes[geometry.rowAxis] ?? "", Math.max(8, (height - top + 30) / 6));
+  pen.text(8, (top + height) / 2, rows, rowName);
   drawScrollBars(pen, scene);
 }
 

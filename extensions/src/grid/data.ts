@@ -12,7 +12,7 @@ export interface Mark {
 export interface GridData {
   title: string;
   legend: string;
-  scale: "sequential" | "diverging" | "categories" | "plain";
+  scale: "numbers" | "diverging" | "categories";
   shape: number[];
   axes: string[];
   /** The axes that are rows and columns at first. */
@@ -22,6 +22,7 @@ export interface GridData {
   keys: Numbers | null;
   shades: Uint8Array;
   palette: string[];
+  /** The ends of the colour bar, for a grid that has no `key`. */
   span: [string, string] | null;
   key: [[colour: string, name: string][], count: number] | null;
   labelWidth: number;
@@ -77,7 +78,11 @@ export function labelOf(grid: GridData, cell: number): string {
   }
   const category = categoryOf(grid, cell);
   const name = category < 0 ? "" : (grid.names?.[category] ?? String(category));
-  return name.length > grid.labelWidth ? `${name.slice(0, grid.labelWidth - 1)}…` : name;
+  return shortened(name, grid.labelWidth);
+}
+
+export function shortened(text: string, characters: number): string {
+  return text.length > characters ? `${text.slice(0, characters - 1)}…` : text;
 }
 
 export function indexOf(shape: number[], cell: number): number[] {

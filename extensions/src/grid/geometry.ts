@@ -132,7 +132,9 @@ export class Geometry {
           ((height - this.top + this.gapY) / down - this.gapY) / (this.rows * CELL_HEIGHT),
         );
         const isEven = this.panelCount % across === 0 || across * down < this.panelCount;
-        if (candidate * (isEven ? 1 : 0.9) >= zoom) [zoom, this.across] = [candidate, across];
+        // Once cells have their full size, more panels in a row are better than larger cells.
+        const isBest = candidate * (isEven ? 1 : 0.9) >= Math.min(zoom, 1);
+        if (isBest) [zoom, this.across] = [candidate, across];
       }
       this.cellWidth = Math.max(cellWidth * zoom, this.thinnestColumn);
       this.cellHeight = Math.max(CELL_HEIGHT * zoom, Math.min(14, 14 / this.rows));

@@ -15,7 +15,7 @@ interface Entry {
 function entriesOf({ grid, geometry, colours }: Scene): Entry[] {
   const entries: Entry[] = [];
   const square = (x: number, y: number) => ({ x, y, width: 12, height: 12 });
-  if (grid.legend) entries.push({ text: grid.scale === "plain" ? grid.legend : `${grid.legend}:` });
+  if (grid.legend) entries.push({ text: `${grid.legend}:` });
   if (grid.key) {
     const [first, count] = grid.key;
     for (const [colour, text] of first) {
@@ -26,7 +26,7 @@ function entriesOf({ grid, geometry, colours }: Scene): Entry[] {
       });
     }
     if (count > first.length) entries.push({ text: `… ${count} in all` });
-  } else if (grid.span && grid.scale !== "plain") {
+  } else if (grid.span) {
     const [[low, high], scale] = [grid.span, grid.palette.slice(2)];
     const start = textWidth(low, FONT) + 4;
     const sample = (pen: Pen, x: number, y: number) => {

@@ -47,7 +47,7 @@ export interface Scene {
 
 const MOST_SINGLE_MARKS = 3000;
 const MOST_BLOCKS = 12_000;
-const ON_LIGHT = "#111111";
+const [ON_LIGHT, ON_DARK] = ["#111111", "#ffffff"];
 
 function channels(colour: string): number[] {
   return [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
@@ -55,6 +55,10 @@ function channels(colour: string): number[] {
 
 function packed([red, green, blue]: number[]): number {
   return (255 << 24) | (blue << 16) | (green << 8) | red;
+}
+
+function inset({ x, y, width, height }: Box, by: number): Box {
+  return { x: x + by, y: y + by, width: width - 2 * by, height: height - 2 * by };
 }
 
 export function drawMark(pen: Pen, style: MarkStyle, boxes: Box[], ink: string): void {
@@ -70,7 +74,7 @@ export function drawMark(pen: Pen, style: MarkStyle, boxes: Box[], ink: string):
     if (style === "hatch") return rising;
     if (style === "cross") return [...rising, ...stroke(0, 0), ...stroke(1, 1)];
     if (style === "dot") return [x + 3, y + 3, x + 4, y + 3];
-    return outline({ x: x + 1, y: y + 1, width: width - 2, height: height - 2 });
+    return outline(inset({ x, y, width, height }, 1));
   });
   pen.lines(ends, ink, { dot: 3, outline: 2, spot: 1, hatch: 1.3, cross: 1.5 }[style]);
 }
@@ -94,7 +98,7 @@ export class Painter {
       packed(colour.map((channel, at) => channel * 0.2 + paper[at] * 0.8)),
     );
     this.inks = palette.map(([r, g, b]) =>
-      0.299 * r + 0.587 * g + 0.114 * b > 128 ? ON_LIGHT : "#ffffff",
+      0.299 * r + 0.587 * g + 0.114 * b > 128 ? ON_LIGHT : ON_DARK,
     );
   }
 
@@ -232,26 +236,35 @@ export class Painter {
         const box = { x: x + column * width, y: y + row * height, width, height };
         this.label(cell, box);
         for (const mark of marks) {
-          if (flagsOf(grid, mark)[cell]) drawMark(this.pen, mark.style, [box], this.inkOf(cell));
+          if (flagsOf(grid, mark)[cell]) this.mark(cell, mark.style, box);
         }
       }
     }
   }
 
+  /** An outline is always dark, as a light one would pass for a gap; a dark cell gets a lining. */
+  private mark(cell: number, style: MarkStyle, box: Box): void {
+    const ink = this.inkOf(cell);
+    if (style !== "outline" || ink !== ON_DARK) return drawMark(this.pen, style, [box], ink);
+    this.pen.lines(outline(inset(box, 2.5)), ON_DARK);
+    drawMark(this.pen, style, [box], ON_LIGHT);
+  }
+
   /** A few marked cells among millions must not vanish between the pixels. */
   private smallMarks(): void {
     if (this.hasRoomForMarks) return;
-    const { cellWidth, cellHeight } = this.geometry;
-    for (const { style, cells } of this.grid.marks) {
-      const most =
-        style !== "spot" ? MOST_SINGLE_MARKS : Math.min(cellWidth, cellHeight) < 2 ? 256 : 0;
-      if (cells.length > most) continue;
-      drawMark(
-        this.pen,
-        style,
-        Array.from(cells, (cell) => this.visibleBox(cell)),
-        this.scene.colours.ring,
-      );
+    const { marks, shades } = this.grid;
+    const side = Math.min(this.geometry.cellWidth, this.geometry.cellHeight);
+    for (const { style, cells } of marks) {
+      const most = style !== "spot" ? MOST_SINGLE_MARKS : side < 2 ? 256 : 0;
+      // More than that show by their shading, unless they are so sparse that pixels skip them.
+      const areSkipped = style !== "spot" && side < 1 && cells.length < shades.length / 100;
+      if (cells.length > most && !areSkipped) continue;
+      const boxes = [];
+      for (let at = 0; at < cells.length; at += Math.ceil(cells.length / most)) {
+        boxes.push(this.visibleBox(cells[at]));
+      }
+      drawMark(this.pen, style, boxes, this.scene.colours.ring);
     }
   }
 

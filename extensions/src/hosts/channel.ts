@@ -3,6 +3,7 @@
 export interface Reply {
   id?: string;
   changed?: boolean;
+  progress?: string;
   result?: unknown;
   error?: string;
 }

@@ -31,5 +31,6 @@ export function kernelHost(model: Model, request: Request): Host {
       if (name === "subject") model.on("msg:custom", (reply) => reply.changed && listener());
       else model.on(`change:${name}`, () => setting || listener());
     },
+    watchProgress: (listener) => model.on("msg:custom", (reply) => listener(reply.progress ?? "")),
   };
 }

@@ -14,5 +14,6 @@ export async function pageHost(packed: string): Promise<Host> {
     get: <Value>(name: string) => state[name] as Value,
     set: (changes) => void Object.assign(state, changes),
     watch: () => undefined,
+    watchProgress: () => undefined,
   };
 }

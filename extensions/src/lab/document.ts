@@ -77,9 +77,11 @@ class StepperPanel extends Widget {
   private async load(): Promise<void> {
     const name = JSON.stringify(this.context.localPath.split("/").pop());
     const code = [
-      "import pathlib, workbench",
-      "from workbench.views.upload import stepper_for",
-      `stepper = stepper_for(workbench.load(pathlib.Path(${name})))`,
+      "import ipywidgets, pathlib, workbench",
+      "from workbench.views.opened_file import OpenedFile",
+      "from workbench.views.widget import ViewWidget",
+      "ipywidgets.Widget.close_all()",
+      `stepper = ViewWidget(OpenedFile(workbench.load(pathlib.Path(${name}))))`,
     ].join("\n");
     try {
       const { kernel } = await this.session;

@@ -20,6 +20,7 @@ export class Header {
   private readonly problem = h("div");
   private readonly progress = h("progress", { ariaLabel: "Passes done" });
   private readonly verdict = h("span");
+  private readonly program = h("select", { ariaLabel: "Program", hidden: true });
   private readonly grid = h("input", {
     type: "text",
     placeholder: "1, 1, 1",
@@ -61,6 +62,8 @@ export class Header {
     onCommit(this.grid, () =>
       this.act(this.check, () => tell("launch", { grid: this.grid.value })),
     );
+    this.program.onchange = () =>
+      this.act(lower, () => tell("choose", { index: this.program.selectedIndex }));
     const actions = host.live
       ? [lower, this.gridBox, this.check, this.verdict, save]
       : [this.verdict];
@@ -68,6 +71,7 @@ export class Header {
     const line = h(
       "div",
       "wb-bar",
+      host.live && this.program,
       h("span", "wb-control", "Pipeline"),
       this.editor.element,
       ...actions,
@@ -77,7 +81,10 @@ export class Header {
   }
 
   show(outline: Outline): void {
-    if (outline.edition !== this.outline?.edition) this.editor.text = outline.pipeline;
+    if (outline.edition !== this.outline?.edition) {
+      this.editor.text = outline.pipeline;
+      if (outline.file) this.showFile(outline.file);
+    }
     if (outline.grid !== this.outline?.grid) this.grid.value = outline.grid;
     this.outline = outline;
     const { rows, report } = outline;
@@ -89,12 +96,23 @@ export class Header {
     fill(this.verdict, verdict && h("span", `wb-sign wb-${verdict.tone}`, verdict.sign));
   }
 
+  complain(text: string): void {
+    fill(this.problem, text && Object.assign(message(text, "bad"), { role: "alert" }));
+  }
+
   offerGrid(): void {
     this.gridBox.hidden = false;
   }
 
   dispose(): void {
     this.editor.dispose();
+  }
+
+  private showFile({ programs, chosen, problem }: NonNullable<Outline["file"]>): void {
+    const option = (_: unknown, at: number) => new Option(`Program ${at + 1} of ${programs}`);
+    fill(this.program, ...Array.from({ length: programs }, option));
+    Object.assign(this.program, { selectedIndex: chosen, hidden: programs < 2 });
+    this.complain(problem);
   }
 
   private async savePage(): Promise<void> {
@@ -111,10 +129,11 @@ export class Header {
   private async act(trigger: HTMLButtonElement, action: () => Promise<unknown>): Promise<void> {
     if (trigger.ariaBusy === "true") return;
     trigger.ariaBusy = "true";
-    fill(this.problem);
-    await action().catch((error: Error) =>
-      fill(this.problem, Object.assign(message(error.message, "bad"), { role: "alert" })),
-    );
+    this.complain("");
+    await action().catch((error: Error) => {
+      this.complain(error.message);
+      this.program.selectedIndex = this.outline?.file?.chosen ?? 0;
+    });
     trigger.ariaBusy = "false";
   }
 }

@@ -40,6 +40,11 @@ export class Notices {
     this.element.hidden = !this.messages.hasChildNodes() && !substage?.detail;
   }
 
+  /** In lines of IR, for the stepper's height, of which notices get under a half. */
+  get linesWanted(): number {
+    return this.element.hidden ? 0 : 6 + 2 * (this.messages.textContent ?? "").split("\n").length;
+  }
+
   dispose(): void {
     this.detail.dispose();
   }

@@ -3,7 +3,7 @@
 import { tokensOf } from "../ir/tokens";
 import type { Place } from "../ir/viewer";
 import type { Stages } from "./stages";
-import type { At } from "./types";
+import type { At, PassRow } from "./types";
 
 function valuesOn(text: string): string[] {
   return [...tokensOf(text)].filter(({ kind }) => kind === "value").map(({ text }) => text);
@@ -19,6 +19,14 @@ export function firstLineWith(lines: string[], value: string): number | null {
 export function placeOnLine(lines: string[], line: number): Place {
   const [token = null] = tokensOf(lines[line - 1]);
   return { line, column: token?.from ?? 0, token };
+}
+
+/** The first pass that the edit changed, or else the stage that was selected. */
+export function stageAfterEdit(selected: number, before: PassRow[], after: PassRow[]): number {
+  const changed = after.findIndex(
+    ({ name, options }, row) => name !== before[row]?.name || options !== before[row].options,
+  );
+  return changed < 0 ? Math.min(selected, after.length - 1) : changed;
 }
 
 /** The selected line and value in another stage, as far as the passes between kept them. */

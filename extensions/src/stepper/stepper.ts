@@ -9,7 +9,7 @@ import { Header } from "./header";
 import { Notices } from "./notices";
 import { Panes } from "./panes";
 import { PassList, summaryOf } from "./passList";
-import { carried, firstLineWith, placeOnLine } from "./selection";
+import { carried, firstLineWith, placeOnLine, stageAfterEdit } from "./selection";
 import { Stages } from "./stages";
 import { StageView } from "./stageView";
 import { type At, hasStage, type Outline, type Position, type Unfold } from "./types";
@@ -73,28 +73,22 @@ export class Stepper implements Shown<unknown> {
 
   /** Asks for the outline again, as when a stage has arrived or the pipeline was edited. */
   async update(redraw: unknown): Promise<void> {
-    const outline = await this.host.ask<Outline>("outline");
+    const outline = await this.host.ask<Outline>("outline").catch((error: Error) => error);
+    this.element.ariaBusy = "false";
+    if (outline instanceof Error) return this.header.complain(outline.message);
     const before = this.outline;
     this.outline = outline;
     if (before && outline.edition !== before.edition) {
       this.stages.close();
       this.stages = new Stages(this.host, () => this.arrived());
-      const differs = outline.rows.findIndex(
-        (pass, row) =>
-          pass.name + pass.options !== `${before.rows[row]?.name}${before.rows[row]?.options}`,
-      );
-      this.at = {
-        stage: differs < 0 ? Math.min(this.at.stage, outline.rows.length - 1) : differs,
-        line: null,
-        value: null,
-      };
+      const stage = stageAfterEdit(this.at.stage, before.rows, outline.rows);
+      this.at = { stage, line: null, value: null };
       this.sub = null;
     }
     const failed = outline.rows.findIndex(({ state }) => state === "failed");
     if (failed > 0 && (this.at.stage >= failed || (!before && outline.startsAtFailure))) {
       this.at = { ...this.at, stage: failed - 1, failed: true };
     }
-    this.element.ariaBusy = "false";
     this.element.classList.toggle("wb-single", outline.rows.length === 1);
     this.frame.makeRoom(outline.rows.length * 2.2);
     this.header.show(outline);
@@ -257,11 +251,8 @@ export class Stepper implements Shown<unknown> {
       return this.stage.emphasize(emphasis, reveal && emphasis.line ? [emphasis.line] : []);
     }
     this.stage.show(revision, emphasis, plain);
-    this.frame.makeRoom(
-      (revision?.lines.length ?? 0) +
-        (revision?.removed ?? 0) +
-        (this.notices.element.hidden ? 0 : 6),
-    );
+    const lines = (revision?.lines.length ?? 0) + (revision?.removed ?? 0);
+    this.frame.makeRoom(lines + this.notices.linesWanted);
     if (revision?.lines.some((line) => USES_GRID.test(line))) this.header.offerGrid();
   }
 

@@ -40,6 +40,8 @@ export interface Outline {
   report: { verdict: "same" | "differs" | "unknown"; firstBad: number | null } | null;
   panes: { title: string; fleeting: string[]; keepsClicks: boolean }[];
   grid: string;
+  /** For an opened file: how many programs it holds, and why its RUN line was not followed. */
+  file?: { programs: number; chosen: number; problem: string };
   /** In an offline page, the selections for which a pane's drawing was saved. */
   saved?: { title: string; at: At }[];
 }

@@ -1,5 +1,7 @@
 """The data flow around the selected line, or the slice of the selected value."""
 
+from typing import Literal
+
 from workbench.ir.model import Value
 from workbench.lowering.dataflow import graph
 from workbench.lowering.graph import Node, line_of
@@ -18,7 +20,9 @@ class DataFlow(Pane):
     title = "Data flow"
     order = 45
 
-    def draw(self, at: Selection, extent: str = "function") -> Block:
+    def draw(
+        self, at: Selection, extent: Literal["function", "backward", "forward"] = "function"
+    ) -> Block:
         chooser = Choice("extent", "Show", _EXTENTS, extent)
         stage, focus = at.program.stage, at.ssa or at.op
         if extent == "function":

@@ -1,7 +1,7 @@
 """The layout that was clicked in the IR: an attribute, an alias, or a value that has one."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -39,7 +39,7 @@ class LayoutPane(Pane):
         self,
         at: Selection,
         attribute: str | None = None,
-        shape: str | None = None,
+        shape: str | Sequence[int] | None = None,
         level: Level | None = None,
         subgroup: int | None = None,
     ) -> Block:

@@ -1,13 +1,13 @@
 """The memory view of the selected stage, with its totals beside another stage's."""
 
-from typing import Any
+from functools import lru_cache
 
 from workbench.check.traffic import traffic_of
 from workbench.errors import WorkbenchError
 from workbench.views.blocks import Block, Choice, Text
 from workbench.views.pane import Pane, Selection
 from workbench.views.session import Session
-from workbench.views.traffic import TrafficView, comparison_table
+from workbench.views.traffic import Colour, TrafficView, comparison_table
 
 _KEPT_STAGES = 2
 
@@ -20,16 +20,19 @@ class MemoryPane(Pane):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._views: dict[int, TrafficView] = {}
+        # Recordings are large.
+        self._view = lru_cache(_KEPT_STAGES)(
+            lambda stage: TrafficView(traffic_of(session.run(stage)))
+        )
 
     def draw(
         self,
         at: Selection,
         access: int | None = None,
-        colour: str | None = None,
+        colour: Colour | None = None,
         thread: int = 0,
         against: int | None = None,
-        **choices: Any,
+        **choices: int,
     ) -> Block:
         stages = [program.stage for program in self.session.programs]
         view = self._view(at.stage).within(stages)
@@ -51,9 +54,3 @@ class MemoryPane(Pane):
                 totals = Text(f"Stage {against}: {refusal.message}", "warn")
         choice = Choice("against", "Compare totals with", names, against)
         return view.page(traffic, access, colour, thread, choice, totals)
-
-    def _view(self, stage: int) -> TrafficView:
-        """Recordings are large, so only the last two are kept."""
-        view = self._views.pop(stage, None) or TrafficView(traffic_of(self.session.run(stage)))
-        self._views = dict(list(self._views.items())[1 - _KEPT_STAGES :]) | {stage: view}
-        return view

@@ -1,6 +1,7 @@
 """Runs the selected stage on chosen back ends, beside another stage; and checks all stages."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Literal
 
 from workbench.check.side_by_side import compare
 from workbench.errors import WorkbenchError
@@ -31,18 +32,17 @@ class RunPane(Pane):
         interpreter: bool = True,
         cpu: bool = False,
         gpu: bool = False,
-        against: str | None = None,
+        against: Literal["input", "before"] | None = None,
         checks: int = 0,
         output: str | None = None,
         other: str | None = None,
-        cell: list[int] | None = None,
-        near: str = "",
+        cell: Sequence[int] | None = None,
+        near: str | Sequence[int] = "",
         fault: int = 0,
         page: int = 0,
+        whole: bool = False,
     ) -> Block:
         """`checks` counts the presses of the button, so that each press checks once."""
-        if against not in _AGAINST:
-            raise WorkbenchError(f'against is None, "input" or "before", not {against!r}.')
         wanted = {"interpreter": interpreter, "cpu": cpu, "gpu": gpu}
         backends = [name for name, is_on in wanted.items() if is_on]
         problems = self._check(backends) if checks > self._checks else []
@@ -51,11 +51,11 @@ class RunPane(Pane):
         shown: Block | None = None if backends else Text("Choose a back end.", "muted")
         stages = [program.stage for program in self.session.programs]
         if len(runs) == 1:
-            shown = RunView(*runs.values()).within(stages).draw(fault, page, near)
+            shown = RunView(*runs.values()).within(stages).draw(fault, page, near, whole)
         elif runs:
             if not self._shown or list(self._shown[0].items()) != list(runs.items()):
                 self._shown = runs, SideBySideView(compare(**runs))
-            shown = self._shown[1].within(stages).draw(output, other, cell, near)
+            shown = self._shown[1].within(stages).draw(output, other, cell, near, whole)
         above, below = self._verdict(at.stage, against)
         has_stages = len(stages) > 1
         return Column(

@@ -1,6 +1,6 @@
 """Who last wrote each position of a StableHLO scratch, at the selected scatter or gather."""
 
-from functools import cached_property
+from functools import cache
 
 from workbench.ir.model import Op
 from workbench.passes.stablehlo.history import ScratchHistory
@@ -8,6 +8,7 @@ from workbench.passes.stablehlo.last_writer import GATHER, SCATTER
 from workbench.views.blocks import Block
 from workbench.views.pane import Pane, Selection
 from workbench.views.scratch_history import history_block
+from workbench.views.session import Session
 
 
 class Scratches(Pane):
@@ -15,9 +16,9 @@ class Scratches(Pane):
     order = 25
     fleeting = ("scratch", "step", "read")
 
-    @cached_property
-    def _histories(self) -> dict[Op, ScratchHistory]:
-        return {}
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._history_of = cache(ScratchHistory)
 
     def applies(self) -> bool:
         first = self.session.programs[0]
@@ -33,10 +34,7 @@ class Scratches(Pane):
         step: int | None = None,
         read: int | None = None,
     ) -> Block:
-        module = at.program.module
-        if module not in self._histories:
-            self._histories[module] = ScratchHistory(module)
-        history = self._histories[module]
+        history = self._history_of(at.program.module)
         given = (scratch, step, read)
         pairs = zip(given, _place_of(history, at.op), strict=True)
         return history_block(history, *(found if set_ is None else set_ for set_, found in pairs))

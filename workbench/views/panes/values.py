@@ -13,9 +13,9 @@ from workbench.ir.model import Op, Value
 from workbench.ir.types import MemRefType, TensorType, VectorType
 from workbench.views.blocks import Block, Column, Go, Table, Text
 from workbench.views.executed import Executed, grid_of
-from workbench.views.offsets import line_of
 from workbench.views.pane import Pane, Selection
 from workbench.views.thread_choice import Thread
+from workbench.views.value_names import line_of
 
 _MOST_LISTED = 100
 _LONGEST_LISTED_TEXT = 1_000_000
@@ -33,7 +33,7 @@ class ValuesPane(Pane):
     def draw(
         self,
         at: Selection,
-        workgroup: Sequence[int] = (0, 0, 0),
+        workgroup: int | Sequence[int] = (0, 0, 0),
         x: int | None = None,
         y: int | None = None,
         z: int | None = None,
@@ -41,7 +41,7 @@ class ValuesPane(Pane):
         lane: int = 0,
         iteration: int = 0,
         show: str | None = None,
-        cell: list[int] | None = None,
+        cell: Sequence[int] | None = None,
     ) -> Block:
         if not at.value:
             invitation = Text("Click a value in the IR to see what it holds in a run.", "muted")
