@@ -77,6 +77,18 @@ def test_printf_prints_once_for_each_running_thread():
     assert output.splitlines() == [f"{b}.0{t}: 1.50%" for b in (0, 1) for t in (0, 1)]
 
 
+def test_printf_converts_as_c_does():
+    body = """%n = arith.constant -300 : i32
+      %inf = arith.constant 0x7F800000 : f32
+      gpu.printf "%hhd %hu %x %c %05f", %n, %n, %n, %c32, %inf : i32, i32, i32, index, f32"""
+    assert run(kernel("", body)).output == "-44 65236 fffffed4     inf"
+
+
+def test_printf_of_a_float_as_an_integer_is_undefined():
+    fault, _ = only_fault(kernel("", '%x = arith.constant 1.5 : f32\n gpu.printf "%d", %x : f32'))
+    assert fault.kind == "undefined"
+
+
 def test_printf_refuses_a_conversion_that_it_lacks():
     with pytest.raises(wb.WorkbenchError, match=r"line \d+: .* the conversion '%\*'"):
         run(kernel("", 'gpu.printf "%*d", %c4, %t : index, index'))

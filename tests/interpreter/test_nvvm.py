@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
+from tests.interpreter.kernels import kernel, run
 
 SHUFFLE = """
 gpu.module @m {
@@ -31,3 +32,34 @@ def test_shuffles_after_conversion_to_nvvm(mode, source):
     assert "nvvm.shfl.sync" in stage.text
     assert run.faults == []
     np.testing.assert_array_equal(run.args[0].reshape(2, 32), given.reshape(2, 32)[:, source])
+
+
+ODD_BITS = np.uint32(0xAAAAAAAA)
+HALF_BITS = np.where(LANES < 16, 0xFFFF, 0xFFFF0000).astype(np.uint32)
+
+
+@pytest.mark.parametrize(
+    ("op", "expected"),
+    [
+        ("redux.sync add %lane, %half : i32 -> i32", np.repeat(LANES.reshape(2, 16).sum(1), 16)),
+        ("vote.sync ballot %half, %is_odd -> i32", (HALF_BITS & ODD_BITS).view(np.int32)),
+    ],
+)
+def test_each_half_of_a_warp_works_by_itself(op, expected):
+    body = f"""%lane = arith.index_cast %t : index to i32
+      %is_odd = arith.trunci %lane : i32 to i1
+      %half = memref.load %m[%t] : memref<32xi32>
+      %r = nvvm.{op}
+      memref.store %r, %m[%t] : memref<32xi32>"""
+    done = run(kernel("%m: memref<32xi32>", body), HALF_BITS.view(np.int32), block=(32, 1, 1))
+    np.testing.assert_array_equal(done.args[0], expected)
+
+
+def test_sincos_after_conversion_to_nvvm():
+    body = """%x = memref.load %m[%t] : memref<32xf32>
+      %sine, %cosine = math.sincos %x : f32
+      %r = arith.subf %sine, %cosine : f32
+      memref.store %r, %m[%t] : memref<32xf32>"""
+    stage = wb.load(kernel("%m: memref<32xf32>", body)).lower("convert-gpu-to-nvvm")[-1]
+    done = run(stage, LANES.astype("f"), block=(32, 1, 1))
+    np.testing.assert_allclose(done.args[0], np.sin(LANES) - np.cos(LANES), atol=1e-6)

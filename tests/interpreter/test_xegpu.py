@@ -193,3 +193,17 @@ def test_a_named_barrier_orders_subgroups(participants, faults):
       %v = memref.load %m[%c3] : memref<4xindex>"""
     text = kernel("%m: memref<4xindex>", body, "attributes {VectorComputeFunctionINTEL}")
     assert [fault.kind for fault in run(text, [9] * 4, block=(4, 1, 1)).faults] == faults
+
+
+@pytest.mark.parametrize("chunk", [8, 16])
+def test_a_lane_loads_its_own_chunk_through_the_subgroups_descriptor(chunk):
+    desc = f"!xegpu.tensor_desc<16x{chunk}xf32, #xegpu.scatter_tdesc_attr<chunk_size = {chunk}>>"
+    body = f"""%offsets = arith.constant dense<{list(range(0, 256, 16))}> : vector<16xindex>
+      %mask = arith.constant dense<true> : vector<16xi1>
+      %d = xegpu.create_tdesc %in, %offsets : memref<256xf32>, vector<16xindex> -> {desc}
+      %v = xegpu.load %d, %mask : {desc}, vector<16xi1> -> vector<{chunk}xf32>
+      vector.store %v, %out[%t, %c0] : memref<16x{chunk}xf32>, vector<{chunk}xf32>"""
+    text = kernel(f"%in: memref<256xf32>, %out: memref<16x{chunk}xf32>", body)
+    data = np.arange(256, dtype="f")
+    done = run(text, data, np.zeros((16, chunk), "f"))
+    np.testing.assert_array_equal(done.args[1], data.reshape(16, 16)[:, :chunk])

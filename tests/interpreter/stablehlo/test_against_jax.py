@@ -38,6 +38,7 @@ lax.conv_general_dilated(x.reshape(1, 3, 3, 4), y.reshape(3, 1, 2, 6), (1, 2), (
 lax.conv_general_dilated(x.reshape(4, 3, 3), y.reshape(6, 3, 2), (1,), "SAME", batch_group_count=2)
 jax.grad(lambda w: (lax.conv(x.reshape(1, 1, 6, 6), w, (2, 2), "SAME") ** 2).sum())(y.reshape(4, 1, 3, 3))
 jnp.fft.fft2(x), jnp.fft.ifft(x + 1j * y), jnp.fft.rfft(x), jnp.fft.irfft(jnp.fft.rfft(x)), abs(x + 1j * y), jnp.sqrt(x + 1j * y), jnp.conj(x + 1j * y) / (y + 1j)
+jnp.log1p((x + 1j * y) * 1e-20) * 1e20, lax.pow(-abs(v[0]) / 0, 0.5 + 0 * v[0]), jnp.exp2(x), jnp.log2(abs(x))
 lax.scan(lambda c, r: (c * r + 1, c.sum()), v, x), lax.fori_loop(0, i[0] + 3, lambda k, c: c + k, v), lax.while_loop(lambda c: c < 100, lambda c: c * 2, abs(v[0]) + 1)
 lax.cond(v[0] > 0, jnp.sin, jnp.cos, x), [lax.switch(k, [jnp.sin, jnp.cos, jnp.tanh], v) for k in i[:3]], lax.optimization_barrier((x, n))
 jax.random.normal(jax.random.key(n[0, 0]), (5,)), jax.random.randint(jax.random.key(1), (7,), 0, 9), jax.random.permutation(jax.random.key(2), v)

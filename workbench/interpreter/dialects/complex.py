@@ -7,17 +7,19 @@ from typing import Any
 import numpy as np
 
 from workbench.interpreter.definitions import Meaning, elementwise, prepare
+from workbench.interpreter.dialects.math import special
 from workbench.interpreter.site import Site
 from workbench.interpreter.values import bits, from_parts
 
-_NUMPY_NAMES = "abs angle cos exp expm1 log log1p pow sign sin sqrt tan tanh"
-_ROUNDING: dict[str, Meaning] = {
+_NUMPY_NAMES = "abs angle cos exp expm1 log pow sign sin sqrt tan tanh"
+FUNCTIONS: dict[str, Meaning] = {
     **{name: getattr(np, name) for name in _NUMPY_NAMES.split()},
     "add": operator.add,
     "sub": operator.sub,
     "mul": operator.mul,
     "div": operator.truediv,
     "powi": np.power,
+    "log1p": special("log1p"),  # NumPy's loses the real part of a small number
     "rsqrt": lambda z: 1 / np.sqrt(z),
     "atan2": lambda y, x: -1j * np.log((x + 1j * y) / np.sqrt(x * x + y * y)),
 }
@@ -36,7 +38,7 @@ def _typed(function: Meaning, op: Site) -> Meaning:
     return lambda *operands: function(*operands).astype(dtype, copy=False)
 
 
-for _name, _function in (_ROUNDING | _EXACT).items():
+for _name, _function in (FUNCTIONS | _EXACT).items():
     elementwise(f"complex.{_name}", exact=_name in _EXACT)(partial(_typed, _function))
 
 

@@ -1,6 +1,5 @@
 """Kernel launches, thread ids, barriers and the host's device memory."""
 
-import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,7 +13,6 @@ from workbench.interpreter.launch import Launch, launch_of
 from workbench.interpreter.place import MemRef
 from workbench.interpreter.site import Site
 from workbench.interpreter.threads import Threads
-from workbench.interpreter.values import bits
 from workbench.ir.model import Op
 
 TOKEN = np.int64(0)
@@ -49,12 +47,10 @@ def _launch(op: Site, kernel: Op, sizes: Sequence[Any]) -> Launch | None:
     numbers = [op.uniform(op.defined(size), "the size of the launch") for size in sizes]
     if min(numbers) < 0 or 0 in numbers[3:]:
         op.fault("undefined", f"has the grid {tuple(numbers[:3])} and block {tuple(numbers[3:])}")
-    level = op.machine.request.level
-    return (
-        launch_of(op.machine.stage, kernel, numbers[:3], numbers[3:], level)
-        if all(numbers)
-        else None
-    )
+    if 0 in numbers:
+        return None
+    stage, request = op.machine.stage, op.machine.request
+    return launch_of(stage, kernel, numbers[:3], numbers[3:], request.level, request.lanes)
 
 
 @prepare("gpu.launch_func", effects=True, carries=True)
@@ -129,35 +125,3 @@ def memset(op: Site, *operands: Any) -> Any:
 @define("gpu.wait", "gpu.host_register", "gpu.host_unregister", "gpu.set_default_device")
 def nothing_to_do(op: Site, *operands: Any) -> Any:
     return TOKEN
-
-
-CONVERSION = re.compile(r"%([-+ #0]*\d*(?:\.\d*)?)(hh|h|ll|l|z|j|t|L)?(.)")
-
-
-@define("gpu.printf")
-def printf(op: Site, *operands: Any) -> None:
-    machine = op.machine
-    for position in machine.running():
-        values = [machine.of_thread(value, 0, position) for value in operands]
-        machine.print(formatted(op, op.attributes["format"], values))
-        machine.tick(op.ir)
-
-
-def formatted(op: Site, template: str, values: Sequence[Any]) -> str:
-    """As C's printf."""
-    rest = iter(values)
-
-    def convert(match: re.Match[str]) -> str:
-        flags, _, letter = match.groups()
-        if letter == "%":
-            return "%"
-        if letter not in "diuxXocfFeEgGp":
-            op.unsupported(f"its format has the conversion {match[0]!r}")
-        if (value := next(rest, None)) is None:
-            op.fault("undefined", "has fewer arguments than its format asks for")
-        if letter in "fFeEgG":
-            return f"%{flags}{letter}" % float(value)
-        number = int(bits(value)) if letter in "uxXop" else int(value)
-        return f"%{flags}{letter}".replace("p", "#x") % (number % 256 if letter == "c" else number)
-
-    return CONVERSION.sub(convert, template)

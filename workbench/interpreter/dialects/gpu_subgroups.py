@@ -7,25 +7,14 @@ from typing import Any
 import numpy as np
 
 from workbench.interpreter import kernels
-from workbench.interpreter.atomics import ATOMIC_KINDS
 from workbench.interpreter.definitions import Region, define
 from workbench.interpreter.lanes import from_lane, over_lanes
+from workbench.interpreter.numeric.reductions import combiner
 from workbench.interpreter.site import Site
 from workbench.interpreter.undefined import through
-from workbench.interpreter.values import (
-    expand,
-    rank_of,
-    rearranged,
-    reshape,
-    select,
-    transpose,
-    wrap,
-)
-from workbench.ir.types import IntegerType, element_of
+from workbench.interpreter.values import expand, rank_of, rearranged, reshape, select, transpose
 
 Combine = Callable[[Any, Any], Any]
-
-_AS_ATOMIC_KIND = {"add": "addi", "mul": "muli", "and": "andi", "or": "ori", "xor": "xori"}
 
 
 def shuffled(op: Site, value: Any, source: Any, valid: Any, rank: int = 0) -> Any:
@@ -105,7 +94,7 @@ def all_reduce(op: Site, value: Any, regions: Sequence[Region | None]) -> Sequen
             value, present = np.where(there, joined, value[..., low]), here | there
         return value
 
-    if machine.mask is None or "uniform" in op.attributes:
+    if machine.mask is kernels.threads_of(op).exists or "uniform" in op.attributes:
         kernels.barrier(op)
     return [through(reduced, value)]
 
@@ -171,10 +160,4 @@ def _running(op: Site) -> Any:
 
 
 def _combiner(op: Site) -> Combine:
-    word = op.attributes["op"].word
-    combine = ATOMIC_KINDS[_AS_ATOMIC_KIND.get(word, word.removesuffix("i"))]
-    if not isinstance(element_of(op.type), IntegerType):
-        return combine
-    if op.dtype.kind == "b":  # true counts as -1
-        return lambda a, b: wrap(combine(-a.astype(np.int8), -b.astype(np.int8)), op.type)
-    return lambda a, b: wrap(combine(a, b), op.type)
+    return combiner(op.attributes["op"].word, op.type)

@@ -14,8 +14,13 @@ from workbench.interpreter.site import Site
 from workbench.interpreter.values import rank_of
 from workbench.ir.types import dtype_of
 
-_NUMPY_NAMES = "acos acosh asin asinh atan atan2 atanh cbrt cos cosh exp exp2 expm1 log log10"
-_NUMPY_NAMES += " log1p log2 sin sinh tan tanh"
+_NUMPY_NAMES = """acos acosh asin asinh atan atan2 atanh cbrt cos cosh exp exp2 expm1 log log10
+    log1p log2 sin sinh tan tanh"""
+
+
+def special(name: str) -> Meaning:
+    """A function of `scipy.special`, which is slow to import and seldom needed."""
+    return lambda *operands: getattr(import_module("scipy.special"), name)(*operands)
 
 
 def _power(x: Any, y: Any) -> Any:
@@ -26,8 +31,8 @@ def _power(x: Any, y: Any) -> Any:
 
 FUNCTIONS: dict[str, Meaning] = {
     **{name: getattr(np, name) for name in _NUMPY_NAMES.split()},
-    "erf": lambda x: import_module("scipy.special").erf(x),
-    "erfc": lambda x: import_module("scipy.special").erfc(x),
+    "erf": special("erf"),
+    "erfc": special("erfc"),
     "powf": _power,
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "round": floats.round_half_away,
@@ -51,15 +56,15 @@ def in_double(function: Meaning, op: Site) -> Meaning:
     return floats.in_double(function, op.dtype)
 
 
-def as_it_is(function: Meaning, op: Site) -> Meaning:
+def _as_it_is(function: Meaning, op: Site) -> Meaning:
     return function
 
 
 for _name, _function in FUNCTIONS.items():
     elementwise(f"math.{_name}", exact=_name == "round")(partial(in_double, _function))
 for _name, _function in EXACT_FUNCTIONS.items():
-    elementwise(f"math.{_name}", exact=True)(partial(as_it_is, _function))
-elementwise("math.sqrt")(partial(as_it_is, np.sqrt))
+    elementwise(f"math.{_name}", exact=True)(partial(_as_it_is, _function))
+elementwise("math.sqrt")(partial(_as_it_is, np.sqrt))
 
 
 @elementwise("math.fma", "vector.fma")

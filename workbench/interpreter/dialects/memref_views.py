@@ -17,6 +17,11 @@ def index(value: Any) -> Any:
     return np.asarray(value, np.int64)[()]
 
 
+def first_address(memref: MemRef) -> Any:
+    """Of its first element. A memref of vectors counts its offset in vectors."""
+    return memref.address + memref.offset * math.prod(memref.cell) * memref.dtype.itemsize
+
+
 @define("memref.dim")
 def dim(op: Site, memref: MemRef, axis: Any) -> Any:
     rank = len(memref.sizes)
@@ -49,12 +54,28 @@ def cast(op: Site, memref: MemRef) -> MemRef:
     for static, size in zip(type_.shape, memref.sizes, strict=False):
         wrong = wrong | (static is not None and size != static)
     op.fault_if(wrong, "undefined", lambda at: f"casts {times(map(at, memref.sizes))} to {type_}")
+    if type_.strides is not None:
+        _check_layout(op, memref)
     return memref
+
+
+def _check_layout(op: Site, memref: MemRef) -> None:
+    """Lowered code trusts the strides and the offset that a type states."""
+    type_ = op.type
+    wrong: Any = type_.offset is not None and memref.offset != type_.offset
+    for static, stride, size in zip(type_.strides, memref.strides, memref.sizes, strict=True):
+        wrong = wrong | (static is not None and (stride != static) & (size > 1))
+
+    def text(at: Any) -> str:
+        strides = [int(at(stride)) for stride in memref.strides]
+        return f"casts a view with strides {strides} and offset {at(memref.offset)} to {type_}"
+
+    op.fault_if(wrong & (math.prod(memref.sizes) > 0), "undefined", text)
 
 
 @define("memref.memory_space_cast")
 def memory_space_cast(op: Site, memref: MemRef) -> MemRef:
-    return replace(memref, space=space_of(op.type.space), direct=None)
+    return replace(memref, space=space_of(op.type.space))
 
 
 @define("memref.assume_alignment")
@@ -95,10 +116,8 @@ def subview(op: Site) -> Meaning:
 def _kept_dimensions(op: Site) -> list[int]:
     """A subview may drop dimensions of size 1. Which of several goes shows in the strides."""
     sizes, steps = op.attributes["static_sizes"], op.attributes["static_strides"]
-    strides, wanted = (
-        op.operand_types[0].strides,
-        list(zip(op.type.shape, op.type.strides, strict=True)),
-    )
+    strides = op.operand_types[0].strides
+    wanted = list(zip(op.type.shape, op.type.strides, strict=True))
     kept: list[int] = []
     for dim, size in enumerate(sizes):
         rest = wanted[len(kept) :]
@@ -114,7 +133,7 @@ def _kept_dimensions(op: Site) -> list[int]:
 def view(op: Site, source: MemRef, shift: Any, *dynamic: Any) -> MemRef:
     rest = iter(dynamic)
     sizes = [next(rest) if size is None else size for size in op.type.shape]
-    return MemRef.of(op.type, source.address + source.offset + shift, 0, sizes)
+    return MemRef.of(op.type, first_address(source) + shift, 0, sizes)
 
 
 @define("memref.transpose")
@@ -128,7 +147,13 @@ def transpose(op: Site, source: MemRef) -> MemRef:
 def expand_shape(op: Site, source: MemRef, *dynamic: Any) -> MemRef:
     sizes = op.mixed("static_output_shape", dynamic)
     strides = [1] * len(sizes)
-    for group, stride in zip(op.attributes["reassociation"], source.strides, strict=True):
+
+    def text(at: Any) -> str:
+        return f"expands {times(map(at, source.sizes))} elements to {times(map(at, sizes))}"
+
+    groups = op.attributes["reassociation"]
+    for group, size, stride in zip(groups, source.sizes, source.strides, strict=True):
+        op.fault_if(math.prod(sizes[dim] for dim in group) != size, "undefined", text)
         for dim in group:
             strides[dim] = stride * math.prod(sizes[dim + 1 : group[-1] + 1])
     return MemRef.of(op.type, source.address, source.offset, sizes, strides)

@@ -10,9 +10,10 @@ from workbench.interpreter.definitions import Meaning, define, elementwise, prep
 from workbench.interpreter.dialects.gpu import ID_OPS
 from workbench.interpreter.dialects.gpu_subgroups import shuffled
 from workbench.interpreter.lanes import over_lanes
+from workbench.interpreter.numeric.integers import from_bits
 from workbench.interpreter.numeric.reductions import combiner
 from workbench.interpreter.site import Site
-from workbench.interpreter.values import Aggregate, both
+from workbench.interpreter.values import Aggregate, expand
 
 _ALONG_AXES = {"tid": "thread_id", "ntid": "block_dim", "ctaid": "block_id", "nctaid": "grid_dim"}
 _REGISTERS = {
@@ -57,36 +58,39 @@ def redux(op: Site, value: Any, members: Any) -> Any:
     word = op.attributes["kind"].word
     if (kind := _REDUCTIONS.get(word)) is None:
         op.unsupported(f"its reduction {word} is not modelled")
-    combine, lanes = combiner(kind, op.type), np.arange(kernels.threads_of(op).shape[-1])
-    is_member = (np.asarray(members) >> lanes & 1).astype(bool)
-    terms = np.where(both(is_member, op.machine.mask), over_lanes(op, value, 0), combine.identity)
+    combine = combiner(kind, op.type)
+    terms = np.where(_taking_part(op, members), _of_every_lane(op, value), combine.identity)
     kernels.lanes_meet(op)
-    return combine.reduce(terms, [-1], combine.identity)
+    return combine.reduce(terms, [-1], combine.identity)[..., 0]
 
 
 @define("nvvm.vote.sync", effects=True)
-def vote(op: Site, mask: Any, predicate: Any) -> Any:
-    lane_bits = np.int64(1) << np.arange(kernels.threads_of(op).shape[-1])
-
-    def ballot(holds: Any) -> Any:
-        running = holds if op.machine.mask is None else holds & op.machine.mask
-        return (over_lanes(op, running, 0) * lane_bits).sum(-1, keepdims=True).astype(
-            np.int32
-        ) & mask
-
-    yes, no = ballot(predicate), ballot(~predicate)
-    outcomes = {"ballot": yes, "any": yes != 0, "all": no == 0, "uni": (yes == 0) | (no == 0)}
+def vote(op: Site, members: Any, predicate: Any) -> Any:
+    voters, holds = _taking_part(op, members), _of_every_lane(op, predicate)
+    yes, no = voters & holds, voters & ~holds
+    some, every = yes.any(-1), ~no.any(-1)
+    ballot = from_bits(yes).astype(np.int32)
+    outcomes = {"ballot": ballot, "any": some, "all": every, "uni": every | ~some}
     return outcomes[op.attributes["kind"].word]
+
+
+def _of_every_lane(op: Site, value: Any) -> Any:
+    """For each lane, a vector of what all lanes of its warp hold."""
+    return over_lanes(op, value, 0)[..., None, :]
+
+
+def _taking_part(op: Site, members: Any) -> Any:
+    """For each lane, a vector of which lanes run and are among the bits of its `members`."""
+    lanes = np.arange(kernels.threads_of(op).shape[-1])
+    named = (expand(members, 1) >> lanes & 1).astype(bool)
+    return named if op.machine.mask is None else named & _of_every_lane(op, op.machine.mask)
 
 
 @define("nvvm.shfl.sync", effects=True, carries=True)
 def shuffle(op: Site, mask: Any, value: Any, offset: Any, limits: Any) -> Any:
     """As PTX's `shfl.sync`: `limits` packs a segment mask above the last lane of a segment."""
-    lane, offset, limits = (
-        kernels.threads_of(op).lane_id,
-        op.defined(offset) & 31,
-        op.defined(limits),
-    )
+    lane = kernels.threads_of(op).lane_id
+    offset, limits = op.defined(offset) & 31, op.defined(limits)
     segment, kind = limits >> 8 & 31, op.attributes["kind"].word
     first, last = lane & segment, lane & segment | limits & 31 & ~segment
     sources = {"bfly": lane ^ offset, "up": lane - offset, "down": lane + offset}

@@ -1,4 +1,4 @@
-"""Functions that test programs declare and a runner supplies: MLIR's, and those of Intel's tests.
+"""Functions that test programs declare and `mlir-runner` supplies. Its prints are in `printing`.
 
 Clocks and random numbers give the same values in every run, so that stages can be compared.
 """
@@ -13,11 +13,9 @@ import numpy as np
 from workbench.interpreter import llvm_abi
 from workbench.interpreter.definitions import runner_function
 from workbench.interpreter.dialects import memref
-from workbench.interpreter.numeric import floats
 from workbench.interpreter.place import MemRef, Place
 from workbench.interpreter.site import Site
-from workbench.interpreter.values import split, widened
-from workbench.wording import times
+from workbench.interpreter.values import split
 
 ELEMENT_TYPES: dict[str, np.dtype[Any]] = {
     "BF16": np.dtype(ml_dtypes.bfloat16),
@@ -68,14 +66,8 @@ def contents(op: Site, source: Any) -> Any:
     return np.asarray(op.defined(value, np.ndim(split(value)[0])))
 
 
-def _same_shape(op: Site, first: Any, second: Any) -> tuple[Any, Any]:
-    one, other = contents(op, first), contents(op, second)
-    if one.size != other.size:
-        op.fault("out-of-bounds", f"compares {times(one.shape)} elements with {times(other.shape)}")
-    return one, other.reshape(one.shape)
-
-
-def _next_call(op: Site, name: str) -> int:
+def next_call(op: Site, name: str) -> int:
+    """1 at first, then 2, and so on, for each name in each run."""
     count: int = op.machine.state.get(name, 0) + 1
     op.machine.state[name] = count
     return count
@@ -83,7 +75,7 @@ def _next_call(op: Site, name: str) -> int:
 
 @runner_function("rtclock")
 def rtclock(op: Site) -> Any:
-    return np.float64(_next_call(op, "clock") * _TICK_SECONDS)
+    return np.float64(next_call(op, "clock") * _TICK_SECONDS)
 
 
 @runner_function("nanoTime", "_mlir_ciface_nanoTime")
@@ -99,14 +91,15 @@ def print_flops(op: Site, flops: Any) -> None:
 @runner_function("rtsrand")
 def seed_generator(op: Site, seed: Any) -> Any:
     """C++'s `std::mt19937`, which NumPy's legacy generator seeds in the same way."""
-    handle = _next_call(op, "generators")
+    handle = next_call(op, "generators")
     op.machine.state["generator", handle] = np.random.RandomState(int(op.defined(seed)) % 2**32)
     return np.int64(handle)
 
 
 @runner_function("rtrand")
 def random_up_to(op: Site, handle: Any, most: Any) -> Any:
-    generator = op.machine.state["generator", int(op.defined(handle))]
+    if (generator := op.machine.state.get(("generator", int(op.defined(handle))))) is None:
+        op.fault("undefined", "is given a generator that rtsrand did not make, or that is dropped")
     count = int(op.defined(most)) + 1
     if count > 2**32:
         return np.int64(generator.randint(count))
@@ -163,50 +156,3 @@ for _suffix in ELEMENT_TYPES:
     runner_function(*_names)(partial(_verify, _suffix))
 for _suffix in ("I64", "F32", "F64"):
     runner_function(f"stdSort{_suffix}")(partial(_sort, _suffix))
-
-
-def _for_floats(stem: str) -> list[str]:
-    return [f"{stem}{suffix}" for suffix in ("F16", "BF16", "F32")]
-
-
-@runner_function(*_for_floats("fillResource1D"))
-def fill(op: Site, target: MemRef, value: Any) -> None:
-    op.store(target.whole(), floats.rounded(op.defined(value), target.dtype))
-
-
-@runner_function(*_for_floats("fillResource1DRandom"))
-def fill_randomly(op: Site, target: MemRef, *arguments: Any) -> None:
-    low, high, whole = map(op.defined, arguments)
-    place, generator = target.whole(), np.random.default_rng(_next_call(op, "random fills"))
-    numbers = low + (high - low) * generator.random(place.shape, np.float32)
-    op.store(place, (np.trunc(numbers) + 0.0 if whole else numbers).astype(target.dtype))
-
-
-@runner_function(*_for_floats("printAllclose"))
-def print_allclose(op: Site, actual: MemRef, reference: MemRef) -> None:
-    got, wanted = map(widened, _same_shape(op, actual, reference))
-    close = np.all(np.abs(got - wanted) <= 1e-4 + 1e-3 * np.abs(wanted))
-    op.machine.print(f"[ALLCLOSE: {'TRUE' if close else 'FALSE'}]\n")
-
-
-@runner_function(*_for_floats("printMaxError"))
-def print_max_error(op: Site, actual: MemRef, reference: MemRef) -> None:
-    got, wanted = (widened(array).ravel() for array in _same_shape(op, actual, reference))
-    absolute = np.abs(got - wanted)
-    relative = np.where(absolute == 0, 0, absolute / np.maximum(np.abs(got), np.abs(wanted)))
-    for title, errors in (("absolute", absolute), ("relative", relative)):
-        op.machine.print(f"Max {title} error {errors.max(initial=0):g}\n")
-
-
-def _gemm(rounds_to: Any, op: Site, a: MemRef, b: MemRef, c: MemRef) -> None:
-    left, right, start = (widened(contents(op, source)) for source in (a, b, c))
-    if left.shape[-1:] != right.shape[:1] or start.shape != left.shape[:1] + right.shape[1:]:
-        shapes = [times(array.shape) for array in (left, right, start)]
-        op.fault("out-of-bounds", "multiplies {} by {} into {}".format(*shapes))
-    total = left @ right
-    total += start
-    op.store(c.whole(), total.astype(rounds_to, copy=False).astype(c.dtype, copy=False))
-
-
-runner_function("gemmF16F16F32", "gemmBF16BF16F32")(partial(_gemm, np.float32))
-runner_function("gemmF16F16F16")(partial(_gemm, np.float16))

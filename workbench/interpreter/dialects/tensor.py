@@ -200,13 +200,17 @@ def _slices_at(
     return indices, own
 
 
-@moves("tensor.gather", data=1)
+@define("tensor.gather", carries=True)
 def gather(op: Site, tensor: Any, coordinates: Any) -> Any:
     rank, dims = rank_of(op.operand_types[0]), op.attributes["gather_dims"]
+    coordinates = op.defined(coordinates, rank_of(op.operand_types[1]))
     indices, own = _slices_at(op, "reads", shape_of(tensor, rank), coordinates, dims)
-    result = taken(tensor, rank, indices, own)
-    result = result.reshape((1,) * (own - result.ndim) + result.shape)
-    return result if rank_of(op.type) == own else result.squeeze(tuple(d - rank for d in dims))
+
+    def slices(array: Any) -> Any:
+        result = np.array(taken(array, rank, indices, own), ndmin=own, copy=None)
+        return result if rank_of(op.type) == own else result.squeeze(tuple(d - rank for d in dims))
+
+    return moved(slices, as_read(op, tensor))
 
 
 @moves("tensor.scatter", data=2)

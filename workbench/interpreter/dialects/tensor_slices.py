@@ -78,13 +78,14 @@ class Slice:
 
     def indices(self, verb: str) -> list[Any]:
         rank = len(self.sizes)
-        self.op.check_size([min(self.sizes), max(self.sizes)][min(self.sizes) > 0 :], self.op.type)
+        self.op.check_size([max(self.sizes)], self.op.type)
         spans = enumerate(zip(self.starts, self.sizes, self.steps, strict=True))
         indices = [
             expand(start, rank) + along(size, axis, rank) * expand(step, rank)
             for axis, (start, size, step) in spans
         ]
         if math.prod(self.sizes):
+            self.op.check_size(self.sizes, self.op.type)
             check_inside(self.op, verb, indices, self.shape, rank)
         return indices
 

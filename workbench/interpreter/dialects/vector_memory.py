@@ -9,6 +9,7 @@ import numpy as np
 
 from workbench.interpreter import spills
 from workbench.interpreter.definitions import Meaning, define, prepare
+from workbench.interpreter.dialects.memref_views import first_address
 from workbench.interpreter.dialects.tensor import as_read
 from workbench.interpreter.dialects.tensor_slices import box_of, updater
 from workbench.interpreter.dialects.vector import enclosing_mask
@@ -122,8 +123,9 @@ def contiguous(op: Site, memref: MemRef, starts: Sequence[Any], type_: Any) -> P
     return place
 
 
-def _defined_mask(op: Site, mask: Any, position: int) -> Any:
-    return op.defined(mask, rank_of(op.operand_types[position]))
+def _defined_mask(op: Site, mask: Any) -> Any:
+    """All these ops have it as their last operand but one."""
+    return op.defined(mask, rank_of(op.operand_types[-2]))
 
 
 @define("vector.load", effects=True)
@@ -139,16 +141,15 @@ def store(op: Site, vector: Any, memref: MemRef, *starts: Any) -> None:
 @define("vector.maskedload", effects=True, carries=True)
 def maskedload(op: Site, memref: MemRef, *operands: Any) -> Any:
     *starts, mask, passthru = operands
-    return spills.load(
-        op, contiguous(op, memref, starts, op.type), _defined_mask(op, mask, -2), passthru
-    )
+    place = contiguous(op, memref, starts, op.type)
+    return spills.load(op, place, _defined_mask(op, mask), passthru)
 
 
 @define("vector.maskedstore", carries=True)
 def maskedstore(op: Site, memref: MemRef, *operands: Any) -> None:
     *starts, mask, vector = operands
     place = contiguous(op, memref, starts, op.operand_types[-1])
-    spills.store(op, place, vector, _defined_mask(op, mask, -2))
+    spills.store(op, place, vector, _defined_mask(op, mask))
 
 
 def _offset_by(op: Site, memref: MemRef, starts: Sequence[Any], offsets: Any, own: int) -> Place:
@@ -165,16 +166,15 @@ def packed_positions(mask: Any) -> Any:
 @define("vector.expandload", effects=True, carries=True)
 def expandload(op: Site, memref: MemRef, *operands: Any) -> Any:
     *starts, mask, passthru = operands
-    mask = _defined_mask(op, mask, -2)
-    return spills.load(
-        op, _offset_by(op, memref, starts, packed_positions(mask), 1), mask, passthru
-    )
+    mask = _defined_mask(op, mask)
+    place = _offset_by(op, memref, starts, packed_positions(mask), 1)
+    return spills.load(op, place, mask, passthru)
 
 
 @define("vector.compressstore", carries=True)
 def compressstore(op: Site, memref: MemRef, *operands: Any) -> None:
     *starts, mask, vector = operands
-    mask = _defined_mask(op, mask, -2)
+    mask = _defined_mask(op, mask)
     spills.store(op, _offset_by(op, memref, starts, packed_positions(mask), 1), vector, mask)
 
 
@@ -191,7 +191,7 @@ def _flattened(op: Site, verb: str, tensor: Any, starts: Any, offsets: Any, mask
 @define("vector.gather", effects=True, carries=True)
 def gather(op: Site, source: Any, *operands: Any) -> Any:
     *starts, offsets, mask, passthru = operands
-    own, mask = rank_of(op.type), both(_defined_mask(op, mask, -2), enclosing_mask(op))
+    own, mask = rank_of(op.type), both(_defined_mask(op, mask), enclosing_mask(op))
     offsets = op.defined(offsets, own, mask)
     if isinstance(source, MemRef):
         return spills.load(op, _offset_by(op, source, starts, offsets, own), mask, passthru)
@@ -202,7 +202,7 @@ def gather(op: Site, source: Any, *operands: Any) -> Any:
 @define("vector.scatter", effects=True, carries=True)
 def scatter(op: Site, target: Any, *operands: Any) -> Any:
     *starts, offsets, mask, vector = operands
-    own, mask = rank_of(op.operand_types[-1]), _defined_mask(op, mask, -2)
+    own, mask = rank_of(op.operand_types[-1]), _defined_mask(op, mask)
     offsets = op.defined(offsets, own, mask)
     if isinstance(target, MemRef):
         return spills.store(op, _offset_by(op, target, starts, offsets, own), vector, mask)
@@ -214,6 +214,4 @@ def scatter(op: Site, target: Any, *operands: Any) -> Any:
 
 @define("vector.type_cast")
 def type_cast(op: Site, memref: MemRef) -> MemRef:
-    # A memref of vectors counts its offset in vectors.
-    address = memref.address + memref.offset * math.prod(memref.cell) * memref.dtype.itemsize
-    return MemRef.of(op.type, address, 0, op.type.shape)
+    return MemRef.of(op.type, first_address(memref), 0, op.type.shape)

@@ -1,4 +1,4 @@
-"""XeGPU's matrix multiply, layout conversion and named barriers.
+"""XeGPU's matrix multiply, layout conversion, hints and named barriers.
 
 Memory access is in `xegpu_block`, `xegpu_scattered` and `xegpu_matrix`.
 """
@@ -54,6 +54,11 @@ def _product(op: Site, a: Any, b: Any, *accumulator: Any) -> Any:
 def convert_layout(op: Site, vector: Any) -> Any:
     """It changes who holds each element, and not the vector."""
     return vector
+
+
+@define("xegpu.prefetch", "xegpu.prefetch_nd", "xegpu.fence", carries=True)
+def hint(op: Site, *operands: Any) -> None:
+    """A prefetch may name any address, and memory here is always coherent."""
 
 
 @define("xegpu.alloc_nbarrier")

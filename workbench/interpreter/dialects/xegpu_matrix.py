@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from workbench.interpreter.definitions import define
+from workbench.interpreter.dialects.memref_views import first_address
 from workbench.interpreter.kernels import threads_of
 from workbench.interpreter.place import MemRef, Place, along, integer, row_major
 from workbench.interpreter.site import Site
@@ -19,7 +20,7 @@ from workbench.ir.types import Type, dtype_of
 @define("xegpu.create_mem_desc")
 def create_mem_desc(op: Site, source: MemRef) -> MemRef:
     kind = tensor_desc_type(op.type)
-    address = source.address + source.offset * source.dtype.itemsize
+    address = first_address(source)
     return MemRef(address, 0, kind.shape, _strides(kind), dtype_of(kind.element), "workgroup")
 
 

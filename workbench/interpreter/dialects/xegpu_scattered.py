@@ -9,6 +9,8 @@ import numpy as np
 from workbench.interpreter import atomics
 from workbench.interpreter.access_faults import named
 from workbench.interpreter.definitions import define
+from workbench.interpreter.dialects.memref_views import first_address
+from workbench.interpreter.moving import taken
 from workbench.interpreter.place import MemRef, Place, integer
 from workbench.interpreter.site import Site
 from workbench.interpreter.tensor_desc import tensor_desc_type
@@ -79,42 +81,28 @@ def atomic_rmw(op: Site, scatter: Scatter, mask: Any, value: Any) -> Any:
     return atomics.update(op, place, combine, value, mask=expand(mask, len(place.shape)))
 
 
-@define("xegpu.prefetch", "xegpu.prefetch_nd", "xegpu.fence", carries=True)
-def hint(op: Site, *operands: Any) -> None:
-    """A prefetch may name any address, and memory here is always coherent."""
-
-
 def _place(op: Site, operands: Any, types: Any, value: Type) -> tuple[Place, Any]:
     """From `(descriptor, mask)` or `(source, offsets, mask)`. The mask goes with the offsets."""
     source, mask_rank = operands[0], rank_of(types[-1])
-    mask = op.defined(operands[-1], mask_rank)
+    mask, count = op.defined(operands[-1], mask_rank), math.prod(getattr(value, "shape", ()))
     if isinstance(source, Scatter):
+        kind = tensor_desc_type(types[0])
         source, offsets, rank = source.source, source.offsets, source.rank
-        space: str | None = tensor_desc_type(types[0]).space
-        lanes = tensor_desc_type(types[0]).shape[:rank]
+        space, lanes, is_one_lane = kind.space, kind.shape[:rank], count < kind.count
     else:
         offsets, rank, lanes = operands[1], rank_of(types[1]), getattr(types[1], "shape", ())
-        space = (source.space or "global") if isinstance(source, MemRef) else "global"
-    count = math.prod(getattr(value, "shape", ()))
-    if count < math.prod(lanes):
-        # One lane's share of a descriptor that describes the whole subgroup.
+        space, is_one_lane = getattr(source, "space", None) or "global", count < math.prod(lanes)
+    if is_one_lane:  # of a subgroup whose offsets are all given
         lane = np.asarray(op.machine.threads.lane_id if op.machine.threads else 0) % lanes[0]
-        offsets, lanes, rank = _of_lane(op.defined(offsets, rank), lane), (), 0
-        mask, mask_rank = _of_lane(mask, lane % np.shape(mask)[-1]) if mask_rank else mask, 0
+        offsets, lanes, rank = taken(op.defined(offsets, rank), 1, [lane]), (), 0
+        if mask_rank:
+            mask, mask_rank = taken(mask, 1, [lane % np.shape(mask)[-1]]), 0
     mask = reshape(mask, mask_rank, lanes) if mask_rank else expand(mask, rank)
-    offsets = op.defined(offsets, rank, mask)
-    if isinstance(source, MemRef):
-        address = source.address + source.offset * source.dtype.itemsize
-    else:
-        address = integer(op.defined(source))
+    offset = integer(op.defined(offsets, rank, mask))
+    address = first_address(source) if isinstance(source, MemRef) else integer(op.defined(source))
     chunk = count // math.prod(lanes)
     shape, strides = ((chunk,), (1,)) if chunk > 1 else ((), ())
-    offset = integer(offsets)
     return Place(expand(address, rank), dtype_of(value), offset, rank, shape, strides, space), mask
-
-
-def _of_lane(vector: Any, lane: Any) -> Any:
-    return np.choose(lane, np.moveaxis(vector, -1, 0))
 
 
 def _check_lanes_agree(op: Site, place: Place, value: Any, mask: Any) -> None:

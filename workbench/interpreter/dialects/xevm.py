@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from workbench.interpreter.definitions import Meaning, define, prepare
-from workbench.interpreter.dialects.xegpu import lane_product
+from workbench.interpreter.dialects.xegpu import hint, lane_product
 from workbench.interpreter.dialects.xegpu_block import BlockDesc, LaneShare
 from workbench.interpreter.kernels import threads_of
 from workbench.interpreter.place import MemRef, Place, integer, space_of
@@ -16,6 +16,8 @@ from workbench.interpreter.undefined import through
 from workbench.interpreter.values import expand, rank_of
 from workbench.ir.syntax import integers_in
 from workbench.ir.types import VectorType, dtype_of, scalar_type
+
+define("xevm.blockprefetch2d", "xevm.prefetch", "xevm.memfence", carries=True)(hint)
 
 
 def _viewed(vector: Any, dtype: np.dtype[Any]) -> Any:
@@ -86,8 +88,3 @@ def mma(op: Site) -> Meaning:
     named = dict(re.findall(r"(\w) = (\w+)", op.attributes["types"].text))
     dtypes = [dtype_of(scalar_type(re.sub(r"^([su])", r"\1i", named[name]))) for name in "ab"]
     return lambda a, b, *c: lane_product(op, *map(_viewed, (a, b), dtypes), *c)
-
-
-@define("xevm.blockprefetch2d", "xevm.prefetch", "xevm.memfence", carries=True)
-def hint(op: Site, *operands: Any) -> None:
-    """A prefetch may name any address, and memory here is always coherent."""

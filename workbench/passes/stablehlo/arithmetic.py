@@ -11,7 +11,7 @@ from workbench.passes.stablehlo.accesses import gather_access, index_components
 from workbench.passes.stablehlo.dimensions import shape_of
 from workbench.passes.stablehlo.tables import Table, compact, iota, unbroadcast
 
-_COMPARISONS = {
+COMPARISONS = {
     "EQ": np.equal,
     "NE": np.not_equal,
     "LT": np.less,
@@ -121,7 +121,7 @@ def evaluate(op: Op, operands: list[Table]) -> Table | None:
     name = op.name.removeprefix("stablehlo.")
     with np.errstate(all="ignore"):
         if name == "compare":
-            compare = _COMPARISONS[op.attributes["comparison_direction"].word]
+            compare = COMPARISONS[op.attributes["comparison_direction"].word]
             result = compare(*map(unbroadcast, operands))
         elif name in _PLAIN:
             result = _PLAIN[name](*map(unbroadcast, operands))

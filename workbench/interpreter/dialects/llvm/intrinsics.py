@@ -1,7 +1,6 @@
 """Intrinsics that compute with numbers and vectors, and those that are only hints."""
 
 import operator
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +10,6 @@ import numpy as np
 from workbench.interpreter.definitions import DEFINITIONS, Meaning, define, elementwise, prepare
 from workbench.interpreter.dialects import math, vector
 from workbench.interpreter.dialects.arith import alias, poisoned
-from workbench.interpreter.dialects.llvm import values  # noqa: F401  (defines what vp.* masks)
 from workbench.interpreter.dialects.vector_reductions import reduced
 from workbench.interpreter.moving import fresh, moves
 from workbench.interpreter.numeric import floats, integers
@@ -26,7 +24,7 @@ from workbench.interpreter.numeric.integers import (
 )
 from workbench.interpreter.numeric.reductions import combiner
 from workbench.interpreter.site import Site
-from workbench.interpreter.undefined import guarded, through
+from workbench.interpreter.undefined import through
 from workbench.interpreter.values import (
     Aggregate,
     batch_shape,
@@ -35,8 +33,6 @@ from workbench.interpreter.values import (
     rank_of,
     reshape,
     same_batch,
-    select,
-    split,
     transpose,
 )
 
@@ -127,7 +123,7 @@ elementwise(*_named("lrint llrint"))(partial(_to_integer, np.rint))
 elementwise(*_named("lround llround"))(partial(_to_integer, floats.round_half_away))
 
 
-def pair(name: str, function: Meaning) -> None:
+def _pair(name: str, function: Meaning) -> None:
     """Defines an intrinsic for which `function(op, *operands)` gives the fields of a struct."""
 
     def prepared(op: Site) -> Meaning:
@@ -164,7 +160,7 @@ def _reversed_bits(number: int, width: int, group: int) -> int:
 for _sign, _read in (("s", signed), ("u", unsigned)):
     for _name in ("add", "sub", "mul"):
         _function = partial(_with_overflow, _read, getattr(operator, _name))
-        pair(f"{_sign}{_name}.with.overflow", _function)
+        _pair(f"{_sign}{_name}.with.overflow", _function)
     for _name, _exact in {
         "add": lambda a, b, _: a + b,
         "sub": lambda a, b, _: a - b,
@@ -184,9 +180,9 @@ _BIT_OPS: dict[str, Meaning] = {
 for _name, _exact in _BIT_OPS.items():
     elementwise(f"llvm.intr.{_name}")(partial(_exactly, unsigned, _exact))
 
-pair("frexp", lambda op, x: np.frexp(x))
-pair("sincos", lambda op, x: math.sincos(op)(x))
-pair("vector.deinterleave2", vector.deinterleave)
+_pair("frexp", lambda op, x: np.frexp(x))
+_pair("sincos", lambda op, x: math.sincos(op)(x))
+_pair("vector.deinterleave2", vector.deinterleave)
 
 
 @elementwise("llvm.intr.is.fpclass")
@@ -203,7 +199,7 @@ def is_fpclass(op: Site) -> Meaning:
     return run
 
 
-_REDUCTIONS = {
+REDUCTIONS = {
     **{name: name for name in ("add", "mul", "and", "or", "xor")},
     **{"smax": "maxsi", "smin": "minsi", "umax": "maxui", "umin": "minui"},
     **{"fadd": "add", "fmul": "mul", "fmax": "maxnumf", "fmin": "minnumf"},
@@ -211,52 +207,11 @@ _REDUCTIONS = {
 }
 
 
-@define(*(f"llvm.intr.vector.reduce.{name}" for name in _REDUCTIONS), carries=True, rounds=True)
+@define(*(f"llvm.intr.vector.reduce.{name}" for name in REDUCTIONS), carries=True, rounds=True)
 def reduce(op: Site, *operands: Any) -> Any:
-    combine = combiner(_REDUCTIONS[op.name.rpartition(".")[2]], op.type)
+    combine = combiner(REDUCTIONS[op.name.rpartition(".")[2]], op.type)
     start = operands[0] if len(operands) == 2 else combine.identity
     return reduced(combine, operands[-1], [-1], start, None)
-
-
-def _enabled(op: Site, mask: Any, length: Any) -> Any:
-    mask = op.defined(mask, 1)
-    return mask & (np.arange(mask.shape[-1]) < expand(op.defined(length), 1))
-
-
-@define(
-    *(f"llvm.intr.vp.reduce.{name}" for name in _REDUCTIONS if not name.endswith("imum")),
-    carries=True,
-    rounds=True,
-)
-def predicated_reduce(op: Site, start: Any, source: Any, mask: Any, length: Any) -> Any:
-    combine = combiner(_REDUCTIONS[op.name.rpartition(".")[2]], op.type)
-    return reduced(combine, source, [-1], start, _enabled(op, mask, length))
-
-
-@define(*_named("vp.select vp.merge"), carries=True)
-def predicated_select(op: Site, mask: Any, first: Any, second: Any, length: Any) -> Any:
-    return select(_enabled(op, mask, length), first, second, 0)
-
-
-_PREDICATED = """add and ashr fadd fdiv fma fmul fmuladd fneg fpext fptosi fptoui fptrunc frem fsub
-    inttoptr lshr mul or ptrtoint sdiv sext shl sitofp smax smin srem sub trunc udiv uitofp umax
-    umin urem xor zext"""
-
-
-@prepare(*(f"llvm.intr.vp.{name}" for name in _PREDICATED.split()), carries=True, rounds=True)
-def predicated(op: Site) -> Meaning:
-    """The plain op, whose result is poison in the lanes that are off."""
-    name = op.name.rpartition(".")[2]
-    definition = DEFINITIONS.get(f"llvm.{name}") or DEFINITIONS[f"llvm.intr.{name}"]
-    plain = Site(replace(op.ir, operands=op.ir.operands[:-2]), op.machine)
-    meaning = guarded(plain, definition, definition.prepare(plain))
-
-    def run(*operands: Any) -> Any:
-        mask = _enabled(op, *operands[-2:])
-        result = meaning(*(select(mask, x, split(x)[0].dtype.type(1), 0) for x in operands[:-2]))
-        return result if mask.all() else select(mask, result, op.undefined(split(result)[0]), 0)
-
-    return run
 
 
 @define("llvm.intr.get.active.lane.mask")

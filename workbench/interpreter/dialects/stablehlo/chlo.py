@@ -1,20 +1,16 @@
 """CHLO, which JAX emits for the functions that StableHLO lacks."""
 
 from collections.abc import Callable
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from workbench.interpreter.definitions import define, elementwise
+from workbench.interpreter.dialects.math import special
 from workbench.interpreter.dialects.stablehlo import numbers
 from workbench.interpreter.dialects.stablehlo.elementwise import in_double, plain
+from workbench.interpreter.numeric.integers import width_of
 from workbench.interpreter.site import Site
-
-
-def _special(name: str) -> Callable[..., Any]:
-    return lambda *xs: getattr(import_module("scipy.special"), name)(*xs)
-
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "acos": np.arccos,
@@ -27,14 +23,14 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "sinh": np.sinh,
     "tan": np.tan,
     "square": np.square,
-    "erf": _special("erf"),
-    "erfc": _special("erfc"),
-    "erf_inv": _special("erfinv"),
-    "lgamma": _special("gammaln"),
-    "digamma": _special("digamma"),
-    "polygamma": _special("polygamma"),
-    "zeta": _special("zeta"),
-    "bessel_i1e": _special("i1e"),
+    "erf": special("erf"),
+    "erfc": special("erfc"),
+    "erf_inv": special("erfinv"),
+    "lgamma": special("gammaln"),
+    "digamma": special("digamma"),
+    "polygamma": special("polygamma"),
+    "zeta": special("zeta"),
+    "bessel_i1e": special("i1e"),
 }
 for _name, _function in _FUNCTIONS.items():
     in_double(f"chlo.{_name}", _function)
@@ -50,7 +46,7 @@ plain("chlo.is_neg_inf", lambda x: x == -np.inf)
 def mulhi(op: Site) -> Callable[[Any, Any], Any]:
     def high_half(a: Any, b: Any) -> Any:
         product = np.asarray(a).astype(object) * np.asarray(b).astype(object)
-        return np.asarray(product >> numbers.width_of(op.type)).astype(op.dtype)[()]
+        return np.asarray(product >> width_of(op.type)).astype(op.dtype)[()]
 
     return high_half
 

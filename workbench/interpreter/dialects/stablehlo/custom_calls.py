@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 from workbench.interpreter.calls import call_python
-from workbench.interpreter.definitions import Meaning, operands_of, prepare
+from workbench.interpreter.definitions import DEFINITIONS, Meaning, operands_of, prepare
 from workbench.interpreter.dialects.stablehlo.chlo import largest
-from workbench.interpreter.dialects.stablehlo.numbers import total_order, widened
+from workbench.interpreter.dialects.stablehlo.numbers import doubled, total_order
 from workbench.interpreter.site import Site
 from workbench.ir.model import Op
 
 CHECKS = ("check.expect_eq", "check.eq", "check.expect_close", "check.expect_almost_eq")
 _MARKERS = ("Sharding", "LayoutConstraint", "annotate_device_placement")
+_AS_OPS = {"cpu_lgamma_ffi": "chlo.lgamma", "cpu_digamma_ffi": "chlo.digamma"}
 _CLOSE_ULPS = 3
 _ALMOST_EQUAL = 1e-3
 
@@ -26,6 +27,9 @@ def custom_call(op: Site) -> Meaning:
         return partial(call_python, op, f"@{target}", externals[target], *types)
     if target in _MARKERS:
         return operands_of
+    if target in _AS_OPS:
+        meaning = DEFINITIONS[_AS_OPS[target]].prepare(op)
+        return lambda x: [meaning(x)]
     if target in CHECKS:
         return partial(_check, op)
     if target == "shape_assertion":
@@ -66,5 +70,5 @@ def _agree(target: str, a: Any, b: Any) -> Any:
         low, high = np.sort([total_order(a), total_order(b)], axis=0).view(np.uint64)
         return same | (finite & (high - low <= _CLOSE_ULPS))
     if target == "check.expect_almost_eq":
-        return same | (finite & (np.abs(widened(a) - widened(b)) <= _ALMOST_EQUAL))
+        return same | (finite & (np.abs(doubled(a) - doubled(b)) <= _ALMOST_EQUAL))
     return same

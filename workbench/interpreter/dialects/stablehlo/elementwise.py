@@ -7,19 +7,14 @@ import ml_dtypes
 import numpy as np
 
 from workbench.interpreter.definitions import Meaning, define, elementwise
+from workbench.interpreter.dialects import complex, math
 from workbench.interpreter.dialects.stablehlo import numbers
-from workbench.interpreter.dialects.stablehlo.numbers import fitted, is_integer, widened, width_of
+from workbench.interpreter.dialects.stablehlo.numbers import doubled, fitted, is_integer
+from workbench.interpreter.numeric import floats
+from workbench.interpreter.numeric.integers import leading_zeros, width_of
 from workbench.interpreter.site import Site
-from workbench.interpreter.values import bits
-
-_COMPARISONS = {
-    "EQ": np.equal,
-    "NE": np.not_equal,
-    "LT": np.less,
-    "LE": np.less_equal,
-    "GT": np.greater,
-    "GE": np.greater_equal,
-}
+from workbench.interpreter.values import bits, from_parts
+from workbench.passes.stablehlo.arithmetic import COMPARISONS
 
 
 def plain(name: str, function: Callable[..., Any], exact: bool = False) -> None:
@@ -28,32 +23,29 @@ def plain(name: str, function: Callable[..., Any], exact: bool = False) -> None:
 
 
 def in_double(name: str, function: Callable[..., Any], exact: bool = False) -> None:
-    plain(name, lambda *xs: function(*map(widened, xs)), exact)
+    plain(name, lambda *xs: function(*map(doubled, xs)), exact)
 
 
-def _round_away(x: Any) -> Any:
-    whole = np.trunc(x)
-    return whole + np.copysign(np.abs(x - whole) >= 0.5, x)
+def _maximum(a: Any, b: Any) -> Any:
+    return np.maximum(a, b) if a.dtype.kind in "iubc" else floats.maximum(a, b)
 
 
-def _complex(real: Any, imaginary: Any) -> Any:
-    parts = np.stack(np.broadcast_arrays(real, imaginary), -1)
-    return parts.view(np.result_type(parts, np.complex64))[..., 0]
+def _minimum(a: Any, b: Any) -> Any:
+    return np.minimum(a, b) if a.dtype.kind in "iubc" else floats.minimum(a, b)
 
 
-def _atan2(y: Any, x: Any) -> Any:
-    if np.iscomplexobj(y):
-        return -1j * np.log((x + 1j * y) / np.sqrt(x * x + y * y))
-    return np.arctan2(y, x)
+def _real_or_complex(name: str, complex_name: str = "") -> Meaning:
+    """The function of that name in the math dialect, or in the complex dialect."""
+    real, other = math.FUNCTIONS[name], complex.FUNCTIONS[complex_name or name]
+    return lambda *xs: (other if np.iscomplexobj(xs[0]) else real)(*xs)
 
 
-def _sign(x: Any) -> Any:
-    return np.where(x == 0, x, np.sign(x))
-
+_power = _real_or_complex("powf", "pow")
 
 plain("stablehlo.add", np.add)
 plain("stablehlo.subtract", np.subtract)
 plain("stablehlo.multiply", np.multiply)
+elementwise("stablehlo.fma")(math.fma)
 
 _EXACT: dict[str, Callable[..., Any]] = {
     "negate": np.negative,
@@ -61,28 +53,30 @@ _EXACT: dict[str, Callable[..., Any]] = {
     "or": np.bitwise_or,
     "xor": np.bitwise_xor,
     "not": np.invert,
-    "maximum": numbers.maximum,
-    "minimum": numbers.minimum,
-    "clamp": lambda low, x, high: numbers.minimum(numbers.maximum(x, low), high),
+    "maximum": _maximum,
+    "minimum": _minimum,
+    "clamp": lambda low, x, high: _minimum(_maximum(x, low), high),
     "is_finite": np.isfinite,
     "floor": np.floor,
     "ceil": np.ceil,
     "round_nearest_even": np.rint,
     "real": np.real,
     "imag": np.imag,
-    "complex": _complex,
+    "complex": from_parts,
 }
 for _name, _function in _EXACT.items():
     plain(f"stablehlo.{_name}", _function, exact=True)
-plain("stablehlo.abs", lambda x: np.abs(widened(x) if np.iscomplexobj(x) else x))
-plain("stablehlo.sign", _sign)
-in_double("stablehlo.round_nearest_afz", _round_away, exact=True)
+plain("stablehlo.abs", lambda x: np.abs(doubled(x) if np.iscomplexobj(x) else x))
+plain("stablehlo.sign", lambda x: np.where(x == 0, x, np.sign(x)))
+in_double("stablehlo.round_nearest_afz", floats.round_half_away, exact=True)
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "exponential": np.exp,
     "exponential_minus_one": np.expm1,
+    "exp2": np.exp2,
     "log": np.log,
-    "log_plus_one": np.log1p,
+    "log2": np.log2,
+    "log_plus_one": _real_or_complex("log1p"),
     "logistic": lambda x: 1 / (1 + np.exp(-x)),
     "sqrt": np.sqrt,
     "rsqrt": lambda x: 1 / np.sqrt(x),
@@ -91,7 +85,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "cosine": np.cos,
     "tan": np.tan,
     "tanh": np.tanh,
-    "atan2": _atan2,
+    "atan2": _real_or_complex("atan2"),
 }
 for _name, _function in _FUNCTIONS.items():
     in_double(f"stablehlo.{_name}", _function)
@@ -111,7 +105,7 @@ def remainder(op: Site) -> Meaning:
         return lambda a, b: fitted(np.where(b == 0, a, np.fmod(a, b)), op.type)
     if not numbers.is_float(op.type):
         op.unsupported("the remainder of complex numbers is not defined")
-    return lambda a, b: fitted(np.fmod(widened(a), widened(b)), op.type)
+    return lambda a, b: fitted(np.fmod(doubled(a), doubled(b)), op.type)
 
 
 @elementwise("stablehlo.power")
@@ -120,9 +114,9 @@ def power(op: Site) -> Meaning:
         raised = np.power(base, np.where(exponent < 0, exponent & 1, exponent))
         return fitted(np.where((exponent < 0) & (np.abs(base) != 1), 0, raised), op.type)
 
-    return (
-        integers if is_integer(op.type) else lambda a, b: fitted(widened(a) ** widened(b), op.type)
-    )
+    if is_integer(op.type):
+        return integers
+    return lambda a, b: fitted(_power(doubled(a), doubled(b)), op.type)
 
 
 @elementwise("stablehlo.shift_left", "stablehlo.shift_right_logical")
@@ -151,18 +145,12 @@ def popcnt(op: Site) -> Meaning:
 
 @elementwise("stablehlo.count_leading_zeros")
 def count_leading_zeros(op: Site) -> Meaning:
-    def count(x: Any) -> Any:
-        smeared = numbers.unsigned_bits(x, op.type)
-        for by in (1, 2, 4, 8, 16, 32):
-            smeared = smeared | (smeared >> by)
-        return fitted(width_of(op.type) - np.bitwise_count(smeared), op.type)
-
-    return count
+    return lambda x: fitted(leading_zeros(x, width_of(op.type)), op.type)
 
 
 @elementwise("stablehlo.compare")
 def compare(op: Site) -> Meaning:
-    holds = _COMPARISONS[op.attributes["comparison_direction"].word]
+    holds = COMPARISONS[op.attributes["comparison_direction"].word]
     kind = op.attributes.get("compare_type")
     if kind and kind.word == "TOTALORDER":
         return lambda a, b: holds(numbers.total_order(a), numbers.total_order(b))
@@ -209,7 +197,7 @@ def reduce_precision(op: Site) -> Meaning:
         if dropped > 0:  # to the nearest, and on a tie to the even one
             pattern = pattern + (2 ** (dropped - 1) - 1) + ((pattern >> dropped) & 1)
             pattern = pattern >> dropped << dropped
-        result = widened(np.asarray(pattern).view(op.dtype))
+        result = doubled(np.asarray(pattern).view(op.dtype))
         if op.attributes["exponent_bits"] < own.nexp:
             result = np.where(np.abs(result) >= 2.0 ** (bias + 1), result * np.inf, result)
             result = np.where(np.abs(result) < 2.0 ** (1 - bias), result * 0, result)

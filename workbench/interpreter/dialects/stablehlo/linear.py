@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from workbench.interpreter.definitions import define
-from workbench.interpreter.dialects.stablehlo.numbers import converted, fitted, is_integer, widened
+from workbench.interpreter.dialects.stablehlo.numbers import converted, doubled, fitted, is_integer
 from workbench.interpreter.dialects.stablehlo.reductions import (
     padding_of,
     window_attribute,
@@ -18,17 +18,18 @@ from workbench.interpreter.dialects.stablehlo.reductions import (
 from workbench.interpreter.dialects.stablehlo.shapes import padded
 from workbench.interpreter.site import Site
 from workbench.ir.syntax import integers_in
+from workbench.ir.types import dtype_of
+
+_DOUBLE = (np.float64, np.complex128)
 
 
 def _for_sums(op: Site, x: Any) -> Any:
     """Narrow floats are summed in f32, and rounded once."""
     if is_integer(op.type) and x.dtype.kind in "iub":
         return np.asarray(converted(x, op.type))
-    is_double = any(
-        type_.text.rstrip(">").endswith("f64") for type_ in (op.type, *op.operand_types)
-    )
+    is_double = any(dtype_of(type_) in _DOUBLE for type_ in (op.type, *op.operand_types))
     single = np.complex64 if op.dtype.kind == "c" or x.dtype.kind == "c" else np.float32
-    return widened(x) if is_double else np.asarray(x, single)
+    return doubled(x) if is_double else np.asarray(x, single)
 
 
 def _product(op: Site, a: Any, b: Any, batch: Sequence[Any], summed: Sequence[Any]) -> Any:
@@ -81,10 +82,8 @@ def _convolution_orders(op: Site) -> list[list[int]]:
 @define("stablehlo.convolution", "stablehlo.dynamic_conv", rounds=True)
 def convolution(op: Site, image: Any, kernel: Any, *given: Any) -> Any:
     orders, rank = _convolution_orders(op), image.ndim - 2
-    image, kernel = (
-        _for_sums(op, image).transpose(orders[0]),
-        _for_sums(op, kernel).transpose(orders[1]),
-    )
+    image = _for_sums(op, image).transpose(orders[0])
+    kernel = _for_sums(op, kernel).transpose(orders[1])
     keys = ("window_strides", "lhs_dilation", "rhs_dilation")
     strides, gaps, spreads = ((1, 1, *window_attribute(op, key, rank)) for key in keys)
     lows, highs = ((0, 0, *row) for row in (given[0].T if given else padding_of(op, rank)))
@@ -112,12 +111,12 @@ def fft(op: Site, x: Any) -> Any:
     if not x.size:
         return np.zeros([size or 0 for size in op.type.shape], op.dtype)
     transform = getattr(np.fft, f"{kind.lower()}n")
-    return fitted(transform(widened(x), lengths, range(-len(lengths), 0)), op.type)
+    return fitted(transform(doubled(x), lengths, range(-len(lengths), 0)), op.type)
 
 
 @define("stablehlo.triangular_solve", rounds=True)
 def triangular_solve(op: Site, a: Any, b: Any) -> Any:
-    a, x, lower = widened(a), np.array(widened(b)), op.attributes["lower"]
+    a, x, lower = doubled(a), np.array(doubled(b)), op.attributes["lower"]
     how, on_left = op.attributes["transpose_a"].word, op.attributes["left_side"]
     if how == "ADJOINT":
         a = a.conj()
@@ -135,8 +134,8 @@ def triangular_solve(op: Site, a: Any, b: Any) -> Any:
 @define("stablehlo.cholesky", rounds=True)
 def cholesky(op: Site, a: Any) -> Any:
     """A matrix that is not positive definite gives NaN."""
-    result = np.full_like(widened(a), np.nan)
+    result = np.full_like(doubled(a), np.nan)
     for at in np.ndindex(a.shape[:-2]):
         with suppress(np.linalg.LinAlgError):
-            result[at] = np.linalg.cholesky(widened(a[at]), upper=not op.attributes.get("lower"))
+            result[at] = np.linalg.cholesky(doubled(a[at]), upper=not op.attributes.get("lower"))
     return fitted(result, op.type)

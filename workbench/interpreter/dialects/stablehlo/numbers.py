@@ -5,6 +5,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+from workbench.interpreter.numeric.integers import width_of
 from workbench.interpreter.values import bits, wrap
 from workbench.ir.types import ComplexType, FloatType, IntegerType, Type, dtype_of, element_of
 
@@ -17,15 +18,7 @@ def is_integer(type_: Type) -> bool:
     return isinstance(element_of(type_), IntegerType)
 
 
-def width_of(type_: Type) -> int:
-    element = element_of(type_)
-    if isinstance(element, ComplexType):
-        return 2 * width_of(element.part)
-    assert isinstance(element, IntegerType | FloatType)
-    return element.width
-
-
-def widened(value: Any) -> Any:
+def doubled(value: Any) -> Any:
     """In double precision, so that rounding the result once is all the error there is."""
     return np.asarray(value, np.complex128 if np.iscomplexobj(value) else np.float64)
 
@@ -51,7 +44,7 @@ def converted(value: Any, type_: Type) -> Any:
         return wrap(value, type_)
     least = 0 if element.unsigned else -(2 ** (element.width - 1))
     past = least + 2**element.width
-    whole, dtype = np.nan_to_num(np.trunc(widened(value))), dtype_of(type_)
+    whole, dtype = np.nan_to_num(np.trunc(doubled(value))), dtype_of(type_)
     inside = np.where(whole >= past, 0, np.maximum(whole, float(least))).astype(dtype)
     return np.where(whole >= past, dtype.type(past - 1), inside)[()]
 
@@ -67,20 +60,3 @@ def total_order(value: Any) -> Any:
     pattern = bits(value).astype(np.uint64)
     size = (pattern & magnitude).astype(np.int64)
     return np.where(pattern > magnitude, ~size, size)
-
-
-def maximum(a: Any, b: Any) -> Any:
-    return _extreme(a, b, np.maximum, np.logical_and)
-
-
-def minimum(a: Any, b: Any) -> Any:
-    return _extreme(a, b, np.minimum, np.logical_or)
-
-
-def _extreme(a: Any, b: Any, pick: np.ufunc, is_negative: np.ufunc) -> Any:
-    """NaN wins, and -0 is less than 0."""
-    result = pick(a, b)
-    if result.dtype.kind in "iubc" or not (zeros := (a == 0) & (b == 0)).any():
-        return result
-    zero = np.where(is_negative(np.signbit(a), np.signbit(b)), -0.0, 0.0).astype(result.dtype)
-    return np.where(zeros, zero, result)[()]

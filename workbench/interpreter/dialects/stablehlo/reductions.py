@@ -17,6 +17,9 @@ from workbench.interpreter.dialects.stablehlo.regions import (
 from workbench.interpreter.dialects.stablehlo.shapes import padded
 from workbench.interpreter.site import Site
 
+_FEW_WINDOWS = 64
+"""A window this many times larger than the result is folded, and not walked element by element."""
+
 
 @define("stablehlo.map")
 def map_(op: Site, *inputs: Any, regions: Sequence[Region]) -> list[Any]:
@@ -33,10 +36,9 @@ def _folded(combine: ScalarFunction, starts: list[Any], rows: list[Any]) -> list
     """Reduces the first axis by neighbouring pairs, which keeps the elements' order."""
     while (count := len(rows[0])) > 1:
         pairs = combine(*(x[: count - 1 : 2] for x in rows), *(x[1::2] for x in rows))
-        odd = [
-            np.concatenate([pair, x[-1:]]) for pair, x in zip(pairs, rows, strict=True) if count % 2
-        ]
-        rows = odd or pairs
+        if count % 2:
+            pairs = [np.concatenate([pair, x[-1:]]) for pair, x in zip(pairs, rows, strict=True)]
+        rows = pairs
     if not count:
         return [np.broadcast_to(start, rows[0].shape[1:])[()] for start in starts]
     return [result[()] for result in combine(*starts, *(x[0] for x in rows))]
@@ -91,12 +93,9 @@ def reduce_window(op: Site, *operands: Any, regions: Sequence[Region]) -> list[A
     combine, rank = scalar_function(op, regions), inputs[0].ndim
     views = [_windows_of(op, *pair) for pair in zip(inputs, starts, strict=True)]
     shape, window = views[0].shape[:rank], views[0].shape[rank:]
-    if math.prod(window) > 64 * math.prod(shape):
-        return _folded(
-            combine,
-            starts,
-            [np.moveaxis(x.reshape(*shape, math.prod(window)), -1, 0) for x in views],
-        )
+    if math.prod(window) > _FEW_WINDOWS * math.prod(shape):
+        rows = [np.moveaxis(x.reshape(*shape, math.prod(window)), -1, 0) for x in views]
+        return _folded(combine, starts, rows)
     results = starts
     for at in np.ndindex(window):
         results = combine(*results, *(view[(..., *at)] for view in views))

@@ -1,5 +1,6 @@
 """Ops that make or rearrange tensors. A `dynamic_` op takes as operands what its twin has fixed."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from workbench.interpreter.definitions import Meaning, define, prepare
 from workbench.interpreter.dialects.stablehlo.numbers import converted
 from workbench.interpreter.site import Site
+from workbench.wording import times
 
 
 def result_shape(op: Site, given: Sequence[Any]) -> tuple[int, ...]:
@@ -51,7 +53,10 @@ def broadcast(op: Site, x: Any) -> Any:
 
 @define("stablehlo.reshape", "stablehlo.dynamic_reshape")
 def reshape(op: Site, x: Any, *given: Any) -> Any:
-    return np.reshape(x, result_shape(op, given))[()]
+    shape = result_shape(op, given)
+    if math.prod(shape) != np.size(x):
+        op.fault("undefined", f"reshapes {times(np.shape(x))} elements to {times(shape)}")
+    return np.reshape(x, shape)[()]
 
 
 @define("stablehlo.transpose")
