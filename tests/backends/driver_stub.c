@@ -13,6 +13,7 @@ enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, INVALID_CONTEXT = 201, INVALID_PTX 
 static int has_context, pending;
 
 int cuGetProcAddress_v2(const char *name, void **found, int version, uint64_t flags, int *status) {
+  if (!strcmp(name, "cuGetProcAddress")) name = "cuGetProcAddress_v2";
   *found = dlsym(dlopen("libcuda.so.1", RTLD_NOW), name);
   return 0;
 }

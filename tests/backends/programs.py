@@ -611,3 +611,108 @@ def matmul_with_deallocation():
         f"convert-elementwise-to-linalg,{_BUFFERIZED},ownership-based-buffer-deallocation", twice
     )
     return replace(case, results=[case.results[0] + case.args[2]])
+
+
+def _carried_alloca(pipeline):
+    text = """
+    func.func @main(%n: index, %x: i32) -> i32 {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %first = memref.alloca() : memref<i32>
+      memref.store %x, %first[] : memref<i32>
+      %last = scf.for %i = %c0 to %n step %c1 iter_args(%old = %first) -> memref<i32> {
+        %new = memref.alloca() : memref<i32>
+        memref.store %x, %new[] : memref<i32>
+        %a = memref.load %old[] : memref<i32>
+        %b = arith.addi %a, %a : i32
+        memref.store %b, %new[] : memref<i32>
+        scf.yield %new : memref<i32>
+      }
+      %r = memref.load %last[] : memref<i32>
+      return %r : i32
+    }"""
+    return Case(text, [4, 3], [3 * 2**4], pipeline=pipeline)
+
+
+@program
+def alloca_that_a_loop_carries():
+    return _carried_alloca(None)
+
+
+@program
+def alloca_that_branches_carry():
+    return _carried_alloca("convert-scf-to-cf,convert-to-llvm,reconcile-unrealized-casts")
+
+
+@program
+def masked_reduction_in_the_llvm_dialect():
+    text = """
+    func.func @main(%v: vector<8xf32>, %n: index) -> f32 {
+      %m = vector.create_mask %n : vector<8xi1>
+      %r = vector.mask %m { vector.reduction <add>, %v : vector<8xf32> into f32 } : vector<8xi1> -> f32
+      return %r : f32
+    }"""
+    return Case(text, [counting(8), 5], [counting(5).sum()], pipeline="convert-vector-to-llvm")
+
+
+TO_NVVM = "gpu.module(convert-gpu-to-nvvm),reconcile-unrealized-casts"
+
+
+@program
+def warp_shuffles_in_the_nvvm_dialect():
+    text = """
+    gpu.module @m {
+      gpu.func @k(%a: memref<64xi32>, %out: memref<5x64xi32>) kernel {
+        %t = gpu.thread_id x
+        %x = memref.load %a[%t] : memref<64xi32>
+        %by = arith.constant 3 : i32
+        %width = arith.constant 32 : i32
+        %lane = gpu.lane_id
+        %r4 = arith.index_cast %lane : index to i32"""
+    for row, mode in enumerate(["xor", "up", "down", "idx"]):
+        text += f"""
+        %taken{row}, %valid{row} = gpu.shuffle {mode} %x, %by, %width : i32
+        %r{row} = arith.select %valid{row}, %taken{row}, %by : i32"""
+    for row in range(5):
+        text += f"""
+        %c{row} = arith.constant {row} : index
+        memref.store %r{row}, %out[%c{row}, %t] : memref<5x64xi32>"""
+    given, lane = 100 + counting(64, dtype=np.int32), np.arange(64) % 32
+    sources = np.array([lane ^ 3, lane - 3, lane + 3, 0 * lane + 3])
+    taken = np.where((sources >= 0) & (sources < 32), given - lane + sources, 3)
+    wanted = np.vstack([taken, lane]).astype(np.int32)
+    text, options = text + "\ngpu.return } }", {"block": (64, 1, 1)}
+    return Case(text, [given, 0 * wanted], [], {1: wanted}, options=options, pipeline=TO_NVVM)
+
+
+@program
+def two_launches_that_print():
+    text = """
+    module attributes {gpu.container_module} {
+      gpu.module @m {
+        gpu.func @double(%a: memref<2x16xf32>) kernel {
+          %row = gpu.subgroup_id : index
+          %c0 = arith.constant 0 : index
+          %d = xegpu.create_nd_tdesc %a : memref<2x16xf32> -> !xegpu.tensor_desc<1x16xf32>
+          %v = xegpu.load_nd %d[%row, %c0] : !xegpu.tensor_desc<1x16xf32> -> vector<1x16xf32>
+          %w = arith.addf %v, %v : vector<1x16xf32>
+          xegpu.store_nd %w, %d[%row, %c0] : vector<1x16xf32>, !xegpu.tensor_desc<1x16xf32>
+          gpu.return
+        }
+        gpu.func @show(%a: memref<2x16xf32>) kernel {
+          %t = gpu.thread_id x
+          %x = memref.load %a[%t, %t] : memref<2x16xf32>
+          gpu.printf "%.0f\\n", %x : f32
+          gpu.return
+        }
+      }
+      func.func @main(%a: memref<2x16xf32>) {
+        %c1 = arith.constant 1 : index
+        %c2 = arith.constant 2 : index
+        %c32 = arith.constant 32 : index
+        gpu.launch_func @m::@double blocks in (%c1, %c1, %c1) threads in (%c32, %c1, %c1) args(%a : memref<2x16xf32>)
+        gpu.launch_func @m::@show blocks in (%c1, %c1, %c1) threads in (%c2, %c1, %c1) args(%a : memref<2x16xf32>)
+        return
+      }
+    }"""
+    return Case(text, [counting(2, 16)], [], {0: 2 * counting(2, 16)}, output="0\n34\n")

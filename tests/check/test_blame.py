@@ -110,6 +110,40 @@ def test_unchanged_stages_are_not_run_again():
     assert (report.verdict, calls) == ("same", [1])
 
 
+LANE_IDS = """module attributes {gpu.container_module} {
+  gpu.module @m {
+    gpu.func @k(%a: memref<64xindex>) kernel {
+      %t = gpu.thread_id x
+      %lane = gpu.lane_id
+      %r = arith.addi %lane, %lane : index
+      memref.store %r, %a[%t] : memref<64xindex>
+      gpu.return
+    }
+  }
+  func.func @main(%a: memref<64xindex>) {
+    %c1 = arith.constant 1 : index
+    %n = arith.constant 64 : index
+    gpu.launch_func @m::@k blocks in (%c1, %c1, %c1) threads in (%n, %c1, %c1) args(%a : memref<64xindex>)
+    return
+  }
+}"""
+
+
+@pytest.mark.parametrize(
+    ("options", "threads"), [({}, 64), ({"entry": "k"}, 16), ({"entry": "k", "block": 40}, 40)]
+)
+def test_a_pass_may_settle_the_width_of_a_subgroup(options, threads):
+    trace = wb.load(LANE_IDS).lower("gpu.module(convert-gpu-to-nvvm)")
+    report = trace.check(np.zeros(64, np.int64), on="cpu", **options)
+    assert report.verdict == "same", report
+    assert report.runs[0].args[0][:threads].tolist() == [2 * (t % 32) for t in range(threads)]
+
+
+def test_a_wider_subgroup_excuses_no_other_change():
+    wrong = wb.load(LANE_IDS.replace("addi", "muli")).lower("gpu.module(convert-gpu-to-nvvm)")[1]
+    assert wb.Trace.of(wb.load(LANE_IDS), wrong).check().first_bad == 1
+
+
 def test_back_ends_join_the_comparison():
     assert (
         lowered(CASES / "right" / "subview-scattered-read.mlir").check(on="cpu").verdict == "same"

@@ -25,7 +25,7 @@ from workbench.interpreter.result import Fault, Run
 from workbench.ir.snapshot import Snapshot
 from workbench.lowering.stage import Stage
 
-_OPTIONS = ("entry", "grid", "block", "level", "timeout")
+_OPTIONS = ("entry", "grid", "block", "level", "lanes", "timeout")
 
 
 def _digest(data: Any) -> str:

@@ -34,7 +34,23 @@ def check_stages(
     except Unsupported as reason:
         findings = [Finding("not run", reason.message)] * len(stages)
         return Report(list(stages), findings, failure, request, None)
-    return _Judge(request, backends).report(stages, failure)
+    report = _Judge(request, backends).report(stages, failure)
+    if on_target := _with_the_targets_lanes(report):
+        return _Judge(on_target, backends).report(stages, failure)
+    return report
+
+
+def _with_the_targets_lanes(report: Report) -> RunRequest | None:
+    """A kernel may leave the width of a subgroup open, and a pass that settles it is not wrong."""
+    if report.first_bad is None or report.reference is None or report.request.lanes:
+        return None
+    pairs = zip(report.reference.launches, report.runs[report.first_bad].launches, strict=False)
+    for before, after in pairs:
+        if before.lanes != after.lanes:
+            # Left to itself, such a kernel would get more threads along with its wider subgroup.
+            block = before.block if before.level == "lane" else report.request.block
+            return replace(report.request, lanes=after.lanes, block=block)
+    return None
 
 
 def _is_readable(stage: Stage) -> bool:

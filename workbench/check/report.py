@@ -111,13 +111,14 @@ class Report(Drawable):
     def summary(self) -> str:
         if (bad := self.first_bad) is not None:
             return f"differs: {self._blame(bad)}: {self.notes[bad]}"
+        width = f" with {self.request.lanes} lanes" if self.request.lanes else ""
         if self.verdict == "same":
             if len(self.stages) == 1:
                 return "same: the input runs, and there is no pass to hold against it"
-            return f"same: all {len(self.stages)} stages give the input's answer"
+            return f"same: all {len(self.stages)} stages give the input's answer{width}"
         for index, finding in enumerate(self.findings):
             if finding.mark == "faulted":
-                return f"unknown: the input has a fault itself: {finding.note}"
+                return f"unknown: the input has a fault itself{width}: {finding.note}"
             if finding.mark == "not run":
                 return f"unknown: stage {index} could not run: {finding.note}"
         return f"unknown: the pipeline stopped: {self.failure}"

@@ -53,7 +53,7 @@ class Reproducer:
 
     def _command(self, name: str) -> list[str]:
         words = ["workbench", "check", name]
-        for option in ("entry", "grid", "block", "level"):
+        for option in ("entry", "grid", "block", "level", "lanes"):
             if (value := getattr(self.request, option)) is not None:
                 words += [f"--{option}", ",".join(map(str, np.atleast_1d(value)))]
         words += ["--on", self.backend] if self.backend != "interpreter" else []

@@ -104,7 +104,8 @@ class _Entry:
         request, on_gpu = unit.request, self.output.on == "gpu"
         for_host = [op for op in ops_run_by(entry) if needs_the_host(op, request)]
         if is_kernel(entry):
-            launches = [launch_of(unit.stage, entry, request.grid, request.block, request.level)]
+            options = request.grid, request.block, request.level, request.lanes
+            launches = [launch_of(unit.stage, entry, *options)]
         with self.host.writing():
             self.host.line = entry.line
             self._place_globals()

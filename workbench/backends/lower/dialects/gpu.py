@@ -111,7 +111,8 @@ def _launch(frame: Frame, op: Op, kernel: Op, body: Callable[[], Any]) -> list[A
         machine().dynamic_shared = groups[10][0].known if groups[10] else 0
         body()
 
-    launch = launch_of(frame.unit.stage, kernel, level=frame.unit.request.level)
+    request = frame.unit.request
+    launch = launch_of(frame.unit.stage, kernel, level=request.level, lanes=request.lanes)
     machine().launch(geometry_of(launch, kernel, sizes[:3], sizes[3:]), start)
     return _with_token(op)
 

@@ -25,6 +25,7 @@ from workbench.backends.lower.dialects.arith import (
     elementwise,
     result_type,
 )
+from workbench.backends.lower.dialects.memref import outlives_its_turn
 from workbench.backends.lower.dialects.vector import reinterpreted
 from workbench.backends.lower.frame import Frame, lowers
 from workbench.backends.lower.llvm_types import Layout, layout_of
@@ -104,6 +105,8 @@ def address_of(frame: Frame, op: Op) -> Scalar:
 @lowers("llvm.alloca")
 def alloca(frame: Frame, op: Op, count: Scalar) -> Scalar:
     size = convert(count, "i64") * layout_of(op.attributes["elem_type"].text).size
+    if outlives_its_turn(op):
+        return replace(machine().allocate(size), root=Root())
     return machine().buffer([(size + 7) // 8], "i64", Root()).pointer
 
 

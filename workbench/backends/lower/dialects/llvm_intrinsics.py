@@ -3,14 +3,15 @@
 from typing import Any
 
 from workbench.backends.lower.c_memory import c_memory
-from workbench.backends.lower.code import ANY_MEMORY, NULL, Root, Scalar, scalar
-from workbench.backends.lower.data import Tile, View, as_tile
+from workbench.backends.lower.code import ANY_MEMORY, NULL, Root, Scalar, compare, scalar
+from workbench.backends.lower.data import Tile, View, as_tile, derived
 from workbench.backends.lower.dialects import vector_memory
 from workbench.backends.lower.dialects.arith import result_type
 from workbench.backends.lower.dialects.llvm import zero
+from workbench.backends.lower.flow import Point
 from workbench.backends.lower.frame import Frame, lowers
 from workbench.backends.lower.moves import addresses, element, gather, masked, scatter_in_order
-from workbench.backends.lower.numbers import neutral
+from workbench.backends.lower.numbers import convert, neutral
 from workbench.backends.lower.reduce import reduced
 from workbench.ir.model import Op
 
@@ -77,3 +78,17 @@ def reduction(frame: Frame, op: Op, *operands: Any) -> Scalar:
     return element(
         reduced(kind, as_tile(initial[0] if initial else neutral(kind, vector.type)), vector), ()
     )
+
+
+@lowers(*(f"llvm.intr.vp.reduce.{name}" for name in _REDUCTIONS))
+def predicated_reduction(
+    frame: Frame, op: Op, initial: Scalar, vector: Tile, mask: Tile, length: Scalar
+) -> Scalar:
+    def takes_part(point: Point) -> Scalar:
+        return mask.at(point) & compare("ult", point[0], convert(length, "i64", signed=False))
+
+    kind, enabled = (
+        _REDUCTIONS[op.name.rpartition(".")[2]],
+        derived(mask.shape, "i1", takes_part, mask),
+    )
+    return element(reduced(kind, as_tile(initial), vector, enabled), ())

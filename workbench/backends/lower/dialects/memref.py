@@ -73,9 +73,23 @@ def allocate(
     return replace(view, pointer=replace(here.allocate(size), root=Root(on_heap=True)))
 
 
+def outlives_its_turn(alloca: Op) -> bool:
+    """Whether a loop may carry its buffer on, so that each time through needs a new one."""
+    parent, reached = alloca.parent, set(alloca.results)
+    if not parent or (parent.symbol and alloca.block is parent.regions[0][0]):
+        return False
+    for op in parent.walk():
+        if not reached.isdisjoint(op.operands):
+            if op.successors or op.name.endswith((".yield", ".condition")):
+                return True
+            reached.update(v for v in op.results if v.type.text.startswith(("memref", "!llvm")))
+    return False
+
+
 @lowers("memref.alloc", "memref.alloca")
 def alloc(frame: Frame, op: Op, *_: Scalar) -> View:
-    return allocate(op.results[0].type, frame.groups(op)[0], on_stack=op.name == "memref.alloca")
+    on_stack = op.name == "memref.alloca" and not outlives_its_turn(op)
+    return allocate(op.results[0].type, frame.groups(op)[0], on_stack)
 
 
 @lowers("memref.dealloc", writes=["memory"])

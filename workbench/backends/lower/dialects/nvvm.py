@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from workbench.backends.launcher.cuda import UNSUPPORTED
 from workbench.backends.lower.code import Scalar, binary, compare, scalar
 from workbench.backends.lower.dialects.gpu import from_lane
 from workbench.backends.lower.frame import Frame, lowers
-from workbench.backends.lower.machine import machine
+from workbench.backends.lower.machine import DIVERGENT_LANES, machine
 from workbench.backends.lower.numbers import convert
 from workbench.ir.model import Op
 
@@ -35,8 +36,16 @@ def warp_size(frame: Frame, op: Op) -> Scalar:
     return scalar(machine().position.geometry.launch.lanes, "i32")
 
 
+def _refuse_part_of_a_warp(members: Scalar) -> None:
+    """All lanes take part in an exchange here, so waiting for only some would never end."""
+    present = binary("shl", 1, machine().position.lanes_present) - 1
+    is_partial = compare("ne", convert(members, "i64") & present, present)
+    machine().fail_if(is_partial, UNSUPPORTED, DIVERGENT_LANES)
+
+
 @lowers("nvvm.bar.warp.sync", writes=["memory"])
 def warp_barrier(frame: Frame, op: Op, members: Scalar) -> None:
+    _refuse_part_of_a_warp(members)
     machine().subgroup_barrier()
 
 
@@ -45,6 +54,7 @@ def shuffle(
     frame: Frame, op: Op, members: Scalar, value: Scalar, offset: Scalar, limits: Scalar
 ) -> Any:
     """`limits` packs the bits that name a segment of the warp above the last lane of a segment."""
+    _refuse_part_of_a_warp(members)
     lane, kind = machine().position.lane, op.attributes["kind"].word
     offset, limits = convert(offset, "i64") & 31, convert(limits, "i64")
     segment = binary("lshr", limits, 8) & 31
