@@ -31,7 +31,9 @@ def test_a_kernel_travels_and_its_result_loads_by_itself(name, simulated_gpu, tm
     assert (run.backend, run.facts["device"]) == ("gpu", "the interpreter")
 
 
-@pytest.mark.parametrize("name", ["host_code_around_launches", "externals_without_launches"])
+@pytest.mark.parametrize(
+    "name", ["host_code_around_launches", "externals_without_launches", "two_launches_that_print"]
+)
 def test_host_code_is_replayed_around_the_launches(name, simulated_gpu, tmp_path):
     case, bundle = saved(name, tmp_path)
     result, _ = launch(bundle)
@@ -70,6 +72,11 @@ def test_the_launcher_inside_a_bundle_needs_neither_mlir_nor_the_workbench(tmp_p
 def test_a_stored_version_1_result_loads():
     run = wb.load_run(SAMPLES / "version-1.result.zip")
     PROGRAMS["transpose_through_shared_memory"]().check(run)
+
+
+def test_a_stored_version_1_result_with_host_code_loads():
+    case = PROGRAMS["two_launches_that_print"]()
+    case.check(case.program().load_run(SAMPLES / "version-1-host.result.zip"))
 
 
 def test_a_stored_version_1_bundle_reads():

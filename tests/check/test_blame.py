@@ -186,3 +186,12 @@ def test_a_result_that_is_garbage_does_not_hide_a_change_in_another():
     }"""
     assert checked(source, source.replace("return %garbage", "return %x")).verdict == "unknown"
     assert checked(source, source.replace("addi", "subi")).verdict == "differs"
+
+
+def test_a_reproducer_of_arguments_that_cannot_be_made_up(tmp_path):
+    source = "llvm.func @f(%p: !llvm.ptr) -> i32 {\n%x = llvm.load %p : !llvm.ptr -> i32\n%y = llvm.add %x, %x : i32\nllvm.return %y : i32\n}"
+    trace = wb.Trace.of(wb.load(source), wb.load(source.replace("add", "mul")))
+    report = trace.check(np.array([5], np.int32))
+    assert "Argument 0, int32[1]: [5]" in report.reproducer
+    with pytest.raises(wb.WorkbenchError, match="Cannot write"):
+        report.save_reproducer(tmp_path / "absent" / "bug.mlir")

@@ -93,11 +93,16 @@ def decoded(
         if rank is None:
             yield words[:1].view(dtype)[0]
         else:
-            pointer, offset, *sizes = words[: 2 + 2 * rank].tolist()
+            pointer, offset, *sizes = words[: words_for(rank)].tolist()
             placement = Placement("", dtype.name, tuple(sizes[:rank]), tuple(sizes[rank:]), offset)
             yield Passed(fetch(pointer, placement), placement.strides, offset)
-        words = words[word_count([(type_, rank)]) :]
+        words = words[words_for(rank) :]
 
 
 def word_count(kinds: Sequence[Sequence[Any]]) -> int:
-    return sum(1 if rank is None else 2 + 2 * rank for _, rank in kinds)
+    return sum(words_for(rank) for _, rank in kinds)
+
+
+def words_for(rank: int | None) -> int:
+    """One for a scalar. A view has its pointer, offset, sizes and strides."""
+    return 1 if rank is None else 2 + 2 * rank

@@ -8,6 +8,7 @@ output and seeded data agree on every back end.
 from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,30 +26,28 @@ from workbench.interpreter.request import RunRequest, Unsupported
 from workbench.interpreter.result import Buffer, Fault, Run
 from workbench.interpreter.site import Site
 from workbench.interpreter.values import bits, retyped, split
+from workbench.ir.types import Type
 from workbench.lowering.stage import Stage
 
 _MOST_WAITING = 10_000
 
+_Described = Mapping[str, Any]
+_Print = tuple[_Described, list[Any]]
+
 
 class Callouts:
-    def __init__(
-        self, stage: Stage, request: RunRequest, sites: Sequence[Mapping[str, Any]], backend: str
-    ) -> None:
+    def __init__(self, stage: Stage, request: RunRequest, backend: str) -> None:
         self.run = Run(backend, [], [])
-        self.sites = sites
         self._machine = Machine(stage, replace(request, timeout=float("inf"), progress=None))
         self._ops = list(stage.snapshot.module.walk())
         self._meanings: dict[int, tuple[Site, Meaning]] = {}
-        self._waiting: defaultdict[tuple[int, ...], deque[tuple[int, list[Any]]]] = defaultdict(
-            deque
-        )
+        self._waiting: defaultdict[tuple[int, ...], deque[_Print]] = defaultdict(deque)
         """What each thread of the running kernel has printed."""
 
-    def answer(self, number: int, values: list[Any]) -> Any:
-        site = self.sites[number]
+    def answer(self, site: _Described, values: list[Any]) -> Any:
         if site.get("threaded"):
             queue = self._waiting[tuple(map(int, values[-2:]))]
-            queue.append((number, values[:-2]))
+            queue.append((site, values[:-2]))
             if len(queue) > _MOST_WAITING:
                 self.flush()
             return None
@@ -61,7 +60,7 @@ class Callouts:
                     _result(value, *form) for value, form in zip(values, site["as"], strict=True)
                 ]
             case "print" | "call":
-                return self._interpret(number, values)
+                return self._interpret(site, values)
         return None
 
     def fault(self, kind: str, message: str, line: int | None) -> None:
@@ -71,30 +70,24 @@ class Callouts:
         if not self.run.faults:
             self.run.faults.append(Fault(kind, message, line))
 
-    def read_log(self, log: Bytes) -> None:
-        """Acts on what a kernel recorded on a GPU."""
+    def read_log(self, log: Bytes, sites: Sequence[_Described]) -> None:
+        """Acts on what a kernel recorded on a GPU. `sites` are of the lowering that made it."""
         while log.size:
             number, size = log[: 8 * RECORD_HEADER].view(np.int64).tolist()
             if not 0 < size <= log.size:
                 return self.fault("crash", "The kernel wrote outside its buffers.", None)
-            record, log, kinds = log[:size], log[size:], self.sites[number].get("values", ())
-
-            def fetch(start: int, placement: Placement, record: Bytes = record) -> Any:
-                return replace(placement, strides=row_major(placement.shape), offset=0).within(
-                    record[start:]
-                )
-
+            record, log, kinds = log[:size], log[size:], sites[number].get("values", ())
             words = record.view(np.int64)[RECORD_HEADER:][: word_count(kinds)]
-            self.answer(number, list(decoded(kinds, words, fetch)))
+            self.answer(sites[number], list(decoded(kinds, words, partial(_recorded, record))))
         self.flush()
 
     def flush(self) -> None:
         """Threads print in the interpreter's order: all that are at the earliest op, in turn."""
         while self._waiting:
-            first = min(self.sites[queue[0][0]]["op"] for queue in self._waiting.values())
+            first = min(queue[0][0]["op"] for queue in self._waiting.values())
             for thread in sorted(self._waiting):
                 queue = self._waiting[thread]
-                if self.sites[queue[0][0]]["op"] == first:
+                if queue[0][0]["op"] == first:
                     self._interpret(*queue.popleft())
                 if not queue:
                     del self._waiting[thread]
@@ -117,17 +110,17 @@ class Callouts:
             self.run.results = []
         return self.run
 
-    def _interpret(self, number: int, given: list[Any]) -> tuple[dict[int, Any], list[Any]]:
-        """Gives the new contents of the memrefs that changed, and the results."""
-        site = self.sites[number]
-        if site["op"] not in self._meanings:
-            op = Site(self._ops[site["op"]], self._machine)
+    def _meaning_at(self, number: int) -> tuple[Site, Meaning]:
+        if number not in self._meanings:
+            op = Site(self._ops[number], self._machine)
             callee = callee_of(op.ir)
-            self._meanings[site["op"]] = (
-                op,
-                callable_for(op, callee) if callee else DEFINITIONS[op.name].prepare(op),
-            )
-        op, meaning = self._meanings[site["op"]]
+            meaning = callable_for(op, callee) if callee else DEFINITIONS[op.name].prepare(op)
+            self._meanings[number] = op, meaning
+        return self._meanings[number]
+
+    def _interpret(self, site: _Described, given: list[Any]) -> tuple[dict[int, Any], list[Any]]:
+        """Gives the new contents of the memrefs that changed, and the results."""
+        op, meaning = self._meaning_at(site["op"])
         values = [
             self._as(form, op, value, kind[0])
             for form, value, kind in zip(site["forms"], given, site["values"], strict=False)
@@ -145,20 +138,12 @@ class Callouts:
         changes = {}
         for position, value in enumerate(values):
             if isinstance(value, MemRef):
-                after = self._contents(op, value)
-                if site["do"] == "call" and not np.array_equal(
-                    bits(after), bits(given[position].array)
-                ):
+                after, before = _contents(op, value), given[position].array
+                if site["do"] == "call" and not np.array_equal(bits(after), bits(before)):
                     changes[position] = after
                 self._machine.memory.free(allocation_of(op, value), op.actor())
-        results = [
-            self._contents(op, r) if isinstance(r, MemRef) else split(r)[0] for r in returned or ()
-        ]
-        shaped = (hasattr(type_, "shape") for type_ in op.result_types)
-        return changes, [
-            Passed(np.asarray(r), row_major(r.shape), 0) if s else r
-            for r, s in zip(results, shaped, strict=False)
-        ]
+        results = zip(returned or (), op.result_types, strict=False)
+        return changes, [_for_compiled_code(op, *result) for result in results]
 
     def _as(self, form: str, op: Site, given: Any, element: str) -> Any:
         if form == "value":
@@ -183,10 +168,21 @@ class Callouts:
         view_of(allocation, memref)[...] = array
         return memref
 
-    @staticmethod
-    def _contents(op: Site, memref: MemRef) -> Any:
-        allocation = allocation_of(op, memref)
-        return view_of(allocation, memref)
+
+def _contents(op: Site, memref: MemRef) -> Any:
+    return view_of(allocation_of(op, memref), memref)
+
+
+def _for_compiled_code(op: Site, result: Any, type_: Type) -> Any:
+    value = _contents(op, result) if isinstance(result, MemRef) else split(result)[0]
+    return (
+        Passed(np.asarray(value), row_major(value.shape), 0) if hasattr(type_, "shape") else value
+    )
+
+
+def _recorded(record: Bytes, start: int, placement: Placement) -> Any:
+    """A view's elements lie densely in the record, however they lay in memory."""
+    return replace(placement, strides=row_major(placement.shape), offset=0).within(record[start:])
 
 
 def _as_dtype(array: Any, dtype: np.dtype[Any]) -> Any:

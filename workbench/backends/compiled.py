@@ -1,6 +1,6 @@
 """Runs a stage as machine code, on this machine's CPU or GPU."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from time import perf_counter
 from typing import Any
 
@@ -8,6 +8,7 @@ from workbench.backends.buffers import Bytes
 from workbench.backends.callouts import Callouts
 from workbench.backends.host import run_host, seconds_allowed
 from workbench.backends.lower.entry import lower
+from workbench.backends.lower.machine import Site
 from workbench.backends.nvptx import OLDEST, assemble, gpu_name, launch_here
 from workbench.interpreter.convention import checked_arguments, convention_of
 from workbench.interpreter.request import RunRequest
@@ -27,7 +28,7 @@ def run_compiled(stage: Stage, request: RunRequest, on: str) -> Run:
     start = perf_counter()
     lowered = lower(stage, request, on, arguments)
     ptx = assemble(lowered.device, OLDEST) if on == "gpu" else ""
-    callouts = Callouts(stage, request, lowered.sites, on)
+    callouts = Callouts(stage, request, on)
     callouts.run.compile_seconds, callouts.run.launches = perf_counter() - start, lowered.launches
     if on == "cpu":
         return run_host(lowered, request, arguments, callouts)
@@ -36,7 +37,7 @@ def run_compiled(stage: Stage, request: RunRequest, on: str) -> Run:
         content = bundle_content(ptx, [launch | {"inputs": used_by(launch, buffers)}], request)
         result = launch_here(content)
         callouts.run.compile_seconds += result["compile_seconds"]
-        return take_launch(callouts, result, 0)
+        return take_launch(callouts, lowered.sites, result, 0)
 
     if lowered.only_launch is None:
         return run_host(lowered, request, arguments, callouts, launch)
@@ -57,7 +58,7 @@ def bundle_content(
 
 
 def take_launch(
-    callouts: Callouts, result: Mapping[str, Any], index: int
+    callouts: Callouts, sites: Sequence[Site], result: Mapping[str, Any], index: int
 ) -> dict[str, Bytes] | None:
     """Adds one launch of a result to the run. Gives its buffers, or `None` after a fault."""
     run = callouts.run
@@ -66,10 +67,9 @@ def take_launch(
         callouts.fault(*result["faults"][0])
         return None
     done = result["launches"][index]
-    run.facts["kernel_seconds"] = run.run_seconds = (
-        run.facts.get("kernel_seconds", 0.0) + done["seconds"]
-    )
-    callouts.read_log(done["log"])
+    run.run_seconds = run.facts.get("kernel_seconds", 0.0) + done["seconds"]
+    run.facts["kernel_seconds"] = run.run_seconds
+    callouts.read_log(done["log"], sites)
     return None if run.faults else dict(done["buffers"])
 
 

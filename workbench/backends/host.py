@@ -44,7 +44,7 @@ def run_host(
         elif launched and lowered.sites[number]["do"] == "launched":
             launched(payload)
         else:
-            return callouts.answer(number, payload)
+            return callouts.answer(lowered.sites[number], payload)
         return None
 
     memory = int(limits.WORKER_MEMORY_SHARE * psutil.virtual_memory().total)

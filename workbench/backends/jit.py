@@ -129,14 +129,8 @@ class _Child:
         """Of those that one was given. A recording and its replay must agree on these."""
         self._numbers = count()
         self._launched: dict[str, Bytes] = {}
-        self._inputs = np.array(
-            [
-                value if name is None else buffers[name].ctypes.data + value
-                for name, value in task.inputs
-            ]
-            or [0],
-            np.int64,
-        )
+        starts = {None: 0} | {name: data.ctypes.data for name, data in buffers.items()}
+        self._inputs = np.array([starts[name] + value for name, value in task.inputs], np.int64)
 
     def run(self, function: int) -> NoReturn:
         global _serve
@@ -172,6 +166,9 @@ class _Child:
         def words(length: int) -> NDArray[np.int64]:
             return _memory(slots, 8 * length).view(np.int64)
 
+        def given() -> list[Any]:
+            return list(decoded(site["values"], words(word_count(site["values"])), _elements))
+
         match site["do"]:
             case "allocate":
                 words(1)[0] = self._own(np.zeros(words(1)[0], np.uint8))
@@ -186,14 +183,9 @@ class _Child:
                 tell((number, []))
                 os._exit(0)
             case "print" | "return" | "flush":
-                tell(
-                    (
-                        number,
-                        list(decoded(site["values"], words(word_count(site["values"])), _elements)),
-                    )
-                )
+                tell((number, given()))
             case "call":
-                values = list(decoded(site["values"], words(word_count(site["values"])), _elements))
+                values = given()
                 changes, results = ask((number, values))
                 for position, array in changes.items():
                     values[position].array[...] = array

@@ -97,7 +97,10 @@ class Report(Drawable):
         """Writes it, and beside it any arguments as `.npy` files."""
         if self.first_bad is None:
             raise WorkbenchError(f"There is nothing to reproduce: the verdict is {self.verdict}.")
-        self._reproducer.save(Path(path))
+        try:
+            self._reproducer.save(Path(path))
+        except OSError as error:
+            raise WorkbenchError(f"Cannot write {path}: {error.strerror}.") from None
 
     @cached_property
     def _reproducer(self) -> Reproducer:

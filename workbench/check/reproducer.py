@@ -2,6 +2,7 @@
 
 import shlex
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,8 @@ from workbench.interpreter.entry import entry_of, own_signature, signature_of
 from workbench.interpreter.request import RunRequest
 from workbench.lowering.stage import Stage, reproducer
 
-_SPELLED_ELEMENTS = 4096
+_SPELLED_IF_SEEDED = 2**12
+_SPELLED_IF_GIVEN = 2**20
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,13 @@ class Reproducer:
         ]
         for index, value in enumerate(map(np.asarray, self.request.args)):
             form = f"Argument {index}, {value.dtype}{list(value.shape)}"
-            if value.size <= _SPELLED_ELEMENTS or not self._is_seeded():
+            if value.size <= (_SPELLED_IF_SEEDED if self._is_seeded else _SPELLED_IF_GIVEN):
                 notes.append(f"{form}: {value.tolist()}")
+            elif not self._is_seeded:
+                notes.append(f"{form}, is too large to spell. save_reproducer writes it to a file.")
+        if self.request.externals:
+            names = ", ".join(f"@{name}" for name in self.request.externals)
+            notes.append(f"Python supplied {names}, which this file does not hold.")
         comments = (f"// {line}" for note in notes for line in note.splitlines())
         return "\n".join([run_line, *comments, ir])
 
@@ -46,7 +53,7 @@ class Reproducer:
             np.save(path.with_name(name), value, allow_pickle=False)
 
     def _argument_files(self, name: str) -> dict[str, np.typing.ArrayLike]:
-        if self._is_seeded():
+        if self._is_seeded:
             return {}
         stem = Path(name).stem
         return {f"{stem}.arg{index}.npy": value for index, value in enumerate(self.request.args)}
@@ -59,10 +66,16 @@ class Reproducer:
         words += ["--on", self.backend] if self.backend != "interpreter" else []
         return words + [word for file in self._argument_files(name) for word in ("--arg", file)]
 
+    @cached_property
     def _is_seeded(self) -> bool:
         types = signature_of(self.stages[0], self.request.entry).inputs
         given = [np.asarray(value).tobytes() for value in self.request.args]
-        return any(given == [value.tobytes() for value in made] for made in seeded_arguments(types))
+        try:
+            return any(
+                given == [each.tobytes() for each in made] for made in seeded_arguments(types)
+            )
+        except WorkbenchError:  # none of these types can be made up
+            return False
 
     def _stands_alone(self, stage: Stage) -> bool:
         """A stage that inherits its signature, level or subgroups needs the ones before it."""

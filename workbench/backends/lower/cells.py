@@ -5,7 +5,7 @@ from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 from workbench.backends.lower.code import Root, Scalar, known, scalar, size_of
-from workbench.backends.lower.data import Tile, Unlowerable, View, count_of
+from workbench.backends.lower.data import Tile, Unlowerable, View, count_of, preferring
 from workbench.backends.lower.flow import Variable
 from workbench.backends.lower.machine import Growing, machine
 from workbench.backends.lower.moves import apart_from, copy, owning
@@ -49,12 +49,8 @@ def as_typed(value: Any, type_: Type) -> Any:
         isinstance(type_, MemRefType) and type_.shape is not None and type_.strides is not None
     ):
         return value
-
-    def prefer(static: Sequence[int | None], found: Sequence[Any]) -> tuple[Any, ...]:
-        return tuple(b if a is None else a for a, b in zip(static, found, strict=True))
-
     offset = value.offset if type_.offset is None else type_.offset
-    shape, strides = prefer(type_.shape, value.shape), prefer(type_.strides, value.strides)
+    shape, strides = preferring(type_.shape, value.shape), preferring(type_.strides, value.strides)
     return replace(value, offset=offset, shape=shape, strides=strides)
 
 

@@ -56,6 +56,11 @@ def count_of(shape: Iterable[Index]) -> Scalar:
     return prod(map(scalar, shape), start=integer(1))
 
 
+def preferring(static: Sequence[int | None], found: Sequence[Index]) -> Shape:
+    """What a type fixes, with what was found at run time in its gaps."""
+    return tuple(b if a is None else a for a, b in zip(static, found, strict=True))
+
+
 def row_major(shape: Sequence[Index]) -> Shape:
     return tuple(count_of(shape[axis + 1 :]) for axis in range(len(shape)))
 

@@ -15,14 +15,13 @@ from workbench.backends.lower.code import (
     NULL,
     POINTER,
     Function,
-    Index,
     Root,
     Scalar,
     compare,
     size_of,
 )
 from workbench.backends.lower.cpu import GpuHost, Host
-from workbench.backends.lower.data import Unlowerable, View, held_as
+from workbench.backends.lower.data import Shape, Unlowerable, View, held_as
 from workbench.backends.lower.dialects.builtin import converted, passed
 from workbench.backends.lower.dialects.func import in_memory, inline, needs_the_host
 from workbench.backends.lower.dialects.llvm import initial_bytes
@@ -168,37 +167,21 @@ class _Entry:
             raise Unlowerable(f"{type_} does not have a strided layout")
         if array is None and type_.shape is None:
             raise Unlowerable(f"the rank of {type_} is not known without an argument")
-        shape = (
-            tuple(1 if n is None else n for n in type_.shape)
-            if array is None
-            else array.shape[: array.ndim - len(vector or ())]
-        )
-        placement = Placement.of(name, type_, shape)
-        pointer = self._pointer(
-            placement, array, Root(holds_value=not isinstance(type_, MemRefType))
-        )
-        open_ = [None] * len(shape)
+        if array is None:
+            shape = tuple(1 if size is None else size for size in type_.shape)
+        else:
+            shape = array.shape[: array.ndim - len(vector or ())]
+        placement, unit = Placement.of(name, type_, shape), prod(vector or ())
+        root = Root(holds_value=not isinstance(type_, MemRefType))
+        pointer = self._pointer(placement, array, root)
+        declared = getattr(type_, "strides", None) or _dense(type_.shape)
+        strides = self._fixed(declared, [step // unit for step in placement.strides[: len(shape)]])
+        sizes, offset = self._fixed(type_.shape, shape), placement.offset // unit
+        return View(pointer, held_as(type_), sizes, strides, offset, vector), placement
 
-        def fixed(static: Sequence[int | None] | None, actual: Sequence[int]) -> tuple[Index, ...]:
-            return tuple(
-                self._number(b) if a is None else a
-                for a, b in zip(static or open_, actual, strict=False)
-            )
-
-        unit = prod(vector or ())
-        strides = fixed(
-            getattr(type_, "strides", None) or _dense(type_.shape),
-            [s // unit for s in placement.strides],
-        )
-        view = View(
-            pointer,
-            held_as(type_),
-            fixed(type_.shape, shape),
-            strides,
-            placement.offset // unit,
-            vector,
-        )
-        return view, placement
+    def _fixed(self, static: Sequence[int | None] | None, actual: Sequence[int]) -> Shape:
+        pairs = zip_longest(static or (), actual)
+        return tuple(self._number(given) if fixed is None else fixed for fixed, given in pairs)
 
     def _argument(self, position: int, type_: Type, given: Any) -> Any:
         """`given` is `None` for a buffer that takes a result, and when only the code is wanted."""

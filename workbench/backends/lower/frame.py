@@ -10,7 +10,7 @@ from functools import cache, partial
 from importlib import import_module
 from typing import Any, Literal, TypeVar
 
-from workbench.backends.lower.data import HEAVY, Tile, Unconverted, Unlowerable, View
+from workbench.backends.lower.data import HEAVY, Tile, Unconverted, Unlowerable, View, preferring
 from workbench.backends.lower.machine import machine
 from workbench.backends.lower.moves import stored
 from workbench.errors import WorkbenchError
@@ -116,7 +116,7 @@ def _shaped_as(tile: Tile, type_: Type) -> Tile:
     """With the sizes that the type fixes, which the op may have computed."""
     if not isinstance(type_, TensorType) or type_.shape is None:
         return tile
-    shape = tuple(b if a is None else a for a, b in zip(type_.shape, tile.shape, strict=True))
+    shape = preferring(type_.shape, tile.shape)
     return tile if shape == tile.shape else replace(tile, shape=shape)
 
 
@@ -183,11 +183,9 @@ class Frame:
     def writable(self, value: Value, op: Op) -> View:
         """Where `op` writes: a memref itself, or a buffer that starts as that vector or tensor."""
         given = self.values[value]
-        view = (
-            given
-            if isinstance(given, View)
-            else (given if self.is_spare(value, op) else stored(given)).buffer
-        )
+        if isinstance(given, View):
+            return given
+        view: View | None = (given if self.is_spare(value, op) else stored(given)).buffer
         assert view
         return view
 

@@ -115,6 +115,7 @@ class GpuKernel(Machine):
             "do": "launch",
             "line": self.line,
             "kernel": function.name,
+            "team": self._team_size,
             "scratch": self._scratch_bytes,
             "dynamic_shared": self._shared_bytes if is_dynamic else 0,
             "most_bytes": limits.ALLOCATION_BYTES,

@@ -3,13 +3,15 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 
+from workbench.backends.buffers import words_for
 from workbench.backends.lower.c_memory import C_MEMORY, c_memory
 from workbench.backends.lower.cells import as_typed, leaves, refilled
 from workbench.backends.lower.code import POINTER, Function, Root, Scalar, call, cast
 from workbench.backends.lower.cpu import Cpu
-from workbench.backends.lower.data import Tile, Unlowerable, View, held_as
+from workbench.backends.lower.data import Tile, Unlowerable, View, held_as, preferring
 from workbench.backends.lower.dialects.builtin import received, view_of
 from workbench.backends.lower.dialects.memref import allocate
 from workbench.backends.lower.frame import BOTH, Frame, Unit, lowers
@@ -139,33 +141,26 @@ def call_out(frame: Frame, op: Op, *operands: Any) -> list[Any]:
         "threaded": is_threaded,
     }
     ranks = [_rank(result.type) for result in op.results]
-    words = machine().call_out(
-        site, values, sum(1 if rank is None else 2 + 2 * rank for rank in ranks)
+    *starts, length = accumulate((words_for(rank) for rank in ranks), initial=0)
+    answer = here.call_out(site, values, length)
+    return [
+        _answered(advance(answer, start, "i64"), result.type)
+        for start, result in zip(starts, op.results, strict=True)
+    ]
+
+
+def _answered(words: Scalar, type_: Type) -> Scalar | Tile | View:
+    """One result, from the words in which Python left it."""
+    rank = _rank(type_)
+    if rank is None:
+        return load(words, held_as(type_))
+    offset, *sizes = (load(advance(words, n, "i64"), "i64") for n in range(1, words_for(rank)))
+    static, is_memref = getattr(type_, "shape", ()), isinstance(type_, MemRefType)
+    pointer = replace(load(words, POINTER), root=Root(holds_value=not is_memref))
+    view = View(
+        pointer, held_as(type_), preferring(static, sizes[:rank]), tuple(sizes[rank:]), offset
     )
-    results: list[Any] = []
-    for result, rank in zip(op.results, ranks, strict=True):
-        type_ = held_as(result.type)
-        if rank is None:
-            results.append(load(words, type_))
-        else:
-            pointer, offset, *sizes = (
-                load(advance(words, n, "i64"), "i64" if n else POINTER) for n in range(2 + 2 * rank)
-            )
-            static = getattr(result.type, "shape", ())
-            shape = tuple(
-                size if fixed is None else fixed for fixed, size in zip(static, sizes, strict=False)
-            )
-            is_memref = isinstance(result.type, MemRefType)
-            view = View(
-                replace(pointer, root=Root(not is_memref)),
-                type_,
-                shape,
-                tuple(sizes[rank:]),
-                offset,
-            )
-            results.append(view if is_memref else view.tile())
-        words = advance(words, 1 if rank is None else 2 + 2 * rank, "i64")
-    return results
+    return view if is_memref else view.tile()
 
 
 def _global_from(unit: Unit, pointer: Scalar) -> View:

@@ -1,6 +1,7 @@
 """`linalg`. Every structured op is its indexing maps and its region, so one lowering serves all."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from workbench.backends.lower.code import Index, Scalar
@@ -116,16 +117,9 @@ def softmax(frame: Frame, op: Op, given: Tile | View, _: Any) -> Tile | None:
         return total.moved(tile.shape, lambda point: [point[n] for n in others])
 
     top = across("maxnumf", source)
-    powers = as_tile(
-        each(lambda x, m: c_math("exp", float_op("fsub", x, m)), source.type, source, top)
-    )
-    return _into(
-        frame,
-        op,
-        as_tile(
-            each(lambda x, s: float_op("fdiv", x, s), source.type, powers, across("add", powers))
-        ),
-    )
+    powers = each(lambda x, m: c_math("exp", float_op("fsub", x, m)), source.type, source, top)
+    shares = each(partial(float_op, "fdiv"), source.type, powers, across("add", as_tile(powers)))
+    return _into(frame, op, as_tile(shares))
 
 
 def _packing(
@@ -133,9 +127,8 @@ def _packing(
 ) -> tuple[Sequence[int], dict[int, Index]]:
     """The order of the outer axes, and the tile size of each axis that is cut."""
     sizes = frame.mixed(op.attributes["static_inner_tiles"], dynamic)
-    return op.attributes.get("outer_dims_perm") or range(rank), dict(
-        zip(op.attributes["inner_dims_pos"], sizes, strict=True)
-    )
+    tiles = dict(zip(op.attributes["inner_dims_pos"], sizes, strict=True))
+    return op.attributes.get("outer_dims_perm") or range(rank), tiles
 
 
 @lowers("linalg.pack", writes=["memory"])
@@ -165,8 +158,7 @@ def unpack(
     order, tiles = _packing(frame, op, dynamic, len(target.shape))
 
     def place(point: Point) -> list[Scalar]:
-        return [point[a] // tiles.get(a, 1) for a in order] + [
-            point[a] % n for a, n in tiles.items()
-        ]
+        outer = [point[axis] // tiles.get(axis, 1) for axis in order]
+        return outer + [point[axis] % size for axis, size in tiles.items()]
 
     return _into(frame, op, readable(given).moved(target.shape, place))

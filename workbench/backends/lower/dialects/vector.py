@@ -189,9 +189,7 @@ def mask(frame: Frame, op: Op, mask: Tile, passthru: Tile | None = None) -> list
     is_unused, frame.mask = frame.mask is not None, None
     if passthru is not None:
         return [masked(results[0], mask, passthru)]
-    if (
-        is_unused and results and isinstance(results[0], Tile)
-    ):  # an elementwise op, such as a division
+    if is_unused and results and isinstance(results[0], Tile):  # elementwise, such as a division
         return [masked(results[0], mask, splat(constant(0, results[0].type), mask.shape))]
     return results
 
