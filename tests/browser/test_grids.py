@@ -50,24 +50,25 @@ def test_any_two_axes_can_be_the_rows_and_columns(lab):
 
 def test_a_large_grid_zooms_to_single_cells_under_the_pointer(lab):
     output = lab.run(
-        "import numpy as np, workbench as wb; wb.show(np.arange(2**20).reshape(1024, 1024))"
+        "import numpy as np, workbench as wb; wb.show(np.arange(2**22).reshape(2048, 2048))"
     )
     canvas, tip = output.locator("canvas[data-painted]"), output.locator(".wb-tip")
 
     def cell_at(x, y):
         canvas.hover(position={"x": x, "y": y})
+        expect(tip).not_to_contain_text("…")  # until the kernel has sent that number
         index, value = tip.inner_text().split("  ")
         row, column = map(int, index.strip("[]").split(", "))
-        assert int(value) == row * 1024 + column
+        assert int(value) == row * 2048 + column
         return np.array([row, column])
 
     far = cell_at(200, 200)
     lab.page.keyboard.down("Control")
-    for _ in range(14):
+    for _ in range(16):
         lab.page.mouse.wheel(0, -100)
     lab.page.keyboard.up("Control")
     near = cell_at(201, 201)
-    assert abs(near - far).max() < 12
+    assert abs(near - far).max() < 24
     assert abs(cell_at(215, 215) - near).max() <= 1
 
 

@@ -76,6 +76,14 @@ def test_the_legend_names_only_numbers_that_are_there():
     assert (Grid([-1, 4], "").span, Grid([1, 4], "").span) == ((-4, 4), (1, 4))
 
 
+def test_a_large_grid_keeps_its_numbers_back_but_for_a_page_that_cannot_ask():
+    values = np.arange(2**21, dtype=np.float32).reshape(1024, -1)
+    kept = []
+    _, buffers = encode(Grid(values, ""), lambda array: kept.append(array) or 0)
+    assert sum(buffer.nbytes for buffer in buffers) == values.size and kept[0] is values
+    assert (sent(Grid(values, ""), "numbers") == values.ravel()).all()
+
+
 def test_an_array_is_shown_as_it_was_when_asked_for():
     values = np.array([2**40, -3], ">i8")
     shown = show(values)

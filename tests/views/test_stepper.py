@@ -85,6 +85,13 @@ def test_a_name_means_the_value_that_its_line_sees():
     assert types == ["i32", "f32"]
 
 
+def test_with_no_main_the_selected_function_is_the_one_that_runs():
+    program = wb.load(TWINS)
+    assert repr(program.view(1.25, line=7, value="%0")).endswith("(f32): 2.5")
+    assert repr(program.view(21, line=3, value="%0")).endswith("(i32): 42")
+    assert "did not compute" in repr(program.view(21, entry="first", line=7, value="%0"))
+
+
 def test_the_text_form_tells_the_selection(trace):
     assert "+ %1 = vector.step : vector<4xindex>" in repr(trace.view(stage=2))
     told = repr(trace.view(stage=2, value="%21", grid=(1, 8, 1), workgroup=(0, 3, 0)))

@@ -125,7 +125,8 @@ def mask_grid(access: MemoryAccess) -> Grid | None:
 def idle_grid(traffic: Traffic, index: int, buffer: Buffer) -> Grid:
     marks = _history(traffic, index, buffer, np.True_)
     blank = np.full(buffer.shape, -1, np.int8)
-    return Grid(blank, title_of(buffer), scale="categories", marks=marks, height=150)
+    title = f"{title_of(buffer)}: not touched now"
+    return Grid(blank, title, scale="categories", marks=marks, height=150)
 
 
 def _history(

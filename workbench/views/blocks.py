@@ -100,9 +100,9 @@ class Bars(Block):
     unit: str = ""
 
     def data(self) -> dict[str, Any]:
-        from workbench.views.picture import sketch_bars, svg_of
+        from workbench.views.picture import chart_svg
 
-        return Svg(svg_of(sketch_bars(self, titled=False)), self.title).data()
+        return Svg(chart_svg(self), self.title).data()
 
 
 @dataclass

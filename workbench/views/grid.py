@@ -10,10 +10,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from workbench.views import palettes
 from workbench.views.blocks import Block, Column, Heading, Text
+from workbench.views.wire import Remote
 from workbench.wording import shortened
 
 MOST_CELLS = 2**26
 """What one page may send to the browser."""
+_MOST_SENT_NUMBERS = 2**20
+_FEW_CELLS = 64
+"""So few that each has room for its label."""
 _LABEL_SAMPLE = 512
 _LONGEST_AXIS_NAME = 32
 _MOST_EASY_PANELS = 16
@@ -165,7 +169,7 @@ class Grid(Block):
 
     @property
     def _longest_name(self) -> int:
-        return 28 if self.numbers.size <= 64 else 14
+        return 28 if self.numbers.size <= _FEW_CELLS else 14
 
     def category_name(self, category: int) -> str:
         return self.names[category] if self.names else str(category)
@@ -197,6 +201,8 @@ class Grid(Block):
         """
         if self.scale == "categories":
             return self._categories_in_use()
+        if np.asarray(self.values).dtype == bool and self.span == (0, 1):
+            return [(self.palette[2], "0"), (self.palette[-1], "1")], 2
         if self.span[0] < self.span[1]:
             return None
         colour = self.palette[2 + palettes.STEPS // 2 * self._diverges]
@@ -214,7 +220,7 @@ class Grid(Block):
     def drawn_marks(self) -> list[Mark]:
         """With cells as flat indices. A NaN gets a mark too, so that one among millions shows."""
         marks = [replace(mark, cells=self.marked_cells(mark)) for mark in self.marks]
-        if count := self._not_finite.size:
+        if (count := self._not_finite.size) and self.numbers.size > _FEW_CELLS:
             cells = self._not_finite.astype(np.uint32)
             marks.append(Mark(cells, f"NaN or infinite ({count:,})", "cross"))
         return marks
@@ -231,11 +237,12 @@ class Grid(Block):
     def data(self) -> dict[str, Any]:
         if not self.numbers.size:
             return Column(Heading(self.title), Text("No elements.", "muted")).data()
+        is_remote = self.numbers.size > _MOST_SENT_NUMBERS and not self.prints_categories
         passed_on = ("title", "legend", "scale", "names", "details", "link", "name", "height")
         return {name: getattr(self, name) for name in ("front", *passed_on)} | {
             "shape": self.numbers.shape,
             "axes": self.axis_names,
-            "numbers": _narrowed(self.numbers),
+            "numbers": Remote(self.numbers) if is_remote else _narrowed(self.numbers),
             "keys": None if self.colours is None else _narrowed(self.keys),
             "shades": self.shades,
             "palette": self.palette,

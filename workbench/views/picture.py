@@ -8,8 +8,6 @@ from workbench.views.grid import Grid, number_text
 from workbench.views.sketch import CHARACTER_WIDTH, Box, Label, Sketch, png_of, svg_of
 from workbench.views.sketch_grid import sketch_grid
 
-__all__ = ["picture_bytes", "png_of", "sketch_bars", "sketch_of", "svg_of"]
-
 _WIDEST_ROW = 1100
 _GAP = 14
 
@@ -35,6 +33,11 @@ def sketch_of(block: Block | None) -> Sketch | None:
         whole.place(part, x, y)
         x += part.width + _GAP
     return whole if whole.shapes else None
+
+
+def chart_svg(chart: Bars) -> str:
+    """With no title, which the figure around it shows."""
+    return svg_of(sketch_bars(chart, titled=False))
 
 
 def sketch_bars(chart: Bars, titled: bool = True) -> Sketch:

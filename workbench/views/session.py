@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from workbench.errors import WorkbenchError
+from workbench.interpreter.entry import entry_of, functions_in
 
 if TYPE_CHECKING:
     from workbench.interpreter.result import Run
     from workbench.lowering.stage import Failure
     from workbench.program import Program
     from workbench.trace import Trace
+    from workbench.views.pane import Selection
 
 _KEPT_RUNS = 8
 
@@ -31,9 +33,20 @@ class Session:
     def failure(self) -> Failure | None:
         return None if self.trace is None else self.trace.failure
 
-    def run(self, stage: int, **more: Any) -> Run:
+    def entry_at(self, at: Selection) -> str | None:
+        """The entry that was given; or, where none goes without saying, the selected function."""
+        given: str | None = self.launch.get("entry")
+        try:
+            entry_of(at.program.stage, given)
+        except WorkbenchError:
+            if given is None and at.line:
+                above = [f.symbol for f in functions_in(at.program.module) if f.line <= at.line]
+                return above[-1] if above else None
+        return given
+
+    def run(self, stage: int, entry: str | None, on: str = "interpreter") -> Run:
         """That stage's run on the stepper's arguments. The last few are kept, as are refusals."""
-        options = self.launch | more
+        options = self.launch | {"entry": entry, "on": on}
         key = repr((stage, sorted(options.items())))
         if (found := self._runs.pop(key, None)) is None:
             try:

@@ -193,8 +193,8 @@ def _errors(actual: NDArray[Any], expected: NDArray[Any]) -> NDArray[Any]:
     with np.errstate(all="ignore"):
         if expected.dtype.kind in "iu":  # exact, where floats would lose the low bits
             larger, smaller = np.maximum(actual, expected), np.minimum(actual, expected)
-            gap = larger.astype(np.uint64) - smaller.astype(np.uint64)
-            return np.where(actual < expected, -1.0 * gap, gap)
+            gap = (larger.astype(np.uint64) - smaller.astype(np.uint64)).astype(np.float64)
+            return np.asarray(np.where(actual < expected, -gap, gap))
         is_alike = (actual == expected) | (np.isnan(actual) & np.isnan(expected))
         return np.where(is_alike, 0, widened(actual) - widened(expected))
 

@@ -134,7 +134,9 @@ class _Panels:
         for cells in spots:
             lit.flat[cells] = True
         shades = self._panel_of(self.grid.shades, number)
-        sampled = np.s_[:: math.ceil(1 / self.cell_height), :: math.ceil(1 / self.cell_width)]
+        # Odd steps, or a pattern that repeats every power of two would show as one colour.
+        down, across = (math.ceil(1 / size) | 1 for size in (self.cell_height, self.cell_width))
+        sampled = np.s_[::down, ::across]
         colours = np.array([list(bytes.fromhex(c[1:])) for c in self.grid.palette], np.uint8)
         pixels = colours[shades[sampled]]
         pixels = np.where(lit[sampled][..., None], pixels, 204 + pixels // 5)

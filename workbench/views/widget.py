@@ -2,10 +2,12 @@
 
 import traceback
 from contextlib import suppress
+from itertools import count
 from typing import Any
 
 import anywidget
 import traitlets
+from numpy.typing import NDArray
 
 from workbench.errors import WorkbenchError
 from workbench.views.assets import script
@@ -18,6 +20,8 @@ from workbench.views.wire import encode
 _LARGEST_WORTH_PACKING = 2**20
 _LARGEST_OPENING = 40_000
 _LARGEST_SVG = 100_000
+_MOST_REMOTE_ARRAYS = 8
+"""As many as one drawing has."""
 
 
 class _State(traitlets.Any):
@@ -37,6 +41,8 @@ class ViewWidget(anywidget.AnyWidget):
 
     def __init__(self, view: View[Any]) -> None:
         self.view = view
+        self._remote: dict[int, NDArray[Any]] = {}
+        self._remote_numbers = count()
         self.add_traits(**{name: _State(v).tag(sync=True) for name, v in view.state().items()})
         super().__init__(_front=view.front)
         view.notify = self._announce_change
@@ -62,12 +68,27 @@ class ViewWidget(anywidget.AnyWidget):
 
     def _answer(self, method: str, parameters: dict[str, Any]) -> tuple[Any, list[memoryview]]:
         try:
-            if method == "$script":
-                return encode({"result": script("views")})
-            return encode({} if method == "$shown" else self.view.answer(method, parameters))
+            return encode(self._result(method, parameters), self._keep)
         except Exception:
             # Raised from here, it would be lost, and the front end would wait for ever.
             return {"error": traceback.format_exc()}, []
+
+    def _result(self, method: str, parameters: dict[str, Any]) -> dict[str, Any]:
+        match method:
+            case "$shown":
+                return {}
+            case "$script":
+                return {"result": script("views")}
+            case "$numbers":
+                flat = self._remote[parameters["remote"]].flat
+                return {"result": [flat[start:stop] for start, stop in parameters["spans"]]}
+        return self.view.answer(method, parameters)
+
+    def _keep(self, array: NDArray[Any]) -> int:
+        number = next(self._remote_numbers)
+        self._remote[number] = array
+        self._remote.pop(number - _MOST_REMOTE_ARRAYS, None)
+        return number
 
     def _prepare_opening(self) -> None:
         recording = Recording()

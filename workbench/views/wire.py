@@ -1,18 +1,29 @@
 """Turns a view's answer into JSON, with its arrays and long texts set apart as binary buffers."""
 
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import is_dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, is_dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from workbench.views.blocks import Block
 
 _LONG_TEXT = 20_000
 
 
-def encode(answer: Any) -> tuple[Any, list[memoryview]]:
+@dataclass
+class Remote:
+    """An array of which the front end reads only a little at a time."""
+
+    array: NDArray[Any]
+
+
+def encode(
+    answer: Any, keep: Callable[[NDArray[Any]], int] | None = None
+) -> tuple[Any, list[memoryview]]:
+    """`keep` holds a `Remote` array back, and gives the number by which to ask for parts of it."""
     buffers: list[memoryview] = []
 
     def set_apart(content: memoryview, kind: str) -> dict[str, Any]:
@@ -33,6 +44,10 @@ def encode(answer: Any) -> tuple[Any, list[memoryview]]:
                 return value
             case np.ndarray():
                 return set_apart(np.ravel(value).view(np.uint8).data, value.dtype.name)
+            case Remote(array) if keep:
+                return {"remote": keep(array), "kind": array.dtype.name, "length": array.size}
+            case Remote(array):
+                return plain(array)
             case Block():
                 return plain(value.data())
             case Mapping():

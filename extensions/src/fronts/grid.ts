@@ -1,5 +1,5 @@
 import type { Front } from "../front";
-import type { GridData } from "../grid/data";
+import type { SentGrid } from "../grid/data";
 import { GridFigure } from "../grid/figure";
 
-export default ((context) => new GridFigure(context)) satisfies Front<GridData>;
+export default ((context) => new GridFigure(context)) satisfies Front<SentGrid>;

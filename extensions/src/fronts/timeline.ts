@@ -43,7 +43,7 @@ export default ((context) => {
     const width = port.clientWidth;
     if (!shown || !width) return;
     const { tracks, rows, writes, barriers } = shown;
-    const { ink, muted, blank, ring } = isDark() ? DARK : LIGHT;
+    const { ink, muted, blank, accent } = isDark() ? DARK : LIGHT;
     const bottom = tracks.length * TRACK + 4;
     left = Math.min(width / 3, Math.max(...tracks.map((name) => textWidth(name, FONT))) + 10);
     step = Math.min(WIDEST_STEP, (width - left - 4) / rows.length);
@@ -70,7 +70,7 @@ export default ((context) => {
       width: Math.max(3, step - 4 * gap),
       height: bottom - 2,
     };
-    pen.lines(outline(cursor), ring, 2);
+    pen.lines(outline(cursor), accent, 2);
 
     let x = left;
     const key = (label: string, sample: () => void) => {

@@ -12,7 +12,7 @@ export function drawAxes(pen: Pen, scene: Scene): void {
   const columnName = geometry.wrapped ? `${columns}, ${geometry.columns} to a row` : columns;
   pen.text(left, 8, columnName && `${columnName} →`, { size: FONT, colour: muted });
   const rowName = { size: FONT, colour: muted, anchor: "middle", upright: true } as const;
-  const rows = shortened(grid.axes[geometry.rowAxis] ?? "", Math.max(8, (height - top + 30) / 6));
+  const rows = shortened(grid.axes[geometry.rowAxis] ?? "", Math.max(8, (height - top) / 6.5));
   pen.text(8, (top + height) / 2, rows, rowName);
   drawScrollBars(pen, scene);
 }

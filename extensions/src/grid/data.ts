@@ -1,5 +1,7 @@
 /** A grid as `workbench/views/grid.py` sends it, and what its cells say. */
 
+import type { Remote, RemoteNumbers } from "./remote";
+
 type Numbers = ArrayLike<number | bigint>;
 export type MarkStyle = "outline" | "cross" | "hatch" | "dot" | "spot";
 
@@ -18,6 +20,8 @@ export interface GridData {
   /** The axes that are rows and columns at first. */
   plane: [number, number];
   numbers: Numbers;
+  /** Where `numbers` come from, if not all are here. */
+  remote?: RemoteNumbers;
   /** What the colour shows, where that is not `numbers`. */
   keys: Numbers | null;
   shades: Uint8Array;
@@ -39,6 +43,8 @@ export interface GridData {
   name: string | null;
   height: number;
 }
+
+export type SentGrid = Omit<GridData, "numbers"> & { numbers: Numbers | Remote };
 
 /** Whole numbers in full; others to three digits. */
 export function numberText(number: number | bigint, isFloat: boolean): string {
@@ -71,7 +77,8 @@ export function categoryOf(grid: GridData, cell: number): number {
 }
 
 export function labelOf(grid: GridData, cell: number): string {
-  const { numbers } = grid;
+  const { numbers, remote } = grid;
+  if (remote && !remote.has(cell)) return "";
   if (!printsCategories(grid)) {
     const isFloat = numbers instanceof Float32Array || numbers instanceof Float64Array;
     return numberText(numbers[cell], isFloat);
@@ -108,7 +115,8 @@ export function flagsOf(grid: GridData, mark: Mark): Uint8Array {
 
 export function describe(grid: GridData, cell: number): string {
   const category = categoryOf(grid, cell);
-  const parts = printsCategories(grid) ? [] : [exactText(grid.numbers, cell)];
+  const number = grid.remote && !grid.remote.has(cell) ? "…" : exactText(grid.numbers, cell);
+  const parts = printsCategories(grid) ? [] : [number];
   if (category >= 0) {
     const name = grid.names?.[category] ?? category;
     parts.push(grid.details?.[category] ?? `${grid.legend} ${name}`.trim());

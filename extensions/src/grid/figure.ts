@@ -3,12 +3,13 @@
 import { button, clamp, fill, h, onDrag, onZoom } from "../dom";
 import type { Context, Host, Shown } from "../front";
 import { isDark, watchTheme } from "../theme";
-import { categoryOf, describe, flagsOf, type GridData, indexOf } from "./data";
+import { categoryOf, describe, flagsOf, type GridData, indexOf, type SentGrid } from "./data";
 import { saveGrid } from "./export";
 import { Geometry } from "./geometry";
 import { legendOf } from "./legend";
 import { DARK, LIGHT, Painter, type Scene } from "./paint";
 import { CanvasPen } from "./pens";
+import { RemoteNumbers } from "./remote";
 
 const ARROWS: Record<string, [number, number]> = {
   ArrowUp: [-1, 0],
@@ -20,7 +21,7 @@ const MOST_MEMBER_BUTTONS = 48;
 const READABLE_HEIGHT = 18;
 const figuresByHost = new WeakMap<Host, Set<GridFigure>>();
 
-export class GridFigure implements Shown<GridData> {
+export class GridFigure implements Shown<SentGrid> {
   readonly element: HTMLElement;
   private grid!: GridData;
   private geometry = new Geometry([], [], -2, -1);
@@ -58,9 +59,9 @@ export class GridFigure implements Shown<GridData> {
     this.listen();
   }
 
-  update(grid: GridData): void {
+  update(sent: SentGrid): void {
     const before = this.grid as GridData | undefined;
-    this.grid = grid;
+    const grid = (this.grid = this.withNumbers(sent));
     this.title.textContent = grid.title;
     this.canvas.ariaLabel = `${grid.title}: ${grid.shape.join("×") || "one"} cells. Arrow keys move, Enter picks.`;
     if (String([before?.shape, before?.origin]) !== String([grid.shape, grid.origin])) {
@@ -85,6 +86,16 @@ export class GridFigure implements Shown<GridData> {
     this.resizes.disconnect();
     this.stopWatchingTheme();
     cancelAnimationFrame(this.frame);
+  }
+
+  private withNumbers({ numbers, ...rest }: SentGrid): GridData {
+    if (!("remote" in numbers)) return { ...rest, numbers };
+    const remote = new RemoteNumbers(this.context.host, numbers, () => {
+      this.showTip();
+      this.showStatus();
+      this.repaint();
+    });
+    return { ...rest, numbers: remote.numbers, remote };
   }
 
   private get linked(): GridFigure[] {
@@ -172,16 +183,21 @@ export class GridFigure implements Shown<GridData> {
   private hover(cell: number | null): void {
     if (cell === this.hovered) return;
     for (const twin of this.twins) {
-      const { tip, geometry } = twin;
       twin.hovered = cell;
-      tip.hidden = cell === null;
+      twin.showTip();
       twin.repaint();
-      if (cell === null) continue;
-      const { x, y, width } = geometry.boxOf(cell);
-      tip.textContent = describe(twin.grid, cell);
-      tip.style.left = `${clamp(x + width / 2 - tip.offsetWidth / 2, 0, geometry.width - tip.offsetWidth)}px`;
-      tip.style.top = `${clamp(y, 0, geometry.height) - tip.offsetHeight - 6}px`;
     }
+  }
+
+  private showTip(): void {
+    const { tip, geometry, hovered } = this;
+    tip.hidden = hovered === null;
+    if (hovered === null) return;
+    const { x, y, width } = geometry.boxOf(hovered);
+    tip.textContent = describe(this.grid, hovered);
+    const left = clamp(x + width / 2 - tip.offsetWidth / 2, 0, geometry.width - tip.offsetWidth);
+    const top = clamp(y, 0, geometry.height) - tip.offsetHeight - 6;
+    Object.assign(tip.style, { left: `${left}px`, top: `${top}px` });
   }
 
   private pick(clicked: number | null): void {

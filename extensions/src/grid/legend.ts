@@ -37,7 +37,7 @@ function entriesOf({ grid, geometry, colours }: Scene): Entry[] {
   }
   for (const { label, style } of grid.marks) {
     const sample = (pen: Pen, x: number, y: number) =>
-      drawMark(pen, style, [square(x, y)], colours.ink);
+      drawMark(pen, style, [square(x, y)], style === "outline" ? colours.accent : colours.ink);
     entries.push({ text: style === "spot" ? `bright: ${label}` : label, sampleWidth: 16, sample });
   }
   const panels = geometry.panelAxes

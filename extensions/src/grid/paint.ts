@@ -24,14 +24,14 @@ export const LIGHT = {
   ink: "#1f2328",
   muted: "#656d76",
   blank: "#f1f3f5",
-  ring: "#d1006f",
+  accent: "#d1006f",
 };
 export const DARK = {
   paper: "#15171a",
   ink: "#e6e8eb",
   muted: "#9aa3ad",
   blank: "#2b2f35",
-  ring: "#ff5fb0",
+  accent: "#ff5fb0",
 };
 export type Colours = typeof LIGHT;
 
@@ -104,7 +104,7 @@ export class Painter {
 
   paint(): void {
     const { pen, geometry } = this;
-    const { ring, paper } = this.scene.colours;
+    const { ink, paper } = this.scene.colours;
     for (const panel of geometry.visiblePanels()) {
       pen.clipped(panel.clip, () => {
         this.fills(panel);
@@ -120,8 +120,8 @@ export class Painter {
       const rings = this.scene.ringed.flatMap((cell) =>
         cell === null ? [] : outline(this.visibleBox(cell)),
       );
-      pen.lines(rings, paper, 4);
-      pen.lines(rings, ring, 2);
+      pen.lines(rings, paper, 5);
+      pen.lines(rings, ink, 2);
     });
     drawAxes(pen, this.scene);
   }
@@ -242,12 +242,12 @@ export class Painter {
     }
   }
 
-  /** An outline is always dark, as a light one would pass for a gap; a dark cell gets a lining. */
+  /** A black or white outline would pass for a gap between cells, in one theme or the other. */
   private mark(cell: number, style: MarkStyle, box: Box): void {
-    const ink = this.inkOf(cell);
-    if (style !== "outline" || ink !== ON_DARK) return drawMark(this.pen, style, [box], ink);
-    this.pen.lines(outline(inset(box, 2.5)), ON_DARK);
-    drawMark(this.pen, style, [box], ON_LIGHT);
+    const { pen, scene } = this;
+    if (style !== "outline") return drawMark(pen, style, [box], this.inkOf(cell));
+    if (this.inkOf(cell) === ON_DARK) pen.lines(outline(inset(box, 2.5)), ON_DARK);
+    drawMark(pen, style, [box], scene.colours.accent);
   }
 
   /** A few marked cells among millions must not vanish between the pixels. */
@@ -264,7 +264,7 @@ export class Painter {
       for (let at = 0; at < cells.length; at += Math.ceil(cells.length / most)) {
         boxes.push(this.visibleBox(cells[at]));
       }
-      drawMark(this.pen, style, boxes, this.scene.colours.ring);
+      drawMark(this.pen, style, boxes, this.scene.colours.accent);
     }
   }
 

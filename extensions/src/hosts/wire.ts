@@ -2,7 +2,16 @@
 
 import type { Reply } from "./channel";
 
-const ARRAYS: Record<string, new (buffer: ArrayBuffer) => unknown> = {
+export interface NumberArray extends ArrayLike<number | bigint> {
+  set(numbers: never, offset: number): void;
+}
+
+interface ArrayKind {
+  new (length: number): NumberArray;
+  new (buffer: ArrayBuffer): NumberArray;
+}
+
+export const ARRAYS: Record<string, ArrayKind> = {
   bool: Uint8Array,
   uint8: Uint8Array,
   uint16: Uint16Array,

@@ -23,4 +23,5 @@ class Iteration(Pane):
         with suppress(WorkbenchError):  # some other op is selected
             space = iteration_space(at.program.stage, at.line) if at.line else None
         space = space or iteration_space(at.program.stage)
-        return nests_block(space, lambda: self.session.run(at.stage), iteration, points)
+        entry = self.session.entry_at(at)
+        return nests_block(space, lambda: self.session.run(at.stage, entry), iteration, points)

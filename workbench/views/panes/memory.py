@@ -22,7 +22,7 @@ class MemoryPane(Pane):
         super().__init__(session)
         # Recordings are large.
         self._view = lru_cache(_KEPT_STAGES)(
-            lambda stage: TrafficView(traffic_of(session.run(stage)))
+            lambda stage, entry: TrafficView(traffic_of(session.run(stage, entry)))
         )
 
     def draw(
@@ -35,7 +35,8 @@ class MemoryPane(Pane):
         **choices: int,
     ) -> Block:
         stages = [program.stage for program in self.session.programs]
-        view = self._view(at.stage).within(stages)
+        entry = self.session.entry_at(at)
+        view = self._view(at.stage, entry).within(stages)
         traffic = view.chosen(**choices)
         if access is None:
             lines = [each.line for each in traffic.accesses]
@@ -48,7 +49,7 @@ class MemoryPane(Pane):
         if against is not None and against in names:
             labels = f"stage {against}", f"stage {at.stage}" if at.stage != against else "itself"
             try:
-                other = self._view(against).chosen(**choices)
+                other = self._view(against, entry).chosen(**choices)
                 totals = comparison_table(other.compare(traffic, labels))
             except WorkbenchError as refusal:
                 totals = Text(f"Stage {against}: {refusal.message}", "warn")

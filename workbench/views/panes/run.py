@@ -1,7 +1,7 @@
 """Runs the selected stage on chosen back ends, beside another stage; and checks all stages."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 from workbench.check.side_by_side import compare
 from workbench.errors import WorkbenchError
@@ -47,7 +47,8 @@ class RunPane(Pane):
         backends = [name for name, is_on in wanted.items() if is_on]
         problems = self._check(backends) if checks > self._checks else []
         self._checks = checks
-        runs = self._runs(at.stage, backends, against, problems)
+        entry = self.session.entry_at(at)
+        runs = self._runs(at.stage, entry, backends, against, problems)
         shown: Block | None = None if backends else Text("Choose a back end.", "muted")
         stages = [program.stage for program in self.session.programs]
         if len(runs) == 1:
@@ -60,6 +61,7 @@ class RunPane(Pane):
         has_stages = len(stages) > 1
         return Column(
             Row(
+                Text(f"@{entry.lstrip('@')} on", "muted") if entry else None,
                 *(Toggle(name, name, is_on) for name, is_on in wanted.items()),
                 Choice("against", "Compare with", _AGAINST, against) if has_stages else None,
                 Button("Check all stages", {"checks": checks + 1}) if has_stages else None,
@@ -90,7 +92,12 @@ class RunPane(Pane):
         return Row(verdict(report), show, download(report)), None
 
     def _runs(
-        self, stage: int, backends: list[str], against: str | None, problems: list[str]
+        self,
+        stage: int,
+        entry: str | None,
+        backends: list[str],
+        against: str | None,
+        problems: list[str],
     ) -> dict[str, Run]:
         wanted = {backend: (stage, backend) for backend in backends}
         if against and stage and backends:
@@ -101,9 +108,8 @@ class RunPane(Pane):
             }
         runs = {}
         for label, (index, backend) in wanted.items():
-            on: dict[str, Any] = {} if backend == "interpreter" else {"on": backend}
             try:
-                runs[label] = self.session.run(index, **on)
+                runs[label] = self.session.run(index, entry, backend)
             except WorkbenchError as refusal:
                 problems.append(f"{label}: {refusal.message}")
         return runs

@@ -49,8 +49,8 @@ class ValuesPane(Pane):
             return Column(invitation, _shaped_values(at.program.module) if is_short else None)
         if at.ssa is None:
             raise WorkbenchError(f"Stage {at.stage} has no value {at.value}.")
-        run = self.session.run(at.stage)
-        entry = entry_of(at.program.stage, self.session.launch.get("entry"))
+        name = self.session.entry_at(at)
+        run, entry = self.session.run(at.stage, name), entry_of(at.program.stage, name)
         if buffer := _argument(at.ssa, entry, run):
             return buffer
         given = [*np.atleast_1d(workgroup).tolist(), 0, 0]
