@@ -203,6 +203,28 @@ def test_lanes_past_the_edge_divide_by_nothing():
     assert_gives(lowered(program, PASS)[1], (a, b, a), 2, a // b)
 
 
+def test_lanes_past_the_edge_compute_no_divisor():
+    shape = memref([None], "i32")
+    body = f"""linalg.map ins(%v0, %v1 : {shape}, {shape}) outs(%v2 : {shape}) (%x: i32, %y: i32, %out: i32) {{
+      %gap = arith.subi %x, %y : i32
+      %r = arith.remsi %x, %gap : i32
+      linalg.yield %r : i32 }}"""
+    program = kernel(f"%v0: {shape}, %v1: {shape}, %v2: {shape}", body)
+    a, b = np.arange(10, 310, dtype=np.int32), np.arange(300, dtype=np.int32) % 7 + 1
+    assert_gives(lowered(program, PASS)[1], (a, b, a), 2, a % (a - b))
+
+
+@pytest.mark.parametrize(("row", "is_lowered"), [(0, True), (1, False), (4, True)])
+def test_a_copy_between_views_that_overlap_stays(row, is_lowered):
+    views = [f"memref<4x8xf32, strided<[8, 1], offset: {8 * at}>>" for at in (0, row)]
+    body = f"""%v0 = memref.subview %m[0, 0] [4, 8] [1, 1] : memref<8x8xf32> to {views[0]}
+      %v1 = memref.subview %m[{row}, 0] [4, 8] [1, 1] : memref<8x8xf32> to {views[1]}
+      {named("copy")(views)}"""
+    stage = lowered(kernel("%m: memref<8x8xf32>", body), PASS)[1]
+    assert stage.changed == is_lowered
+    assert ("at other points of its loops" in remarks(stage)) != is_lowered
+
+
 @pytest.mark.parametrize("on", BACK_ENDS)
 @pytest.mark.parametrize("outlined", ["", ",gpu-kernel-outlining"])
 def test_each_thread_of_a_launch_works_on_its_own_subview(outlined, on):

@@ -11,9 +11,9 @@ from workbench.passes import building as build
 from workbench.passes import kernels
 from workbench.passes.base import Pass, remark
 from workbench.passes.calls import KERNELS, Calls
-from workbench.passes.distribution import workgroups
 from workbench.passes.distribution.attaching import Attachment, accesses_in
 from workbench.passes.distribution.preparing import fold_ahead
+from workbench.passes.distribution.workgroups import Workgroup
 
 
 def _option(help_: str) -> Any:
@@ -46,29 +46,45 @@ class AttachXegpuLayouts(Pass):
         for function in filter(lambda op: op.name != "gpu.launch", _functions_in(module)):
             if any(map(accesses_in, _functions_in(function))):
                 fold_ahead(function)
-        attachments, calls = [], Calls(module)
-        for kernel in _kernels_in(module):
-            by_thread = any(map(kernels.tells_threads_apart, calls.with_callers(kernel)))
-            if attribute.subgroups > 1 and by_thread:
-                yield remark(kernel, "left as it is, because it divides its work by thread id")
-            else:
-                attachments.append(Attachment(kernel, attribute, calls))
-        yield from _attach_all(attachments)
+        calls = Calls(module)
+        attachments = [Attachment(kernel, attribute, calls) for kernel in _kernels_in(module)]
+        if attribute.subgroups > 1:
+            yield from _drop_obstructed(attachments, calls)
+        yield from _drop_misfits(attachments)
+        if attribute.subgroups > 1:  # a call to one that was dropped may be an obstacle too
+            yield from _drop_obstructed(attachments, calls)
+        for each in attachments:
+            yield from each.attach()
         if attribute.subgroups > 1:
             lanes = attribute.lanes if attribute.lane_layout else kernels.SUBGROUP_SIZE
-            done = [each.kernel for each in attachments if each.has_layouts]
-            yield from workgroups.run_in_all_subgroups(done, attribute.subgroups * lanes, calls)
+            yield from _workgroup_of(attachments, calls).prepare(attribute.subgroups * lanes)
 
 
-def _attach_all(attachments: list[Attachment]) -> Iterator[Diagnostic]:
-    misfits = [each.misfit() for each in attachments]
-    if misfits and all(misfits):
-        raise next(filter(None, misfits))
-    for each, misfit in zip(attachments, misfits, strict=True):
-        if misfit:
-            yield remark(each.kernel, f"left as it is, because {misfit.message}")
-        else:
-            yield from each.attach()
+def _drop_obstructed(attachments: list[Attachment], calls: Calls) -> Iterator[Diagnostic]:
+    workgroup = Workgroup([each.kernel for each in attachments], calls)
+    for each in attachments:
+        if obstacle := workgroup.obstacle(each.kernel):
+            attachments.remove(each)
+            yield remark(each.kernel, f"left as it is, because {obstacle}")
+            yield from _drop_obstructed(attachments, calls)
+            return
+
+
+def _drop_misfits(attachments: list[Attachment]) -> Iterator[Diagnostic]:
+    misfits = [(each, misfit) for each in attachments if (misfit := each.misfit())]
+    if misfits and len(misfits) == len(attachments):
+        raise misfits[0][1]
+    for each, misfit in misfits:
+        attachments.remove(each)
+        yield remark(each.kernel, f"left as it is, because {misfit.message}")
+
+
+def _workgroup_of(attachments: list[Attachment], calls: Calls) -> Workgroup:
+    """A kernel in which nothing took a layout belongs to it only if the others' callers call it."""
+    callers = calls.with_callers(*(each.kernel for each in attachments if each.has_layouts))
+    attached = [each.kernel for each in attachments]
+    joined = [k for k in attached if any(caller in callers for caller in calls.with_callers(k))]
+    return Workgroup(joined, calls)
 
 
 def _functions_in(scope: Any) -> list[Any]:

@@ -12,6 +12,7 @@ from workbench.passes.slm_limits import is_shared_space
 
 SHARED_SPACE = 3
 _GLOBAL_SPACE = re.compile(r"None|[01]( : i\d+)?|#.*<(global|CrossWorkgroup|StorageBuffer)>")
+_PRIVATE_SPACE = re.compile(r"5( : i\d+)?|#.*<private>")
 _XEGPU_ELEMENT = re.compile(r"[su]?i(1|8|16|32|64)|i4|b?f16|t?f32|f64")
 _SAME_ELEMENTS = (
     "memref.subview",
@@ -24,6 +25,10 @@ _SAME_ELEMENTS = (
 
 def is_shared(memref: Any) -> bool:
     return is_shared_space(str(memref.type.memory_space))
+
+
+def is_private_space(memref: Any) -> bool:
+    return bool(_PRIVATE_SPACE.fullmatch(str(memref.type.memory_space)))
 
 
 def xegpu_holds(element: Any) -> bool:
@@ -82,6 +87,12 @@ def static_strides(memref: Any) -> tuple[list[int | None], int | None]:
     return [_known(stride) for stride in strides], _known(offset)
 
 
+def layout_of(memref: Any) -> list[int | None]:
+    """The offset, the sizes and the strides, as far as the type states them."""
+    strides, offset = static_strides(memref)
+    return [offset, *map(_known, memref.type.shape), *strides]
+
+
 def size_of(memref: Any, axis: int) -> Index:
     size = _known(memref.type.shape[axis])
     if size is None:
@@ -105,8 +116,7 @@ class View:
     @classmethod
     def of(cls, memref: Any) -> "View":
         type_ = memref.type
-        strides, offset = static_strides(memref)
-        numbers: list[Index] = [offset, *map(_known, type_.shape), *strides]
+        numbers: list[Index] = layout_of(memref)
         if None in numbers:
             base = ir.MemRefType.get([], type_.element_type, memory_space=type_.memory_space)
             types = [base] + [ir.IndexType.get()] * len(numbers)

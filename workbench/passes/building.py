@@ -45,8 +45,12 @@ def producer_name(value: Any) -> str:
     return "" if op is None else str(op.name)
 
 
+def has_uses(value: Any) -> bool:
+    return any(True for _ in value.uses)
+
+
 def is_used(op: Any) -> bool:
-    return any(True for result in op.results for _ in result.uses)
+    return any(map(has_uses, op.results))
 
 
 def attributes_of(op: Any) -> dict[str, Any]:
@@ -66,6 +70,13 @@ def operand_groups(op: Any) -> list[list[Any]]:
 
 def is_vector(value: Any) -> bool:
     return isinstance(value.type, ir.VectorType)
+
+
+def is_splat(value: Any) -> bool:
+    if producer_name(value) != "arith.constant":
+        return False
+    elements = producer(value).attributes["value"]
+    return isinstance(elements, ir.DenseElementsAttr) and bool(elements.is_splat)
 
 
 def shape_of(value: Any) -> tuple[int, ...]:
@@ -127,17 +138,16 @@ def i64(number: int) -> Any:
 
 def constant(number: float, type_: Any) -> Any:
     """A scalar or splat constant."""
-    is_splat = isinstance(type_, ir.VectorType)
-    element = type_.element_type if is_splat else type_
+    is_shaped = isinstance(type_, ir.VectorType)
+    element = type_.element_type if is_shaped else type_
     if isinstance(element, ir.IntegerType) and not element.is_signless:
         signless = ir.IntegerType.get_signless(element.width)  # arith has no other constants
-        value = constant(number, vector_type(type_.shape, signless) if is_splat else signless)
-        return emit(
-            "vector.bitcast" if is_splat else "builtin.unrealized_conversion_cast", [value], type_
-        )
+        value = constant(number, vector_type(type_.shape, signless) if is_shaped else signless)
+        cast = "vector.bitcast" if is_shaped else "builtin.unrealized_conversion_cast"
+        return emit(cast, [value], type_)
     is_float = isinstance(element, ir.FloatType)
     value = (ir.FloatAttr if is_float else ir.IntegerAttr).get(element, number)
-    if is_splat:
+    if is_shaped:
         value = ir.DenseElementsAttr.get_splat(type_, value)
     return emit("arith.constant", [], type_, value=value)
 

@@ -9,28 +9,28 @@ from workbench.ir.diagnostics import Diagnostic
 from workbench.passes import building as build
 from workbench.passes.base import remark
 from workbench.passes.building import LeftAlone
-from workbench.passes.calls import Calls, kernel_of
+from workbench.passes.calls import LAUNCHES, Calls, kernel_of, ops_run_by
 
 SUBGROUP_SIZE = 16
 THREAD_IS_SUBGROUP = "VectorComputeFunctionINTEL"
-PRINTS_AND_ATOMICS = ("vector.print", "gpu.printf", "memref.atomic_rmw", "memref.generic_atomic")
-_THREAD_IDS = ("gpu.thread_id", "gpu.global_id")
+PRINTS_AND_ATOMICS = (
+    "vector.print",
+    "gpu.printf",
+    "memref.atomic_rmw",
+    "memref.generic_atomic_rmw",
+    "xegpu.atomic_rmw",
+)
+_THREAD_IDS = ("gpu.thread_id", "gpu.global_id", "gpu.block_dim")
 _LANE_OPS = re.compile(r"gpu\.(lane_id|shuffle|rotate|subgroup_(reduce|broadcast|mma)|warp_)")
 
 
-def ops_of(kernel: Any) -> list[Any]:
-    """The ops that its threads run, which are not those inside a launch that it makes."""
-    ops = build.nested_ops(kernel)
-    launched = {inner for op in ops if op.name == "gpu.launch" for inner in build.nested_ops(op)}
-    return [op for op in ops if op not in launched]
-
-
 def tells_threads_apart(kernel: Any) -> bool:
+    """Whether it reads which thread it is, or how many there are."""
     if kernel.name == "gpu.launch":
-        thread_ids = list(kernel.regions[0].blocks[0].arguments)[3:6]
-        if any(True for thread_id in thread_ids for _ in thread_id.uses):
+        arguments = list(kernel.regions[0].blocks[0].arguments)
+        if any(map(build.has_uses, arguments[3:6] + arguments[9:12])):
             return True
-    return any(op.name in _THREAD_IDS and build.is_used(op) for op in ops_of(kernel))
+    return any(op.name in _THREAD_IDS and build.is_used(op) for op in ops_run_by(kernel))
 
 
 def lower_each(
@@ -42,7 +42,8 @@ def lower_each(
     known = {each: _Threads(calls.with_callers(each) if each else []) for each in set(kernels)}
     for op, threads in zip(ops, [known[kernel] for kernel in kernels], strict=True):
         try:
-            threads.require_subgroups()
+            if threads.obstacle:
+                raise LeftAlone(threads.obstacle)
             lower(op)
         except LeftAlone as reason:
             yield remark(op, f"left as it is, because {reason}")
@@ -57,24 +58,25 @@ class _Threads:
     def __init__(self, kernels: list[Any]) -> None:
         self.working_alone: list[Any] = []
         """The kernels in which each thread must become a subgroup, to keep its own work."""
-        self._lane_op = None
+        self.obstacle: str | None = None
         for each in kernels:
-            names = [op.name for op in ops_of(each)]
-            if any(name.startswith("xegpu.") for name in names):
-                continue
-            is_apart = tells_threads_apart(each)
-            is_counted = each.name != "func.func" and any(
-                name.startswith(PRINTS_AND_ATOMICS) for name in names
-            )
-            self._lane_op = next(filter(_LANE_OPS.match, names), self._lane_op)
-            if "gpu.subgroup_id" in names:
-                self._lane_op = "gpu.thread_id" if is_apart else self._lane_op
-            elif is_apart or is_counted:
-                self.working_alone.append(each)
+            names = [op.name for op in ops_run_by(each)]
+            if any(name in LAUNCHES for name in names):
+                self.obstacle = "it runs on the host, which launches kernels"
+            elif not any(name.startswith("xegpu.") for name in names):
+                self._add(each, names)
 
-    def require_subgroups(self) -> None:
-        if self._lane_op:
-            raise LeftAlone(
-                f"its kernel tells the lanes of a subgroup apart with {self._lane_op}, "
+    def _add(self, kernel: Any, names: list[str]) -> None:
+        is_apart = tells_threads_apart(kernel)
+        effects = () if kernel.name == "func.func" else PRINTS_AND_ATOMICS
+        counted = next((name for name in names if name in effects), None)
+        apart_by = next(filter(_LANE_OPS.match, names), None)
+        if "gpu.subgroup_id" in names:  # its threads are lanes already
+            apart_by = apart_by or ("gpu.thread_id" if is_apart else counted)
+        elif is_apart or counted:
+            self.working_alone.append(kernel)
+        if apart_by:
+            self.obstacle = (
+                f"its kernel tells the lanes of a subgroup apart with {apart_by}, "
                 "and an XeGPU access is the whole subgroup's"
             )

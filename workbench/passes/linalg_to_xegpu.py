@@ -11,6 +11,7 @@ from workbench.passes.base import Pass
 from workbench.passes.building import LeftAlone
 from workbench.passes.linalg.elementwise import lower_elementwise
 from workbench.passes.linalg.matmul import lower_matmul
+from workbench.passes.linalg.overlap import require_apart
 from workbench.passes.linalg.structure import Structured
 
 
@@ -32,6 +33,7 @@ def _lower(op: Any) -> None:
     if not any(parent.name in ("gpu.module", "gpu.launch") for parent in build.ancestors(op)):
         raise LeftAlone("it is not inside a gpu.func or gpu.launch")
     structured = Structured(op)
+    require_apart(structured)
     with build.before(op):
         (lower_elementwise if structured.is_elementwise else lower_matmul)(structured)
     build.replace(op)

@@ -13,7 +13,7 @@ from workbench.passes.building import after, before, emit, nested_ops
 from workbench.passes.stablehlo.editor import values_in
 
 _BOOLEAN_BUFFER = re.compile(r"(memref<(?:[\d?*]+x)*)i1\b")
-_ELEMENT_ACCESSES = ("linalg.", "vector.", "affine.", "bufferization.", "memref.atomic")
+_ELEMENT_ACCESSES = ("linalg.", "vector.", "affine.", "bufferization.")
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class WidenBooleanBuffers(Pass):
             for value in values_in(op):
                 if _BOOLEAN_BUFFER.match(str(value.type)):
                     value.set_type(_widened(value.type))
-            if op.name == "func.func":
+            if op.name in ("func.func", "gpu.func"):
                 signature = op.attributes["function_type"].value
                 op.attributes["function_type"] = ir.TypeAttr.get(_widened(signature))
             elif op.name == "memref.global" and _BOOLEAN_BUFFER.match(str(op.attributes["type"])):
@@ -50,7 +50,7 @@ def _widen_access(op: Any) -> None:
             bit = emit("arith.trunci", [op.result], op.result.type)
         op.result.replace_all_uses_except(bit, bit.owner.operation)
         op.result.set_type(byte)
-    elif op.name.startswith(_ELEMENT_ACCESSES):
+    elif op.name.startswith(_ELEMENT_ACCESSES) or "atomic" in op.name:
         message = f"{op.name} uses a buffer of i1. Lower it to memref.load and store first."
         raise WorkbenchError(message, position_of(op.location)[0])
 

@@ -55,3 +55,18 @@ def test_an_op_with_no_lowering_is_named():
     }"""
     failure = wb.load(text).lower("stablehlo-legalize-to-linalg").failure
     assert (failure.line, "stablehlo.cholesky has no lowering" in failure.message) == (2, True)
+
+
+def test_a_sort_carries_an_operand_that_its_comparator_ignores():
+    text = """func.func @main(%x: tensor<5xf32>) -> tensor<5xi32> {
+      %i = stablehlo.iota dim = 0 : tensor<5xi32>
+      %r:2 = "stablehlo.sort"(%x, %i) ({
+      ^bb0(%a: tensor<f32>, %b: tensor<f32>, %c: tensor<i32>, %d: tensor<i32>):
+        %less = stablehlo.compare LT, %a, %b : (tensor<f32>, tensor<f32>) -> tensor<i1>
+        stablehlo.return %less : tensor<i1>
+      }) {dimension = 0} : (tensor<5xf32>, tensor<5xi32>) -> (tensor<5xf32>, tensor<5xi32>)
+      return %r#1 : tensor<5xi32>
+    }"""
+    keys = np.array([3, 1, 3, -2, 0], "f")
+    (order,) = wb.load(text).lower("stablehlo-legalize-to-linalg")[1].run(keys).results
+    np.testing.assert_array_equal(order, np.argsort(keys, kind="stable"))

@@ -10,11 +10,10 @@ from workbench.errors import WorkbenchError
 from workbench.ir.diagnostics import Diagnostic, position_of
 from workbench.layouts import Attribute, Layout, LayoutAttribute, SliceAttribute, derived
 from workbench.passes import building as build
-from workbench.passes import kernels
 from workbench.passes.base import remark
 from workbench.passes.buffers import is_whole_bytes
 from workbench.passes.building import LeftAlone
-from workbench.passes.calls import Calls
+from workbench.passes.calls import Calls, ops_of
 from workbench.passes.distribution import flow, rules, spilling, workgroups
 from workbench.passes.distribution.barriers import Barriers
 from workbench.passes.distribution.deriving import Pieces
@@ -26,7 +25,7 @@ _STORES = ("xegpu.store", "xegpu.store_nd")
 
 
 def accesses_in(kernel: Any, names: tuple[str, ...] = _LOADS + _STORES) -> list[Any]:
-    return [op for op in kernels.ops_of(kernel) if op.name in names and build.is_vector(_moved(op))]
+    return [op for op in ops_of(kernel) if op.name in names and build.is_vector(_moved(op))]
 
 
 def _moved(access: Any) -> Any:
@@ -39,6 +38,7 @@ class Attachment:
         self.has_layouts = False
         self._given = given
         self._calls = calls
+        self._workgroup = workgroups.Workgroup([kernel], calls)
         self._pieces = Pieces()
 
     def misfit(self) -> WorkbenchError | None:
@@ -55,7 +55,7 @@ class Attachment:
             yield from self._gather_ends()
         loads = accesses_in(self.kernel, _LOADS)
         unused = [value for value, users in self._fitting(flow.ends(loads)) if not users]
-        accesses, barriers = accesses_in(self.kernel), Barriers(self.kernel)
+        accesses, barriers = accesses_in(self.kernel), Barriers(self.kernel, self._calls)
         for store in accesses_in(self.kernel, _STORES):
             yield from self._attach_to(store, store.operands[0])
         for value in unused:
@@ -81,7 +81,7 @@ class Attachment:
         value, address = list(store.operands)[:2]
         if misfit := self._misfit(value, store):
             return misfit.message.removesuffix(".")
-        if self._given.subgroups > 1 and workgroups.is_private(address, store, self._calls):
+        if self._given.subgroups > 1 and self._workgroup.may_be_private(address):
             return "each subgroup has its own copy of the buffer"
         try:
             rules.require_distributable(store, _rounds_of(self._layout_of(value), store)[0])

@@ -82,11 +82,10 @@ def _elementwise(op: Any, piece: Piece) -> Copy:
 
 @_rule("arith.constant")
 def _constant(op: Any, piece: Piece) -> Copy:
-    value = op.attributes["value"]
-    if not (isinstance(value, ir.DenseElementsAttr) and value.is_splat):
+    if not build.is_splat(op.result):
         raise LeftAlone("its elements differ")
     type_ = build.vector_type(piece.shape, op.result.type.element_type)
-    splat = ir.DenseElementsAttr.get_splat(type_, value.get_splat_value())
+    splat = ir.DenseElementsAttr.get_splat(type_, op.attributes["value"].get_splat_value())
     return Copy(_copied(op, piece, value=splat))
 
 

@@ -9,30 +9,102 @@ from workbench.ir.diagnostics import Diagnostic
 from workbench.passes import building as build
 from workbench.passes import kernels
 from workbench.passes.base import remark
-from workbench.passes.buffers import is_shared
-from workbench.passes.calls import Calls, callee_of, kernel_of
-from workbench.passes.distribution.barriers import Barriers, allocation_behind, memrefs_of
+from workbench.passes.buffers import is_private_space, is_shared
+from workbench.passes.calls import LAUNCHES, Calls, callee_of, ops_run_by, with_callees
+from workbench.passes.distribution.aliasing import Buffer, buffers_behind, is_address
+from workbench.passes.distribution.barriers import Barriers
+from workbench.passes.distribution.effects import (
+    effects_of,
+    is_allocated_in,
+    only_stores,
+    statements,
+)
 
-_NOT_REPEATABLE = (*kernels.PRINTS_AND_ATOMICS, "linalg.", "memref.copy", "func.call")
+_SUBGROUP_IDS = ("gpu.subgroup_id", "gpu.num_subgroups", "gpu.lane_id")
 _BLOCK_SIZES = slice(4, 7)
 """Among the operand groups of `gpu.launch` and `gpu.launch_func`."""
 
 
-def is_private(address: Any, user: Any, calls: Calls) -> bool:
-    """Whether the kernel or a caller allocates the buffer, so that each subgroup has its own."""
-    pending, seen = [(address, user)], set()
-    for value, op in pending:
-        buffer, kernel = allocation_behind(value), kernel_of(op)
-        if isinstance(buffer, str) or buffer in seen:
-            continue
-        seen.add(buffer)
-        if build.producer_name(buffer) in ("memref.alloc", "memref.alloca"):
-            if kernel_of(build.producer(buffer)) == kernel and not is_shared(buffer):
-                return True
-        elif buffer in (arguments := list(kernel.regions[0].blocks[0].arguments)):
-            at = arguments.index(buffer)
-            pending += [(call.operands[at], call) for call in calls.to(kernel)]
-    return False
+class Workgroup:
+    """The kernels that all subgroups run: those that are distributed, and their callers."""
+
+    def __init__(self, distributed: list[Any], calls: Calls) -> None:
+        self.kernels = calls.with_callers(*distributed)
+        self._distributed = distributed
+        self._calls = calls
+        self._allocators = [each for kernel in self.kernels for each in with_callees(kernel)]
+
+    def may_be_private(self, address: Any) -> bool:
+        return any(map(self._is_private, buffers_behind(address, self._calls)))
+
+    def _is_private(self, buffer: Buffer) -> bool:
+        """Whether each subgroup has its own copy."""
+        if isinstance(buffer, str) or not isinstance(buffer.type, ir.MemRefType):
+            return False
+        is_allocated_here = is_allocated_in(self._allocators, buffer)
+        return is_private_space(buffer) or (is_allocated_here and not is_shared(buffer))
+
+    def obstacle(self, kernel: Any) -> str | None:
+        """Why the kernel would give another answer if all subgroups ran it."""
+        return next(filter(None, map(self._own_obstacle, self._calls.with_callers(kernel))), None)
+
+    def _own_obstacle(self, kernel: Any) -> str | None:
+        ops = ops_run_by(kernel)
+        names = {op.name for op in ops}
+        is_workgroup_level = any(map(_has_subgroup_layout, ops))
+        if kernels.tells_threads_apart(kernel):
+            return "it divides its work by thread id"
+        if any("sg_id_range" in op.attributes for op in ops) or (
+            not is_workgroup_level and names.intersection(_SUBGROUP_IDS)
+        ):
+            return "it divides its work by subgroup or lane id"
+        if names.intersection(LAUNCHES):
+            return "it runs on the host, which launches kernels"
+        for op in filter(self._must_happen_once, statements(kernel)):
+            if need := self._needs_every_subgroup(op):
+                return f"its {op.name} must happen only once, but {need}"
+            if not is_workgroup_level and self._has_several_runners(kernel):
+                return f"each of the threads that it is launched with runs its {op.name}"
+        return None
+
+    def _must_happen_once(self, op: Any) -> bool:
+        if only_stores(op) or (op.name == "func.call" and callee_of(op) in self.kernels):
+            return False
+        return any(map(_is_counted, (op, *ops_run_by(op)))) or not all(self._written_privately(op))
+
+    def _written_privately(self, op: Any) -> list[bool]:
+        """For each buffer that the op may write."""
+        return [self._is_private(e.buffer) for e in effects_of(op, self._calls) if e.writes]
+
+    def _needs_every_subgroup(self, op: Any) -> str | None:
+        if build.is_used(op):
+            return "every subgroup would need its result"
+        if any(self._written_privately(op)):
+            return "it also writes a buffer of which each subgroup has its own copy"
+        if any(inner.name == "gpu.barrier" for inner in ops_run_by(op)):
+            return "every subgroup must reach its barrier"
+        return None
+
+    def _has_several_runners(self, kernel: Any) -> bool:
+        one = 1 if kernels.THREAD_IS_SUBGROUP in kernel.attributes else kernels.SUBGROUP_SIZE
+        counts = map(_threads_of, self._calls.launches_of(kernel))
+        return any(count is None or count > one for count in counts)
+
+    def prepare(self, threads: int) -> Iterator[Diagnostic]:
+        """Readies the kernels for workgroups of that many threads."""
+        for kernel in self.kernels:
+            if kernel not in self._distributed:
+                yield from map(wait_before, Barriers(kernel, self._calls).needed(lambda _: None))
+            if kernels.THREAD_IS_SUBGROUP in kernel.attributes:
+                del kernel.attributes[kernels.THREAD_IS_SUBGROUP]
+            for op in list(filter(self._must_happen_once, statements(kernel))):
+                _in_first_subgroup(op)
+                yield remark(op, "now runs in subgroup 0 alone, so that it happens once")
+            if "known_block_size" in kernel.attributes:
+                kernel.attributes["known_block_size"] = ir.DenseI32ArrayAttr.get([threads, 1, 1])
+            for launch in self._calls.launches_of(kernel):
+                if _threads_of(launch) != threads:
+                    yield _resize(launch, threads)
 
 
 def wait_before(op: Any) -> Diagnostic:
@@ -41,44 +113,16 @@ def wait_before(op: Any) -> Diagnostic:
     return remark(op, "follows a new barrier, as other subgroups use the same buffer")
 
 
-def run_in_all_subgroups(
-    distributed: list[Any], threads: int, calls: Calls
-) -> Iterator[Diagnostic]:
-    """Readies these kernels, and those that call them, for workgroups of that many threads."""
-    everywhere = list({each: None for k in distributed for each in calls.with_callers(k)})
-    for kernel in everywhere:
-        if kernel not in distributed:
-            yield from map(wait_before, Barriers(kernel).needed(lambda _: None))
-        if kernels.THREAD_IS_SUBGROUP in kernel.attributes:
-            del kernel.attributes[kernels.THREAD_IS_SUBGROUP]
-        for op in kernels.ops_of(kernel):
-            if _must_happen_once(op, everywhere, calls):
-                _in_first_subgroup(op)
-                yield remark(op, "now runs in subgroup 0 alone, so that it happens once")
-        yield from _resize_launches(kernel, threads)
+def _has_subgroup_layout(op: Any) -> bool:
+    carriers = [*build.attributes_of(op).values(), *(result.type for result in op.results)]
+    return op.name.startswith("xegpu.") and any("sg_layout" in str(each) for each in carriers)
 
 
-def _must_happen_once(op: Any, everywhere: list[Any], calls: Calls) -> bool:
-    is_nested = op.parent.name.startswith(_NOT_REPEATABLE)
-    if not op.name.startswith(_NOT_REPEATABLE) or is_nested or build.is_used(op):
-        return False
-    written = memrefs_of(op)[-1:]
-    if op.name == "func.call":
-        if callee_of(op) in everywhere or _needs_all_subgroups(op):
-            return False
-        written = [] if op.attributes["callee"].value.startswith("print") else memrefs_of(op)
-    return not any(is_private(memref, op, calls) for memref in written)
-
-
-def _needs_all_subgroups(call: Any) -> bool:
-    reached = [callee_of(call)]
-    for function in reached:
-        for op in build.nested_ops(function):
-            if op.name in ("gpu.barrier", "gpu.subgroup_id"):
-                return True
-            if op.name == "func.call" and callee_of(op) not in reached:
-                reached.append(callee_of(op))
-    return False
+def _is_counted(op: Any) -> bool:
+    """A print, an atomic, or a call to a declared function that is made for more than a number."""
+    if op.name == "func.call" and not len(callee_of(op).regions[0].blocks):
+        return not build.is_used(op) or any(map(is_address, op.operands))
+    return op.name in kernels.PRINTS_AND_ATOMICS
 
 
 def _in_first_subgroup(op: Any) -> None:
@@ -90,27 +134,14 @@ def _in_first_subgroup(op: Any) -> None:
             op.move_before(build.emit("scf.yield"))
 
 
-def _resize_launches(kernel: Any, threads: int) -> Iterator[Diagnostic]:
-    """Gives each launch of the kernel as many threads as the layout has lanes in all."""
-    if "known_block_size" in kernel.attributes:
-        kernel.attributes["known_block_size"] = ir.DenseI32ArrayAttr.get([threads, 1, 1])
-    for launch in _launches_of(kernel):
-        groups = build.operand_groups(launch)
-        sizes = [size for (size,) in groups[_BLOCK_SIZES]]
-        known = list(map(build.folded, sizes))
-        if all(isinstance(size, int) for size in known) and prod(known) == threads:
-            continue
-        first = sum(map(len, groups[: _BLOCK_SIZES.start]))
-        with build.before(launch):
-            for at, size in enumerate((threads, 1, 1)):
-                launch.operands[first + at] = build.constant(size, sizes[at].type)
-        yield remark(launch, f"now starts {threads} threads a workgroup, as the layout needs")
+def _threads_of(launch: Any) -> int | None:
+    sizes = [build.folded(size) for (size,) in build.operand_groups(launch)[_BLOCK_SIZES]]
+    return prod(sizes) if all(isinstance(size, int) for size in sizes) else None
 
 
-def _launches_of(kernel: Any) -> list[Any]:
-    if kernel.name != "gpu.func":
-        return [kernel] if kernel.name == "gpu.launch" else []
-    module, *_ = outer = list(build.ancestors(kernel))
-    path = [ir.StringAttr(op.attributes["sym_name"]).value for op in (module, kernel)]
-    launches = (op for op in build.nested_ops(outer[-1]) if op.name == "gpu.launch_func")
-    return [op for op in launches if op.attributes["kernel"].value == path]
+def _resize(launch: Any, threads: int) -> Diagnostic:
+    first = sum(map(len, build.operand_groups(launch)[: _BLOCK_SIZES.start]))
+    with build.before(launch):
+        for at, size in enumerate((threads, 1, 1), first):
+            launch.operands[at] = build.constant(size, launch.operands[at].type)
+    return remark(launch, f"now starts {threads} threads a workgroup, as the layout needs")

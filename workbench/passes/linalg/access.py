@@ -30,16 +30,9 @@ class Access(ABC):
         self.shape = tuple(span.size for span in spans) or (1,)
         self.element = memref.type.element_type
 
-    def read(self, fill: int) -> Any:
-        """The tile, in the memref's order; `fill` stands where it sticks out."""
-        tile = build.reshape(self._load(), self.shape)
-        if all(span.is_full for span in self.spans):
-            return tile
-        limits = [build.index_value(span.valid) for span in self.spans]
-        inside = build.emit("vector.create_mask", limits, build.mask_type(self.shape))
-        return build.emit(
-            "arith.select", [inside, tile, build.constant(fill, tile.type)], tile.type
-        )
+    def read(self) -> Any:
+        """The tile, in the memref's order, with zeros where it sticks out."""
+        return filled_outside(self.spans, build.reshape(self._load(), self.shape), 0)
 
     @abstractmethod
     def _load(self) -> Any: ...
@@ -71,6 +64,15 @@ class Access(ABC):
             return [build.reshape(tile, shape)]
         whole = build.reshape(tile, [count, *shape])
         return [build.extract(whole, [at]) for at in range(count)]
+
+
+def filled_outside(spans: Sequence[Span], tile: Any, fill: int) -> Any:
+    """The tile, with `fill` where it sticks out."""
+    if all(span.is_full for span in spans):
+        return tile
+    limits = [build.index_value(span.valid) for span in spans]
+    inside = build.emit("vector.create_mask", limits, build.mask_type(build.shape_of(tile)))
+    return build.emit("arith.select", [inside, tile, build.constant(fill, tile.type)], tile.type)
 
 
 def access_to(memref: Any, spans: Sequence[Span]) -> Access:

@@ -1,5 +1,6 @@
 """Ops without a reduction: fill, copy, broadcast, transpose, map and the elementwise ones."""
 
+import re
 from collections.abc import Callable
 from functools import cache
 from math import prod
@@ -9,11 +10,12 @@ from workbench.ir.bindings import ir
 from workbench.passes import building as build
 from workbench.passes import scattering
 from workbench.passes.building import Index, LeftAlone
-from workbench.passes.linalg.access import Access, access_to
+from workbench.passes.linalg.access import Access, access_to, filled_outside
 from workbench.passes.linalg.structure import Operand, Span, Structured, for_each_tile
 
 _TILE_ELEMENTS = 2048
 _TILE_WIDTH = 64
+_INTEGER_DIVISION = re.compile(r"arith\.(\w*div|rem)[su]i|math\.ipowi")
 
 
 def lower_elementwise(op: Structured) -> None:
@@ -52,8 +54,7 @@ def _compute(op: Structured, tile: dict[int, Span]) -> None:
     def read(operand: Operand) -> Any:
         if not operand.is_memref:
             return build.broadcast(operand.value, shape)
-        # 1 is a safe divisor in the lanes that stick out.
-        values = access(operand).read(fill=1)
+        values = access(operand).read()
         values = build.reshape(values, [tile[loop].size for loop in operand.loops] or [1])
         return build.spread(values, [axis_of[loop] for loop in operand.loops], shape)
 
@@ -62,19 +63,18 @@ def _compute(op: Structured, tile: dict[int, Span]) -> None:
         return build.spread(along, [axis_of[loop]], shape)
 
     pairs = zip(op.arguments, op.operands, strict=False)  # linalg.map may omit its output
-    vectors = {
-        argument: read(operand) for argument, operand in pairs if any(True for _ in argument.uses)
-    }
-    results = _vectorized(op, vectors, shape, position)
+    vectors = {argument: read(operand) for argument, operand in pairs if build.has_uses(argument)}
+    results = _vectorized(op, vectors, list(tile.values()), position)
     for output, result in zip(op.outputs, results, strict=True):
         in_order = build.transpose(result, [axis_of[loop] for loop in output.loops])
         access(output).write(in_order)
 
 
 def _vectorized(
-    op: Structured, vectors: dict[Any, Any], shape: list[int], position: Callable[[int], Any]
+    op: Structured, vectors: dict[Any, Any], spans: list[Span], position: Callable[[int], Any]
 ) -> list[Any]:
     """What the body yields, given the vectors of its arguments."""
+    shape = [span.size for span in spans] or [1]
 
     def vector(scalar: Any) -> Any:
         if scalar not in vectors:
@@ -87,6 +87,8 @@ def _vectorized(
         elif inner.name != "arith.constant":
             types = [build.vector_type(shape, result.type) for result in inner.results]
             operands = list(map(vector, inner.operands))
+            if _INTEGER_DIVISION.match(inner.name):  # lanes that stick out must not divide by 0
+                operands[1] = filled_outside(spans, operands[1], 1)
             made = ir.Operation.create(inner.name, types, operands, build.attributes_of(inner))
             vectors.update(zip(inner.results, made.results, strict=True))
     return list(map(vector, op.yielded))

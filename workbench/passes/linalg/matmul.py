@@ -74,7 +74,8 @@ def _multiplies_and_adds(op: Structured) -> bool:
         is_widened = build.producer_name(value) == "arith.extf"
         return build.producer(value).operands[0] if is_widened else value
 
-    if build.producer_name(op.yielded[0]) != "arith.addf":
+    is_arithmetic = all(inner.name.startswith("arith.") for inner in op.body)
+    if not is_arithmetic or build.producer_name(op.yielded[0]) != "arith.addf":
         return False
     terms = [term for term in build.producer(op.yielded[0]).operands if term != op.arguments[2]]
     if len(terms) != 1 or build.producer_name(terms[0]) != "arith.mulf":
@@ -91,7 +92,7 @@ def _matrix(
 ) -> Any:
     """The operand's tile with those loops as its axes, padded with zeros to whole units."""
     stored = [loop for loop in operand.loops if loop in loops]
-    matrix = build.reshape(access.read(fill=0), [tile[loop].size for loop in stored])
+    matrix = build.reshape(access.read(), [tile[loop].size for loop in stored])
     matrix = build.transpose(matrix, [stored.index(loop) for loop in loops])
     padded = [-(-size // n) * n for size, n in zip(build.shape_of(matrix), unit, strict=True)]
     return build.assembled({(0, 0): matrix}, padded)

@@ -96,19 +96,24 @@ def _loops(
 def _on_scalars(region: Any, arguments: Sequence[Native]) -> list[Native]:
     """Inlines a combiner, whose ops have become `linalg.generic` on tensors of one element."""
     block = ir.InsertionPoint.current.block
+    start = len(block.operations)
     returned = _inline(region, list(map(_tensor, arguments)))
     holder = _make("builtin.unrealized_conversion_cast", returned, [ir.IndexType.get()])
-    for op in [each.operation for each in block]:
+    for op in _ops_from(block, start):
         if op.name == "linalg.generic" and not any(shape_of(value) for value in op.operands):
             with ir.InsertionPoint(op):
                 scalars = _inline(op.regions[0], list(map(_element, op.operands)))
                 replace(op, list(map(_tensor, scalars)))
     results = list(map(_element, holder.operands))
     holder.erase()
-    for op in reversed([each.operation for each in block]):
+    for op in reversed(_ops_from(block, start)):
         if op.name.startswith("tensor.") and not is_used(op) and op.results[0] not in results:
             op.erase()
     return results
+
+
+def _ops_from(block: Any, start: int) -> list[Any]:
+    return [op.operation for op in block][start:]
 
 
 def _slicing(
