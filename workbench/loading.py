@@ -3,21 +3,21 @@
 import os
 import re
 from collections.abc import Callable, Sequence
-from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 from typing import Any, overload
 
-from workbench import limits
 from workbench.errors import WorkbenchError
-from workbench.ir.cleaning import Part, decoded, parts_of, plain_spaces
+from workbench.ir.cleaning import Part, parts_of, plain_spaces
 from workbench.ir.diagnostics import Diagnostic
+from workbench.ir.files import check_size, decoded, read_file, read_path
 from workbench.ir.native import BYTECODE_MAGIC
 from workbench.ir.parsing import parse_part
 from workbench.ir.snapshot import Snapshot
 from workbench.lowering.stage import Stage
 from workbench.program import Program
 from workbench.trace import Trace
+from workbench.wording import did_you_mean, listed
 
 _EXAMPLES = Path(__file__).parent / "examples"
 
@@ -41,7 +41,7 @@ class Programs(Sequence[Program]):
         return self._parse(self._parts[index])
 
     def __repr__(self) -> str:
-        lines = ", ".join(str(part.first_line) for part in self._parts)
+        lines = listed([str(part.first_line) for part in self._parts], 20)
         return (
             f"{self._name} holds {len(self)} separate programs (split by `// -----` or fenced), "
             f"at lines {lines}. Pick one by its index, such as [0]."
@@ -67,10 +67,10 @@ def load(source: Any, *, name: str | None = None, opt: Path | str | None = None)
             from workbench.lowering.dump_log import read_tree
 
             return Trace.of_stages(*read_tree(path))
-        source, name = _read(path), name or path.name
-    elif hasattr(source, "read"):
-        source = source.read()
+        source, name = read_path(path), name or path.name
     name = name or "<string>"
+    if hasattr(source, "read"):
+        source = read_file(source, name)
     return _load_text(_text_of(source, name), name, opt)
 
 
@@ -92,9 +92,8 @@ def example_text(name: str) -> str:
     """An example as it was written, with its comments and its names for values."""
     names = list(examples())
     if name not in names:
-        close = get_close_matches(str(name), names, n=1)
-        advice = f"Did you mean {close[0]}?" if close else f"There are: {', '.join(names)}."
-        raise WorkbenchError(f"There is no example named {name}. {advice}")
+        advice = did_you_mean(str(name), names) or f" There are: {', '.join(names)}."
+        raise WorkbenchError(f"There is no example named {name}.{advice}")
     return (_EXAMPLES / f"{name}.mlir").read_text(encoding="utf-8")
 
 
@@ -113,28 +112,11 @@ def _names_a_file(text: str) -> bool:
     return exists or bool(re.search(r"\.mlir(bc)?$", text)) or not re.search(r'[{}%("]|^//', text)
 
 
-def _read(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            _check_size(os.fstat(file.fileno()).st_size, path.name)
-            return file.read(limits.FILE_BYTES + 1)
-    except OSError as error:
-        raise WorkbenchError(f"{path} cannot be read: {error.strerror}.") from None
-
-
-def _check_size(size: int, name: str) -> None:
-    if size > limits.FILE_BYTES:
-        raise WorkbenchError(
-            f"{name} is larger than {limits.FILE_BYTES // 2**20} MiB, which is the limit "
-            "(workbench.limits.FILE_BYTES)."
-        )
-
-
 def _text_of(source: Any, name: str) -> str:
     if isinstance(source, str):
         return source
     if isinstance(source, bytes | bytearray | memoryview):
-        _check_size(len(source), name)
+        check_size(len(source), name)
         data = bytes(source)
         return _text_of_bytecode(data, name) if data.startswith(BYTECODE_MAGIC) else decoded(data)
     if hasattr(source, "as_text"):
@@ -156,7 +138,7 @@ def _text_of_bytecode(data: bytes, name: str) -> str:
 
 
 def _load_text(text: str, name: str, opt: Path | str | None) -> Any:
-    _check_size(len(text), name)
+    check_size(len(text), name)
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise WorkbenchError(f"{name}:{line}: this is binary data, not IR text or bytecode.", line)
@@ -175,6 +157,8 @@ def _load_text(text: str, name: str, opt: Path | str | None) -> Any:
 
 
 def _program(part: Part, name: str, source: str, opt: Path | str | None) -> Program:
+    if part.fence:  # its RUN line is not another fence's
+        source = part.fence.in_place
     if opt:
         from workbench.lowering.tool import loaded_by
 

@@ -76,7 +76,7 @@ class Program(Drawable):
     def run(self, *args: Any, on: Any = "interpreter", **options: Any) -> Any:
         """Runs it; on a list of back ends, gives the runs side by side.
 
-        Options: `entry`, `grid`, `block`, `level`, `watch`, `timeout`, `externals`.
+        Options: `entry`, `grid`, `block`, `level`, `lanes`, `watch`, `timeout`, `externals`.
         """
         from workbench.check.running import run_as_asked
         from workbench.views.progress import progress_bar

@@ -39,9 +39,8 @@ class Trace(Sequence[Program], Drawable):
         """Programs from anywhere as stages, to be diffed and checked against the first."""
         stages = [programs[0].stage]
         for program in programs[1:]:
-            stages.append(
-                replace(program.stage, step=Step(program.stage.name), previous=stages[-1])
-            )
+            step = Step(program.stage.name, builds=())
+            stages.append(replace(program.stage, step=step, previous=stages[-1]))
         return cls.of_stages(stages)
 
     @classmethod

@@ -1,6 +1,7 @@
-"""Counts, shapes and lists, for text forms."""
+"""Counts, shapes, lists and suggestions, for text forms and messages."""
 
 from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 
 
 def counted(count: int, noun: str) -> str:
@@ -15,6 +16,12 @@ def times(shape: Iterable[object]) -> str:
 def listed(items: Sequence[str], most: int = 6) -> str:
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(items[:most]) + more
+
+
+def did_you_mean(name: str, names: Iterable[str]) -> str:
+    """A sentence to append, with its leading space; empty if no name is near."""
+    close = get_close_matches(name, list(names), n=1, cutoff=0.5)
+    return f" Did you mean {close[0]}?" if close else ""
 
 
 def shortened(text: str, width: int = 140) -> str:

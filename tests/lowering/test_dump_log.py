@@ -132,8 +132,8 @@ def test_an_unknown_dialect_is_stepped_diffed_and_followed():
     assert trace[1].text == trace[0].text.replace("*x", "2x")
     assert trace[1].op_counts["toy.transpose"] == 1
     assert trace.origins(1, "toy.transpose").lines == {0: [4], 1: [4]}
-    assert "only from a log" in repr(trace[1].why())
-    with pytest.raises(wb.WorkbenchError, match="only from a log"):
+    assert "only by its result" in repr(trace[1].why())
+    with pytest.raises(wb.WorkbenchError, match="only by its result"):
         trace[1].rewrites()
 
 

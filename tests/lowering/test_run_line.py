@@ -52,7 +52,7 @@ def test_mangled_run_lines_are_read_or_refused():
     header = "// DEFINE: %{x} = %{x} -cse\n// RUN: mlir-opt %s %{x} \\\n// RUN: -p 'a(b{c=1})' | FileCheck"
     for _ in range(2000):
         try:
-            assert run_line_steps(replace(stage, source=mutated(header, chance)))
+            assert run_line_steps(replace(stage, source=mutated(header, chance)), list)
         except wb.WorkbenchError:
             refused += 1
     assert 0 < refused < 2000

@@ -36,7 +36,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except WorkbenchError as error:
         answer = Answer.of_error(error)
     except OSError as error:
-        answer = Answer.of_error(WorkbenchError(f"{error.filename}: {error.strerror}"))
+        said = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        answer = Answer.of_error(WorkbenchError(said))
+    except MemoryError:
+        answer = Answer.of_error(WorkbenchError("This needs more memory than there is."))
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     try:

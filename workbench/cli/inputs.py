@@ -31,6 +31,7 @@ def add_launch(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--grid", type=sizes, metavar="X,Y,Z", help="workgroups")
     parser.add_argument("--block", type=sizes, metavar="X,Y,Z", help="threads of a workgroup")
     parser.add_argument("--level", choices=["workgroup", "subgroup", "lane"])
+    parser.add_argument("--lanes", type=int, help="in a subgroup, where the kernel does not say")
     parser.add_argument(
         "--arg",
         action="append",
@@ -88,7 +89,8 @@ def trace_of(loaded: Any, options: argparse.Namespace, default: str | None = Non
 
 
 def launch_of(options: argparse.Namespace) -> dict[str, Any]:
-    return {name: getattr(options, name) for name in ("entry", "grid", "block", "level", "timeout")}
+    names = ("entry", "grid", "block", "level", "lanes", "timeout")
+    return {name: getattr(options, name) for name in names}
 
 
 def backends_of(options: argparse.Namespace) -> list[str]:

@@ -25,7 +25,9 @@ def _lower(loaded: Any, options: argparse.Namespace) -> Answer:
     trace = inputs.trace_of(loaded, options)
     if options.html:
         trace.save_html(options.html)
-    facts, status = trace_facts(trace), FINDING if trace.failure else FINE
+    # Whether a stage changed is known only by printing it, which `--stage` alone does not need.
+    facts = trace_facts(trace) if options.json else {}
+    status = FINDING if trace.failure else FINE
     chosen, complaint = options.stage, ""
     if chosen is None:
         sections = [trace.listing(lambda stage: stage.op_counts.summary)]

@@ -1,6 +1,5 @@
 """Undoes what editors, chats and web pages do to IR, keeping every line at its number."""
 
-import json
 import re
 from dataclasses import dataclass
 
@@ -25,6 +24,8 @@ class Part:
 
     first_line: int
     text: str
+    fence: "Part | None" = None
+    """The Markdown fence that holds it, if it has one."""
 
     @property
     def in_place(self) -> str:
@@ -32,16 +33,12 @@ class Part:
         return "\n" * (self.first_line - 1) + self.text
 
 
-def decoded(data: bytes) -> str:
-    """UTF-8, UTF-16 or UTF-32, with or without a byte-order mark."""
-    return data.decode(json.detect_encoding(data), errors="replace")
-
-
 def plain_spaces(text: str) -> str:
     """One kind of line end and one kind of space. Strings keep their characters."""
     text = re.sub(r"\r+\n?", "\n", text) if "\r" in text else text
     text = _COLOUR_CODE.sub("", text)
-    if not _ODD_CHARACTER.search(text):
+    is_plain = text.isascii() and not any(odd in text for odd in "\f\v\x1a")  # the quick test
+    if is_plain or not _ODD_CHARACTER.search(text):
         return text
     return _ODD_OUTSIDE_STRING.sub(lambda match: match[1] or (" " if match[2] else ""), text)
 
@@ -71,11 +68,12 @@ def without_locations(text: str) -> str:
 def parts_of(text: str) -> list[Part]:
     """Each Markdown fence, and each stretch between `// -----` lines, that holds any code."""
     parts = []
-    for block in _fenced_blocks(text) or [Part(1, text)]:
+    fences = _fenced_blocks(text)
+    for block in fences or [Part(1, text)]:
         line = block.first_line
-        for piece in _SEPARATOR.split(block.text):
+        for piece in _SEPARATOR.split(block.text) if "-----" in block.text else [block.text]:
             if re.search(r"(?m)^[ \t]*(?!//)\S", piece):
-                parts.append(Part(line, piece))
+                parts.append(Part(line, piece, block if fences else None))
             line += piece.count("\n")
     return parts
 
@@ -87,4 +85,8 @@ def _fenced_blocks(text: str) -> list[Part]:
         or [fence for fence in fences if fence[2].lower() in _IR_LANGUAGES]
         or fences
     )
-    return [Part(text.count("\n", 0, fence.start(3)) + 1, fence[3]) for fence in chosen]
+    blocks, line, counted = [], 1, 0
+    for fence in chosen:
+        line += text.count("\n", counted, counted := fence.start(3))
+        blocks.append(Part(line, fence[3]))
+    return blocks

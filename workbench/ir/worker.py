@@ -52,9 +52,13 @@ def printed_too_much() -> WorkerDied:
     return WorkerDied(f"was stopped for printing over {limits.file_limit()}")
 
 
-def check_memory(process: psutil.Process) -> None:
+def check_memory(process_id: int) -> None:
     allowed = limits.WORKER_MEMORY_SHARE * psutil.virtual_memory().total
-    if process.memory_info().rss > allowed:
+    try:
+        used = psutil.Process(process_id).memory_info().rss
+    except psutil.Error:  # it has just ended
+        return
+    if used > allowed:
         raise WorkerDied(
             f"was stopped for using over {allowed / 2**30:.1f} GiB of memory, which is the limit "
             "(workbench.limits.WORKER_MEMORY_SHARE)"
@@ -122,8 +126,7 @@ class _Worker:
                 raise WorkerTimeout(f"stopped after {timeout:g} s", self._output_tail())
             if os.fstat(self._output.fileno()).st_size > limits.FILE_BYTES:
                 raise printed_too_much()
-            with suppress(psutil.Error):
-                check_memory(psutil.Process(self.process.pid))
+            check_memory(self.process.pid)
         return pickle.loads(self.connection.recv_bytes())
 
     def _output_tail(self) -> str:

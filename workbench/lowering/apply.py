@@ -18,8 +18,11 @@ from workbench.lowering.transform_audit import apply_audited
 from workbench.lowering.transform_run import ScriptRun
 from workbench.lowering.user_code import Raised, UserCodeFailed
 
-_LARGE_BYTES = 50_000
+_LARGE_BYTES = 2**20
+"""Of bytecode. Past this, writing it takes longer than a fork's copying of the changed pages."""
 _OUTPUT_CHARACTERS = 100_000
+SAVING_UNVERIFIED = "saving"
+"""Told before bytecode is written of IR that may be invalid, which can crash the writer."""
 
 
 @dataclass(frozen=True)
@@ -32,23 +35,27 @@ class Outcome:
     """What a user's Python pass raised."""
 
 
-def run_steps(data: bytes, steps: Sequence[Step]) -> None:
-    """Tells an `Outcome` for each step, until one fails or needs the other build."""
-    build = current_build()
+def run_steps(data: bytes, steps: Sequence[Step], verifies_first: bool) -> None:
+    """Tells an `Outcome` for each step, until one fails or needs another job."""
     with opened(data) as module:
         for index, step in enumerate(steps):
-            start = time.perf_counter()
-            succeeded, said, raised = apply_step(module, step, audits=True)
-            outcome = Outcome(None, tuple(said), time.perf_counter() - start, raised)
-            if not succeeded:
-                tell(outcome)
-                return
             goes_on = index + 1 < len(steps) and _can_follow(step, steps[index + 1])
-            if goes_on and build == "upstream" and len(data) > _LARGE_BYTES:
-                # Writing bytecode takes half as long as a typical pass, so it runs beside the next.
-                tell_meanwhile(partial(_with_result, outcome, module))
+            is_upstream = current_build() == "upstream"
+            saves_meanwhile = is_upstream and goes_on and len(data) > _LARGE_BYTES
+            verifies_last = is_upstream and not (verifies_first or saves_meanwhile or step.python)
+            start = time.perf_counter()
+            succeeded, said, raised = apply_step(
+                module, step, audits=True, verifies=not verifies_last
+            )
+            outcome = Outcome(None, tuple(said), time.perf_counter() - start, raised)
+            if succeeded and saves_meanwhile:
+                tell_meanwhile(partial(_saved, outcome, module))
                 continue
-            tell(outcome := _with_result(outcome, module))
+            if succeeded and verifies_last:
+                outcome = _saved_and_verified(outcome, module, data)
+            elif succeeded:
+                outcome = _saved(outcome, module)
+            tell(outcome)
             if not isinstance(outcome.result, Snapshot):
                 return
             data = outcome.result.data
@@ -63,7 +70,19 @@ def _can_follow(step: Step, following: Step) -> bool:
     return current_build() in following.builds and not step.scripts and not following.scripts
 
 
-def _with_result(outcome: Outcome, module: Any) -> Outcome:
+def _saved_and_verified(outcome: Outcome, module: Any, before: bytes) -> Outcome:
+    """Many passes change nothing, and the bytecode shows that those need no verifying."""
+    tell(SAVING_UNVERIFIED)
+    data = bytecode_of(module)
+    with collected_diagnostics(module.context) as said:
+        try:
+            result = Snapshot(data) if data == before or module.verify() else None
+        except ir.MLIRError:
+            result = None
+    return replace(outcome, result=result, diagnostics=(*outcome.diagnostics, *said))
+
+
+def _saved(outcome: Outcome, module: Any) -> Outcome:
     if current_build() == "jaxlib":
         text = portable_text(module)
         if build_for(text) == "upstream":
@@ -72,11 +91,12 @@ def _with_result(outcome: Outcome, module: Any) -> Outcome:
 
 
 def apply_step(
-    module: Any, step: Step, *, audits: bool = False
+    module: Any, step: Step, *, audits: bool = False, verifies: bool = True
 ) -> tuple[bool, list[Diagnostic], Raised | None]:
     """Runs one step in place. Gives whether it succeeded, all that it said, and what it raised.
 
-    With `audits`, what a transform script keeps quiet about is said too.
+    With `audits`, what a transform script keeps quiet about is said too. Without `verifies`,
+    what MLIR's own passes leave may be invalid.
     """
     raised = None
     with captured_output() as output, collected_diagnostics(module.context) as said:
@@ -90,7 +110,9 @@ def apply_step(
                     apply_audited(module, step, said) if audits else ScriptRun(module, step).plain()
                 )
             else:
-                passmanager.PassManager.parse(f"builtin.module({step.nested})").run(module)
+                manager = passmanager.PassManager.parse(f"builtin.module({step.nested})")
+                manager.enable_verifier(verifies)
+                manager.run(module)
                 succeeded = True
         except ir.MLIRError:
             succeeded = False

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
 
-from workbench import limits
 from workbench.errors import WorkbenchError
-from workbench.ir.cleaning import code_only, decoded, plain_spaces
+from workbench.ir.cleaning import code_only, plain_spaces
 from workbench.ir.diagnostics import Diagnostic
+from workbench.ir.files import check_size, decoded, read_path
 from workbench.lowering.dumps import Dump, dumps_in, module_in, op_within
 from workbench.lowering.ir_text import MODULE, Head, definitions, spliced, without_aliases
 from workbench.lowering.stage import Failure, Stage
@@ -39,9 +39,7 @@ class _Pass:
 
 def is_dump_log(text: str) -> bool:
     """One complete dump with nothing around it is a program, as people paste them."""
-    if " IR Dump " not in text:
-        return False
-    leading, dumps = dumps_in(plain_spaces(text))
+    leading, dumps = dumps_in(text)
     if len(dumps) != 1:
         return bool(dumps)
     only = dumps[0]
@@ -52,7 +50,7 @@ def is_dump_log(text: str) -> bool:
 
 
 def read_log(text: str, name: str) -> tuple[list[Stage], Failure | None]:
-    return _stages(*dumps_in(plain_spaces(text)), name)
+    return _stages(*dumps_in(text), name)
 
 
 def read_tree(directory: Path) -> tuple[list[Stage], Failure | None]:
@@ -62,17 +60,10 @@ def read_tree(directory: Path) -> tuple[list[Stage], Failure | None]:
         for path in directory.rglob("*.mlir")
         if (found := _TREE_FILE.fullmatch(path.name)) and path.is_file()
     )
-    if sum(path.stat().st_size for _, path in files) > limits.FILE_BYTES:
-        raise WorkbenchError(
-            f"{directory} holds over {limits.FILE_BYTES // 2**20} MiB of dumps, which is the limit "
-            "(workbench.limits.FILE_BYTES)."
-        )
+    check_size(sum(path.stat().st_size for _, path in files), str(directory))
     dumps = []
     for _, path in files:
-        try:
-            found_here = dumps_in(plain_spaces(decoded(path.read_bytes())))[1]
-        except OSError as error:
-            raise WorkbenchError(f"{path} cannot be read: {error.strerror}.") from None
+        found_here = dumps_in(plain_spaces(decoded(read_path(path))))[1]
         never_written = Dump(
             True, path.stem.lstrip("0123456789_"), False, 0, None, Head(MODULE, "")
         )

@@ -1,10 +1,9 @@
 """Finds the op or value that a user names."""
 
-from difflib import get_close_matches
-
 from workbench.errors import WorkbenchError
 from workbench.ir.model import Op, Value
 from workbench.lowering.op_paths import is_printed
+from workbench.wording import did_you_mean
 
 
 def find_ops(module: Op, wanted: int | str) -> list[Op]:
@@ -18,8 +17,7 @@ def find_ops(module: Op, wanted: int | str) -> list[Op]:
         return [owner_of(value) for value in find_values(module, wanted)]
     if found := [op for op in ops if op.name == wanted]:
         return found
-    close = get_close_matches(wanted, {op.name for op in ops}, n=1)
-    advice = f" Did you mean {close[0]}?" if close else ""
+    advice = did_you_mean(wanted, {op.name for op in ops})
     raise WorkbenchError(f"This stage has no {wanted}.{advice}")
 
 

@@ -20,18 +20,23 @@ def plan(
     stage: Stage, pipeline: Any, known: Sequence[Step] = (), script: Any = None, opt: Any = None
 ) -> list[Step]:
     """`known` is the pipeline being edited: its Python passes, script and tool carry over."""
-    if pipeline is None:
-        steps = run_line_steps(stage) if script is None else [Step(TRANSFORM_INTERPRETER)]
-    else:
-        steps = _steps_in(pipeline)
-    from_cells = {step.name: step for step in known if step.python and not own_pass(step.name)}
-    steps = [
-        replace(from_cells[step.name], anchors=step.anchors) if step.name in from_cells else step
-        for step in steps
-    ]
     opt = opt if opt is not None else next((step.opt for step in known if step.opt), stage.opt)
     tool = None if opt is None else find_tool(opt)
-    steps = [resolved for step in steps for resolved in _resolved(step, stage, tool)]
+    from_cells = {step.name: step for step in known if step.python and not own_pass(step.name)}
+
+    def resolved(steps: list[Step]) -> list[Step]:
+        steps = [
+            replace(from_cells[step.name], anchors=step.anchors)
+            if step.name in from_cells
+            else step
+            for step in steps
+        ]
+        return [each for step in steps for each in _resolved(step, stage, tool)]
+
+    if pipeline is None and script is None:
+        steps = run_line_steps(stage, resolved)
+    else:
+        steps = resolved(_steps_in(TRANSFORM_INTERPRETER if pipeline is None else pipeline))
     if script is None:
         scripts = [each for step in known for each in step.scripts if not each.preloaded][:1]
     else:
@@ -49,7 +54,7 @@ def _resolved(step: Step, stage: Stage, tool: str | None) -> list[Step]:
         return [step]
     if tool and not step.python and not own_pass(step.name):
         return resolve_in(tool, step)
-    return resolve([step], stage.snapshot.build)
+    return resolve(step, stage.snapshot.build)
 
 
 def _steps_in(pipeline: Any) -> list[Step]:

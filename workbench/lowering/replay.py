@@ -47,9 +47,8 @@ class PassRun:
         """Why it cannot be run again here."""
         if self.step.builds:
             return None
-        where = (
-            f"ran in {Path(self.step.opt).name}" if self.step.opt else "is known only from a log"
-        )
+        tool = self.step.opt
+        where = f"ran in {Path(tool).name}" if tool else "is known only by its result"
         return f"{self.step} {where}, so the workbench cannot look inside it."
 
     @cached_property

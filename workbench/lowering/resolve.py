@@ -3,9 +3,8 @@
 import dataclasses
 import re
 import typing
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
@@ -18,18 +17,15 @@ from workbench.lowering.catalog import catalog
 from workbench.lowering.pipeline import parse_pipeline
 from workbench.lowering.step import Step
 from workbench.passes.base import Pass, own_pass
+from workbench.wording import did_you_mean
 
 _JAXLIB_PASS = re.compile(r"stablehlo|chlo|vhlo|mhlo")
 _BOOLEANS = {"true": True, "1": True, "": True, "false": False, "0": False}
 
 
-def resolve(steps: Iterable[Step], build: Build) -> list[Step]:
-    """The steps as they will run on a program of that build, one per stage."""
-    return [
-        resolved
-        for step in steps
-        for resolved in ((step,) if step.python or step.scripts else _resolve_by_name(step, build))
-    ]
+def resolve(step: Step, build: Build) -> list[Step]:
+    """The step as it will run on a program of that build; a named pipeline gives several."""
+    return [step] if step.python or step.scripts else list(_resolve_by_name(step, build))
 
 
 @lru_cache(maxsize=1024)
@@ -42,18 +38,14 @@ def _resolve_by_name(step: Step, build: Build) -> Sequence[Step]:
         return found
     if (build == "jaxlib" or _JAXLIB_PASS.match(step.name)) and (found := _ask("jaxlib", step)):
         return found
-    raise WorkbenchError(f"There is no pass named {step.name}.{_nearest(step.name, catalog())}")
-
-
-def _nearest(name: str, names: Iterable[str]) -> str:
-    close = get_close_matches(name, list(names), n=1, cutoff=0.5)
-    return f" Did you mean {close[0]}?" if close else ""
+    advice = did_you_mean(step.name, catalog())
+    raise WorkbenchError(f"There is no pass named {step.name}.{advice}")
 
 
 def _no_such_option(step: Step, option: str) -> WorkbenchError:
     known = catalog()[step.name].options if step.name in catalog() else {}
-    listed = f" It takes {', '.join(known)}." if known else ""
-    return WorkbenchError(f"{step.name} has no option {option}.{_nearest(option, known)}{listed}")
+    advice = did_you_mean(option, known) + (f" It takes {', '.join(known)}." if known else "")
+    return WorkbenchError(f"{step.name} has no option {option}.{advice}")
 
 
 def _ask(build: Build, step: Step) -> list[Step]:

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Callable, Iterator
 from itertools import groupby
 
 from workbench.errors import WorkbenchError
@@ -11,6 +12,7 @@ from workbench.lowering.stage import Stage
 from workbench.lowering.step import Step
 
 _DIRECTIVE = re.compile(r"^[ \t]*//+[ \t]*(RUN|DEFINE|REDEFINE):(.*)$", re.MULTILINE)
+_ESCAPE = re.compile(r"\\([0-9A-Fa-f]{2})")
 _SUBSTITUTION_ROUNDS = 8
 _COMMAND_LENGTH = 100_000
 # What makes MLIR write a file or start a program, from a pass's options or from a transform script.
@@ -19,33 +21,35 @@ _REACHES_OUTSIDE = re.compile(
 )
 
 
-def run_line_steps(stage: Stage) -> list[Step]:
-    """The passes of the first RUN line that gives any to an `*-opt` tool."""
-    for line, command in _commands(stage.source):
+def run_line_steps(stage: Stage, resolve: Callable[[list[Step]], list[Step]]) -> list[Step]:
+    """The passes of the first RUN line that gives any to an `*-opt` tool, as `resolve` has them."""
+    for start, command in _commands(stage.source):
         try:
-            steps = _steps_of(command)
+            if steps := _steps_of(command):
+                _check_harmless(steps, stage)
+                return resolve(steps)
         except (ValueError, WorkbenchError) as error:
+            line = stage.source.count("\n", 0, start) + 1
             raise WorkbenchError(f"{stage.name}:{line}: in this RUN line: {error}", line) from None
-        if not steps:
-            continue
-        scripts = [script.text for step in with_scripts(steps, []) for script in step.scripts]
-        followed = " ".join([*map(str, steps), stage.snapshot.text, *scripts])
-        if found := _REACHES_OUTSIDE.search(followed):
-            raise WorkbenchError(
-                f"{stage.name}:{line}: this RUN line is not followed, because `{found[0]}` could "
-                "write a file or start a program. If you trust it, give the pipeline yourself.",
-                line,
-            )
-        return steps
     raise WorkbenchError(
         f"{stage.name} has no RUN line that gives passes to mlir-opt. "
         'Name a pipeline, such as "canonicalize,cse".'
     )
 
 
-def _commands(source: str) -> list[tuple[int, str]]:
-    """Each RUN command with its first line, continuations joined and lit's DEFINEs filled in."""
-    commands = []
+def _check_harmless(steps: list[Step], stage: Stage) -> None:
+    scripts = [script.text for step in with_scripts(steps, []) for script in step.scripts]
+    followed = " ".join([*map(str, steps), stage.snapshot.text, *scripts])
+    unescaped = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), followed)
+    if found := _REACHES_OUTSIDE.search(unescaped):
+        raise WorkbenchError(
+            f"`{found[0]}` could write a file or start a program, so the line is not followed. "
+            "If you trust it, give the pipeline yourself."
+        )
+
+
+def _commands(source: str) -> Iterator[tuple[int, str]]:
+    """Each RUN command with its offset, continuations joined and lit's DEFINEs filled in."""
     definitions: dict[str, str] = {}
     pending, start = "", 0
     for directive in _DIRECTIVE.finditer(source):
@@ -55,14 +59,13 @@ def _commands(source: str) -> list[tuple[int, str]]:
             pending = pending[:-1] + " "
             continue
         if directive[1] == "RUN":
-            commands.append((source.count("\n", 0, start) + 1, _filled(pending, definitions)))
+            yield start, _filled(pending, definitions)
         else:
             name, _, value = pending.partition("=")
             definitions[name.strip()] = value.strip()
         pending = ""
     if pending:
-        commands.append((source.count("\n", 0, start) + 1, _filled(pending, definitions)))
-    return commands
+        yield start, _filled(pending, definitions)
 
 
 def _filled(command: str, definitions: dict[str, str]) -> str:

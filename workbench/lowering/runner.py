@@ -10,7 +10,7 @@ from workbench.ir.diagnostics import Diagnostic, excerpt
 from workbench.ir.parsing import snapshot_of_text
 from workbench.ir.snapshot import Snapshot
 from workbench.ir.worker import Job, WorkerDied, WorkerTimeout
-from workbench.lowering.apply import Outcome, run_steps
+from workbench.lowering.apply import SAVING_UNVERIFIED, Outcome, run_steps
 from workbench.lowering.stage import Failure, Stage
 from workbench.lowering.step import Step
 from workbench.lowering.tool import run_in_tool
@@ -35,6 +35,7 @@ class Lowering:
         self._timeout = timeout or limits.PASS_SECONDS
         self._failure: Failure | None = None
         self._cancelled = False
+        self._verifies_first = False
 
     def cancel(self) -> None:
         """From another thread: stop after the pass that is running."""
@@ -63,8 +64,21 @@ class Lowering:
 
     def _run_in_worker(self) -> None:
         given = self._last.snapshot.for_one_of(self._pending[0].builds)
-        job = Job(run_steps, build=given.build, timeout=self._timeout, on_message=self._receive)
-        job(given.data, list(self._pending))
+        is_saving = False
+
+        def hear(message: Outcome | str) -> None:
+            nonlocal is_saving
+            is_saving = message == SAVING_UNVERIFIED
+            if isinstance(message, Outcome):
+                self._receive(message)
+
+        job = Job(run_steps, build=given.build, timeout=self._timeout, on_message=hear)
+        try:
+            job(given.data, list(self._pending), self._verifies_first)
+        except WorkerDied:
+            if not is_saving:
+                raise
+            self._verifies_first = True  # the pass runs again, and the verifier says what is wrong
 
     def _receive(self, outcome: Outcome) -> None:
         step, result = self._pending[0], outcome.result

@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from workbench import limits
 from workbench.errors import WorkbenchError
-from workbench.ir.cleaning import Part, code_only, decoded, parts_of, plain_spaces
+from workbench.ir.cleaning import Part, code_only, parts_of, plain_spaces
+from workbench.ir.files import decoded, read_path
 from workbench.ir.parsing import parse_part
 from workbench.ir.syntax import split_outside_brackets
 from workbench.lowering.step import PRELOAD_LIBRARY, TRANSFORM_INTERPRETER, Script, Step
@@ -23,7 +23,7 @@ def read_script(given: Any, *, checked: bool = True) -> Script:
         name, text = "<script>", given
     elif isinstance(given, str | os.PathLike):
         path = Path(given).expanduser()
-        name, text = path.name, _read(path)
+        name, text = path.name, decoded(read_path(path))
     else:
         raise WorkbenchError(f"A {type(given).__name__} is no script. Give a path or its text.")
     parts = [part for part in parts_of(plain_spaces(text)) if "named_sequence" in part.text]
@@ -37,14 +37,6 @@ def read_script(given: Any, *, checked: bool = True) -> Script:
     if checked:
         parse_part(Part(1, text), name)
     return Script(name, text)
-
-
-def _read(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return decoded(file.read(limits.FILE_BYTES))
-    except OSError as error:
-        raise WorkbenchError(f"The script {path} cannot be read: {error.strerror}.") from None
 
 
 def with_scripts(steps: Sequence[Step], given: Sequence[Script]) -> list[Step]:
@@ -67,5 +59,5 @@ def _libraries(step: Step) -> list[Script]:
         for path in sorted(given.glob("*.mlir")) if given.is_dir() else [given]:
             with suppress(WorkbenchError):  # the preloading pass itself reports that
                 if path.is_file():
-                    libraries.append(Script(path.name, _read(path), preloaded=True))
+                    libraries.append(Script(path.name, decoded(read_path(path)), preloaded=True))
     return libraries

@@ -14,10 +14,10 @@ from typing import Any
 
 from workbench import limits
 from workbench.errors import WorkbenchError
-from workbench.ir.diagnostics import Diagnostic
+from workbench.ir.diagnostics import Diagnostic, line_at
 from workbench.ir.parsing import build_for
 from workbench.ir.snapshot import Snapshot
-from workbench.ir.worker import WorkerDied, WorkerTimeout
+from workbench.ir.worker import WorkerDied, WorkerTimeout, check_memory, printed_too_much
 from workbench.lowering.apply import Outcome
 from workbench.lowering.pipeline import parse_pipeline
 from workbench.lowering.stage import Stage
@@ -110,7 +110,7 @@ def run_in_tool(given: Snapshot, step: Step, timeout: float) -> Outcome:
 
 
 def _quoted_line(text: str, line: int | None) -> str:
-    source = "".join(text.split("\n")[line - 1 : line]).strip()[:200] if line else ""
+    source = line_at(text, line).strip()[:200]
     return f"\nat line {line} of the stage before: {source}" if source else ""
 
 
@@ -150,6 +150,7 @@ def _wait(process: subprocess.Popen[bytes], timeout: float, outputs: list[int]) 
         with suppress(subprocess.TimeoutExpired):
             process.wait(_POLL_SECONDS)
         if any(os.fstat(output).st_size > limits.FILE_BYTES for output in outputs):
-            raise WorkerDied(f"was stopped for printing over {limits.FILE_BYTES // 2**20} MiB")
+            raise printed_too_much()
+        check_memory(process.pid)
         if process.returncode is None and time.monotonic() > deadline:
             raise WorkerTimeout(f"stopped after {timeout:g} s")

@@ -1,0 +1,38 @@
+"""Reads the user's files, up to the limit on their size."""
+
+import json
+import os
+from pathlib import Path
+from typing import IO, AnyStr
+
+from workbench import limits
+from workbench.errors import WorkbenchError
+
+
+def read_path(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            check_size(os.fstat(file.fileno()).st_size, path.name)
+            return read_file(file, path.name)
+    except OSError as error:
+        raise WorkbenchError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def read_file(file: IO[AnyStr], name: str) -> AnyStr:
+    """A pipe or a device has no size, and may have no end."""
+    read = getattr(file, "read1", file.read)  # with `read`, a terminal needs Ctrl-D twice
+    pieces, size = [file.read(0)], 0
+    while piece := read(2**20):
+        pieces.append(piece)
+        check_size(size := size + len(piece), name)
+    return pieces[0].join(pieces)
+
+
+def check_size(size: int, name: str) -> None:
+    if size > limits.FILE_BYTES:
+        raise WorkbenchError(f"{name} is larger than {limits.file_limit()}.")
+
+
+def decoded(data: bytes) -> str:
+    """UTF-8, UTF-16 or UTF-32, with or without a byte-order mark."""
+    return data.decode(json.detect_encoding(data), errors="replace")
