@@ -26,6 +26,7 @@ class ControlFlowGraph:
     ) -> None:
         self._machine, self._blocks, self._steps, self._captures = machine, blocks, steps, captures
         numbers = {block: number for number, block in enumerate(blocks)}
+        self._passes = 0
         self._successors = [[numbers[to] for to in block.ops[-1].successors] for block in blocks]
 
     def run(self, *values: Any) -> tuple[Any, ...]:
@@ -41,6 +42,12 @@ class ControlFlowGraph:
             at, arguments = successors[at][choice], passed[choice]
             if monotonic() > machine.next_tick:
                 machine.tick(self._blocks[at].ops[-1])
+            self._passes += 1
+            if machine.is_hot(self._blocks[0].parent, self._passes // len(steps)):
+                written, heads = machine.hot_code.graph(self._blocks[0])
+                if (block := self._blocks[at]) in heads:
+                    known.update(zip(block.arguments, arguments, strict=True))
+                    return written.run(heads.index(block), known)
 
     def _run_apart(
         self, known: dict[Value, Any], at: int, choice: Any, passed: Sequence[Any]

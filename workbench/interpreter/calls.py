@@ -14,6 +14,7 @@ from workbench.interpreter.buffers import memref_holding
 from workbench.interpreter.convention import checked_value
 from workbench.interpreter.definitions import RUNNER_FUNCTIONS, Region
 from workbench.interpreter.entry import earlier_modules
+from workbench.interpreter.machine import Machine
 from workbench.interpreter.place import MemRef
 from workbench.interpreter.site import Site
 from workbench.interpreter.values import bits, rank_of, split
@@ -26,12 +27,10 @@ _C_INTERFACE = "_mlir_ciface_"
 
 def callable_for(op: Site, function: Op) -> Region:
     """Takes the call's operands, which may be `Undefined`, and returns a sequence of results."""
-    name = str(function.symbol)
-    externals = op.machine.request.externals
-    supplied = name in externals or name in RUNNER_FUNCTIONS
-    if function.regions[0] and not (supplied and only_forwards(function)):
+    name, externals = str(function.symbol), op.machine.request.externals
+    if runs_own_body(op.machine, function):
         return op.machine.function(function)
-    if not supplied:
+    if not _is_supplied(op.machine, function):
         op.unsupported(
             f"@{name} is only declared. Supply it with externals={{{name!r}: a Python function}}"
         )
@@ -53,6 +52,15 @@ def callable_for(op: Site, function: Op) -> Region:
         return (llvm_abi.packed(op, returned, results, op.type),)
 
     return converted
+
+
+def runs_own_body(machine: Machine, function: Op) -> bool:
+    is_stand_in = _is_supplied(machine, function) and only_forwards(function)
+    return bool(function.regions[0]) and not is_stand_in
+
+
+def _is_supplied(machine: Machine, function: Op) -> bool:
+    return function.symbol in machine.request.externals or function.symbol in RUNNER_FUNCTIONS
 
 
 def only_forwards(function: Op) -> bool:

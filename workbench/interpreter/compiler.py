@@ -6,7 +6,9 @@ user wrote enters the generated source: it holds only numbered names.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import lru_cache, partial
+from itertools import islice
 from types import CodeType, TracebackType
 from typing import TYPE_CHECKING, Any
 
@@ -33,9 +35,10 @@ class Compiler:
         self.machine = machine
         self.sites: dict[Op, Site] = {}
         self.definitions: dict[Op, Definition] = {}
+        self.meanings: dict[Op, Meaning] = {}
         self._namespace: dict[str, Any] = {"partial": partial}
         self._numbers: dict[Any, int] = {}
-        self._meanings: dict[str, tuple[Site, Definition, Meaning]] = {}
+        self._regions: dict[Block, tuple[Region, int]] = {}
         self._captures: dict[Block, list[Value]] = {}
         self._ops_by_line: dict[CodeType, list[Op | None]] = {}
         self._unknown: list[Op] = []
@@ -45,7 +48,7 @@ class Compiler:
         """A function that takes the region's `captures`, and then its arguments."""
         if len(blocks) == 1 and not blocks[0].ops[-1].successors:
             return self._block(blocks[0])
-        needs = {block: self._needs(block) for block in blocks}
+        needs = {block: self.needs(block) for block in blocks}
         shared = {value for values in needs.values() for value in values}
         steps = [self._block(block, shared) for block in blocks]
         return ControlFlowGraph(self.machine, blocks, steps, self.captures(blocks)).run
@@ -53,15 +56,32 @@ class Compiler:
     def captures(self, blocks: list[Block]) -> list[Value]:
         """The values that a region uses and does not define."""
         inside = set(blocks)
-        needs = (value for block in blocks for value in self._needs(block))
+        needs = (value for block in blocks for value in self.needs(block))
         return list(dict.fromkeys(value for value in needs if _home(value) not in inside))
+
+    def closure(self, blocks: list[Block], values: Iterator[Any]) -> Region | None:
+        """A region as its op's meaning gets it. Its captures are the next of `values`."""
+        if not blocks or not blocks[0].ops:
+            return None
+        region, captures = self._regions[blocks[0]]
+        return partial(region, *islice(values, captures))
+
+    def function(
+        self, parameters: str, lines: list[tuple[str, Op | None]], namespace: dict[str, Any]
+    ) -> Region:
+        """Compiles a body, each line of which may belong to an op."""
+        name, body = f"f{len(self._ops_by_line)}", "".join(f"\n {text}" for text, _ in lines)
+        exec(_compiled(f"def {name}({parameters}):{body}"), namespace)
+        function: Region = namespace.pop(name)
+        self._ops_by_line[function.__code__] = [None, *(op for _, op in lines)]
+        return function
 
     def guard_meanings(self) -> None:
         """Until the first undefined value appears, no op pays for looking out for one."""
         if not self._guarding:
             self._guarding = True
-            for name, prepared in self._meanings.items():
-                self._namespace[name] = guarded(*prepared)
+            for op, meaning in self.meanings.items():
+                self._name("op", op, guarded(self.sites[op], self.definitions[op], meaning))
 
     def refuse_unknown_ops(self) -> None:
         first = {op.name: op for op in sorted(self._unknown, key=lambda op: -op.line)}
@@ -83,13 +103,15 @@ class Compiler:
             traceback = traceback.tb_next
         return self.sites.get(op) if op else None
 
-    def _needs(self, block: Block) -> list[Value]:
+    def needs(self, block: Block) -> list[Value]:
+        """The values that a block uses and does not define."""
         if block not in self._captures:
-            used = (value for op in block.ops for value in self._uses(op))
+            used = (value for op in block.ops for value in self.uses(op))
             self._captures[block] = list(dict.fromkeys(v for v in used if _home(v) is not block))
         return self._captures[block]
 
-    def _uses(self, op: Op) -> list[Value]:
+    def uses(self, op: Op) -> list[Value]:
+        """Its operands, and then the captures of each region."""
         return op.operands + [value for region in op.regions for value in self.captures(region)]
 
     def _name(self, prefix: str, thing: Any, bound: Any = None) -> str:
@@ -103,15 +125,14 @@ class Compiler:
 
     def _block(self, block: Block, shared: set[Value] | None = None) -> Region:
         """In a graph of blocks, `shared` values come from one dict and go to another."""
-        name = self._name("block", block)
         lines: list[tuple[str, Op | None]] = []
         if shared is None:
-            parameters = self._list(self._needs(block) + block.arguments)
+            parameters = self._list(self.needs(block) + block.arguments)
         else:
             parameters = f"known, made, {self._list(block.arguments)}"
-            for value in self._needs(block):
+            for value in self.needs(block):
                 lines.append((f"{self._name('v', value)} = known[{self._key(value)}]", None))
-        last_user = {value: op for op in block.ops for value in self._uses(op)}
+        last_user = {value: op for op in block.ops for value in self.uses(op)}
 
         def defined(values: list[Value], op: Op) -> None:
             for value in values:
@@ -123,17 +144,12 @@ class Compiler:
 
         defined(block.arguments, block.parent)
         for op in block.ops:
-            dead = [v for v in dict.fromkeys(self._uses(op)) if last_user[v] is op and _is_large(v)]
+            dead = [v for v in dict.fromkeys(self.uses(op)) if last_user[v] is op and _is_large(v)]
             lines.append((self._statement(op, dead, in_graph=shared is not None), op))
             defined(op.results, op)
             if dead and op is not block.ops[-1]:
                 lines.append((f"del {self._list(dead)}", op))
-        lines.append(("return ()", None))
-        body = "".join(f"\n    {text}" for text, _ in lines)
-        exec(_compiled(f"def {name}({parameters}):{body}"), self._namespace)
-        function: Region = self._namespace[name]
-        self._ops_by_line[function.__code__] = [None, *(op for _, op in lines)]
-        return function
+        return self.function(parameters, [*lines, ("return ()", None)], self._namespace)
 
     def _key(self, value: Value) -> str:
         return self._name("key", value, value)
@@ -146,10 +162,9 @@ class Compiler:
             return "pass"
         site = self.sites[op] = Site(op, self.machine)
         self.definitions[op] = definition
-        meaning = self.machine.prepare(site, definition)
-        name = self._name("op", op)
-        self._meanings[name] = (site, definition, meaning)
-        self._namespace[name] = guarded(site, definition, meaning) if self._guarding else meaning
+        meaning = self.meanings[op] = self.machine.prepare(site, definition)
+        called = guarded(site, definition, meaning) if self._guarding else meaning
+        name = self._name("op", op, called)
         arguments = self._list(op.operands) + (f"regions=({regions})" if regions else "")
         if (
             definition.elementwise
@@ -162,15 +177,16 @@ class Compiler:
         call = f"({arguments})" if meaning is operands_of else f"{name}({arguments})"
         if definition.terminator:
             return f"return None, {call}" if in_graph and not op.successors else f"return {call}"
-        if len(op.results) == 1 and not (regions or definition.variadic):
+        if definition.gives_one(op):
             return f"{self._name('v', op.results[0])} = {call}"
         return f"{self._list(op.results)}= {call}" if op.results else call
 
     def _closure(self, blocks: list[Block]) -> str:
         if not blocks or not blocks[0].ops:
             return "None"
-        name = self._name("region", blocks[0], self.region(blocks))
-        return f"partial({name}, {self._list(self.captures(blocks))})"
+        region, captures = self.region(blocks), self.captures(blocks)
+        self._regions[blocks[0]] = region, len(captures)
+        return f"partial({self._name('region', blocks[0], region)}, {self._list(captures)})"
 
 
 def _home(value: Value) -> Block | None:
@@ -186,4 +202,4 @@ def _is_large(value: Value) -> bool:
 
 @lru_cache(maxsize=512)
 def _compiled(source: str) -> CodeType:
-    return compile(source, "<mlir>", "exec")
+    return compile(source, "<mlir>", "exec", optimize=0)  # templates count on their asserts

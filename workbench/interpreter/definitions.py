@@ -15,6 +15,8 @@ from functools import cache, partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack
 
+from workbench.ir.model import Op
+
 if TYPE_CHECKING:
     from workbench.interpreter.site import Site
 
@@ -33,7 +35,7 @@ class Traits(TypedDict, total=False):
     terminator: bool
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Definition:
     prepare: Callable[["Site"], Meaning]
     effects: bool = False
@@ -49,6 +51,10 @@ class Definition:
     """What it returns is what its region returns. With successors, it returns the index of the one
     to take (for each thread), and a sequence of arguments for each of them."""
     elementwise: bool = False
+
+    def gives_one(self, op: Op) -> bool:
+        """Whether its meaning returns the op's result bare, and not in a sequence."""
+        return len(op.results) == 1 and not (op.regions or self.variadic)
 
 
 DEFINITIONS: dict[str, Definition] = {}

@@ -7,7 +7,7 @@ Whether two memrefs are the same buffer is known only when the loop runs.
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -162,6 +162,16 @@ def _combined(kind: str, left: Linear, right: Linear, varying: set[Any]) -> Line
     if any(term in varying for term in left | right):
         varying.add(opaque)
     return {opaque: 1}
+
+
+def nested_trips(loop: Op) -> int:
+    """A guess at how many innermost iterations one iteration of a loop takes."""
+    inner = (nested_trips(op) * (_trips(op, {}) if op.name in _LOOPS else 1) for op in _nests(loop))
+    return max(inner, default=1)
+
+
+def _nests(op: Op) -> Iterator[Op]:
+    return (inner for inner in op.children() if inner.regions)
 
 
 def _trips(loop: Op, known: dict[Value, Any]) -> int:

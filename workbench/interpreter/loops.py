@@ -1,7 +1,9 @@
 """Counted loops, for every dialect that has one."""
 
 import math
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from time import monotonic
 from typing import Any
 
@@ -9,63 +11,103 @@ import numpy as np
 
 from workbench.interpreter.definitions import Region
 from workbench.interpreter.entry import FUNCTIONS
-from workbench.interpreter.independence import BatchPlan, plan_batch
+from workbench.interpreter.independence import BatchPlan, nested_trips, plan_batch
 from workbench.interpreter.site import Site
 from workbench.interpreter.values import both, rank_of, select, wrap
 from workbench.ir.types import IntegerType, dtype_of
 
 BATCH_ITERATIONS = 2**17
+BETWEEN_TICKS = 512
 _WORTH_BATCHING = 24
+_FASTER_THAN_WRITTEN = 256
 
-Loop = Callable[..., tuple[Any, ...]]
 
-
-def counted_loop(op: Site, unsigned: bool = False) -> Loop:
-    """`loop(body, lower, upper, step, *carried)`, for an op whose body takes the counter and the
-    carried values, and yields the next ones.
+class CountedLoop:
+    """For an op whose body takes the counter and the carried values, and yields the next ones.
 
     Iterations that are provably independent run together, as one more axis of the batch.
     """
-    machine = op.machine
-    counter, *arguments = op.ir.regions[0][0].arguments
-    assert isinstance(counter.type, IntegerType)
-    width, dtype = counter.type.width, dtype_of(counter.type)
-    native = width == 8 * dtype.itemsize and not unsigned
-    typed = dtype.type if native else lambda n: wrap(np.uint64(n % 2**64), counter.type)
-    plan = plan_batch(op, [counter]) if native and not arguments else None
-    ranks = [rank_of(argument.type) for argument in arguments]
 
-    outermost = _is_outermost(op)
+    def __init__(self, op: Site, unsigned: bool = False) -> None:
+        counter, *self._carried = op.ir.regions[0][0].arguments
+        assert isinstance(counter.type, IntegerType)
+        self._op, self._type, self._unsigned = op, counter.type, unsigned
+        self._dtype = dtype_of(counter.type)
+        self.is_plain = counter.type.width == 8 * self._dtype.itemsize and not unsigned
+        """Its counter is a signed number of a width that NumPy has."""
+        self._plan = plan_batch(op, [counter]) if self.is_plain and not self._carried else None
+        self._captures = op.machine.compiler.captures(op.ir.regions[0])
+        self._inner_trips = nested_trips(op.ir)
+        self._shows_progress = _is_outermost(op)
+        self._trips_so_far = 0
+        op.machine.loops[op.ir] = self
 
-    def number(value: Any) -> Any:
-        if isinstance(value, np.ndarray) and value.ndim:
-            value = value.astype(np.int64)
-            return value.view(np.uint64) & np.uint64(2**width - 1) if unsigned else value
-        return int(value) % 2**width if unsigned else int(value)
-
-    def loop(body: Region, lower: Any, upper: Any, step: Any, *carried: Any) -> tuple[Any, ...]:
-        lower, upper = number(op.defined(lower)), number(op.defined(upper))
-        step = number(op.defined(step))
+    def __call__(
+        self, body: Any, lower: Any, upper: Any, step: Any, *carried: Any
+    ) -> tuple[Any, ...]:
+        op, machine = self._op, self._op.machine
+        lower, upper, step = self._number(lower), self._number(upper), self._number(step)
         if not type(lower) is type(upper) is type(step) is int:
-            return apart(body, lower, upper, step, carried)
+            return self._apart(body, lower, upper, step, carried)
         if step <= 0:
             op.fault("undefined", f"has the step {step}, which must be positive")
-        if plan and batched(op, plan, body, [range(lower, upper, step)], dtype):
+        trips = range(lower, upper, step)
+        if self._plan and batched(op, self._plan, body, [trips], self._dtype):
             return ()
-        for at in range(lower, upper, step):
-            if outermost and not machine.shape:
-                machine.progress = (at - lower) / (upper - lower)
+        self._trips_so_far += _count(trips) * self._inner_trips
+        if self.is_plain and machine.is_hot(op.ir, self._trips_so_far):
+            known = zip(self._captures + self._carried, body.args + carried, strict=True)
+            return machine.hot_code.loop(op.ir).run(trips, dict(known))
+        typed = self._dtype.type if self.is_plain else self._wrapped
+        for at in self.paced(trips):
             carried = body(typed(at), *carried)
             if monotonic() > machine.next_tick:
                 machine.tick(op.ir)
         return carried
 
-    def apart(body: Region, at: Any, upper: Any, step: Any, carried: Any) -> tuple[Any, ...]:
+    @property
+    def trips_worth_a_batch(self) -> int:
+        """Fewer than these run faster one by one, once the loop is written out."""
+        return _FASTER_THAN_WRITTEN // self._inner_trips if self._plan else sys.maxsize
+
+    def paced(self, trips: range) -> Iterable[int]:
+        """The trips, with a look at the clock and a note of progress now and then."""
+        machine = self._op.machine
+        if monotonic() > machine.next_tick:
+            machine.tick(self._op.ir)
+        if self._shows_progress or trips.stop - trips.start > BETWEEN_TICKS:
+            return chain.from_iterable(self._stretches(trips))
+        return trips
+
+    def _stretches(self, trips: range) -> Iterator[range]:
+        machine, count = self._op.machine, _count(trips)
+        shows_progress = self._shows_progress and not machine.shape
+        size = -(-BETWEEN_TICKS // self._inner_trips)
+        for first in range(0, count, size):
+            if shows_progress:
+                machine.progress = first / count
+            yield trips[first : first + size]
+            machine.tick(self._op.ir)
+
+    def _number(self, value: Any) -> Any:
+        value, modulus = self._op.defined(value), 2**self._type.width
+        if isinstance(value, np.ndarray) and value.ndim:
+            value = value.astype(np.int64)
+            return value.view(np.uint64) & np.uint64(modulus - 1) if self._unsigned else value
+        return int(value) % modulus if self._unsigned else int(value)
+
+    def _wrapped(self, number: int) -> Any:
+        return wrap(np.uint64(number % 2**64), self._type)
+
+    def _apart(self, body: Region, at: Any, upper: Any, step: Any, carried: Any) -> tuple[Any, ...]:
+        """For bounds that differ between threads."""
+        op, machine = self._op, self._op.machine
         op.fault_if(np.less_equal(step, 0), "undefined", "has a step that is not positive")
+        ranks = [rank_of(argument.type) for argument in self._carried]
         running = both(machine.mask, np.less(at, upper))
         while running.any():
             with machine.masked(running):
-                yielded = body(wrap(at, counter.type), *carried)
+                yielded = body(wrap(at, self._type), *carried)
                 everyone = machine.mask is None
             carried = yielded if everyone else merged(running, yielded, carried, ranks)
             at = at + step
@@ -73,7 +115,10 @@ def counted_loop(op: Site, unsigned: bool = False) -> Loop:
             machine.tick(op.ir)
         return tuple(carried)
 
-    return loop
+
+def _count(trips: range) -> int:
+    """As `len`, which fails past 63 bits."""
+    return max(-((trips.start - trips.stop) // trips.step), 0)
 
 
 def _is_outermost(op: Site) -> bool:
@@ -102,9 +147,9 @@ def batched(
 ) -> bool:
     """Runs all iterations in batches, and says so; or does nothing where that is wrong or slow."""
     machine = op.machine
-    count = math.prod(-((each.start - each.stop) // each.step) for each in ranges)
+    count = math.prod(map(_count, ranges))
     room = BATCH_ITERATIONS // (math.prod(machine.shape) * plan.largest_vector)
-    if machine.keeps_order() or min(count, room) < 2 or not all(ranges) or count >= 2**62:
+    if machine.keeps_order() or min(count, room) < 2 or count >= 2**62:
         return False
     inner, inner_parallel = plan.inner_trips(body) if plan.inner_loops else (1, 1)
     if not machine.shape and count * inner < _WORTH_BATCHING:

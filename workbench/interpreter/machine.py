@@ -6,8 +6,9 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from time import monotonic
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -28,6 +29,12 @@ from workbench.ir.model import Op, Value
 from workbench.ir.types import TensorType, VectorType
 from workbench.lowering.stage import Stage
 
+if TYPE_CHECKING:
+    from workbench.interpreter.loops import CountedLoop
+    from workbench.interpreter.scalar.hot_code import HotCode
+
+HOT_TRIPS = 256
+"""After this many, it pays to write out a loop that runs one iteration at a time."""
 _TICK_SECONDS = 0.05
 _MOST_OUTPUT = 64 * 2**20
 
@@ -48,6 +55,9 @@ class Machine:
         self.kernel_lines: list[int] = []
         self.state: dict[Any, Any] = {}
         """For dialects: whatever has to last for one run, such as globals."""
+        self.loops: dict[Op, CountedLoop] = {}
+        self.updated_tensors: dict[Value, Any] = {}
+        """The latest result of each update, by the tensor that it writes into; see `in_place`."""
         self.focus: tuple[int, Triple] | None = None
         """A launch and the one workgroup of it to run, after which the run ends."""
         self.watchers: dict[Value, Callable[[Any], None]] = {}
@@ -79,10 +89,14 @@ class Machine:
         """A function of the module, callable once `compile_pending` has run."""
         if function not in self._functions and function not in self._pending:
             self._pending.append(function)
+        return self.framed(function, self._functions.__getitem__)
+
+    def framed(self, function: Op, body_of: Callable[[Op], Region]) -> Region:
+        """A call of the function's body, after which what it put on the stack is freed."""
 
         def call(*arguments: Any) -> tuple[Any, ...]:
             depth = len(self.stack)
-            results = self._functions[function](*arguments)
+            results = body_of(function)(*arguments)
             if len(self.stack) > depth:
                 self.unwind(depth, Site(function, self))
             if monotonic() > self.next_tick:
@@ -90,6 +104,16 @@ class Machine:
             return results
 
         return call
+
+    def is_hot(self, op: Op, trips: int) -> bool:
+        """Whether a loop, or the blocks of a function, should go on as `hot_code` from here."""
+        return trips >= HOT_TRIPS and self.alone and self.hot_code.suits(op)
+
+    @cached_property
+    def hot_code(self) -> HotCode:
+        from workbench.interpreter.scalar.hot_code import HotCode  # it needs the dialects loaded
+
+        return HotCode(self)
 
     def compile_pending(self) -> None:
         """Prepares all that the entry can reach, so that nothing is refused halfway through."""
@@ -117,7 +141,8 @@ class Machine:
 
     def release(self) -> None:
         """Ops and their machine refer to each other, so buffers would wait for the collector."""
-        for part in (self.memory, self.compiler, self):
+        self.memory.release()
+        for part in (self.compiler, self):
             vars(part).clear()
 
     def report(self, fault: Fault) -> None:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 from typing import TYPE_CHECKING, Any
@@ -22,6 +22,7 @@ from workbench.errors import WorkbenchError
 from workbench.interpreter.place import MemRef, reach, row_major, space_of, storage_dtype
 from workbench.interpreter.result import Actor, Buffer, Fault
 from workbench.interpreter.values import both
+from workbench.interpreter.windows import SHUT, Window
 from workbench.ir.types import MemRefType, VectorType
 from workbench.wording import times
 
@@ -34,6 +35,7 @@ _LOW_RANGE_BITS = 22
 NEVER_WRITTEN = 1
 _BOOKKEEPING_BYTES = 1024
 _MOST_FREED_REMEMBERED = 2**17
+_MOST_WINDOWS = 256
 
 
 class Allocation:
@@ -61,18 +63,48 @@ class Allocation:
         self.untyped = False
         """Raw bytes, which take the type of their first access."""
         self.shared = True
-        self.constant = False
+        self._constant = False
         self.heap = False
         self.borrowed: Any = None
         """The array whose bytes it shows, until it is written in part."""
         self.freed_by: Actor | None = None
-        self.plain = False
-        """Alive, all defined, and never accessed in smaller pieces than its elements."""
+        self.window = SHUT
+        """Onto all of it, for accesses by pointer."""
+        self._windows: list[Window] = []
+
+    @property
+    def constant(self) -> bool:
+        return self._constant
+
+    @constant.setter
+    def constant(self, constant: bool) -> None:
+        self._constant = constant
+        self.shut_windows()
+
+    @property
+    def plain(self) -> bool:
+        """Alive, its own, all defined, and never accessed in smaller pieces than its elements."""
+        usual = self.freed_by is None and self.borrowed is None and self.undefined is None
+        return usual and self.unit == self.item_bytes
+
+    def open_window(self, view: Callable[[Any], Any]) -> Window:
+        """`view` picks the window's part of an array of units, or gives `None`."""
+        if (array := view(self.data)) is None:
+            return SHUT
+        if len(self._windows) == _MOST_WINDOWS:
+            self.shut_windows()
+        notes = None if self.undefined is None else view(self.undefined)
+        self._windows.append(Window.onto(self, array, notes))
+        return self._windows[-1]
+
+    def shut_windows(self) -> None:
+        while self._windows:
+            self._windows.pop().shut()
 
     def fill(self, values: Any) -> None:
         self.data.reshape(-1, *np.shape(values))[...] = values
         self.undefined = None
-        self.plain = self.unit == self.item_bytes
+        self.shut_windows()
 
     def borrow(self, array: NDArray[Any]) -> None:
         """Takes the array's own bytes, read-only, until `own` is called."""
@@ -83,7 +115,6 @@ class Allocation:
     def own(self, keep: bool = True) -> None:
         self.bytes = self.bytes.copy() if keep else np.empty_like(self.bytes)
         self.data, self.borrowed = self.bytes.view(self.data.dtype), None
-        self.plain = self.undefined is None and self.unit == self.item_bytes
 
     def adapt(self, dtype: np.dtype[Any], alignment: int) -> None:
         """Makes `unit` divide an access of this type at a multiple of `alignment`."""
@@ -100,8 +131,8 @@ class Allocation:
         if unit < self.unit:
             if self.undefined is not None:
                 self.undefined = np.repeat(self.undefined, self.unit // unit)
-            self.unit, self.plain = unit, False
-            self.data = self.bytes.view(f"u{unit}")
+            self.unit, self.data = unit, self.bytes.view(f"u{unit}")
+            self.shut_windows()
 
     def note_written(self, units: int) -> None:
         self.writes_until_recount -= units
@@ -109,7 +140,8 @@ class Allocation:
             missing = np.count_nonzero(self.undefined)
             self.writes_until_recount = max(int(missing), self.undefined.size // 16)
             if not missing:
-                self.undefined, self.plain = None, self.unit == self.item_bytes
+                self.undefined = None
+                self.shut_windows()
 
     def code_of(self, cause: Fault) -> int:
         """The note for units that hold a value which is undefined for this reason."""
@@ -130,7 +162,8 @@ class Allocation:
 
     def _expect_notes(self) -> None:
         if self.undefined is None:
-            self.undefined, self.plain = np.zeros(self.data.size, np.uint8), False
+            self.undefined = np.zeros(self.data.size, np.uint8)
+            self.shut_windows()
 
     def element_at(self, byte: int) -> tuple[int, ...]:
         """The index of the element that holds a byte. Its first entry may be out of range."""
@@ -212,8 +245,8 @@ class Memory:
 
     def free(self, allocation: Allocation, by: Actor) -> None:
         self._live_bytes -= allocation.bytes.size + _BOOKKEEPING_BYTES
-        allocation.freed_by, allocation.undefined = by, None
-        allocation.plain, allocation.borrowed = False, None
+        allocation.freed_by, allocation.undefined, allocation.borrowed = by, None, None
+        allocation.shut_windows()
         allocation.bytes = allocation.data = np.zeros(0, np.uint8)
         if allocation.base < 2**RANGE_BITS:
             self._low_numbers.insert(0, allocation.base >> _LOW_RANGE_BITS)
@@ -221,6 +254,11 @@ class Memory:
         self._freed.append(_range_of(allocation.base))
         if len(self._freed) > _MOST_FREED_REMEMBERED:
             del self.ranges[self._freed.popleft()]
+
+    def release(self) -> None:
+        for allocation in self.ranges.values():
+            allocation.shut_windows()
+        self.ranges.clear()
 
     def owner(self, address: int) -> Allocation | None:
         return self.ranges.get(_range_of(address))

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from workbench.interpreter.values import Aggregate, both, expand, pick, select
+from workbench.interpreter.windows import SHUT, Window
 from workbench.ir.types import MemRefType, VectorType, dtype_of
 
 _SPACES = {1: "global", 3: "workgroup", 5: "private", "slm": "workgroup"}
@@ -87,8 +88,7 @@ class MemRef:
     space: str | None = None
     cell: tuple[int, ...] = ()
     """The shape of one element, for a memref of vectors."""
-    direct: Any = None
-    """A cache for `scalar_access`."""
+    window: Window = field(default=SHUT, init=False)
 
     @classmethod
     def of(

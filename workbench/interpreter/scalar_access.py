@@ -1,4 +1,4 @@
-"""Short cuts for single loads and stores on the host, which dominate loops that run one by one.
+"""Single loads and stores, which take a `Window` where the host makes them.
 
 Each takes only the plainly correct case. Anything else goes the general way, which explains it.
 """
@@ -12,24 +12,18 @@ from workbench.interpreter.memory import RANGE_BITS, Allocation
 from workbench.interpreter.place import MemRef, Place, strided_view
 from workbench.interpreter.site import Site
 from workbench.interpreter.values import Undefined
+from workbench.interpreter.windows import SHUT, Window
+
+_UNFIT = (IndexError, TypeError, ValueError)
+"""What an index that is undefined or too large raises, and a window that is shut or read-only."""
 
 
 def element_loader(op: Site) -> Callable[..., Any]:
     """`load(memref, *indices)`"""
-    machine = op.machine
 
     def load(memref: MemRef, *indices: Any) -> Any:
-        if machine.alone:
-            allocation, view, notes = memref.direct or _direct(op, memref)
-            try:
-                if allocation.plain or (notes.base is allocation.undefined and not notes[indices]):
-                    for index in indices:
-                        if index < 0:
-                            break
-                    else:
-                        return view[indices]
-            except (IndexError, TypeError, AttributeError):
-                pass
+        if op.machine.alone and (value := _read(_window(op, memref), indices)) is not None:
+            return value
         return op.load(memref.at([op.defined(index) for index in indices]))
 
     return load
@@ -37,25 +31,10 @@ def element_loader(op: Site) -> Callable[..., Any]:
 
 def element_storer(op: Site) -> Callable[..., None]:
     """`store(value, memref, *indices)`"""
-    machine = op.machine
 
     def store(value: Any, memref: MemRef, *indices: Any) -> None:
-        if machine.alone and type(value) is not Undefined:
-            allocation, view, notes = memref.direct or _direct(op, memref)
-            try:
-                if allocation.plain or notes.base is allocation.undefined:
-                    for index in indices:
-                        if index < 0:
-                            break
-                    else:
-                        view[indices] = value
-                        if not allocation.plain:
-                            notes[indices] = 0
-                            allocation.note_written(1)
-                        return
-            except (IndexError, TypeError, AttributeError, ValueError):
-                pass
-        op.store(memref.at([op.defined(index) for index in indices]), value)
+        if not (op.machine.alone and _wrote(_window(op, memref), indices, value)):
+            op.store(memref.at([op.defined(index) for index in indices]), value)
 
     return store
 
@@ -64,9 +43,8 @@ def pointer_loader(op: Site, dtype: np.dtype[Any], space: str | None) -> Callabl
     """`load(address)`, for one scalar."""
 
     def load(address: Any) -> Any:
-        allocation, index = _element(op, address, dtype, space)
-        if allocation and (allocation.undefined is None or not allocation.undefined[index]):
-            return allocation.data[index]
+        if (value := _read(*_pointee(op, address, dtype, space))) is not None:
+            return value
         return op.load(Place(op.defined(address), dtype, space=space))
 
     return load
@@ -76,15 +54,33 @@ def pointer_storer(op: Site, dtype: np.dtype[Any], space: str | None) -> Callabl
     """`store(value, address)`, for one scalar."""
 
     def store(value: Any, address: Any) -> None:
-        allocation, index = _element(op, address, dtype, space)
-        if allocation is None or allocation.constant or type(value) is Undefined:
-            return op.store(Place(op.defined(address), dtype, space=space), value)
-        allocation.data[index] = value
-        if allocation.undefined is not None:
-            allocation.undefined[index] = 0
-            allocation.note_written(1)
+        if not _wrote(*_pointee(op, address, dtype, space), value):
+            op.store(Place(op.defined(address), dtype, space=space), value)
 
     return store
+
+
+def _read(window: Window, indices: tuple[Any, ...]) -> Any:
+    try:
+        if min(indices, default=0) >= 0 and not (
+            window.notes is not None and window.notes[indices]
+        ):
+            return window.array[indices]
+    except _UNFIT:
+        pass
+    return None
+
+
+def _wrote(window: Window, indices: tuple[Any, ...], value: Any) -> bool:
+    try:
+        if type(value) is Undefined or min(indices, default=0) < 0:
+            return False
+        window.array[indices] = value
+    except _UNFIT:
+        return False
+    if window.notes is not None and window.notes[indices]:
+        window.written(indices)
+    return True
 
 
 def _element(
@@ -102,23 +98,22 @@ def _element(
     return None, 0
 
 
-def _direct(op: Site, memref: MemRef) -> tuple[Any, Any, Any]:
-    """The allocation, with NumPy views of the memref's data and of the notes on it."""
-    allocation, index = _element(op, memref.address, memref.dtype, memref.space)
-    if allocation is None:
-        return None, None, None  # not kept: an untyped buffer may have a type next time
+def _pointee(
+    op: Site, address: Any, dtype: np.dtype[Any], space: str | None
+) -> tuple[Window, tuple[int]]:
+    allocation, index = _element(op, address, dtype, space)
+    if allocation and not allocation.window.allocation:
+        allocation.window = allocation.open_window(lambda array: array[...])
+    return allocation.window if allocation else SHUT, (index,)
 
-    def view(array: Any) -> Any:
-        byte = (index + memref.offset) * array.itemsize
-        return strided_view(array, array.dtype, byte, memref.sizes, memref.strides)
 
-    direct: tuple[Any, Any, Any] = (None, None, None)
-    if not memref.cell and (data := view(allocation.data)) is not None:
-        data.flags.writeable = not allocation.constant
-        direct = (
-            allocation,
-            data,
-            None if allocation.undefined is None else view(allocation.undefined),
-        )
-    memref.direct = direct
-    return direct
+def _window(op: Site, memref: MemRef) -> Window:
+    if not (memref.window.allocation or memref.cell):
+        allocation, index = _element(op, memref.address, memref.dtype, memref.space)
+
+        def view(array: Any) -> Any:
+            byte = (index + memref.offset) * array.itemsize
+            return strided_view(array, array.dtype, byte, memref.sizes, memref.strides)
+
+        memref.window = allocation.open_window(view) if allocation else SHUT
+    return memref.window

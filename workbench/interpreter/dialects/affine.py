@@ -13,7 +13,7 @@ from workbench.interpreter.atomics import ATOMIC_KINDS
 from workbench.interpreter.definitions import Meaning, Region, define, prepare, yields
 from workbench.interpreter.dialects import vector_memory
 from workbench.interpreter.independence import plan_batch
-from workbench.interpreter.loops import batched, branch, counted_loop
+from workbench.interpreter.loops import CountedLoop, batched, branch
 from workbench.interpreter.numeric.reductions import combiner, kind_of
 from workbench.interpreter.scalar_access import element_loader, element_storer
 from workbench.interpreter.site import Site
@@ -104,7 +104,7 @@ def prefetch(op: Site, *operands: Any) -> None:
 
 @prepare("affine.for", effects=True, carries=True)
 def for_(op: Site) -> Meaning:
-    loop, step = counted_loop(op), op.attributes["step"]
+    loop, step = CountedLoop(op), op.attributes["step"]
     lowers, uppers = (evaluator(op, op.attributes[f"{end}BoundMap"]) for end in ("lower", "upper"))
     first, second = accumulate(op.attributes["operandSegmentSizes"][:2])
 

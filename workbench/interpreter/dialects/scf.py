@@ -8,7 +8,7 @@ import numpy as np
 
 from workbench.interpreter.definitions import DEFINITIONS, Meaning, Region, define, prepare, yields
 from workbench.interpreter.independence import plan_batch
-from workbench.interpreter.loops import batched, branch, counted_loop, merged
+from workbench.interpreter.loops import CountedLoop, batched, branch, merged
 from workbench.interpreter.place import integer
 from workbench.interpreter.site import Site
 from workbench.interpreter.undefined import guarded
@@ -19,7 +19,7 @@ yields("scf.yield", "scf.condition", "scf.reduce.return")
 
 @prepare("scf.for", effects=True, carries=True)
 def for_(op: Site) -> Meaning:
-    loop = counted_loop(op, unsigned="unsignedCmp" in op.attributes)
+    loop = CountedLoop(op, unsigned="unsignedCmp" in op.attributes)
     return lambda *operands, regions: loop(regions[0], *operands)
 
 
@@ -44,12 +44,19 @@ def execute_region(op: Site, regions: Sequence[Region]) -> Sequence[Any]:
 
 
 @define("scf.while", effects=True, carries=True)
-def while_(op: Site, *carried: Any, regions: Sequence[Region]) -> Sequence[Any]:
+def while_(op: Site, *carried: Any, regions: Sequence[Any]) -> Sequence[Any]:
     machine, (before, after) = op.machine, regions
     outer, results = machine.mask, None
     ranks = [rank_of(type_) for type_ in op.result_types]
     try:
         while True:
+            trips = machine.state[op.ir] = machine.state.get(op.ir, 0) + 1
+            if machine.is_hot(op.ir, trips):
+                inputs = (
+                    machine.compiler.uses(op.ir)[len(carried) :] + op.ir.regions[0][0].arguments
+                )
+                known = zip(inputs, (*before.args, *after.args, *carried), strict=True)
+                return machine.hot_code.loop(op.ir).run(None, dict(known))
             condition, *values = before(*carried)
             condition = op.defined(condition)
             if condition.ndim or not condition:

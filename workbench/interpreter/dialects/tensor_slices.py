@@ -38,7 +38,7 @@ def updater(op: Site) -> Callable[[Any, Box, Any], Any]:
     A loop that fills a tensor piece by piece would copy all of it for each piece. So where nothing
     else can see the tensor, and an update made it, the next update writes to it in place.
     """
-    rank, made = rank_of(op.type), op.machine.state.setdefault("updated tensors", {})
+    rank, made = rank_of(op.type), op.machine.updated_tensors
     sources = () if op.machine.watchers else sole_sources(op.ir)
 
     def update(tensor: Any, box: Box, part: Any) -> Any:

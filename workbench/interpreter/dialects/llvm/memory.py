@@ -19,6 +19,7 @@ from workbench.interpreter.place import Place, integer, space_of
 from workbench.interpreter.scalar_access import pointer_loader, pointer_storer
 from workbench.interpreter.site import Site
 from workbench.interpreter.values import Aggregate, bits, expand, rank_of, select
+from workbench.ir.model import Op
 from workbench.ir.syntax import integers_in
 from workbench.ir.types import IntegerType, MemRefType, Type, dtype_of, element_of
 
@@ -30,16 +31,20 @@ def _space_number(pointer: Type) -> int | None:
     return next(iter(integers_in(element_of(pointer).text)), None)
 
 
+def space_claimed(pointer: Type) -> str | None:
+    return space_of(_space_number(pointer))
+
+
 def _space(op: Site, position: int) -> str | None:
-    return space_of(_space_number(op.operand_types[position]))
+    return space_claimed(op.operand_types[position])
 
 
 def raw_memref_type(size: int, space: Any, element: Type = _BYTE) -> MemRefType:
     return MemRefType(f"memref<{size}x{element}>", (size,), element, (1,), 0, space)
 
 
-@prepare("llvm.getelementptr")
-def getelementptr(op: Site) -> Meaning:
+def address_steps(op: Op) -> tuple[int, list[int]]:
+    """The bytes that a `getelementptr` always adds, and those for each of its dynamic indices."""
     layout, fixed, scales = layout_of(op.attributes["elem_type"]), 0, []
     for depth, index in enumerate(op.attributes["rawConstantIndices"]):
         known = 0 if index == _DYNAMIC_INDEX else index
@@ -48,7 +53,14 @@ def getelementptr(op: Site) -> Meaning:
         else:
             layout, offset = layout.field(known) if depth else (layout, known * layout.size)
         fixed += offset
-        scales += [np.int64(layout.size)] * (index == _DYNAMIC_INDEX)
+        scales += [layout.size] * (index == _DYNAMIC_INDEX)
+    return fixed, scales
+
+
+@prepare("llvm.getelementptr")
+def getelementptr(op: Site) -> Meaning:
+    fixed, sizes = address_steps(op.ir)
+    scales = list(map(np.int64, sizes))
     if len(scales) == 1 and not fixed and not rank_of(op.type):
         return lambda base, index: base + index * scales[0]
     extra = [rank_of(op.type) - rank_of(type_) for type_ in op.operand_types]

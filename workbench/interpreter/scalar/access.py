@@ -1,0 +1,109 @@
+"""Templates for loads and stores of one element. Those of a buffer go through its `Window`."""
+
+from collections.abc import Iterable
+
+from workbench.interpreter.dialects.llvm.memory import address_steps, space_claimed
+from workbench.interpreter.in_place import sole_sources
+from workbench.interpreter.memory import RANGE_BITS
+from workbench.interpreter.numeric.integers import width_of
+from workbench.interpreter.scalar.arithmetic import affine_results, give
+from workbench.interpreter.scalar.numbers import Number, held_dtype, is_integer
+from workbench.interpreter.scalar.source import Source, template
+from workbench.interpreter.values import Undefined
+from workbench.ir.model import Op, Value
+from workbench.ir.types import FloatType, Type
+
+
+@template("memref.load", "memref.store", "affine.load", "affine.store")
+def element(source: Source, op: Op) -> bool:
+    value, memref, *operands = op.results + op.operands
+    indices: list[Number] | None = list(map(source.number, operands))
+    if "map" in op.attributes:
+        indices = affine_results(source, op.attributes["map"], operands)
+    if indices is None or not _is_plain(value.type):
+        return False
+    source.step(f"window = {source.name(memref)}.window")
+    return _move(source, op, value, _subscript(source, indices))
+
+
+def _subscript(source: Source, indices: Iterable[Number]) -> str:
+    """Only a negative index would get past an array's own check."""
+    return ", ".join(str(source.within(i, 0, max(i.most, 0))) for i in indices) or "()"
+
+
+@template("tensor.extract")
+def extract(source: Source, op: Op) -> bool:
+    value, tensor, *indices = op.results + op.operands
+    if not _is_plain(value.type):
+        return False
+    at, array = _subscript(source, map(source.number, indices)), source.name(tensor)
+    read = f"array.item({at})" if is_integer(value.type) else f"array[{at}]"
+    return source.attempt(
+        op,
+        f"array = {array}",
+        f"if type(array) is {source.bound(Undefined)}: assert not array.where[{at}]; "
+        "array = array.data",
+        f"{source.name(value)} = {read}",
+    )
+
+
+@template("tensor.insert")
+def insert(source: Source, op: Op) -> bool:
+    """In place, into an array that an earlier update made."""
+    (value, tensor, *indices), earlier = op.operands, sole_sources(op)
+    if not (_is_plain(value.type) and earlier) or source.machine.watchers:
+        return False
+    at = _subscript(source, map(source.number, indices))
+    new, array = source.name(value), source.name(tensor)
+    made = source.bound(source.machine.updated_tensors)
+    return source.attempt(
+        op,
+        "assert " + " or ".join(f"{made}.get({source.bound(key)}) is {array}" for key in earlier),
+        f"if type({array}) is not {source.bound(Undefined)}: {array}[{at}] = {new}",
+        f"else: {array}.data[{at}] = {new}; {array}.where[{at}] = False",
+        f"{source.name(op.results[0])} = {made}[{source.bound(tensor)}] = {array}",
+    )
+
+
+@template("llvm.load", "llvm.store")
+def pointee(source: Source, op: Op) -> bool:
+    value, address = op.results + op.operands
+    if not _is_plain(value.type) or space_claimed(address.type) == "workgroup":
+        return False
+    dtype, at = held_dtype(value.type), source.name(address)
+    ranges = source.bound(source.machine.memory.ranges)
+    source.step(f"window = {ranges}[{at} >> {RANGE_BITS}].window")
+    source.step(f"byte = {at} - window.base")
+    aligned = f"byte >= 0 and not byte & {dtype.itemsize - 1}"
+    source.step(f"assert window.dtype is {source.bound(dtype)} and {aligned}")
+    return _move(source, op, value, f"byte >> {dtype.itemsize.bit_length() - 1}")
+
+
+def _is_plain(type_: Type) -> bool:
+    whole_bytes = is_integer(type_) and width_of(type_) in (8, 16, 32, 64)
+    return whole_bytes or isinstance(type_, FloatType)
+
+
+def _move(source: Source, op: Op, value: Value, index: str) -> bool:
+    name, unwritten = source.name(value), f"window.notes is not None and window.notes[{index}]"
+    if op.results:
+        return source.attempt(op, f"{name} = window.elements[{index}]", f"assert not ({unwritten})")
+    return source.attempt(
+        op, f"window.elements[{index}] = {name}", f"if {unwritten}: window.written(({index}))"
+    )
+
+
+@template("llvm.getelementptr")
+def address(source: Source, op: Op) -> bool:
+    if not all(is_integer(operand.type) for operand in op.operands):
+        return False
+    (base, *indices), (fixed, scales) = map(source.number, op.operands), address_steps(op)
+    start = base + fixed if fixed or not indices else base
+    return give(source, op, sum((i * n for i, n in zip(indices, scales, strict=True)), start))
+
+
+@template("llvm.extractvalue")
+def field(source: Source, op: Op) -> bool:
+    result, whole = map(source.name, op.results + op.operands)
+    path = "".join(f".items[{index:d}]" for index in op.attributes["position"])
+    return is_integer(op.results[0].type) and source.attempt(op, f"{result} = int({whole}{path})")
