@@ -48,6 +48,16 @@ def test_any_two_axes_can_be_the_rows_and_columns(lab):
     assert cell_text(figure, "ArrowDown", "ArrowRight") == f"[1, 0, 1]  {2**60 + 13}"
 
 
+def test_grids_in_an_hbox_share_its_width(lab):
+    output = lab.run(
+        "import ipywidgets, workbench as wb",
+        "ipywidgets.HBox([wb.show([1, 2]).view(), wb.show([3, 4]).view()])",
+    )
+    expect(output.locator("canvas[data-painted]")).to_have_count(2)
+    for canvas in output.locator("canvas").all():
+        assert canvas.bounding_box()["width"] > 0.4 * output.bounding_box()["width"]
+
+
 def test_a_large_grid_zooms_to_single_cells_under_the_pointer(lab):
     output = lab.run(
         "import numpy as np, workbench as wb; wb.show(np.arange(2**22).reshape(2048, 2048))"

@@ -174,3 +174,10 @@ def test_without_the_extension_the_kernel_sends_the_code(lab):
     )
     output = lab.run("import workbench as wb; wb.show([1, 2])")
     assert cell_text(output.locator(".wb-grid"), "ArrowRight") == "[1]  2"
+
+
+def test_a_stepper_in_a_hidden_tab_scrolls_to_its_line_when_shown(lab):
+    tabs = "Tab([Label(), trace.view(stage=2, line=60)], titles=['first', 'second'])"
+    output = lab.run(TRACE, f"from ipywidgets import Label, Tab; {tabs}")
+    output.get_by_text("second").click()
+    expect(ir(output).locator(".wb-at")).to_be_in_viewport()

@@ -24,7 +24,7 @@ def predicts(executed: Callable[[], ArrayLike], what: str) -> Judge:
         expected = np.asarray(executed()).astype(np.float64)
         try:
             guess = np.asarray(answer, dtype=np.float64)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             raise Wrong(f"give {what} as numbers, in lists of equal length.") from None
         if guess.shape != expected.shape:
             raise Wrong(f"{what} must have the shape {expected.shape}; yours has {guess.shape}.")

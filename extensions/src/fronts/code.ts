@@ -17,10 +17,6 @@ export default ((context) => {
     pick: ({ line }) => shown?.name && context.control(shown.name, line),
   });
   viewer.element.classList.add("wb-code");
-  const revealLit = () => void (shown?.lit?.length && viewer.reveal(shown.lit));
-  // Until it is laid out, which in a closed fold is much later, nothing can be scrolled to.
-  const resizes = new ResizeObserver(() => requestAnimationFrame(revealLit));
-  resizes.observe(viewer.element);
   return {
     element: viewer.element,
     update(code) {
@@ -35,11 +31,8 @@ export default ((context) => {
         line: null,
         value: null,
       });
-      revealLit();
+      if (lit.length) viewer.reveal(lit);
     },
-    dispose() {
-      resizes.disconnect();
-      viewer.dispose();
-    },
+    dispose: () => viewer.dispose(),
   };
 }) satisfies Front<Code>;

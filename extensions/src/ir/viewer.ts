@@ -42,9 +42,17 @@ export class Viewer {
   private wraps = false;
   private readonly look = new Compartment();
   private readonly view: EditorView;
+  private isLaidOut = false;
+  /** In a closed fold, a tab or a cell out of sight, nothing can be scrolled to until it shows. */
+  private scrollOnceLaidOut?: () => void;
+  private readonly resizes = new ResizeObserver(([{ contentRect }]) => {
+    this.isLaidOut = contentRect.height > 0;
+    if (this.isLaidOut) requestAnimationFrame(() => this.scrollOnceLaidOut?.());
+  });
 
   constructor(private handlers: Handlers = {}) {
     this.view = new EditorView({ parent: this.element, root: document, state: this.state() });
+    this.resizes.observe(this.element);
   }
 
   /** Shows a listing with that row, from 0, near the top. */
@@ -84,6 +92,7 @@ export class Viewer {
   }
 
   dispose(): void {
+    this.resizes.disconnect();
     this.view.destroy();
   }
 
@@ -95,6 +104,7 @@ export class Viewer {
   /** CodeMirror's own scrollIntoView would scroll the notebook too. */
   private scrollTo(row: number, always: boolean): void {
     const { view } = this;
+    this.scrollOnceLaidOut = this.isLaidOut ? undefined : () => this.scrollTo(row, always);
     const { from } = view.state.doc.line(clamp(row + 1, 1, view.state.doc.lines));
     view.requestMeasure({
       key: this,
