@@ -43,7 +43,6 @@ def _gains(op: Op, table: Table) -> bool:
         return op.name != "stablehlo.constant"
     if op.name == "stablehlo.broadcast_in_dim":
         source = op.operands[0].owner
-        return not (isinstance(source, Op) and source.name == "stablehlo.constant") and is_small(
-            table
-        )
+        if isinstance(source, Op) and source.name == "stablehlo.constant":
+            return False
     return op.name not in LITERALS and is_small(table)

@@ -104,9 +104,9 @@ def _paying_forms(
     removing = {reader: form for reader, form in forms.items() if reader.link not in staying}
     gone = [link.writes.shape for link in scratch.links if link.writes and link not in staying]
     saved = sum(_SCATTER_FACTOR * (_ONE_OP + math.prod(shape)) for shape in gone)
-    saved += sum(reader.repeats for reader in removing) + (
-        0 if staying else math.prod(scratch.shape)
-    )
+    saved += sum(reader.repeats for reader in removing)
+    if not staying:  # the scratch itself is never made
+        saved += math.prod(scratch.shape)
     chain_pays = _copying(removing) <= saved
     paying = {}
     for reader, form in forms.items():

@@ -18,10 +18,10 @@ class GatherScatterConstantForward(ScratchPass):
         for op, link, access in writers.gathers():
             if link.obstacle:
                 yield op, f"the scatter that it reads ends the chain: {link.obstacle}"
-            elif (read := link.scratch.resolve(link, access)) and masked_entries(
-                read
-            ) <= MOST_ENTRIES:
-                with editor.before(op):
-                    editor.replace(op.results[0], masked_gathers(editor, read))
-            else:
+                continue
+            read = link.scratch.resolve(link, access)
+            if not read or masked_entries(read) > MOST_ENTRIES:
                 yield op, "its index tables and masks would be too large"
+                continue
+            with editor.before(op):
+                editor.replace(op.results[0], masked_gathers(editor, read))

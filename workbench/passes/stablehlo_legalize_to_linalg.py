@@ -1,5 +1,6 @@
 """jaxlib's pass of this name, with what it needs before it and what it leaves undone."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
@@ -8,10 +9,11 @@ from workbench.errors import WorkbenchError
 from workbench.ir.bindings import Build, ir, passmanager
 from workbench.ir.diagnostics import Diagnostic, position_of
 from workbench.passes.base import Pass, remark
-from workbench.passes.building import before, emit, nested_ops, replace, shape_of
+from workbench.passes.building import before, emit, nested_ops, replace, shape_of, values_in
 from workbench.passes.stablehlo.loops import LOWERINGS, lower_to_loops
 
 _EXPANSIONS = "chlo-legalize-to-stablehlo,stablehlo-legalize-composite-to-call"
+_UNSIGNED = re.compile(r"ui\d")
 
 
 @dataclass(frozen=True)
@@ -29,24 +31,10 @@ class StablehloLegalizeToLinalg(Pass):
         if any(map(_has_batching, nested_ops(module))):  # jaxlib's lowering crashes on those
             whole = module if module.name == "builtin.module" else module.parent
             _run(whole, "stablehlo-compatibility-expander{target=1.0.0}")
-        for op in nested_ops(module):
-            target = (
-                op.attributes["call_target_name"].value if op.name.endswith("custom_call") else ""
-            )
-            if target.startswith("check.") and not len(op.results):
-                yield remark(op, f"@{target} belongs to StableHLO's tests, and is removed")
-                op.erase()
-            elif target == "Sharding" or op.name == "sdy.sharding_constraint":
-                replace(op, op.operands)
-            elif op.name == "sdy.mesh":
-                op.erase()
-            elif op.name == "stablehlo.scatter":
-                _convert_operands(op)
+        yield from _adapt_ops(module)
         primitive = str(self.enable_primitive_ops).lower()
         _run(module, f"stablehlo-legalize-to-linalg{{enable-primitive-ops={primitive}}}")
-        if any(
-            "ui" in str(v.type) for op in nested_ops(module) for v in (*op.operands, *op.results)
-        ):
+        if any(map(_has_unsigned, [module, *nested_ops(module)])):
             _run(module, "stablehlo-convert-to-signless,canonicalize")
         for op in [op for op in nested_ops(module) if op.name in LOWERINGS][::-1]:
             lower_to_loops(op)
@@ -61,6 +49,26 @@ def _run(anchor: Any, passes: str, under: str | None = None) -> None:
     passmanager.PassManager.parse(f"{anchor.name}({nested})").run(anchor)
 
 
+def _adapt_ops(module: Any) -> Iterator[Diagnostic]:
+    """Removes the ops that compute nothing, and readies each scatter for `lower_to_loops`."""
+    for op in nested_ops(module):
+        is_custom = op.name == "stablehlo.custom_call"
+        target = op.attributes["call_target_name"].value if is_custom else ""
+        if target.startswith("check.") and not len(op.results):
+            yield remark(op, f"@{target} belongs to StableHLO's tests, and is removed")
+            op.erase()
+        elif target == "Sharding" or op.name == "sdy.sharding_constraint":
+            replace(op, op.operands)
+        elif op.name == "sdy.mesh":
+            op.erase()
+        elif op.name == "stablehlo.scatter":
+            _convert_operands(op)
+
+
+def _has_unsigned(op: Any) -> bool:
+    return any(_UNSIGNED.search(str(value.type)) for value in values_in(op))
+
+
 def _has_batching(op: Any) -> bool:
     return op.name == "stablehlo.gather" and "batching" in str(op.attributes["dimension_numbers"])
 
@@ -70,9 +78,8 @@ def _convert_operands(scatter: Any) -> None:
     results = [result.type.element_type for result in scatter.results]
     wanted = [*results, ir.IntegerType.get_signless(64), *results]
     with before(scatter):
-        for index, (operand, element) in enumerate(
-            zip(list(scatter.operands), wanted, strict=True)
-        ):
+        for index, element in enumerate(wanted):
+            operand = scatter.operands[index]
             is_signed_index = index == len(results) and operand.type.element_type.is_signless
             if operand.type.element_type != element and not is_signed_index:
                 type_ = ir.RankedTensorType.get(list(shape_of(operand)), element)

@@ -9,8 +9,7 @@ from workbench.ir.bindings import ir
 from workbench.ir.diagnostics import position_of
 from workbench.ir.export_attributes import AttributeExporter
 from workbench.passes.base import Pass
-from workbench.passes.building import after, before, emit, nested_ops
-from workbench.passes.stablehlo.editor import values_in
+from workbench.passes.building import after, before, emit, nested_ops, values_in
 
 _BOOLEAN_BUFFER = re.compile(r"(memref<(?:[\d?*]+x)*)i1\b")
 _ELEMENT_ACCESSES = ("linalg.", "vector.", "affine.", "bufferization.")

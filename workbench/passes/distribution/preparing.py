@@ -18,8 +18,7 @@ def remove_layouts(kernel: Any) -> None:
             continue
         for name in [name for name in op.attributes if name.startswith("layout")]:
             del op.attributes[name]
-        arguments = [v for region in op.regions for block in region.blocks for v in block.arguments]
-        for value in filter(is_descriptor, [*op.results, *arguments]):
+        for value in filter(is_descriptor, build.values_in(op)):
             if old := find_layout(text := str(value.type)):
                 value.set_type(ir.Type.parse(text.replace(f", {old}", "")))
 

@@ -11,7 +11,7 @@ from workbench.ir.types import IntegerType, element_of
 from workbench.passes.stablehlo import arithmetic
 from workbench.passes.stablehlo.accesses import index_components
 from workbench.passes.stablehlo.dimensions import DimensionNumbers, is_static, shape_of
-from workbench.passes.stablehlo.tables import LARGEST, SMALL, Table, unbroadcast
+from workbench.passes.stablehlo.tables import LARGEST, SMALL, Shape, Table, unbroadcast
 
 LITERALS = {"stablehlo.constant", "stablehlo.iota"}
 _ARRANGING = {"stablehlo.broadcast_in_dim", "stablehlo.reshape", "stablehlo.concatenate"}
@@ -36,9 +36,11 @@ class Constants:
     def indices_of(self, op: Op, indices: Value) -> list[Table] | None:
         """The components of a gather's or scatter's index vectors, if they are constant."""
         pieces, maker = [indices], indices.owner
-        joined = isinstance(maker, Op) and maker.name == "stablehlo.concatenate"
-        along = DimensionNumbers.of(op).index_vector_dim
-        if isinstance(maker, Op) and joined and maker.attributes["dimension"] == along:
+        if (
+            isinstance(maker, Op)
+            and maker.name == "stablehlo.concatenate"
+            and maker.attributes["dimension"] == DimensionNumbers.of(op).index_vector_dim
+        ):
             pieces = maker.operands  # each is far more compact than the whole
         components = []
         for piece in pieces:
@@ -163,8 +165,9 @@ def _work(op: Op, operands: list[Table]) -> int:
         return 0
     if op.name in arithmetic.ELEMENTWISE:
         return math.prod(np.broadcast_shapes(*(unbroadcast(table).shape for table in operands)))
-    if op.name == "stablehlo.reshape" and operands[0].squeeze().shape == tuple(
-        n for n in shape if n != 1
-    ):
-        return 0
-    return math.prod(shape)
+    keeps_axes = op.name == "stablehlo.reshape" and _long(operands[0].shape) == _long(shape)
+    return 0 if keeps_axes else math.prod(shape)
+
+
+def _long(shape: Shape) -> list[int]:
+    return [size for size in shape if size != 1]

@@ -21,11 +21,13 @@ from workbench.passes.building import (
     producer,
     producer_name,
     shape_of,
+    values_in,
 )
 from workbench.passes.stablehlo.arithmetic import FOLDABLE
 from workbench.passes.stablehlo.tables import SMALL, Shape, Table, compact, varying_axes
 
 Native = Any
+_PURE = FOLDABLE | {"stablehlo.scatter"}
 
 
 class Editor:
@@ -79,17 +81,13 @@ class Editor:
             if op in self._suspects and not is_used(op):
                 for operand in op.operands:
                     maker = producer(operand)
-                    if maker is not None and self._is_pure(maker):
+                    if maker is not None and maker.name in _PURE:
                         self._suspects.add(maker)
                 self._suspects.remove(op)
                 op.erase()
 
     def allow_erasing(self, op: Op) -> None:
         self._suspects.add(self._ops[op])
-
-    @staticmethod
-    def _is_pure(op: Native) -> bool:
-        return op.name in FOLDABLE or op.name == "stablehlo.scatter"
 
     def make(
         self, name: str, operands: Sequence[Native], shape: Shape, element: Any = None, **given: Any
@@ -167,9 +165,3 @@ class Editor:
         shape = list(shape_of(parts[0]))
         shape[axis] = sum(shape_of(each)[axis] for each in parts)
         return self.make("concatenate", parts, tuple(shape), dimension=i64(axis))
-
-
-def values_in(op: Any) -> list[Any]:
-    """Plain and native ops are alike in this."""
-    arguments = (value for region in op.regions for block in region for value in block.arguments)
-    return [*op.results, *arguments]

@@ -12,6 +12,7 @@ from workbench.ir.model import Op
 from workbench.passes.stablehlo.accesses import Access
 from workbench.passes.stablehlo.last_writer import SCATTER, LastWriters, Link, Scratch
 from workbench.passes.stablehlo.tables import Table
+from workbench.wording import counted
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,11 +65,8 @@ class ScratchHistory(Drawable):
 
     def describe(self, scratch: Scratch) -> str:
         reads = sum(reading.link.scratch is scratch for reading in self.readings)
-        scatters = len(scratch.links) - 1
-        return (
-            f"{scratch.links[0].value.type}: {scatters} scatter{'s' * (scatters != 1)}, "
-            f"{reads} read{'s' * (reads != 1)}"
-        )
+        scatters = counted(len(scratch.links) - 1, "scatter")
+        return f"{scratch.links[0].value.type}: {scatters}, {counted(reads, 'read')}"
 
     def __repr__(self) -> str:
         lines = [f"scratch {i}, {self.describe(each)}" for i, each in enumerate(self.scratches)]
