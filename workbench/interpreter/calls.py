@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout
 from functools import partial
 from typing import Any
 
@@ -16,6 +15,7 @@ from workbench.interpreter.definitions import RUNNER_FUNCTIONS, Region
 from workbench.interpreter.entry import earlier_modules
 from workbench.interpreter.machine import Machine
 from workbench.interpreter.place import MemRef
+from workbench.interpreter.process import printing_to
 from workbench.interpreter.site import Site
 from workbench.interpreter.values import bits, rank_of, split
 from workbench.ir.model import Op
@@ -138,7 +138,7 @@ def _call_once(
     plain = [next(arrays) if isinstance(v, MemRef) else np.array(v)[()] for v in arguments]
     printed = io.StringIO()
     try:
-        with redirect_stdout(printed):
+        with printing_to(printed):
             returned = function(*plain)
     except Exception as error:
         message = f"line {op.line}: {title} raised {type(error).__name__}: {error}"

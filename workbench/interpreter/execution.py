@@ -1,6 +1,5 @@
 """One execution of a stage's entry: arguments in, results out, and faults caught."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -24,14 +23,13 @@ from workbench.interpreter.kernels import launch_function
 from workbench.interpreter.launch import is_kernel, launch_of
 from workbench.interpreter.machine import Machine
 from workbench.interpreter.place import MemRef
+from workbench.interpreter.process import room_to_recurse
 from workbench.interpreter.request import RunRequest, Unsupported
 from workbench.interpreter.result import Finished, Run, Trap
 from workbench.interpreter.site import Site
 from workbench.interpreter.values import Undefined, retyped, split
 from workbench.ir.types import MemRefType, TensorType, Type, dtype_of
 from workbench.lowering.stage import Stage
-
-_PYTHON_FRAMES = 8000
 
 
 class Execution:
@@ -51,7 +49,7 @@ class Execution:
     def run(self) -> Run:
         machine, run, request = self.machine, self._run, self.machine.request
         started = perf_counter()
-        with _room_to_recurse(), np.errstate(all="ignore"):
+        with room_to_recurse, np.errstate(all="ignore"):
             launch = None
             if is_kernel(self.function):
                 options = (request.grid, request.block, request.level, request.lanes)
@@ -198,13 +196,3 @@ def _require_plain_signature(convention: Convention) -> None:
                 f"line {function.line}: @{function.symbol} cannot be the entry. {error.message}"
             )
             raise Unsupported(message, function.line) from None
-
-
-@contextmanager
-def _room_to_recurse() -> Iterator[None]:
-    before = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(before, _PYTHON_FRAMES))
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(before)

@@ -1,16 +1,17 @@
 """Launches a kernel: its workgroups run in batches whose values fit a bounded amount of memory."""
 
 import math
-from collections.abc import Callable, Iterable
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
 from workbench.interpreter.definitions import Region
 from workbench.interpreter.launch import Launch, ops_run_by
+from workbench.interpreter.machine import Machine
 from workbench.interpreter.place import MemRef, space_of
+from workbench.interpreter.process import one_blas_thread
 from workbench.interpreter.races import RaceDetector
 from workbench.interpreter.result import Finished
 from workbench.interpreter.site import Site
@@ -34,24 +35,18 @@ def run_kernel(
         op.unsupported("a kernel cannot be launched from inside another")
     machine.launches.append(launch)
     machine.kernel_lines.append(kernel.line)
-    outer = machine.alone, machine.observers, machine.barrier_observers
     threads_in_one = math.prod(threads_per_workgroup(launch))
-    if threads_in_one * math.prod(launch.grid) > 1:
-        machine.races = races = RaceDetector(launch, machine.faults)
-        machine.observers = [races.see, *machine.observers]
-        machine.barrier_observers = [races.barrier, *machine.barrier_observers]
-    results, done = None, 0
     batches: Iterable[Threads] = boxes(launch, _workgroups_at_once(kernel, threads_in_one))
     focused = machine.focus is not None and machine.focus[0] == len(machine.launches) - 1
     if machine.focus and focused:
         batches = [Threads(launch, machine.focus[1], (1, 1, 1))]
+    results, done = None, 0
     # A kernel multiplies many small tiles. On a busy machine, waking BLAS's threads for each of
     # them takes tens of times as long as the work.
-    one_thread = _thread_pools().limit(limits=1, user_api="blas")
-    try:
+    with _on_the_device(machine, launch), one_blas_thread:
         for threads in batches:
             machine.threads, machine.shape, machine.mask = threads, threads.shape, threads.exists
-            machine.alone, depth = False, len(machine.stack)
+            depth = len(machine.stack)
             returned = body(threads)
             if results is None:
                 first = (0,) * len(threads.shape)
@@ -65,14 +60,25 @@ def run_kernel(
             done += math.prod(threads.workgroups)
             machine.progress = done / math.prod(launch.grid)
             machine.tick(op.ir)
+    if focused:
+        raise Finished
+    return results or []
+
+
+@contextmanager
+def _on_the_device(machine: Machine, launch: Launch) -> Iterator[None]:
+    outer = machine.alone, machine.observers, machine.barrier_observers
+    machine.alone = False
+    if math.prod(threads_per_workgroup(launch)) * math.prod(launch.grid) > 1:
+        machine.races = races = RaceDetector(launch, machine.faults)
+        machine.observers = [races.see, *machine.observers]
+        machine.barrier_observers = [races.barrier, *machine.barrier_observers]
+    try:
+        yield
     finally:
         machine.threads, machine.shape, machine.mask, machine.progress = None, (), None, None
         machine.alone, machine.observers, machine.barrier_observers = outer
         machine.races = None
-        one_thread.restore_original_limits()
-    if focused:
-        raise Finished
-    return results or []
 
 
 def launch_function(
@@ -135,11 +141,6 @@ def lanes_meet(op: Site) -> None:
     """Lanes that exchange values wait for each other, which orders their accesses too."""
     if op.machine.races:
         op.machine.races.lanes_meet()
-
-
-@cache
-def _thread_pools() -> Any:
-    return ThreadpoolController()
 
 
 def _returned_by(kernel: Op) -> list[Value]:

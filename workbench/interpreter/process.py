@@ -1,0 +1,83 @@
+"""Settings of the whole process that a run changes, while other threads may be running too."""
+
+import io
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, redirect_stdout
+from contextvars import ContextVar
+from functools import cache
+from typing import Any
+
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
+
+_PYTHON_FRAMES = 8000
+_printed: ContextVar[io.StringIO | None] = ContextVar("printed", default=None)
+
+
+class _Shared:
+    """Holds a setting from when the first thread enters until the last one leaves."""
+
+    def __init__(self, setting: Callable[[], AbstractContextManager[Any]]) -> None:
+        self._setting, self._held = setting, ExitStack()
+        self._lock, self._users = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._held.enter_context(self._setting())
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._held.close()
+
+
+@_Shared
+@contextmanager
+def room_to_recurse() -> Iterator[None]:
+    before = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(before, _PYTHON_FRAMES))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(before)
+
+
+@_Shared
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    limit = _thread_pools().limit(limits=1, user_api="blas")
+    try:  # not `with limit`, which lets only this thread lift it
+        yield
+    finally:
+        limit.restore_original_limits()
+
+
+@cache
+def _thread_pools() -> Any:
+    return ThreadpoolController()
+
+
+class _OutputOfThisThread:
+    def __init__(self) -> None:
+        self._usual = sys.stdout
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(_printed.get() or self._usual, name)
+
+
+_output_by_thread = _Shared(lambda: redirect_stdout(_OutputOfThisThread()))
+
+
+@contextmanager
+def printing_to(printed: io.StringIO) -> Iterator[None]:
+    """As `redirect_stdout`, but other threads print where they did."""
+    token = _printed.set(printed)
+    try:
+        with _output_by_thread:
+            yield
+    finally:
+        _printed.reset(token)
