@@ -15,6 +15,7 @@ from workbench.interpreter.numeric import floats
 from workbench.interpreter.numeric.reductions import combiner, tainted
 from workbench.interpreter.place import MemRef
 from workbench.interpreter.site import Site
+from workbench.interpreter.tails import by_equal_sizes
 from workbench.interpreter.values import split
 from workbench.ir.affine import AffineExpr, AffineMap
 from workbench.ir.model import Op
@@ -118,7 +119,7 @@ def structured(op: Site) -> Meaning:
             x for out, new in zip(outputs, results, strict=True) for x in written(op, out, *new)
         ]
 
-    return run
+    return by_equal_sizes(op, run)
 
 
 @prepare("linalg.index")

@@ -1,6 +1,7 @@
 """Buffers: making, freeing, loading and storing. Views of them are in `memref_views`."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from workbench.interpreter.kernels import scoped_memref
 from workbench.interpreter.place import MemRef, space_of
 from workbench.interpreter.scalar_access import element_loader, element_storer
 from workbench.interpreter.site import Site
+from workbench.interpreter.tails import by_equal_sizes
 from workbench.interpreter.values import select
 from workbench.ir.attributes import Elements
 from workbench.wording import times
@@ -113,7 +115,11 @@ def get_global(op: Site) -> Meaning:
     return run
 
 
-@define("memref.copy")
+@prepare("memref.copy")
+def copy_tiles(op: Site) -> Meaning:
+    return by_equal_sizes(op, partial(copy, op))
+
+
 def copy(op: Site, source: MemRef, target: MemRef) -> None:
     shapes = [[op.uniform(size, "a size") for size in m.sizes] for m in (source, target)]
     if shapes[0] != shapes[1]:
