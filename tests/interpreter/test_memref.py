@@ -95,3 +95,11 @@ def test_a_stack_buffer_is_private_to_each_thread():
         kernel("%m: memref<2x5xindex>", body), [[0] * 5] * 2, grid=(2, 1, 1), block=(5, 1, 1)
     )
     assert not result.faults and (result.args[0] == np.arange(5)).all()
+
+
+@pytest.mark.parametrize(("kind", "negative"), [("maximumf", False), ("minimumf", True)])
+@pytest.mark.parametrize("old", [0.0, -0.0])
+def test_atomic_extremes_order_the_two_zeros(kind, negative, old):
+    body = f"%old = memref.atomic_rmw {kind} %x, %m[] : (f32, memref<f32>) -> f32"
+    done = run(host("%m: memref<f32>, %x: f32", body), np.array(old, np.float32), -old)
+    assert np.signbit(done.args[0]) == negative

@@ -7,29 +7,31 @@ from typing import Any
 import numpy as np
 
 from workbench.interpreter.access import commit, fetch, resolve
+from workbench.interpreter.numeric import floats
+from workbench.interpreter.numeric.integers import Binary
 from workbench.interpreter.place import Place
 from workbench.interpreter.site import Site
-from workbench.interpreter.values import both, select
+from workbench.interpreter.values import bits, both, select
 
 
-def _unsigned(choose: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    return lambda a, b: choose(a.view(f"u{a.itemsize}"), b.view(f"u{b.itemsize}")).view(a.dtype)
+def on_unsigned(combine: Binary) -> Binary:
+    return lambda old, new: combine(bits(old), bits(new)).view(old.dtype)
 
 
 # In the order of arith's AtomicRMWKind, which the IR holds as a number.
-ATOMIC_KINDS: dict[str, Callable[[Any, Any], Any]] = {
+ATOMIC_KINDS: dict[str, Binary] = {
     "addf": np.add,
     "addi": np.add,
     "andi": np.bitwise_and,
     "assign": lambda old, new: new,
-    "maximumf": np.maximum,
+    "maximumf": floats.maximum,
     "maxnumf": np.fmax,
     "maxs": np.maximum,
-    "maxu": _unsigned(np.maximum),
-    "minimumf": np.minimum,
+    "maxu": on_unsigned(np.maximum),
+    "minimumf": floats.minimum,
     "minnumf": np.fmin,
     "mins": np.minimum,
-    "minu": _unsigned(np.minimum),
+    "minu": on_unsigned(np.minimum),
     "mulf": np.multiply,
     "muli": np.multiply,
     "ori": np.bitwise_or,
@@ -37,7 +39,7 @@ ATOMIC_KINDS: dict[str, Callable[[Any, Any], Any]] = {
 }
 
 
-def atomic_kind(number: int) -> Callable[[Any, Any], Any]:
+def atomic_kind(number: int) -> Binary:
     return list(ATOMIC_KINDS.values())[number]
 
 

@@ -18,7 +18,7 @@ from workbench.interpreter.numeric.integers import width_of
 from workbench.interpreter.place import Place, integer, space_of
 from workbench.interpreter.scalar_access import pointer_loader, pointer_storer
 from workbench.interpreter.site import Site
-from workbench.interpreter.values import Aggregate, bits, expand, rank_of, select
+from workbench.interpreter.values import Aggregate, expand, rank_of, select
 from workbench.ir.model import Op
 from workbench.ir.syntax import integers_in
 from workbench.ir.types import IntegerType, MemRefType, Type, dtype_of, element_of
@@ -236,10 +236,6 @@ def set_bytes(op: Site, target: Any, byte: Any, *size: Any) -> None:
     op.store(place, pattern.view(place.dtype))
 
 
-def _unsigned(function: Meaning) -> Meaning:
-    return lambda old, new: function(bits(old), bits(new)).view(old.dtype)
-
-
 # In the order of llvm's AtomicBinOp, which the IR holds as a number.
 _ATOMIC_KINDS: tuple[Meaning, ...] = (
     lambda old, new: new,
@@ -251,16 +247,16 @@ _ATOMIC_KINDS: tuple[Meaning, ...] = (
     np.bitwise_xor,
     np.maximum,
     np.minimum,
-    _unsigned(np.maximum),
-    _unsigned(np.minimum),
+    atomics.on_unsigned(np.maximum),
+    atomics.on_unsigned(np.minimum),
     np.add,
     np.subtract,
     np.fmax,
     np.fmin,
-    _unsigned(lambda old, new: np.where(old >= new, 0, old + 1)),
-    _unsigned(lambda old, new: np.where((old == 0) | (old > new), new, old - 1)),
-    _unsigned(lambda old, new: np.where(old >= new, old - new, old)),
-    _unsigned(lambda old, new: old - np.minimum(old, new)),
+    atomics.on_unsigned(lambda old, new: np.where(old >= new, 0, old + 1)),
+    atomics.on_unsigned(lambda old, new: np.where((old == 0) | (old > new), new, old - 1)),
+    atomics.on_unsigned(lambda old, new: np.where(old >= new, old - new, old)),
+    atomics.on_unsigned(lambda old, new: old - np.minimum(old, new)),
     floats.maximum,
     floats.minimum,
 )
