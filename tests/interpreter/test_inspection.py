@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -92,3 +94,27 @@ def test_a_recorded_block_shows_each_lanes_share_and_what_is_clipped():
         and (load.offsets == 32 * row + 16 + lane).all()
         and (load.mask == (row < 6)).all()
     )
+
+
+def test_the_two_regions_of_a_while_loop_are_told_apart_by_line():
+    body = """%r = scf.while (%i = %c0) : (index) -> index {
+        %more = arith.cmpi slt, %i, %c8 : index
+        %next = arith.addi %i, %c3 : index
+        scf.condition(%more) %next : index
+      } do { ^bb0(%j: index):
+        scf.yield %j : index }"""
+    done = run(host("", body))
+    with pytest.raises(wb.WorkbenchError, match="Several values") as caught:
+        done.value("%arg0")
+    assert [done.value(name) for name in re.findall(r"%arg0@\d+", str(caught.value))] == [0, 3]
+
+
+def test_a_value_inside_a_region_that_runs_on_whole_arrays():
+    text = """func.func @main(%x: tensor<2x3xi32>) -> tensor<2x3xi32> {
+      %0 = "stablehlo.map"(%x) ({ ^bb0(%a: tensor<i32>):
+        %twice = stablehlo.add %a, %a : tensor<i32>
+        stablehlo.return %twice : tensor<i32>
+      }) {dimensions = array<i64: 0, 1>} : (tensor<2x3xi32>) -> tensor<2x3xi32>
+      return %0 : tensor<2x3xi32> }"""
+    done = run(text, np.arange(6, dtype=np.int32).reshape(2, 3))
+    assert [done.value("%1", iteration=n) for n in range(6)] == [0, 2, 4, 6, 8, 10]

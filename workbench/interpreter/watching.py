@@ -14,7 +14,7 @@ from workbench.interpreter.place import MemRef
 from workbench.interpreter.result import Trap, Triple
 from workbench.interpreter.site import Site
 from workbench.interpreter.threads import Threads
-from workbench.interpreter.values import Aggregate, rank_of, split
+from workbench.interpreter.values import Aggregate, batch_shape, rank_of, split
 from workbench.ir.model import Block, Op, Value
 
 _MOST_KEPT_BYTES = 64 * 2**20
@@ -34,8 +34,8 @@ def values_named(module: Op, name: str) -> list[Value]:
         blocks = [block for region in op.regions for block in region]
         mentions = [(value, op.line) for value in op.results + op.operands]
         for block in blocks:
-            header = block.ops[0].line - 1 if block.ops else op.line
-            mentions += [(value, at) for value in block.arguments for at in (op.line, header)]
+            heads = {_header_line(block), _line_of_arguments(block)}
+            mentions += [(value, at) for value in block.arguments for at in heads]
         for value, at in mentions:
             names.add(value.name)
             if value.name == bare or value.name == f"{bare}#0":
@@ -53,7 +53,20 @@ def values_named(module: Op, name: str) -> list[Value]:
 
 
 def choices(values: list[Value]) -> str:
-    return " or ".join(f"{value.name}@{owner_of(value).line}" for value in values[:6])
+    def line(owner: Op | Block) -> int:
+        return owner.line if isinstance(owner, Op) else _line_of_arguments(owner)
+
+    return " or ".join(f"{value.name}@{line(value.owner)}" for value in values[:6])
+
+
+def _header_line(block: Block) -> int:
+    return block.ops[0].line - 1 if block.ops else block.parent.line
+
+
+def _line_of_arguments(block: Block) -> int:
+    """An op's first block may have its arguments spelled in the op's own line."""
+    is_first = block is next(region[0] for region in block.parent.regions if region)
+    return block.parent.line if is_first else _header_line(block)
 
 
 @dataclass(frozen=True)
@@ -76,7 +89,13 @@ def sample(machine: Machine, value: Value, held: Any) -> Sample:
             data, rank = split(Site(owner_of(value), machine).load(place))[0], len(place.shape)
     elif hasattr(data, "shown"):
         data, rank = data.shown()
-    return Sample(machine.threads, machine.shape, machine.mask, data, rank)
+    # A region that runs on whole arrays gives its scalars axes that the batch has not.
+    shape = np.broadcast_shapes(machine.shape, batch_shape(data, rank) if _is_array(data) else ())
+    return Sample(machine.threads, shape, machine.mask, data, rank)
+
+
+def _is_array(data: Any) -> bool:
+    return isinstance(data, np.ndarray | np.generic)
 
 
 class History:
@@ -139,6 +158,6 @@ def _plain(data: Any, rank: int, position: tuple[int, ...]) -> Any:
     if isinstance(data, Aggregate):
         pairs = zip(data.items, data.ranks, strict=True)
         return tuple(_plain(split(item)[0], own, position) for item, own in pairs)
-    if not isinstance(data, np.ndarray | np.generic):
+    if not _is_array(data):
         raise WorkbenchError("This value holds no numbers that could be shown.")
     return np.array(Machine.of_thread(data, rank, position))[()]
