@@ -59,6 +59,11 @@ def test_an_error_points_at_its_place():
     assert caught.value.message.endswith("    #xegpu.slice<#b, dims = [0]>\n" + " " * 17 + "^")
 
 
+def test_a_descriptor_type_gives_its_shape():
+    type_ = "!xegpu.tensor_desc<16x32xf16, #xegpu.layout<sg_layout = [2, 2]>>"
+    assert wb.layout(type_).tile("subgroup") == (8, 16)
+
+
 def test_a_descriptor_type_gives_its_layout():
     attribute = "#xegpu.layout<lane_layout = [1, 16], lane_data = [1, 1]>"
     layout = wb.layout(f"!xegpu.tensor_desc<8x16xf16, {attribute}>", shape=(8, 16))

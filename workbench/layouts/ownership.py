@@ -28,6 +28,7 @@ _FIELD_OF_LEVEL: dict[Level, str] = {
     "instruction": "inst_data",
     "lane": "lane_layout",
 }
+_SHAPED_TYPE = re.compile(r"\s*![\w.]+<(?P<sizes>\d+(x\d+)*)?")
 
 
 @dataclass(frozen=True, repr=False)
@@ -243,12 +244,15 @@ def natural_shape(attribute: Attribute) -> Numbers:
 def layout(attribute: Any, shape: Sequence[int] | int | str | None = None) -> Layout:
     """An `#xegpu.layout` or `#xegpu.slice`, given as text, on a shape such as `(16, 16)`.
 
-    Without a shape, it takes the one in which every subgroup has one tile.
+    Without a shape, it takes that of the type that holds it, or else the one in which every
+    subgroup has one tile.
     """
     if not isinstance(attribute, Attribute):
         text = str(attribute)
-        is_type = text.lstrip().startswith("!")
-        attribute = (is_type and find_layout(text)) or parse_layout(text)
+        in_type = _SHAPED_TYPE.match(text)
+        attribute = (in_type and find_layout(text)) or parse_layout(text)
+        if shape is None and in_type:
+            shape = in_type["sizes"]
     return Layout(attribute, natural_shape(attribute) if shape is None else _sizes(shape))
 
 
