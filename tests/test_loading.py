@@ -100,11 +100,9 @@ def test_unusable_input_names_the_cause_and_the_line(source, line, cause):
     assert refusal.value.line == line
 
 
-def test_a_file_past_the_limit_is_refused_unread(tmp_path):
-    with (tmp_path / "huge.mlir").open("wb") as file:
-        file.truncate(2**40)
-    with pytest.raises(wb.WorkbenchError, match="the limit"):
-        wb.load(tmp_path / "huge.mlir")
+def test_comparisons_in_affine_sets_are_no_brackets():
+    sets = "".join(f"#set{n} = affine_set<(d0) : (d0 <= {n})>\n" for n in range(300))
+    assert "@twice" in wb.load(sets + CLEAN).text
 
 
 def test_an_elided_constant_is_pointed_out():

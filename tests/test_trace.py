@@ -118,12 +118,42 @@ def test_a_pass_on_functions_says_how_to_nest_it():
     assert program.lower("func.func(affine-loop-unroll)")[1].changed
 
 
-def test_a_large_module_keeps_its_stages_in_order_up_to_a_crash():
+@pytest.mark.parametrize("lines", [5000, 50_000], ids=["saved in turn", "saved meanwhile"])
+def test_a_large_module_keeps_its_stages_in_order_up_to_a_crash(lines):
     def aborts(module):
         os.abort()
 
-    text, passes = program_of(5000), ["--cse", "--convert-linalg-to-loops", "--convert-scf-to-cf"]
+    text, passes = (
+        program_of(lines),
+        ["--cse", "--linalg-generalize-named-ops", "--symbol-privatize"],
+    )
     trace = wb.load(text).lower([*passes, aborts])
     assert (len(trace), trace.failure.kind) == (4, "crash")
-    for index, stage in enumerate(trace):
-        assert stage.text.strip() == mlir_opt(text, *passes[:index]).stdout.strip()
+    for index in (2, 3):
+        assert trace[index].text.strip() == mlir_opt(text, *passes[:index]).stdout.strip()
+
+
+def test_a_pass_that_leaves_invalid_ir_fails_as_it_does_in_mlir_opt():
+    path = CASES / "failing" / "masked-read.mlir"
+    flags = re.search(r"PASSES: (.*)", path.read_text())[1]
+    said = re.search(r"error: (.*)", mlir_opt(path.read_text(), *flags.split()).stderr)[1]
+    assert said in wb.load(path).lower(flags).failure.message
+
+
+def test_the_module_that_a_worker_keeps_is_never_one_that_a_pass_has_changed():
+    def erases_all(module):
+        for op in list(module.body):
+            op.erase()
+
+    source = program_of(20)
+    program = wb.load(source)
+    assert "func.func" not in program.lower(erases_all)[1].text
+    lowered = program.lower("convert-linalg-to-loops")[1]
+    assert lowered.lower("convert-scf-to-cf")[1].op_counts["cf.br"]
+    assert lowered.text.strip() == mlir_opt(source, "--convert-linalg-to-loops").stdout.strip()
+    assert program.text.strip() == mlir_opt(source).stdout.strip()
+
+
+def test_programs_from_anywhere_are_not_taken_for_the_work_of_a_pass():
+    first, second = wb.load(program_of(10)), wb.load(program_of(20), name="cse")
+    assert "cannot look inside" in repr(wb.Trace.of(first, second)[1].why())

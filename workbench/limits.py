@@ -11,6 +11,8 @@ RUN_SECONDS = 120.0
 ALLOCATION_BYTES = 4 * 2**30
 """One buffer, tensor or vector of a run."""
 WORKGROUPS = 2**24
+OUTPUT_BYTES = 64 * 2**20
+"""What one run prints."""
 WORKER_MEMORY_SHARE = 0.5
 """Of the machine's memory, for one worker process."""
 REWRITES = 200

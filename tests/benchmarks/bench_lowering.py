@@ -29,6 +29,13 @@ FUNCTION = """func.func @f{n}(%a: memref<{size}x8xf32>, %b: memref<8x8xf32>, %c:
   return
 }}
 """
+CHEAP_PASSES = ["canonicalize", "cse", "loop-invariant-code-motion", "symbol-dce"]
+STATEMENTS = """  %i{n} = arith.constant {at} : index
+  %x{n} = memref.load %m[%i{n}] : memref<64xf32>
+  %y{n} = arith.mulf %x{n}, %v{n} : f32
+  %v{next} = arith.addf %y{n}, %x{n} : f32
+  memref.store %v{next}, %m[%i{n}] : memref<64xf32>
+"""
 LESSON = "transfer-to-scatter,attach-xegpu-layouts{sg-layout=4,2,6,1 sg-data=1,1,1,32},xegpu-wg-to-sg-distribute,cse,canonicalize"
 
 
@@ -36,19 +43,33 @@ def program_of(lines):
     return "".join(FUNCTION.format(n=n, size=8 + n % 50) for n in range(lines // 10))
 
 
-def recording(lines):
+def one_function_of(lines):
+    count = lines // 5
+    body = "".join(STATEMENTS.format(n=n, next=n + 1, at=n % 64) for n in range(count))
+    return (
+        f"func.func @f(%m: memref<64xf32>, %v0: f32) -> f32 {{\n{body}  return %v{count} : f32\n}}"
+    )
+
+
+def recording(text, passes, repeats):
+    """The two take turns, so that a busy moment of the machine slows both."""
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "big.mlir")).write_text(program_of(lines))
+        (path := Path(folder, "big.mlir")).write_text(text)
         tool = [installed_file("mlir", "bin/mlir-opt"), path, "-o", Path(folder, "out.mlir")]
-        flags = ["--mlir-disable-threading", *(f"--{name}" for name in PASSES)]
-        plain = best_seconds(lambda: subprocess.run([*tool, *flags], check=True), 2)
-        ours = best_seconds(lambda: wb.load(path).lower(PASSES)[-1].text, 2)
-        first = best_seconds(lambda: first_stage(path), 2)
-    return ours, plain, first
+        flags = ["--mlir-disable-threading", *(f"--{name}" for name in passes)]
+        rounds = [
+            (
+                best_seconds(lambda: wb.load(path).lower(passes)[-1].text, 1),
+                best_seconds(lambda: subprocess.run([*tool, *flags], check=True), 1),
+            )
+            for _ in range(repeats)
+        ]
+    ours, plain = map(min, zip(*rounds, strict=True))
+    return ours, "mlir-opt, one thread", plain, 1.3
 
 
-def first_stage(path):
-    trace = wb.load(path).lower(PASSES, wait=False)
+def first_stage(text):
+    trace = wb.load(text).lower(PASSES, wait=False)
     trace.cancel()
     return trace[0].text
 
@@ -76,6 +97,9 @@ def measure():
         "-m", "workbench", "lower", example, "-p", "convert-vector-to-xegpu,cse"
     )
     yield Figure("`workbench lower`, small file", seconds, "limit", 1)
+    for command in (["run"], ["check", "-p", "convert-vector-to-xegpu,cse"]):
+        seconds = command_seconds("-m", "workbench", *command, example, "--grid", "1,8,1")
+        yield Figure(f"`workbench {command[0]}`, small file", seconds, "limit", 1)
 
     def lesson():
         return [stage.text for stage in wb.load(example).lower(LESSON)]
@@ -96,19 +120,17 @@ def measure():
     )
     yield Figure("Workers after them", len(psutil.Process().children()), "before", processes, 1, "")
 
-    (small, small_plain, _), (large, large_plain, first) = recording(5_000), recording(50_000)
-    yield Figure(
-        "Load and record 15 passes, 5,000 lines", small, "mlir-opt, one thread", small_plain, 1.3
+    text = program_of(50_000)
+    small = Figure(
+        "Load and record 15 passes, 5,000 lines", *recording(program_of(5_000), PASSES, 7)
     )
+    large = Figure("Load and record 15 passes, 50,000 lines", *recording(text, PASSES, 2))
+    yield from (small, large)
+    growth, plain_growth = large.ours / small.ours, large.theirs / small.theirs
+    yield Figure("The same at ten times the size", growth, "mlir-opt", plain_growth, 1.2, "times")
     yield Figure(
-        "Load and record 15 passes, 50,000 lines", large, "mlir-opt, one thread", large_plain, 1.3
+        "Load and record 4 cheap passes, one function of 50,000 lines",
+        *recording(one_function_of(50_000), CHEAP_PASSES, 7),
     )
-    yield Figure(
-        "The same at ten times the size",
-        large / small,
-        "mlir-opt",
-        large_plain / small_plain,
-        1.2,
-        "times",
-    )
+    first = best_seconds(lambda: first_stage(text), 2)
     yield Figure("Text of the first stage, 50,000 lines", first, "limit", 1)

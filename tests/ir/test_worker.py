@@ -8,6 +8,8 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
 
 import psutil
 import pytest
@@ -50,6 +52,14 @@ def test_a_hang_that_holds_the_gil_times_out_and_keeps_what_it_told():
 
 def test_a_job_can_ask_its_caller():
     assert Job(lambda: ask(20) + 2, on_message=lambda number: 2 * number)() == 42
+
+
+def test_a_warm_worker_follows_the_callers_limits_and_folder(monkeypatch, tmp_path):
+    Job(int)()
+    monkeypatch.setattr(wb.limits, "REWRITES", 7)
+    monkeypatch.chdir(tmp_path)
+    seen = Job(lambda: (import_module("workbench.limits").REWRITES, Path.cwd()))()
+    assert seen == (7, tmp_path.resolve())
 
 
 def test_a_greedy_job_is_stopped(monkeypatch):

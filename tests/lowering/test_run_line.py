@@ -47,6 +47,26 @@ def test_passes_that_reach_outside_are_refused(passes, tmp_path, monkeypatch):
     assert refusal.value.line == 2
 
 
+def test_an_escape_in_a_preloaded_script_hides_nothing(tmp_path):
+    (library := tmp_path / "library.mlir").write_text('"snapshot-op-\\6Cocations"')
+    passes = (
+        f"--transform-preload-library=transform-library-paths={library} --transform-interpreter"
+    )
+    with pytest.raises(wb.WorkbenchError, match="could write a file"):
+        wb.load(f"// RUN: mlir-opt %s {passes}\n{EMPTY}").lower()
+
+
+def test_a_misspelt_pass_names_its_line():
+    with pytest.raises(wb.WorkbenchError, match="Did you mean canonicalize") as refusal:
+        wb.load(f"{EMPTY}\n// RUN: mlir-opt %s -canonicalise").lower()
+    assert refusal.value.line == 2
+
+
+def test_each_fence_has_its_own_run_line():
+    fences = [f"```mlir\n// RUN: mlir-opt %s -{name}\n{EMPTY}\n```" for name in ("cse", "sccp")]
+    assert [each.lower().pipeline for each in wb.load("\n".join(fences))] == ["cse", "sccp"]
+
+
 def test_mangled_run_lines_are_read_or_refused():
     stage, chance, refused = wb.load(EMPTY).stage, random.Random(2), 0
     header = "// DEFINE: %{x} = %{x} -cse\n// RUN: mlir-opt %s %{x} \\\n// RUN: -p 'a(b{c=1})' | FileCheck"

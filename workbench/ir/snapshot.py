@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pickle import PicklingError
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from workbench import limits
@@ -43,7 +44,7 @@ class Snapshot:
 
         try:
             return rebuild(self._call(flatten_text, self.text))
-        except RecursionError:  # aliases and long affine sums nest without brackets
+        except (RecursionError, PicklingError):  # aliases and affine sums nest without brackets
             raise WorkbenchError("An attribute or type of this IR is nested too deep.") from None
 
     @cached_property

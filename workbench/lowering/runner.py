@@ -75,8 +75,8 @@ class Lowering:
         job = Job(run_steps, build=given.build, timeout=self._timeout, on_message=hear)
         try:
             job(given.data, list(self._pending), self._verifies_first)
-        except WorkerDied:
-            if not is_saving:
+        except WorkerDied as death:
+            if not is_saving or isinstance(death, WorkerTimeout):
                 raise
             self._verifies_first = True  # the pass runs again, and the verifier says what is wrong
 
