@@ -10,6 +10,7 @@ from workbench.interpreter.dialects.arith_casts import reinterpreted
 from workbench.interpreter.dialects.math import EXACT_FUNCTIONS
 from workbench.interpreter.dialects.printing import print_for_each_thread, words_of
 from workbench.interpreter.numeric import floats
+from workbench.interpreter.numeric.fused import fused_multiply_add
 from workbench.interpreter.numeric.integers import signed, unsigned, width_of, wrapped
 from workbench.interpreter.site import Site
 from workbench.interpreter.undefined import through
@@ -61,7 +62,7 @@ _FUNCTIONS: dict[str, Meaning] = {
     "minimum": floats.minimum,
     "maxnum": floats.maximum_number,
     "minnum": floats.minimum_number,
-    "fused_multiply_add": floats.fused_multiply_add,
+    "fused_multiply_add": fused_multiply_add,
     "compare": lambda a, b: np.select([a < b, a == b, a > b], [0, 1, 2], 3),
 }
 for _name, _function in _FUNCTIONS.items():

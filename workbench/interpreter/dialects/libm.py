@@ -8,6 +8,7 @@ import numpy as np
 from workbench.interpreter.definitions import Meaning, runner_function
 from workbench.interpreter.dialects import math
 from workbench.interpreter.numeric import floats
+from workbench.interpreter.numeric.fused import fused_multiply_add
 from workbench.interpreter.numeric.reductions import tainted
 from workbench.interpreter.place import Place
 from workbench.interpreter.site import Site
@@ -17,7 +18,7 @@ from workbench.ir.types import dtype_of
 _C_NAMES = {"absf": "fabs", "powf": "pow"}
 _EXACT: dict[str, Meaning] = {
     **{name: function for name, function in math.EXACT_FUNCTIONS.items() if name != "clampf"},
-    "fma": floats.fused_multiply_add,
+    "fma": fused_multiply_add,
     "fmax": floats.maximum_number,
     "fmin": floats.minimum_number,
     "fmod": np.fmod,

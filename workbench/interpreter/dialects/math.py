@@ -9,6 +9,7 @@ import numpy as np
 
 from workbench.interpreter.definitions import Meaning, elementwise
 from workbench.interpreter.numeric import floats, integers
+from workbench.interpreter.numeric.fused import fused_multiply_add
 from workbench.interpreter.numeric.integers import reading, signed, unsigned, width_of, wrapped
 from workbench.interpreter.site import Site
 from workbench.interpreter.values import rank_of
@@ -69,7 +70,7 @@ elementwise("math.sqrt")(partial(_as_it_is, np.sqrt))
 
 @elementwise("math.fma", "vector.fma")
 def fma(op: Site) -> Meaning:
-    return floats.in_pieces(floats.fused_multiply_add, op.dtype)
+    return floats.in_pieces(fused_multiply_add, op.dtype)
 
 
 @elementwise("math.sincos")

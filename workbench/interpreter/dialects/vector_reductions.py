@@ -11,6 +11,7 @@ from workbench.interpreter.dialects.vector import enclosing_mask
 from workbench.interpreter.moving import moved, spread
 from workbench.interpreter.numeric import floats
 from workbench.interpreter.numeric.contraction import sum_of_products
+from workbench.interpreter.numeric.fused import fused_multiply_add
 from workbench.interpreter.numeric.integers import signed, width_of, wrapped
 from workbench.interpreter.numeric.reductions import Combiner, combiner
 from workbench.interpreter.site import Site
@@ -110,7 +111,7 @@ def contract(op: Site) -> Meaning:
 @prepare("vector.outerproduct", rounds=True)
 def outerproduct(op: Site) -> Meaning:
     combine, multiply = _combiner(op), combiner("mul", op.type)
-    fma = floats.in_pieces(floats.fused_multiply_add, op.dtype)
+    fma = floats.in_pieces(fused_multiply_add, op.dtype)
 
     def run(left: Any, right: Any, *start: Any) -> Any:
         if rank_of(op.type) == 2:

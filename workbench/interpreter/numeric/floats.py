@@ -6,12 +6,11 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from workbench.interpreter.values import bits, widened
+from workbench.interpreter.values import bits
 
 _NATIVE = (np.float16, np.float32, np.float64)
 _CACHED_ELEMENTS = 2**14
 _LARGE_ELEMENTS = 2**17
-_DEKKER_SPLIT = 2.0**27 + 1
 
 
 def rounded(value: Any, dtype: np.dtype[Any]) -> Any:
@@ -22,7 +21,7 @@ def rounded(value: Any, dtype: np.dtype[Any]) -> Any:
         return value.astype(np.float32, copy=False).astype(dtype, copy=False)
     # ml_dtypes goes through f32, which would round twice.
     near = value.astype(np.float32)
-    return _to_odd(near, value.astype(np.float64) - near).astype(dtype)[()]
+    return to_odd(near, value.astype(np.float64) - near).astype(dtype)[()]
 
 
 def to_tf32(value: Any) -> Any:
@@ -86,21 +85,6 @@ def in_pieces(function: Callable[..., Any], dtype: np.dtype[Any]) -> Callable[..
     return run
 
 
-def fused_multiply_add(a: Any, b: Any, c: Any) -> Any:
-    dtype = a.dtype
-    if dtype == np.float64:
-        high, low = _exact_product(a, b)
-        total, error = _exact_sum(c, high)
-        result = total + _to_odd(*_exact_sum(error, low))
-        return np.where(np.isfinite(result) & (result != 0), result, high + c)[()]
-    product = np.multiply(widened(a), widened(b), dtype=np.float64)  # exact
-    total = product + widened(c)
-    # Rounding twice goes wrong only by way of a tie, which ends in zeros.
-    if dtype != np.float32 or np.any(total.view(np.int64) << 35 == -(2**63)):
-        total = _to_odd(*_exact_sum(product, c.astype(np.float64)))
-    return rounded(total, dtype)[()]
-
-
 def maximum(a: Any, b: Any) -> Any:
     """NaN wins, and -0 is less than 0."""
     return _with_ordered_zeros(np.maximum(a, b), a, b, np.bitwise_and)
@@ -131,24 +115,8 @@ def round_half_away(value: Any) -> Any:
     return np.copysign(whole + np.copysign(np.abs(value - whole) >= 0.5, value), value)
 
 
-def _to_odd(near: Any, error: Any) -> Any:
+def to_odd(near: Any, error: Any) -> Any:
     """Of the two neighbours of an inexact result, the one whose last bit is set."""
     moves = ((error > 0) | (error < 0)) & (bits(near) & 1 == 0)
     beyond = np.copysign(np.inf, error).astype(near.dtype)
     return np.where(moves, np.nextafter(near, beyond), near)
-
-
-def _exact_sum(a: Any, b: Any) -> tuple[Any, Any]:
-    total = a + b
-    of_b = total - a
-    return total, (a - (total - of_b)) + (b - of_b)
-
-
-def _exact_product(a: Any, b: Any) -> tuple[Any, Any]:
-    def halves(x: Any) -> tuple[Any, Any]:
-        scaled = x * _DEKKER_SPLIT
-        high = scaled - (scaled - x)
-        return high, x - high
-
-    (a_high, a_low), (b_high, b_low), product = halves(a), halves(b), a * b
-    return product, a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low
