@@ -43,7 +43,7 @@ def run_kernel(
     results, done = None, 0
     # A kernel multiplies many small tiles. On a busy machine, waking BLAS's threads for each of
     # them takes tens of times as long as the work.
-    with _on_the_device(machine, launch), one_blas_thread:
+    with _on_the_device(machine, launch), one_blas_thread():
         for threads in batches:
             machine.threads, machine.shape, machine.mask = threads, threads.shape, threads.exists
             depth = len(machine.stack)

@@ -12,6 +12,7 @@ from typing import Any
 from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
 _PYTHON_FRAMES = 8000
+_limiting_blas = threading.Lock()
 _printed: ContextVar[io.StringIO | None] = ContextVar("printed", default=None)
 
 
@@ -46,14 +47,14 @@ def room_to_recurse() -> Iterator[None]:
         sys.setrecursionlimit(before)
 
 
-@_Shared
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    limit = _thread_pools().limit(limits=1, user_api="blas")
-    try:  # not `with limit`, which lets only this thread lift it
+    """Only the thread that sets this limit can lift it, so the others leave it alone."""
+    with ExitStack() as held:
+        if _limiting_blas.acquire(blocking=False):
+            held.callback(_limiting_blas.release)
+            held.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
         yield
-    finally:
-        limit.restore_original_limits()
 
 
 @cache
