@@ -241,5 +241,8 @@ def _triple(what: str, sizes: Any, most: int) -> Triple:
     x, y, z = (*map(int, given), 1, 1)[:3]
     if x * y * z > most:
         things = "workgroups" if what == "grid" else "threads"
-        raise WorkbenchError(f"A {what} of {x * y * z:,} {things} is over the limit of {most:,}.")
+        setting = " (workbench.limits.WORKGROUPS)" * (what == "grid")
+        raise WorkbenchError(
+            f"A {what} of {x * y * z:,} {things} is over the limit of {most:,}{setting}."
+        )
     return x, y, z

@@ -36,7 +36,6 @@ if TYPE_CHECKING:
 HOT_TRIPS = 256
 """After this many, it pays to write out a loop that runs one iteration at a time."""
 _TICK_SECONDS = 0.05
-_MOST_OUTPUT = 64 * 2**20
 
 Observer = Callable[[Access, Any], None]
 """Sees each access before it happens, with the data if it is a write."""
@@ -178,8 +177,11 @@ class Machine:
 
     def print(self, text: str) -> None:
         self._output_size += len(text)
-        if self._output_size > _MOST_OUTPUT:
-            raise WorkbenchError(f"The program printed more than {_MOST_OUTPUT >> 20} MiB.")
+        if self._output_size > limits.OUTPUT_BYTES:
+            raise WorkbenchError(
+                f"The program printed more than {limits.OUTPUT_BYTES / 2**20:g} MiB, "
+                "which is the limit (workbench.limits.OUTPUT_BYTES)."
+            )
         self._output.append(text)
 
     @property

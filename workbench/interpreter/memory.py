@@ -285,7 +285,8 @@ class Memory:
             if self._live_bytes > allowed:
                 raise WorkbenchError(
                     f"line {op.line}: with this {op.name} the program's buffers take more than "
-                    f"{allowed / 2**30:.1f} GiB. Is a dealloc missing?",
+                    f"{allowed / 2**30:.1f} GiB (workbench.limits.WORKER_MEMORY_SHARE). "
+                    "Is a dealloc missing?",
                     op.line,
                 )
 
