@@ -80,8 +80,8 @@ def test_printf_prints_once_for_each_running_thread():
 def test_printf_converts_as_c_does():
     body = """%n = arith.constant -300 : i32
       %inf = arith.constant 0x7F800000 : f32
-      gpu.printf "%hhd %hu %x %c %05f", %n, %n, %n, %c32, %inf : i32, i32, i32, index, f32"""
-    assert run(kernel("", body)).output == "-44 65236 fffffed4     inf"
+      gpu.printf "%hhd %hu %x %c %05f %#o %#x", %n, %n, %n, %c32, %inf, %c8, %c0 : i32, i32, i32, index, f32, index, index"""
+    assert run(kernel("", body)).output == "-44 65236 fffffed4     inf 010 0"
 
 
 def test_printf_of_a_float_as_an_integer_is_undefined():

@@ -72,4 +72,8 @@ def _converted(op: Site, conversion: re.Match[str], arguments: Iterator[Any]) ->
         return f"%{flags}{width}s" % string_at(op, value)
     size = 1 if letter == "c" else _SHORT_BYTES.get(length, value.itemsize)
     number = int(value.astype(f"i{size}" if letter in "di" else f"u{size}"))
+    if letter == "o" and "#" in flags and number:  # Python would write 0o, and 0x before a zero
+        width = f"{width.partition('.')[0]}.{len(f'{number:o}') + 1}"
+    if letter == "o" or not number:
+        flags = flags.replace("#", "")
     return f"%{flags}{width}{letter}".replace("p", "#x") % number
