@@ -67,6 +67,10 @@ def test_a_split_file_is_its_separate_programs():
     assert refusal.value.line == 13
 
 
+def test_a_separator_may_follow_a_closing_brace():
+    assert len(wb.load(f"{CLEAN.rstrip()} // -----\n{CLEAN}")) == 2
+
+
 def test_a_parse_error_shows_the_line_with_a_caret():
     with pytest.raises(wb.WorkbenchError) as refusal:
         wb.load("```mlir\n" + CLEAN.replace("%x, %x", "%x, %z") + "```")
@@ -88,6 +92,14 @@ def test_a_parse_error_shows_the_line_with_a_caret():
         ("\n\nfunc.func private @f(!xegpu.tensor_desc<16xindex>)\n\n", 3, "cannot hold index"),
         ("\n" + "module {" * 4000 + "}" * 4000, 2, "nested over"),
         (CASES / "failing" / "wg-store-slice-descriptor.mlir", 13, "never a #xegpu.slice"),
+        ("$ mlir-opt a.mlir\n" + CLEAN, 1, "shell command"),
+        ("a.mlir:3:4: warning: unused\n" + CLEAN, 1, "compiler's message"),
+        ("1  module {\n2  }\n", 1, "line number"),
+        ("; ModuleID = 'a'\n", 1, "LLVM IR"),
+        (CLEAN.replace("->", "-&gt;"), 2, "HTML escapes"),
+        (CLEAN.replace("->", "→"), 2, "only ASCII"),
+        (CLEAN[:-3], 4, "still open"),
+        (io.TextIOWrapper(io.BytesIO(SAVED["utf-16"]), "utf-8"), None, "open it as binary"),
         ("missing.mlir", None, "No such file"),
         (b"ML\xefR broken", None, "damaged"),
         (42, None, "cannot be loaded"),

@@ -68,6 +68,12 @@ def test_a_failed_pass_keeps_the_stages_and_names_the_line(name, line):
     assert wb.load(trace.failure.reproducer).lower().failure.step == trace.failure.step
 
 
+def test_what_a_pass_prints_is_its_own_output_and_no_more():
+    for word in ("first", "second"):
+        (said,) = wb.load(SLOW).lower(lambda module, word=word: print(word))[1].diagnostics
+        assert said.message == word
+
+
 def test_an_abort_is_a_failure():
     source = """#l = #xegpu.layout<sg_layout = [2, 2, 2], sg_data = [2, 2, 2]>
     func.func @f() -> vector<4x4xf32> {

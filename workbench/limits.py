@@ -1,5 +1,7 @@
 """Limits on size and time, each well above real use. Assign to one to change it."""
 
+from numbers import Real
+
 from workbench.errors import WorkbenchError
 
 FILE_BYTES = 256 * 2**20
@@ -38,5 +40,5 @@ def file_limit() -> str:
 
 
 def check_timeout(seconds: object) -> None:
-    if seconds is not None and not (isinstance(seconds, int | float) and seconds > 0):
+    if seconds is not None and not (isinstance(seconds, Real) and float(seconds) > 0):
         raise WorkbenchError(f"timeout= is a number of seconds above 0, not {seconds!r}.")

@@ -38,6 +38,8 @@ class Programs(Sequence[Program]):
     def __getitem__(self, index: int | slice) -> "Program | Programs":
         if isinstance(index, slice):
             return Programs(self._name, self._parts[index], self._parse)
+        if not -len(self) <= index < len(self):
+            raise IndexError(f"{self._name} holds programs 0 to {len(self) - 1}, not {index}.")
         return self._parse(self._parts[index])
 
     def __repr__(self) -> str:

@@ -114,3 +114,17 @@ def test_doctor_finds_what_is_installed(command):
 def test_standard_input():
     words = [sys.executable, "-m", "workbench", "run", "-", "--arg", "9", "--arg", "3"]
     assert subprocess.check_output(words, input=DIVIDES.encode("utf-16")) == b"3\n"
+
+
+def test_a_negative_argument_is_no_flag(command, tmp_path):
+    path = tmp_path / "same.mlir"
+    path.write_text("func.func @f(%x: f32) -> f32 { return %x : f32 }")
+    assert command("run", path, "--arg", "-1e5", "--json")[1]["results"] == [-1e5]
+
+
+def test_a_name_that_the_terminal_cannot_show_is_escaped(command, tmp_path):
+    (path := tmp_path / "käse.mlir").write_bytes((CASES / "failing/masked-read.mlir").read_bytes())
+    sys.stdout.reconfigure(encoding="ascii")
+    status, said = command("lower", path, "-p", "convert-vector-to-xegpu")
+    sys.stdout.reconfigure(encoding="utf-8")
+    assert status == 1 and r"k\xe4se.mlir:9" in said

@@ -86,3 +86,13 @@ def test_a_bare_print_reads_back():
     assert "vector.print\n" in program.text
     for again in (program, wb.load(program.text)):
         assert [op.line for op in again.module.children()] == [2, 3]
+
+
+@pytest.mark.parametrize("data", ["01000000", "010000", "010000000200000003000000"])
+def test_a_resource_of_another_size_than_its_type_is_refused(data):
+    program = wb.load(
+        "%c = arith.constant dense_resource<blob> : tensor<2xi32>\n"
+        f'{{-# dialect_resources: {{ builtin: {{ blob: "0x04000000{data}" }} }} #-}}'
+    )
+    with pytest.raises(wb.WorkbenchError, match="takes 8"):
+        _ = program.module

@@ -29,6 +29,9 @@ def mutated(text, chance):
         '--cse --canonicalize="top-down=false max-iterations=2"',
         "-cse\u00a0\\\r\n --canonicalize{top-down=false max-iterations=2}",
         f"build/bin/mlir-opt in.mlir --allow-unregistered-dialect --pass-pipeline='builtin.module({PLAIN})' -o out",
+        "$ mlir-opt in.mlir --cse | mlir-opt --canonicalize='top-down=false max-iterations=2' > out",
+        f"// RUN: mlir-opt %s -p '{PLAIN}' | FileCheck %s",
+        "```sh\n–cse —canonicalize=“top-down=false max-iterations=2”\n```",
     ],
 )
 def test_every_spelling_gives_the_same_steps(spelling):
@@ -51,6 +54,9 @@ def test_nesting_reads_back():
         ("canonicalise", "Did you mean canonicalize"),
         ("--transfer-to-scater", "Did you mean transfer-to-scatter"),
         ("canonicalize{topdown=1}", "Did you mean top-down"),
+        ("canonicalize{max-iterations=many}", "'many' value invalid"),
+        ("cse{\udc80=1}", "no option"),
+        (max, "must take one argument"),
         ("func.func(cse", "never closed"),
         ("cse}", "closes nothing"),
         ("func.func(convert-func-to-llvm)", "runs on a whole module"),
@@ -61,6 +67,15 @@ def test_nesting_reads_back():
 def test_a_bad_pipeline_is_refused_before_anything_runs(pipeline, message):
     with pytest.raises(wb.WorkbenchError, match=message):
         wb.load(EMPTY).lower(pipeline)
+
+
+def test_a_quoted_option_keeps_its_spaces():
+    assert parse_pipeline('print-ir {label="a   b (c)"}')[0].option("label") == "a   b (c)"
+
+
+def test_a_misspelt_nesting_is_pointed_out():
+    (said,) = wb.load(EMPTY).lower("func(cse)")[1].diagnostics
+    assert "no op named func," in said.message
 
 
 def test_the_catalog_has_descriptions_and_options():

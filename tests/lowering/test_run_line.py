@@ -15,6 +15,7 @@ from workbench.lowering.run_line import run_line_steps
         "// RUN: my-opt --cse \\\n// RUN:   -split-input-file --sccp %s 2>&1 | mlir-runner -e main",
         "// RUN: mlir-opt %s | mlir-opt | FileCheck %s\n// RUN: mlir-opt -cse < %s | mlir-opt -sccp",
         "// DEFINE: %{lower} = mlir-opt %s \\\n// DEFINE: -cse -sccp -o %t\n// RUN: %{lower} && true",
+        "// RUN: env A=1 B=2 not %mlir_opt %s -cse -sccp",
         '//RUN: not mlir-opt %s -pass-pipeline="builtin.module(cse,sccp)" -verify-diagnostics',
     ],
 )

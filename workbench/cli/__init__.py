@@ -22,7 +22,7 @@ _EPILOG = "Exit status: 0 fine; 1 a finding; 2 unusable input; 3 unknown."
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = _with_pipeline_attached(list(sys.argv[1:] if argv is None else argv))
+    words = _with_values_attached(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(prog="workbench", epilog=_EPILOG)
     commands = parser.add_subparsers(dest="command", required=True)
     for name, summary in _COMMANDS.items():
@@ -30,7 +30,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         command.add_argument("--json", action="store_true", help="give the facts as JSON")
         if words[:1] == [name]:  # the others' imports would only slow this one down
             import_module(f"workbench.cli.{name}").add_arguments(command)
-    options = parser.parse_args(words)
+    options, unknown = parser.parse_known_args(words)
+    if unknown:
+        advice = " Passes go in one argument, as in -p '--cse --sccp'." * ("pipeline" in options)
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}.{advice}")
     try:
         answer: Answer = import_module(f"workbench.cli.{options.command}").run(options)
     except WorkbenchError as error:
@@ -49,9 +52,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     return answer.status
 
 
-def _with_pipeline_attached(words: list[str]) -> list[str]:
-    """argparse would take the value of `-p --cse` for a flag."""
-    for index, word in enumerate(words[:-1]):
-        if word in ("-p", "--pipeline"):
-            return [*words[:index], f"--pipeline={words[index + 1]}", *words[index + 2 :]]
-    return words
+def _with_values_attached(words: Sequence[str]) -> list[str]:
+    """argparse would take the value of `-p --cse` or `--arg -1e5` for a flag."""
+    attached: list[str] = []
+    for word in words:
+        if attached and attached[-1] in ("-p", "--pipeline", "--arg") and word.startswith("-"):
+            attached[-1] += f"={word}"
+        else:
+            attached.append(word)
+    return attached

@@ -37,7 +37,10 @@ class Answer:
             print(json.dumps(self.facts, allow_nan=False, default=_as_json), flush=True)
             return
         if self.text:
-            print(self.text.removesuffix("\n"), flush=True)
+            # A file's name need not be text in the terminal's encoding.
+            encoding = sys.stdout.encoding or "utf-8"
+            text = self.text.encode(encoding, "backslashreplace").decode(encoding)
+            print(text.removesuffix("\n"), flush=True)
         if self.complaint:
             print(self.complaint, file=sys.stderr)
 

@@ -15,7 +15,7 @@ _FENCED = re.compile(
     r"^[ \t]*(`{3,}|~{3,})[ \t]*([\w+-]*).*\n((?s:.*?))(?:[ \t]*\1[`~]*[ \t]*$|\Z)", re.MULTILINE
 )
 _IR_LANGUAGES = ("", "mlir", "llvm", "text", "txt", "plaintext")
-_SEPARATOR = re.compile(r"^[ \t]*// ?-----[ \t]*$", re.MULTILINE)
+_SEPARATOR = re.compile(r"(?:^|(?<=\}))[ \t]*// ?-----[ \t]*$", re.MULTILINE)
 
 
 @dataclass(frozen=True)

@@ -134,6 +134,11 @@ class AttributeExporter:
         if text.startswith("dense<"):
             values = _dense_values(literal, shaped, math.prod(shape))
         elif (digits := self._resources.get(literal.strip('"'))) is not None:
+            held, needed = len(digits) // 2, math.prod(shape) * dtype.itemsize
+            if held != needed:
+                raise WorkbenchError(
+                    f"The resource {literal} holds {held} bytes, but a {shaped} takes {needed}."
+                )
             values = np.frombuffer(bytes.fromhex(digits), dtype)
         else:
             return Elements(shaped, None)

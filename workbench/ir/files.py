@@ -22,9 +22,14 @@ def read_file(file: IO[AnyStr], name: str) -> AnyStr:
     """A pipe or a device has no size, and may have no end."""
     read = getattr(file, "read1", file.read)  # with `read`, a terminal needs Ctrl-D twice
     pieces, size = [file.read(0)], 0
-    while piece := read(2**20):
-        pieces.append(piece)
-        check_size(size := size + len(piece), name)
+    try:
+        while piece := read(2**20):
+            pieces.append(piece)
+            check_size(size := size + len(piece), name)
+    except UnicodeDecodeError as error:
+        raise WorkbenchError(
+            f"{name} is not {error.encoding} text. Give its path, or open it as binary."
+        ) from None
     return pieces[0].join(pieces)
 
 

@@ -38,20 +38,33 @@ _BY_MESSAGE = {
         "the IR with --mlir-print-op-generic."
     ),
 }
+_NOT_IR = {
+    r"^\S+:\d+:\d+: ": "This is a compiler's message. Paste the IR alone.",
+    r"^\s*\$ ": "This is a shell command. Paste the IR alone.",
+    r"^(\s*\d+[\s:|]|[-+](?!>)|> |`)": (
+        "A line number or the mark of a diff or a quotation stands before the IR. Remove those."
+    ),
+    r"^(; ModuleID|source_filename|target (triple|datalayout)|define |declare )": (
+        "This is LLVM IR. `mlir-translate --import-llvm` turns it into MLIR."
+    ),
+    r"^HloModule": "This is XLA's HLO. Load the StableHLO, as jax.jit(f).lower(...) gives it.",
+}
 _BY_LINE = {
+    r"&(lt|gt|quot|amp);": "This line has HTML escapes, such as &lt; for <.",
+    r"[{}]\\n": "The line ends are written as \\n. Paste the string as print() shows it.",
+    r"opaque<": "This constant's data was elided, by a release older than MLIR 22.",
     r"[“”‘’]": "This line has typographic quotes; MLIR needs plain ones.",
     r"\.\.\.|…": "Part of this line was left out. " + _PSEUDO_CODE,
     r"tensor_desc<[\dx]+index": "A tensor_desc cannot hold index elements; use i64 or i32.",
+    r'^[^"/]*[^\x00-\x7f]': "Outside strings and comments, MLIR takes only ASCII.",
 }
 
 
-def hint_for(message: str, line: str) -> str:
-    for pattern, hint in _BY_MESSAGE.items():
-        if re.search(pattern, message):
-            return hint
-    for pattern, hint in _BY_LINE.items():
-        if re.search(pattern, line):
-            return hint
+def hint_for(message: str, line: str, is_cut_short: bool) -> str:
+    for hints, subject in ((_NOT_IR, line), (_BY_MESSAGE, message), (_BY_LINE, line)):
+        for pattern, hint in hints.items():
+            if re.search(pattern, subject):
+                return hint
     if unknown := re.search(
         r"custom op '(\S+)' is unknown|unregistered operation '(\S+)'", message
     ):
@@ -63,6 +76,8 @@ def hint_for(message: str, line: str) -> str:
         return "This does not start an op. A comment starts with //. " + _PSEUDO_CODE
     if "without giving a reason" in message and "tensor_desc" in line:
         return "A tensor_desc takes a #xegpu.layout that fits its shape, and never a #xegpu.slice."
+    if "expected" in message and is_cut_short:
+        return "The text ends with a { still open. Part of it may be missing."
     if "expected" in message:
         return "The syntax may be that of another release than MLIR 22. " + _PSEUDO_CODE
     return ""

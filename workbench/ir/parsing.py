@@ -52,11 +52,13 @@ def parse_part(part: Part, name: str) -> Snapshot:
 
 def _refusal(name: str, text: str, error: Diagnostic, notes: list[Diagnostic]) -> WorkbenchError:
     where = ":".join(str(part) for part in (name, error.line, error.column) if part)
+    code = code_only(text).rstrip()
+    is_cut_short = code.count("{") > code.count("}") and error.line == code.count("\n") + 1
     parts = [
         f"{where}: {error.message[:2000]}",
         excerpt(text, error.line, error.column),
         *map(str, notes),
-        hint_for(error.message, line_at(text, error.line)),
+        hint_for(error.message, line_at(text, error.line), is_cut_short),
     ]
     return WorkbenchError("\n".join(filter(None, parts)), error.line)
 

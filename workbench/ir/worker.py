@@ -5,6 +5,7 @@ matters: each call takes an idle one or starts one, so threads never wait for ea
 """
 
 import atexit
+import fcntl
 import os
 import pickle
 import re
@@ -73,7 +74,9 @@ class _Worker:
     def __init__(self, build: Build) -> None:
         self.connection, far_end = Pipe()
         lifeline, self._lifeline = os.pipe()
-        self._output = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115 - closed by end()
+        self._output = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - closed by end()
+        # Or else, once the file is emptied for the next job, its output would follow a gap.
+        fcntl.fcntl(self._output, fcntl.F_SETFL, os.O_APPEND)
         descriptors = (far_end.fileno(), lifeline)
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "workbench.ir.worker_main", *map(str, descriptors)],

@@ -120,6 +120,12 @@ def apply_step(
             said.append(Diagnostic("error", error.message, error.line))
             succeeded = False
             raised = error.raised if isinstance(error, UserCodeFailed) else None
+    said += [
+        Diagnostic("warning", f"there is no op named {anchor}, so this pass ran on nothing")
+        for anchor in step.anchors
+        if anchor != "any" and not step.python
+        if not module.context.is_registered_operation(anchor)
+    ]
     if printed := output.getvalue().strip():
         said.append(Diagnostic("output", printed[:_OUTPUT_CHARACTERS]))
     return succeeded, said, raised

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from workbench import limits
 from workbench.errors import WorkbenchError
@@ -13,26 +14,54 @@ from workbench.ir.syntax import split_outside_brackets
 from workbench.lowering.catalog import tool_flags
 from workbench.lowering.step import ROOT_ANCHORS, Step
 
-OPT_TOOL = re.compile(r"(\S*[-/%])?opt(\.exe)?")
+_OPT_TOOL = re.compile(r"(?!-)(\S*[-_/%])?opt(\.exe)?")
+_PLAIN_QUOTES = str.maketrans("“”‘’", "\"\"''")
+_LONG_DASH = re.compile(r"(?<!\S)[–—]")
+_PROMPT = re.compile(r"(?m)^[ \t]*(?://+[ \t]*RUN:|\$ )")
+_NOT_PASSES = re.compile(r"(?m)^[ \t]*(//|#|```).*|\\\n")
+_STRING = r'"(?:[^"\\]|\\.)*"'
+_SPACE = re.compile(rf"({_STRING})|\s+([({{])?")
 _ELEMENT = re.compile(r"([\w.$-]+)(?:\{(.*)\}|\((.*)\))?", re.DOTALL)
-_BRACKET = re.compile(r"""  "(?:[^"\\]|\\.)*"  |  [(){}]  """, re.VERBOSE)
+_BRACKET = re.compile(rf"{_STRING}|[(){{}}]")
 
 
 def parse_pipeline(text: str) -> list[Step]:
-    """Takes `a,b{x=1}`, `builtin.module(func.func(a))`, or `mlir-opt`'s `--a --b=x=1`."""
-    text = re.sub(r"(?m)^\s*(//|#).*|\\\n", " ", plain_spaces(text)).strip()
-    if quoted := re.fullmatch(r"""(["'])((?:(?!\1).)*)\1""", text, re.DOTALL):
+    """Takes `a,b{x=1}`, `builtin.module(func.func(a))`, `--a --b=x=1`, or a whole command."""
+    text = plain_spaces(text.encode(errors="replace").decode()).translate(_PLAIN_QUOTES)
+    text = _NOT_PASSES.sub(" ", _PROMPT.sub("", _LONG_DASH.sub("--", text))).strip()
+    if quoted := re.fullmatch(r"""(["'`])((?:(?!\1).)*)\1""", text, re.DOTALL):
         text = quoted[2].strip()
-    first_word = text.split(maxsplit=1)[0] if text else ""
-    if not first_word.startswith("-") and not OPT_TOOL.fullmatch(first_word):
-        return _parse_textual(text)
+    if text.startswith("-"):
+        return _parse_flags(_words(text))
+    if text and _OPT_TOOL.fullmatch(text.split(maxsplit=1)[0]):
+        return parse_command(text)
+    return _parse_textual(text)
+
+
+def parse_command(command: str) -> list[Step]:
+    """The passes that a shell command gives to an `*-opt` tool, and to those that it pipes into."""
+    command = re.sub(r"\s[12]>(&[12])?", lambda match: " " if match[1] else " >", command)
+    steps: list[Step] = []
+    for is_operator, group in groupby(_words(command, "|;&<>"), lambda w: not w.strip("|;&<>")):
+        words = list(group)
+        if is_operator:
+            if steps and words not in (["|"], ["<"]):
+                break
+        elif tools := [at for at, word in enumerate(words) if _OPT_TOOL.fullmatch(word)]:
+            steps += _parse_flags(words[tools[0] + 1 :])
+    return steps
+
+
+def _words(text: str, operators: str = "") -> list[str]:
+    lexer = shlex.shlex(text, posix=True, punctuation_chars=operators)
+    lexer.whitespace_split, lexer.commenters = True, ""
     try:
-        return parse_flags(shlex.split(text))
+        return list(lexer)
     except ValueError as error:
         raise WorkbenchError(f"The pipeline cannot be read: {error}.") from None
 
 
-def parse_flags(words: Sequence[str]) -> list[Step]:
+def _parse_flags(words: Sequence[str]) -> list[Step]:
     """The passes among the arguments of an `*-opt` tool. Its files and other flags are dropped."""
     steps: list[Step] = []
     remaining = _with_braces_rejoined(words)
@@ -69,16 +98,17 @@ def _with_braces_rejoined(words: Sequence[str]) -> Iterator[str]:
 
 def _parse_textual(text: str) -> list[Step]:
     _check_brackets(text)
+    text = _SPACE.sub(lambda match: match[1] or match[2] or " ", text)
     return [
         replace(step, anchors=step.anchors[1:])
         if step.anchors and step.anchors[0] in ROOT_ANCHORS
         else step
-        for step in _elements(re.sub(r"\s+(?=[({])", "", text), ())
+        for step in _elements(text, ())
     ]
 
 
 def _elements(text: str, anchors: tuple[str, ...]) -> Iterator[Step]:
-    for element in split_outside_brackets(text, ", \t\n"):
+    for element in split_outside_brackets(text, ", "):
         match = _ELEMENT.fullmatch(element.removeprefix("--"))
         if not match:
             raise WorkbenchError(
@@ -87,7 +117,7 @@ def _elements(text: str, anchors: tuple[str, ...]) -> Iterator[Step]:
             )
         name, options, nested = match.groups()
         if nested is None:
-            yield Step(name, " ".join((options or "").split()), anchors)
+            yield Step(name, (options or "").strip(), anchors)
         else:
             yield from _elements(nested, (*anchors, name))
 

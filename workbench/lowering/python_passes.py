@@ -114,7 +114,7 @@ def python_step(given: Any) -> Step | None:
     if not callable(given):
         return None
     name = _name_of(given)
-    if "rewriter" in inspect.signature(given).parameters:
+    if _accepts(given, 2) and "rewriter" in inspect.signature(given).parameters:
         raise WorkbenchError(
             f'{name} looks like a rewrite pattern. Name its op: @wb.pattern("arith.addi").'
         )
@@ -142,6 +142,6 @@ def _name_of(function: Any) -> str:
 def _accepts(function: Any, count: int) -> bool:
     try:
         inspect.signature(function).bind(*range(count))
-    except TypeError:
+    except (TypeError, ValueError):  # a built-in may have no signature
         return False
     return True

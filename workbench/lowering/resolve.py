@@ -13,6 +13,7 @@ from workbench.errors import WorkbenchError
 from workbench.ir.bindings import Build, bare_context, current_build, passmanager
 from workbench.ir.syntax import split_outside_brackets
 from workbench.ir.worker import Job, WorkerDied
+from workbench.ir.worker_main import captured_output
 from workbench.lowering.catalog import catalog
 from workbench.lowering.pipeline import parse_pipeline
 from workbench.lowering.step import Step
@@ -59,7 +60,8 @@ def _nest_and_unfold(step: Step) -> list[Step]:
     """In the worker. Empty if this build has no such pass."""
     with bare_context():
         try:
-            manager = passmanager.PassManager.parse(f"builtin.module({step.nested})")
+            with captured_output() as complaint:  # of a value that an option cannot take
+                manager = passmanager.PassManager.parse(f"builtin.module({step.nested})")
         except ValueError as error:
             if "does not refer to a registered pass" in str(error):
                 return []
@@ -67,7 +69,8 @@ def _nest_and_unfold(step: Step) -> list[Step]:
                 raise _no_such_option(step, option[1]) from None
             needed = re.search(r"restricted to '([\w.]+)'", str(error))
             if not needed or needed[1] in step.anchors:
-                raise WorkbenchError(f"{step.nested} cannot be used: {error}".strip()) from None
+                reason = complaint.getvalue().strip(": \n") or str(error).strip()
+                raise WorkbenchError(f"{step.nested} cannot be used: {reason}") from None
             if needed[1] == "builtin.module":
                 raise WorkbenchError(
                     f"{step.name} runs on a whole module; take it out of {step.anchors[-1]}(...)."

@@ -1,12 +1,10 @@
 """Reads the pipeline on a file's RUN line. The line is never run as a command."""
 
 import re
-import shlex
 from collections.abc import Callable, Iterator
-from itertools import groupby
 
 from workbench.errors import WorkbenchError
-from workbench.lowering.pipeline import OPT_TOOL, parse_flags
+from workbench.lowering.pipeline import parse_command
 from workbench.lowering.scripts import with_scripts
 from workbench.lowering.stage import Stage
 from workbench.lowering.step import Step
@@ -25,10 +23,10 @@ def run_line_steps(stage: Stage, resolve: Callable[[list[Step]], list[Step]]) ->
     """The passes of the first RUN line that gives any to an `*-opt` tool, as `resolve` has them."""
     for start, command in _commands(stage.source):
         try:
-            if steps := _steps_of(command):
+            if steps := parse_command(command):
                 _check_harmless(steps, stage)
                 return resolve(steps)
-        except (ValueError, WorkbenchError) as error:
+        except WorkbenchError as error:
             line = stage.source.count("\n", 0, start) + 1
             raise WorkbenchError(f"{stage.name}:{line}: in this RUN line: {error}", line) from None
     raise WorkbenchError(
@@ -74,19 +72,3 @@ def _filled(command: str, definitions: dict[str, str]) -> str:
             if len(command) + command.count(name) * len(value) < _COMMAND_LENGTH:
                 command = command.replace(name, value)
     return command
-
-
-def _steps_of(command: str) -> list[Step]:
-    command = re.sub(r"\s[12]>(&[12])?", lambda match: " " if match[1] else " >", command)
-    lexer = shlex.shlex(command, posix=True, punctuation_chars="|;&<>")
-    lexer.whitespace_split = True
-    lexer.commenters = ""
-    steps: list[Step] = []
-    for is_operator, group in groupby(lexer, lambda word: not word.strip("|;&<>")):
-        words = list(group)
-        if is_operator:
-            if steps and words not in (["|"], ["<"]):
-                break
-        elif tools := [i for i, word in enumerate(words[:3]) if OPT_TOOL.fullmatch(word)]:
-            steps += parse_flags(words[tools[0] + 1 :])
-    return steps
