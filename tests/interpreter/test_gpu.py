@@ -158,3 +158,22 @@ def test_a_workgroup_reduction_at_every_stage_down_to_nvvm():
     for stage in trace:
         result = run(stage, data.tolist(), [0, 0])
         assert not result.faults and (result.args[1] == 2 * data.reshape(2, 64).sum(1)).all()
+
+
+@pytest.mark.parametrize(
+    ("op", "wanted"),
+    [
+        ("%r, %valid = gpu.rotate %x, 3, 32 : i32", np.roll(np.arange(32), -3)),
+        ("%r = gpu.subgroup_reduce add %x cluster(size = 32) : (i32) -> i32", [496] * 32),
+        (
+            "%r = gpu.subgroup_reduce add %x cluster(size = 2, stride = 16) : (i32) -> i32",
+            np.arange(32) % 16 * 2 + 16,
+        ),
+    ],
+)
+def test_an_op_that_spans_32_lanes_gets_them(op, wanted):
+    body = f"""%x = arith.index_cast %t : index to i32
+      {op}
+      memref.store %r, %m[%t] : memref<32xi32>"""
+    done = run(kernel("%m: memref<32xi32>", body), np.zeros(32, np.int32), block=(32, 1, 1))
+    np.testing.assert_array_equal(done.args[0], wanted)

@@ -229,9 +229,14 @@ def _level_of_op(op: Op) -> str | None:
 def _subgroup_size(op: Op) -> int | None:
     if op.name == "gpu.warp_execute_on_lane_0":
         return int(op.attributes["warp_size"])
+    span = 32 if op.name.startswith("nvvm.") else None
     if op.name == "gpu.shuffle" and isinstance(width := op.operands[2].owner, Op):
-        return size if (size := width.attributes.get("value")) in (32, 64) else None
-    return 32 if op.name.startswith("nvvm.") else None
+        span = width.attributes.get("value")
+    elif op.name == "gpu.rotate":
+        span = op.attributes["width"]
+    elif op.name == "gpu.subgroup_reduce":
+        span = op.attributes.get("cluster_size", 1) * op.attributes.get("cluster_stride", 1)
+    return span if span in (32, 64) else None
 
 
 def _triple(what: str, sizes: Any, most: int) -> Triple:
