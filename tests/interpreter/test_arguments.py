@@ -184,3 +184,11 @@ def test_a_run_is_not_changed_by_later_edits_of_its_arguments(size):
     assert result.args[0][1] == 1
     result.args[0][1] = 3
     assert (result.value("%0"), given[1], result.args[0][1]) == (1, 2, 3)
+
+
+def test_a_supplied_function_that_is_declared_otherwise_is_named():
+    text = """func.func private @exp(memref<4xf32>)
+    func.func @main(%m: memref<4xf32>) { call @exp(%m) : (memref<4xf32>) -> ()
+      return }"""
+    with pytest.raises(wb.WorkbenchError, match=r"line 4: .*@exp does not take \(memref<4xf32>\)"):
+        run(text, np.zeros(4, np.float32))

@@ -40,7 +40,7 @@ def callable_for(op: Site, function: Op) -> Region:
     if name in externals:
         run = partial(call_python, op, f"@{name}", externals[name], types, results)
     else:
-        run = partial(_call_runtime, op, RUNNER_FUNCTIONS[name])
+        run = partial(_call_runtime, op, name)
     if function.name != "llvm.func" or not declared:
         return run
 
@@ -83,8 +83,14 @@ def declared_type(stage: Stage, function: Op) -> FunctionType | None:
     return declared if isinstance(declared, FunctionType) else None
 
 
-def _call_runtime(op: Site, function: Callable[..., Any], *arguments: Any) -> tuple[Any, ...]:
-    returned = function(op, *arguments)
+def _call_runtime(op: Site, name: str, *arguments: Any) -> tuple[Any, ...]:
+    try:
+        returned = RUNNER_FUNCTIONS[name](op, *arguments)
+    except (AttributeError, TypeError, ValueError):
+        op.unsupported(
+            f"the supplied @{name} does not take ({', '.join(map(str, op.operand_types))}). "
+            f"Give your own with externals={{{name!r}: a Python function}}"
+        )
     return (returned,) if len(op.result_types) == 1 else tuple(returned or ())
 
 
