@@ -1,4 +1,4 @@
-"""The interpreter, with its fault checks on, beside xDSL's, Triton's and plain NumPy."""
+"""The interpreter, with its fault checks on, beside Triton's and plain NumPy."""
 
 import os
 import tracemalloc
@@ -10,17 +10,6 @@ from tests.benchmarks.figures import Figure, best_seconds
 from tests.support import CORPUS
 
 RANDOM = np.random.default_rng(0)
-
-MATMUL_NEST = """scf.for %i = %c0 to %n step %c1 { scf.for %j = %c0 to %n step %c1 { scf.for %k = %c0 to %n step %c1 {
-  %x = memref.load %a[%i, %k] : M
-  %y = memref.load %b[%k, %j] : M
-  %z = memref.load %c[%i, %j] : M
-  %product = arith.mulf %x, %y : f32
-  %sum = arith.addf %z, %product : f32
-  memref.store %sum, %c[%i, %j] : M
-} } }"""
-# Each iteration reads what others wrote, so none can be batched.
-DEPENDENT_NEST = MATMUL_NEST.replace("%a[%i, %k]", "%c[%k, %i]")
 
 TILED_MATMUL = """gpu.module @m { gpu.func @matmul(%A: memref<256x256xf16>, %B: memref<256x256xf16>, %C: memref<256x256xf32>) kernel {
   %c0 = arith.constant 0 : index
@@ -82,40 +71,9 @@ WHOLE_ARRAYS = {
 
 
 def measure():
-    yield from scalar_nests()
     yield from tiled_matmul()
     yield from whole_arrays()
     yield from large_matmul()
-
-
-def scalar_nests():
-    from xdsl.context import Context
-    from xdsl.dialects import arith, builtin, func, memref, scf
-    from xdsl.interpreter import Interpreter
-    from xdsl.interpreters import register_implementations
-    from xdsl.interpreters.shaped_array import ShapedArray
-    from xdsl.interpreters.utils.ptr import TypedPtr
-    from xdsl.parser import Parser
-
-    context = Context()
-    for dialect in (arith.Arith, builtin.Builtin, func.Func, memref.MemRef, scf.Scf):
-        context.load_dialect(dialect)
-    args = (RANDOM.random((3, 32, 32)) / 64).astype(np.float32)
-    for work, nest in (("matmul", MATMUL_NEST), ("nest of dependent iterations", DEPENDENT_NEST)):
-        text = f"""func.func @main(%a: M, %b: M, %c: M) {{
-          %c0 = arith.constant 0 : index
-          %c1 = arith.constant 1 : index
-          %n = arith.constant 32 : index
-          {nest}
-          func.return }}""".replace(": M", ": memref<32x32xf32>")
-        peer, program = Interpreter(Parser(context, text).parse_module()), wb.load(text)
-        register_implementations(peer, context)
-        arrays = tuple(
-            ShapedArray(TypedPtr.new_float32(a.ravel().tolist()), [32, 32]) for a in args
-        )
-        theirs = best_seconds(lambda p=peer, a=arrays: p.call_op("main", a), 1)
-        np.testing.assert_allclose(program.run(*args).args[2].ravel(), arrays[2].data, 1e-4)
-        yield Figure(f"Scalar {work}, 32³", seconds(program, *args), "xDSL", theirs, 1 / 100)
 
 
 def tiled_matmul():
