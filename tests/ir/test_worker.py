@@ -16,6 +16,7 @@ import pytest
 
 import workbench as wb
 from workbench.ir import worker
+from workbench.ir.bindings import mlir_module
 from workbench.ir.worker import Job, WorkerDied, WorkerTimeout
 from workbench.ir.worker_main import ask, tell
 
@@ -60,6 +61,30 @@ def test_a_warm_worker_follows_the_callers_limits_and_folder(monkeypatch, tmp_pa
     monkeypatch.chdir(tmp_path)
     seen = Job(lambda: (import_module("workbench.limits").REWRITES, Path.cwd()))()
     assert seen == (7, tmp_path.resolve())
+
+
+def test_a_worker_keeps_no_more_than_one_module():
+    worker.end_workers()
+    for number in range(5):
+        trace = wb.load(adds(number)).lower("canonicalize")
+        assert trace[1].module and trace[0].op_counts
+    assert Job(lambda: mlir_module("ir").Context._get_live_count())() <= 1
+
+
+def test_a_crash_while_saving_unverified_ir_has_the_pass_run_again():
+    def break_the_writer():
+        import_module("workbench.lowering.apply").bytecode_of = lambda module: os.abort()
+
+    worker.end_workers()
+    program, broken = wb.load(adds(4)), Job(os.getpid)()
+    Job(break_the_writer)()
+    assert "arith.constant 8 " in program.lower("canonicalize")[1].text
+    assert not psutil.pid_exists(broken)
+
+
+def test_a_worker_that_has_grown_is_replaced(monkeypatch):
+    monkeypatch.setattr(worker, "_IDLE_BYTES", 2**20)
+    assert not psutil.pid_exists(Job(os.getpid)())
 
 
 def test_a_greedy_job_is_stopped(monkeypatch):

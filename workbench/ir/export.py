@@ -21,37 +21,45 @@ def flatten_text(text: str) -> FlatOp:
 
 def flatten(module: Any, text: str) -> FlatOp:
     """Runs in the worker, on a module that was parsed from `text`."""
-    exporter = AttributeExporter(text)
-    names = ir.AsmState(module)
-    numbers: dict[Any, int] = {}
+    return _Flattener(module, text).op(module, 1, {})
 
-    def number(value: Any) -> int:
-        return numbers.setdefault(value, len(numbers))
 
-    def define(values: Any) -> list[tuple[Any, ...]]:
-        return [(number(v), v.get_name(names), exporter.type(v.type)) for v in values]
+class _Flattener:
+    """A class, since closures that call each other would keep the module's context alive."""
 
-    def flatten_region(region: Any, line: int) -> list[tuple[Any, ...]]:
-        blocks = {block: index for index, block in enumerate(region.blocks)}
-        return [
-            (define(block.arguments), [flatten_op(op.operation, line, blocks) for op in block])
-            for block in blocks
-        ]
+    def __init__(self, module: Any, text: str) -> None:
+        self._exporter = AttributeExporter(text)
+        self._names = ir.AsmState(module)
+        self._numbers: dict[Any, int] = {}
 
-    def flatten_op(op: Any, parent_line: int, siblings: dict[Any, int]) -> FlatOp:
+    def op(self, op: Any, parent_line: int, siblings: dict[Any, int]) -> FlatOp:
         line = getattr(op.location, "start_line", 0) if _is_in_text(op.location) else 0
         line = line or parent_line
         return (
             op.name,
-            exporter.attributes_of(op),
+            self._exporter.attributes_of(op),
             line,
-            [number(operand) for operand in op.operands],
-            define(op.results),
-            [flatten_region(region, line) for region in op.regions],
+            [self._number(operand) for operand in op.operands],
+            self._define(op.results),
+            [self._region(region, line) for region in op.regions],
             [siblings[block] for block in op.successors],
         )
 
-    return flatten_op(module, 1, {})
+    def _region(self, region: Any, line: int) -> list[tuple[Any, ...]]:
+        blocks = {block: index for index, block in enumerate(region.blocks)}
+        return [
+            (self._define(block.arguments), [self.op(op.operation, line, blocks) for op in block])
+            for block in blocks
+        ]
+
+    def _define(self, values: Any) -> list[tuple[Any, ...]]:
+        return [
+            (self._number(value), value.get_name(self._names), self._exporter.type(value.type))
+            for value in values
+        ]
+
+    def _number(self, value: Any) -> int:
+        return self._numbers.setdefault(value, len(self._numbers))
 
 
 def _is_in_text(location: Any) -> bool:

@@ -35,7 +35,7 @@ class Snapshot:
 
     @cached_property
     def text(self) -> str:
-        return self._call(_look, self.data, printed) if self.is_bytecode else self.data.decode()
+        return self._look_with(printed) if self.is_bytecode else self.data.decode()
 
     @cached_property
     def module(self) -> Op:
@@ -51,7 +51,7 @@ class Snapshot:
     def op_names(self) -> Counter[str] | None:
         """How many ops it holds of each name. `None` for text that MLIR cannot read."""
         try:
-            return self._call(_look, self.data, op_names_in)
+            return self._look_with(op_names_in)
         except WorkbenchError:
             if self.is_bytecode:
                 raise
@@ -73,6 +73,10 @@ class Snapshot:
         if self.build in builds:
             return self
         return Snapshot(self.apply(portable_text).encode(), builds[0])
+
+    def _look_with(self, function: Callable[[Any], _Result]) -> _Result:
+        result: _Result = self._call(_look, self.data, function)
+        return result
 
     def _call(self, function: Callable[..., _Result], *args: Any) -> _Result:
         try:

@@ -1,7 +1,7 @@
 """Runs functions in a warm worker process, so that native code never runs in the caller's.
 
-An abort, a hang or an interrupt ends the worker and nothing else. Workers keep no state that
-matters: each call takes an idle one or starts one, so threads never wait for each other.
+An abort, a hang or an interrupt ends the worker and nothing else. Workers keep nothing but a
+cache: each call takes an idle one or starts one, so threads never wait for each other.
 """
 
 import atexit
@@ -32,6 +32,8 @@ _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
 
 _IDLE_WORKERS = 2
+_IDLE_BYTES = 2**30
+"""A worker that holds more after a job is replaced. The bindings never free an `AsmState`."""
 _POLL_SECONDS = 0.1
 _OUTPUT_TAIL_BYTES = 2**16
 _OUT_OF_MEMORY = re.compile(r"LLVM ERROR: out of memory|std::bad_alloc|^\S*MemoryError\b", re.M)
@@ -55,15 +57,18 @@ def printed_too_much() -> WorkerDied:
 
 def check_memory(process_id: int) -> None:
     allowed = limits.WORKER_MEMORY_SHARE * psutil.virtual_memory().total
-    try:
-        used = psutil.Process(process_id).memory_info().rss
-    except psutil.Error:  # it has just ended
-        return
-    if used > allowed:
+    if _resident_bytes(process_id) > allowed:
         raise WorkerDied(
             f"was stopped for using over {allowed / 2**30:.1f} GiB of memory, which is the limit "
             "(workbench.limits.WORKER_MEMORY_SHARE)"
         )
+
+
+def _resident_bytes(process_id: int) -> int:
+    try:
+        return psutil.Process(process_id).memory_info().rss
+    except psutil.Error:  # it has just ended
+        return 0
 
 
 class _NeverStarted(Exception):
@@ -237,7 +242,8 @@ class Job(Generic[_Parameters, _Result]):
         except BaseException:
             worker.end()
             raise
-        if self._discard or len(idle) >= _IDLE_WORKERS:
+        is_bloated = _resident_bytes(worker.process.pid) > _IDLE_BYTES
+        if self._discard or is_bloated or len(idle) >= _IDLE_WORKERS:
             worker.end()
             warm_up(self._build)
         else:
