@@ -1,8 +1,10 @@
 import _thread
 import os
+import queue
 import re
 import subprocess
 import threading
+import time
 
 import pytest
 
@@ -110,6 +112,15 @@ def test_editing_a_late_pass_reuses_the_stages_before_it():
 def test_stages_can_arrive_in_the_background():
     trace = wb.example("scattered-load").lower("convert-vector-to-xegpu,cse", wait=False)
     assert (len(trace.wait()), trace.done) == (3, True)
+
+
+def test_an_error_in_the_background_reaches_whoever_waits(monkeypatch):
+    monkeypatch.setattr(threading, "excepthook", (reported := queue.Queue()).put)
+    trace = wb.load(SLOW).lower([lambda module: time.sleep(0.5), "cse"], wait=False)
+    trace.subscribe(lambda trace: trace.done or 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        trace.wait()
+    assert reported.get(timeout=60).exc_type is ZeroDivisionError
 
 
 def test_many_lowerings_use_the_same_few_workers():

@@ -30,6 +30,7 @@ class Trace(Sequence[Program], Drawable):
         """What the last `check` found, or `None`."""
         self._timeout: float | None = None
         self._lowering: Lowering | None = None
+        self._error: Exception | None = None
         self._subscribers: list[Callable[[Trace], None]] = []
         self._finished = threading.Event()
         self._finished.set()
@@ -67,6 +68,9 @@ class Trace(Sequence[Program], Drawable):
         assert self._lowering
         try:
             self.failure = self._lowering.run()
+        except Exception as error:
+            self._error = error  # or else, in the background, the trace would pass for whole
+            raise
         finally:
             self._lowering = None
             self._finished.set()
@@ -87,6 +91,8 @@ class Trace(Sequence[Program], Drawable):
     def wait(self) -> Trace:
         """Waits for the stages of `lower(wait=False)`."""
         self._finished.wait()
+        if self._error:
+            raise self._error
         return self
 
     def cancel(self) -> None:
