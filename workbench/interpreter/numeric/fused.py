@@ -17,7 +17,7 @@ _LEAST_SAFE_PRODUCT = 2.0**-900
 def fused_multiply_add(a: Any, b: Any, c: Any) -> Any:
     if a.dtype == np.float64:
         return _of_doubles(a, b, c)
-    product = np.multiply(widened(a), widened(b), dtype=np.float64)  # exact
+    product = a.astype(np.float64) * widened(b)  # exact
     total = product + widened(c)
     if a.dtype != np.float32 or _may_be_a_tie(total):
         total = to_odd(*_exact_sum(product, c.astype(np.float64)))
@@ -26,11 +26,11 @@ def fused_multiply_add(a: Any, b: Any, c: Any) -> Any:
 
 def _may_be_a_tie(total: Any) -> bool:
     """Only an f64 that lies halfway between two f32 numbers can round twice the wrong way."""
-    dropped = total.view(np.uint64).astype(np.uint32) << np.uint32(3)
-    if (dropped << np.uint32(1)).all():
+    pattern = total.view(np.uint64)
+    if (pattern << np.uint64(36)).min(initial=1):
         return False
-    size = np.abs(total)
-    return bool(np.any((dropped == 2**31) | ((size > 0) & (size < 2.0**-126))))
+    size, dropped = np.abs(total), pattern << np.uint64(35)
+    return bool(np.any((dropped == 2**63) | ((size > 0) & (size < 2.0**-126))))
 
 
 def _of_doubles(a: Any, b: Any, c: Any) -> Any:
