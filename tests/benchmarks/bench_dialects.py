@@ -20,6 +20,7 @@ GENERIC = """linalg.generic {iterator_types = ["parallel", "parallel"], indexing
 CONTRACT = """vector.contract {iterator_types = ["parallel", "parallel", "reduction"], indexing_maps = [
     affine_map<(i, j, k) -> (i, k)>, affine_map<(i, j, k) -> (k, j)>, affine_map<(i, j, k) -> (i, j)>]}
     %a, %b, %o : A, B into O"""
+FMA = "vector.fma %a, %b, %a : A"
 
 
 def binary(name):
@@ -30,7 +31,7 @@ def windows(image):
     return sliding_window_view(image, (3, 3), (1, 2))
 
 
-SQUARE, LARGE, IMAGE = (1024, 1024), (2048, 2048), (4, 130, 130, 32)
+SQUARE, LARGE, IMAGE = (1024, 1024), (4096, 4096), (4, 130, 130, 32)
 # The op, the shapes of %a and %b, and the NumPy expression. %o has the shape of that one's value.
 LINALG = {
     "matmul": (binary("matmul"), [SQUARE, SQUARE], np.matmul),
@@ -51,17 +52,18 @@ LINALG = {
         lambda a, _: windows(a).max((4, 5)),
     ),
     "add": (binary("add"), [LARGE, LARGE], np.add),
+    "add, 2048²": (binary("add"), [(2048, 2048)] * 2, np.add),
     "exp": ("linalg.exp ins(%a : A) outs(%o : O)", [LARGE], np.exp),
     "tanh": ("linalg.tanh ins(%a : A) outs(%o : O)", [LARGE], np.tanh),
     "generic elementwise": (GENERIC, [LARGE, LARGE[1:]], lambda a, b: np.maximum(a * a + b, 0)),
     "row sums": (
         "linalg.reduce { arith.addf } ins(%a : A) outs(%o : O) dimensions = [1]",
-        [(4096, 4096)],
+        [LARGE],
         lambda a: a.sum(1),
     ),
     "column maxima": (
         "linalg.reduce { arith.maximumf } ins(%a : A) outs(%o : O) dimensions = [0]",
-        [(4096, 4096)],
+        [LARGE],
         lambda a: a.max(0),
     ),
     "transpose": (
@@ -72,10 +74,15 @@ LINALG = {
 }
 VECTOR = {
     "contract": (CONTRACT, [SQUARE, SQUARE], np.matmul),
-    "fma": ("vector.fma %a, %b, %a : A", [LARGE, LARGE], lambda a, b: a * b + a),
+    "fma, beside `a * b + c`": (FMA, [LARGE, LARGE], lambda a, b: a * b + a),
+    "fma, beside the same in f64": (
+        FMA,
+        [LARGE, LARGE],
+        lambda a, b: (a.astype(np.float64) * b + a).astype(np.float32),
+    ),
     "multi_reduction": (
         "vector.multi_reduction <add>, %a, %o [0] : A to O",
-        [(4096, 4096)],
+        [LARGE],
         lambda a: a.sum(0),
     ),
     "transpose": ("vector.transpose %a, [1, 0] : A to O", [LARGE], lambda a: a.T.copy()),

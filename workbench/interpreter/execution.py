@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import islice
 from time import perf_counter
 from typing import Any
 
@@ -17,7 +18,8 @@ from workbench.interpreter.buffers import (
     view_of,
 )
 from workbench.interpreter.convention import Convention, checked_arguments, convention_of
-from workbench.interpreter.copies import frozen_copy
+from workbench.interpreter.copies import Copies
+from workbench.interpreter.definitions import USER_DEFINITIONS
 from workbench.interpreter.entry import own_signature
 from workbench.interpreter.kernels import launch_function
 from workbench.interpreter.launch import is_kernel, launch_of
@@ -28,8 +30,12 @@ from workbench.interpreter.request import RunRequest, Unsupported
 from workbench.interpreter.result import Finished, Run, Trap
 from workbench.interpreter.site import Site
 from workbench.interpreter.values import Undefined, retyped, split
+from workbench.ir.model import Op
 from workbench.ir.types import MemRefType, TensorType, Type, dtype_of
 from workbench.lowering.stage import Stage
+
+_FEW_OPS = 64
+_ON_WHOLE_ARRAYS = ("linalg.", "vector.", "tensor.", "memref.", "arith.", "math.", "func.return")
 
 
 class Execution:
@@ -38,7 +44,10 @@ class Execution:
         self.function = self.convention.function
         _require_plain_signature(self.convention)
         checked = checked_arguments(self.function, self.convention.original, request.args)
-        self.args = list(map(frozen_copy, checked))
+        self._copies = Copies(checked, meanwhile=not request.watch and _is_brief(self.function))
+        self._args = self._copies.for_the_run
+        self.kept_args: list[Any] = []
+        """Once it has run: the arguments as they were given, which nothing can change."""
         self.machine = Machine(stage, request)
         self.buffers: dict[tuple[str, int], MemRef] = {}
         """The arguments and results that lie in memory."""
@@ -68,8 +77,8 @@ class Execution:
                     returned = list(call(*words))
                 run.results = self._results(returned, values)
                 finished = True
-            machine.observers = []
-            run.args = [self._argument(index, finished) for index in range(len(self.args))]
+            machine.observers, self.kept_args = [], self._copies.to_keep()
+            run.args = [self._argument(index, finished) for index in range(len(self._args))]
         run.output, run.launches = machine.output, machine.launches
         run.kernel_lines = machine.kernel_lines
         run.run_seconds = perf_counter() - started - run.compile_seconds
@@ -107,16 +116,16 @@ class Execution:
             names = [f"argument {index}" for index in range(len(buffered.inputs))]
         values: list[Any] = []
         for index, type_ in enumerate(buffered.inputs):
-            if index >= len(self.args):
+            if index >= len(self._args):
                 values.append(self._result_buffer(names[index], type_))
             elif isinstance(type_, MemRefType) or type_.text.startswith("!llvm.ptr"):
-                array = retyped(self.args[index], type_)
+                array = retyped(self._args[index], type_)
                 memref = argument_buffer(self._entry, index, names[index], type_, array)
                 if not isinstance(original.inputs[index], TensorType):
                     self.buffers["arg", index] = memref
                 values.append(memref if isinstance(type_, MemRefType) else np.int64(memref.address))
             else:
-                values.append(retyped(self.args[index], type_))
+                values.append(retyped(self._args[index], type_))
         return values
 
     def _result_buffer(self, name: str, type_: Any) -> MemRef:
@@ -139,7 +148,7 @@ class Execution:
         ]
 
     def _argument(self, index: int, finished: bool) -> Any:
-        given, memref = self.args[index], self.buffers.get(("arg", index))
+        given, memref = self.kept_args[index], self.buffers.get(("arg", index))
         if memref is None or allocation_of(self._entry, memref).freed_by:
             return given
         type_ = self.convention.original.inputs[index]
@@ -147,7 +156,7 @@ class Execution:
 
     def _unshared(self, array: Any) -> Any:
         """The caller may write to what it gets."""
-        taken = any(np.may_share_memory(array, other) for other in (*self.args, *self._handed_out))
+        taken = any(np.may_share_memory(array, other) for other in (*self._args, *self._handed_out))
         usable = array.flags.writeable and (array.flags.c_contiguous or array.flags.f_contiguous)
         self._handed_out.append(array if usable and not taken else array.copy())
         return self._handed_out[-1]
@@ -163,8 +172,8 @@ class Execution:
                 self._entry.fault("use-after-free", text, buffer=allocation.buffer)
             if key[0] == "result" or allocation.undefined is not None:
                 value = self._entry.load(value.whole())
-            elif allocation.borrowed is self.args[key[1]]:
-                return allocation.borrowed
+            elif allocation.borrowed is self._args[key[1]]:
+                return self.kept_args[key[1]]
             elif allocation.borrowed is not None:
                 value = allocation.borrowed.reshape(-1).view(value.dtype)
             else:
@@ -183,6 +192,14 @@ class Execution:
             message = f"{cause.message} It reaches {title}."
             self.machine.report(replace(cause, message=message, at_exit=True))
         return np.asarray(data) if isinstance(type_, MemRefType | TensorType) else data
+
+
+def _is_brief(function: Op) -> bool:
+    """A few ops on whole arrays, during which no code of the user's can edit the arguments."""
+    ops = list(islice(function.walk(), 1, _FEW_OPS + 2))
+    return len(ops) <= _FEW_OPS and all(
+        op.name.startswith(_ON_WHOLE_ARRAYS) and op.name not in USER_DEFINITIONS for op in ops
+    )
 
 
 def _require_plain_signature(convention: Convention) -> None:

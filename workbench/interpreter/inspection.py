@@ -1,7 +1,7 @@
 """Answers questions about a finished run. A run is repeatable, so it records only when asked."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -33,8 +33,7 @@ class Inspection:
         """Call it before the execution runs, and `finish` after."""
         machine, request = execution.machine, execution.machine.request
         self._stage, self._entry = machine.stage, execution.function
-        args, externals = tuple(execution.args), dict(request.externals)
-        self._request = replace(request, args=args, externals=externals, watch=(), progress=None)
+        self._request = replace(request, externals=dict(request.externals), watch=(), progress=None)
         self._histories: dict[Value, History] = {}
         self._recordings: dict[tuple[Triple, int], Recording] = {}
         self._writers: tuple[Execution, LastWriters] | None = None
@@ -43,7 +42,8 @@ class Inspection:
             machine, [v for n in names for v in values_named(self._stage.snapshot.module, n)]
         )
 
-    def finish(self, run: Run) -> None:
+    def finish(self, run: Run, args: Sequence[Any]) -> None:
+        self._request = replace(self._request, args=tuple(args))
         self._launches, self._seconds = run.launches, run.run_seconds
         self._racy = any(fault.kind == "race" for fault in run.faults)
         self._timed_out = _timed_out(run)
