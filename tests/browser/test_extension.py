@@ -62,6 +62,25 @@ def test_a_split_file_opens_with_a_choice_of_its_programs(lab):
     lab.command("application:close")
 
 
+def test_saving_the_file_loads_it_again(lab):
+    (lab.folder / "edited.mlir").write_text(PROGRAM)
+    lab.command("docmanager:open", path="edited.mlir", factory="MLIR Workbench")
+    document = lab.page.locator(".wb-document")
+    expect(ir(document)).to_contain_text("@main")
+    save = """async text => {
+      const {context} = jupyterapp.shell.currentWidget;
+      context.model.fromString(text);
+      await context.save();
+    }"""
+    lab.page.evaluate(save, "not IR")
+    expect(document).to_contain_text("edited.mlir:1")
+    lab.page.evaluate(save, PROGRAM.replace("@main", "@renamed"))
+    document.locator(".wb-pass", has_text="canonicalize").get_by_text("+").click()
+    expect(ir(document)).to_contain_text("arith.constant 40")
+    expect(ir(document)).to_contain_text("@renamed")
+    lab.command("application:close")
+
+
 def test_the_launcher_opens_the_course_map(lab):
     lab.command("launcher:create")
     lab.page.locator(".jp-LauncherCard:visible", has_text="MLIR course").click()

@@ -138,6 +138,16 @@ def test_an_uploaded_file_is_shown_as_text_or_refused(lab, tmp_path, text, shown
     assert lab.evaluate("upload.program is None") == str(text != WITH_MARKUP)
 
 
+def test_a_second_upload_takes_the_place_of_the_first(lab, tmp_path):
+    output = lab.run("import workbench as wb; wb.upload()")
+    for name in ("first", "second"):
+        (path := tmp_path / f"{name}.mlir").write_text(f"func.func @{name}() {{ return }}")
+        with lab.page.expect_file_chooser() as chooser:
+            output.get_by_text("Upload IR").click()
+        chooser.value.set_files(path)
+        expect(ir(output)).to_contain_text(f"@{name}")
+
+
 def test_a_long_program_is_stepped_and_stays_out_of_the_notebook(lab):
     source = """import workbench as wb
 body = "".join(f"%v{i + 1} = arith.addi %v{i}, %v0 : i32\\n" for i in range(5000))
