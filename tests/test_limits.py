@@ -51,7 +51,25 @@ UNRUNNABLE = {
     "splat": (
         main_of(f"%c = arith.constant dense<1.0> : {SPLAT}\nreturn %c : {SPLAT}", f"-> {SPLAT}"),
         {},
-        "4 GiB|4294967296 bytes",
+        r"4 GiB.*workbench\.limits\.ALLOCATION_BYTES",
+    ),
+    "fused splat": (
+        main_of(
+            f"%c = arith.constant 1.0 : f32\n%v = vector.broadcast %c : f32 to {SPLAT}\n"
+            f"%r = vector.multi_reduction <add>, %v, %c [0, 1] : {SPLAT} to f32\nreturn %r : f32",
+            "-> f32",
+        ),
+        {},
+        r"line 4: .*4 GiB.*workbench\.limits\.ALLOCATION_BYTES",
+    ),
+    "allocation": (
+        main_of(
+            "%n = arith.constant 1000000 : index\n%m = memref.alloc(%n, %n) : memref<?x?xf32>\n"
+            "return %m : memref<?x?xf32>",
+            "-> memref<?x?xf32>",
+        ),
+        {},
+        r"4 GiB.*workbench\.limits\.ALLOCATION_BYTES",
     ),
     "argument": ("func.func @main(%m: memref<1000000x1000000xf32>) { return }", {}, "4 GiB"),
     "grid": (KERNEL, {"grid": (1000, 1000, 1000)}, "1,000,000,000 workgroups"),
@@ -63,7 +81,7 @@ UNRUNNABLE = {
         )
         + "}",
         {},
-        "16,?777,?216",
+        r"16,777,216.*workbench\.limits\.WORKGROUPS",
     ),
     "endless loop": (
         main_of("cf.br ^again\n^again:\ncf.br ^again"),
@@ -147,6 +165,17 @@ def test_a_run_too_large_or_too_long(capped, run, on, case, tmp_path):
     text, options, cause = UNRUNNABLE[case]
     (path := tmp_path / "in.mlir").write_text(text)
     assert re.search(cause, capped(run, path, {"on": on, **options}))
+
+
+@either_way
+def test_a_tensor_too_large_for_xla(capped, run, tmp_path):
+    pytest.importorskip("jaxlib")
+    tensor = SPLAT.replace("vector", "tensor")
+    (path := tmp_path / "in.mlir").write_text(
+        main_of(f"%v = stablehlo.iota dim = 0 : {tensor}\nreturn %v : {tensor}", f"-> {tensor}")
+    )
+    refusal = capped(run, path, {"on": "cpu"})
+    assert re.search(r"line 3: .*4 GiB.*workbench\.limits\.ALLOCATION_BYTES", refusal)
 
 
 def failure_of(text, pipeline, timeout=None):

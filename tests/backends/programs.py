@@ -38,7 +38,8 @@ class Case:
             if isinstance(wanted, np.ndarray):
                 assert (found.dtype, found.shape) == (wanted.dtype, wanted.shape)
             exact = np.asarray(found).dtype.kind in "iub"
-            found, wanted = (np.asarray(v, None if exact else np.float64) for v in (found, wanted))
+            wide = None if exact or np.iscomplexobj(found) else np.float64
+            found, wanted = (np.asarray(v, wide) for v in (found, wanted))
             if exact:
                 np.testing.assert_array_equal(found, wanted)
             else:
@@ -716,3 +717,199 @@ def two_launches_that_print():
       }
     }"""
     return Case(text, [counting(2, 16)], [], {0: 2 * counting(2, 16)}, output="0\n34\n")
+
+
+def _complex_arithmetic(part, dtype):
+    binary = {"add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide}
+    unary = {name: getattr(np, name) for name in ("exp", "log", "sqrt", "sin", "cos", "conj")}
+    unary |= {"neg": np.negative, "tan": np.tan, "sign": lambda z: z / abs(z)}
+    unary["rsqrt"] = lambda z: z**-0.5
+    number, count = f"complex<{part}>", len(binary) + len(unary)
+    out = f"memref<{count}x8x{number}>"
+    text = f"""
+    func.func @main(%a: tensor<8x{number}>, %w: {number}, %out: {out}) -> ({number}, {part}) {{
+      %start = complex.constant [1.0 : {part}, -2.0 : {part}] : {number}
+      %sum = affine.for %i = 0 to 8 iter_args(%s = %start) -> {number} {{
+        %z = tensor.extract %a[%i] : tensor<8x{number}>"""
+    for row, name in enumerate(binary | unary):
+        text += f"""
+        %{name} = complex.{name} %z{", %w" * (name in binary)} : {number}
+        affine.store %{name}, %out[{row}, %i] : {out}"""
+    text += f"""
+        %t = complex.add %s, %z : {number}
+        affine.yield %t : {number}
+      }}
+      %size = complex.abs %sum : {number}
+      return %sum, %size : {number}, {part}
+    }}"""
+    a, w = (numbers(8) + 0.5 + 1j * (numbers(8, seed=1) + 0.5)).astype(dtype), dtype(0.5 - 2j)
+    wanted = np.array([f(a, w) for f in binary.values()] + [f(a) for f in unary.values()])
+    total = a.sum() + dtype(1 - 2j)
+    tolerance = 8 * np.finfo(dtype).eps
+    return Case(text, [a, w, 0 * wanted], [total, abs(total)], {2: wanted}, tolerance=tolerance)
+
+
+@program
+def complex_arithmetic_in_f32():
+    return _complex_arithmetic("f32", np.complex64)
+
+
+@program
+def complex_arithmetic_in_f64():
+    return _complex_arithmetic("f64", np.complex128)
+
+
+@program
+def a_complex_matmul_converted_to_structs():
+    type_ = "memref<4x4xcomplex<f32>>"
+    text = f"""
+    func.func @main(%a: {type_}, %c: {type_}) {{
+      %start = complex.constant [1.0 : f32, -2.0 : f32] : complex<f32>
+      linalg.fill ins(%start : complex<f32>) outs(%c : {type_})
+      linalg.matmul ins(%a, %a : {type_}, {type_}) outs(%c : {type_})
+      return
+    }}"""
+    a = (numbers(4, 4) + 1j * numbers(4, 4, seed=1)).astype(np.complex64)
+    pipeline = "convert-linalg-to-loops,convert-complex-to-llvm"
+    return Case(text, [a, 0 * a], [], {1: a @ a + np.complex64(1 - 2j)}, pipeline=pipeline)
+
+
+@program
+def slices_gathered_and_scattered():
+    text = """
+    func.func @main(%a: tensor<4x5x3xf32>, %at: tensor<3x2xi32>) -> (tensor<3x5xf32>, tensor<4x5x3xf32>) {
+      %flat = tensor.gather %a[%at] gather_dims([0, 2]) : (tensor<4x5x3xf32>, tensor<3x2xi32>) -> tensor<3x5xf32>
+      %g = tensor.gather %a[%at] gather_dims([0, 2]) : (tensor<4x5x3xf32>, tensor<3x2xi32>) -> tensor<3x1x5x1xf32>
+      %n = arith.negf %g : tensor<3x1x5x1xf32>
+      %s = tensor.scatter %n into %a[%at] scatter_dims([0, 2]) unique : (tensor<3x1x5x1xf32>, tensor<4x5x3xf32>, tensor<3x2xi32>) -> tensor<4x5x3xf32>
+      return %flat, %s : tensor<3x5xf32>, tensor<4x5x3xf32>
+    }"""
+    a, at = counting(4, 5, 3), np.array([[3, 0], [0, 2], [1, 1]], np.int32)
+    scattered = a.copy()
+    scattered[at[:, 0], :, at[:, 1]] *= -1
+    return Case(text, [a, at], [a[at[:, 0], :, at[:, 1]], scattered])
+
+
+@program
+def rounding_to_eight_bits():
+    text = """
+    func.func @main(%a: vector<96xf32>) -> (vector<96xf8E4M3FN>, vector<96xf8E5M2>) {
+      %x = arith.truncf %a : vector<96xf32> to vector<96xf8E4M3FN>
+      %y = arith.truncf %a : vector<96xf32> to vector<96xf8E5M2>
+      return %x, %y : vector<96xf8E4M3FN>, vector<96xf8E5M2>
+    }"""
+    ties = (counting(32) - 12) * np.float32(17 / 16)
+    a = np.concatenate([ties, np.nextafter(ties, np.float32(99)), ties / 1024])
+    return Case(text, [a], [a.astype(ml_dtypes.float8_e4m3fn), a.astype(ml_dtypes.float8_e5m2)])
+
+
+@program
+def a_shuffle_right_after_a_reduction_over_the_workgroup():
+    text = """
+    gpu.module @m {
+      gpu.func @k(%a: memref<48xi32>, %out: memref<48xi32>) kernel {
+        %t = gpu.thread_id x
+        %x = memref.load %a[%t] : memref<48xi32>
+        %sum = gpu.all_reduce add %x uniform {} : (i32) -> i32
+        %y = arith.addi %sum, %x : i32
+        %one = arith.constant 1 : i32
+        %width = arith.constant 16 : i32
+        %z, %valid = gpu.shuffle xor %y, %one, %width : i32
+        memref.store %z, %out[%t] : memref<48xi32>
+        gpu.return
+      }
+    }"""
+    a = counting(48, dtype=np.int32)
+    wanted = (a ^ 1) + np.int32(a.sum())
+    return Case(text, [a, 0 * a], [], {1: wanted}, options={"block": (48, 1, 1)})
+
+
+@program
+def a_reduction_by_shuffles_among_part_of_a_warp():
+    text = """
+    gpu.module @m {
+      gpu.func @k(%a: memref<38xi32>, %out: memref<38xi32>) kernel {
+        %t = gpu.thread_id x
+        %x = memref.load %a[%t] : memref<38xi32>
+        %sum = gpu.all_reduce add %x uniform {} : (i32) -> i32
+        memref.store %sum, %out[%t] : memref<38xi32>
+        gpu.return
+      }
+    }"""
+    a = counting(38, dtype=np.int32)
+    wanted = np.full_like(a, a.sum())
+    return Case(text, [a, 0 * a], [], {1: wanted}, options={"block": (38, 1, 1)}, pipeline=TO_NVVM)
+
+
+@program
+def votes_and_reductions_by_the_halves_of_a_warp():
+    text = """
+    gpu.module @m {
+      gpu.func @k(%a: memref<32xi32>, %votes: memref<32xi32>) kernel {
+        %t = gpu.thread_id x
+        %x = memref.load %a[%t] : memref<32xi32>
+        %c16 = arith.constant 16 : index
+        %is_low = arith.cmpi ult, %t, %c16 : index
+        %low = arith.constant 0xFFFF : i32
+        %high = arith.constant -65536 : i32
+        %half = arith.select %is_low, %low, %high : i32
+        %sum = nvvm.redux.sync add %x, %half : i32 -> i32
+        memref.store %sum, %a[%t] : memref<32xi32>
+        %odd = arith.trunci %x : i32 to i1
+        %ballot = nvvm.vote.sync ballot %half, %odd -> i32
+        memref.store %ballot, %votes[%t] : memref<32xi32>
+        gpu.return
+      }
+    }"""
+    a = counting(32, dtype=np.int32)
+    sums = a.reshape(2, 16).sum(1, dtype=np.int32).repeat(16)
+    votes = np.array([0xAAAA, 0xAAAA0000], np.uint32).view(np.int32).repeat(16)
+    return Case(
+        text, [a, 0 * a], [], {0: sums, 1: votes}, options={"block": (32, 1, 1), "lanes": 32}
+    )
+
+
+@program
+def a_kernel_with_narrow_indices_that_prints_in_the_nvvm_dialect():
+    text = """
+    gpu.module @m {
+      gpu.func @k(%a: memref<?x2xf32>, %top: memref<f32>, %column: index) kernel {
+        %t = gpu.thread_id x
+        %x = memref.load %a[%t, %column] : memref<?x2xf32>
+        %old = memref.atomic_rmw maximumf %x, %top[] : (f32, memref<f32>) -> f32
+        gpu.printf "%d: %.1f\\n", %t, %x : index, f32
+        gpu.return
+      }
+    }"""
+    pipeline = TO_NVVM.replace("to-nvvm", "to-nvvm{index-bitwidth=32}")
+    args, top = [counting(2, 2), np.zeros((), np.float32), 1], np.array(3, np.float32)
+    return Case(text, args, [], {1: top}, "0: 1.0\n1: 3.0\n", {"block": (2, 1, 1)}, pipeline)
+
+
+@program
+def lane_0_works_for_its_subgroup():
+    text = """
+    gpu.module @m {
+      gpu.func @k(%a: memref<64xf32>) kernel {
+        %t = gpu.thread_id x
+        %lane = gpu.lane_id
+        %c2 = arith.constant 2 : index
+        %at = arith.muli %t, %c2 : index
+        %mine = vector.load %a[%at] : memref<64xf32>, vector<2xf32>
+        %r:2 = gpu.warp_execute_on_lane_0(%lane)[16] args(%mine : vector<2xf32>) -> (vector<1x2xf32>, f32) {
+        ^body(%all: vector<32xf32>):
+          %rows = vector.shape_cast %all : vector<32xf32> to vector<8x4xf32>
+          %columns = vector.transpose %rows, [1, 0] : vector<8x4xf32> to vector<4x8xf32>
+          %sum = vector.reduction <add>, %all : vector<32xf32> into f32
+          gpu.yield %columns, %sum : vector<4x8xf32>, f32
+        }
+        %piece = vector.shape_cast %r#0 : vector<1x2xf32> to vector<2xf32>
+        %sums = vector.broadcast %r#1 : f32 to vector<2xf32>
+        %v = arith.addf %piece, %sums : vector<2xf32>
+        vector.store %v, %a[%at] : memref<64xf32>, vector<2xf32>
+        gpu.return
+      }
+    }"""
+    rows = counting(2, 8, 4)
+    wanted = rows.transpose(0, 2, 1) + rows.sum((1, 2), keepdims=True)
+    return Case(text, [counting(64)], [], {0: wanted.ravel()}, options={"block": (32, 1, 1)})

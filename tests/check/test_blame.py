@@ -7,6 +7,7 @@ import pytest
 import workbench as wb
 from tests.support import CASES
 from workbench.check import blame
+from workbench.check.running import origin_of, run_stage
 from workbench.cli import main
 
 SCALING = """func.func @f(%a: memref<8xi32>) -> i32 {
@@ -195,3 +196,32 @@ def test_a_reproducer_of_arguments_that_cannot_be_made_up(tmp_path):
     assert "Argument 0, int32[1]: [5]" in report.reproducer
     with pytest.raises(wb.WorkbenchError, match="Cannot write"):
         report.save_reproducer(tmp_path / "absent" / "bug.mlir")
+
+
+def test_a_reproducer_is_given_the_arguments_that_were_run():
+    program = wb.load("""func.func @f(%a: memref<?xf32>, %b: memref<?xf32>, %n: index) {
+      affine.for %i = 0 to %n {
+        %x = affine.load %a[%i] : memref<?xf32>
+        affine.store %x, %b[%i] : memref<?xf32>
+      }
+      return
+    }""")
+    branches = program.lower("lower-affine,convert-scf-to-cf")
+    report = wb.Trace.of(*branches, wb.load(branches[2].text.replace("slt", "sle"))).check()
+    assert report.first_bad == 3
+    np.testing.assert_equal(wb.load(report.reproducer).run().args, report.runs[0].args)
+
+
+@pytest.mark.parametrize("on", ["interpreter", "cpu"])
+def test_a_run_remembers_its_arguments_as_they_were(on):
+    given = np.arange(8, dtype=np.int32)
+    run = wb.load(SCALING).run(given, on=on)
+    given[:] = 0
+    assert run_stage(*origin_of(run)).results == [14]
+
+
+@pytest.mark.parametrize("element", ["f16", "f32"])
+def test_a_function_may_be_expanded_into_a_formula(element):
+    type_ = f"vector<256x{element}>"
+    text = f"func.func @f(%a: {type_}) -> {type_} {{ %r = math.asinh %a : {type_}\nreturn %r : {type_} }}"
+    assert wb.load(text).lower("math-expand-ops").check().verdict == "same"

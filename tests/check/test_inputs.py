@@ -42,3 +42,37 @@ def test_an_array_that_turns_out_to_hold_indices_is_made_to_fit():
 def test_an_argument_past_the_limit_is_refused():
     with pytest.raises(wb.WorkbenchError, match="the limit"):
         seeded("%a: memref<1000000x1000000xf32>")
+
+
+@pytest.mark.parametrize(
+    ("op", "types", "shapes"),
+    [
+        ("matmul", ["4x?", "24x8", "?x?"], [(4, 24), (24, 8), (4, 8)]),
+        ("conv_2d", ["?x?", "?x5", "?x?"], [(15, 17), (3, 5), (13, 13)]),
+        ("conv_2d", ["9x20", "2x?", "?x?"], [(9, 20), (2, 3), (8, 18)]),
+    ],
+)
+def test_dynamic_sizes_agree_with_the_op_that_uses_them(op, types, shapes):
+    a, b, c = (f"memref<{each}xf32>" for each in types)
+    run = wb.load(f"""func.func @f(%a: {a}, %b: {b}, %c: {c}) {{
+      linalg.{op} ins(%a, %b : {a}, {b}) outs(%c : {c})
+      return
+    }}""").run()
+    assert not run.faults and [each.shape for each in run.args] == shapes
+
+
+COPY = """func.func @f(%a: memref<?xf32>, %b: memref<?xf32>, %count: i32) {
+  %n = arith.index_cast %count : i32 to index
+  affine.for %i = 0 to END {
+    %x = affine.load %a[%i] : memref<?xf32>
+    affine.store %x, %b[%i] : memref<?xf32>
+  }
+  return
+}"""
+
+
+@pytest.mark.parametrize(("end", "size", "copied"), [("1000", 1000, 1000), ("%n", 13, 11)])
+def test_a_loop_runs_over_most_of_a_dynamic_buffer(end, size, copied):
+    run = wb.load(COPY.replace("END", end)).run()
+    assert not run.faults and run.args[0].shape == (size,)
+    assert np.count_nonzero(run.args[0] == run.args[1]) == copied

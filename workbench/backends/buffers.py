@@ -17,6 +17,7 @@ Word = tuple[str | None, int]
 """A 64-bit input: a buffer's name and a byte offset into it, or `None` and the bits themselves."""
 RECORD_HEADER = 2
 """Words that start a record in a kernel's log: its site, and its size in bytes."""
+_OTHER_DTYPES = {"!llvm.ptr": "int64", "complex<f32>": "complex64", "complex<f64>": "complex128"}
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def decoded(
 ) -> Iterator[Any]:
     """Undoes `machine.words_of`. `fetch(pointer, placement)` gives the elements of a view."""
     for type_, rank in kinds:
-        dtype = np.dtype(np.int64) if type_.startswith("!") else dtype_of(scalar_type(type_))
+        dtype = np.dtype(_OTHER_DTYPES.get(type_) or dtype_of(scalar_type(type_)))
         if rank is None:
             yield words[:1].view(dtype)[0]
         else:

@@ -11,6 +11,7 @@ from workbench.backends.launcher.archive import write_bundle
 from workbench.backends.launcher.cuda import NoDevice
 from workbench.backends.launcher.stablehlo import NotCompiled, execute
 from workbench.backends.nvptx import NoGpu
+from workbench.backends.sizes import refuse_huge_values
 from workbench.interpreter.convention import checked_arguments
 from workbench.interpreter.dialects.stablehlo.custom_calls import CHECKS, check_failure
 from workbench.interpreter.entry import entry_of, own_signature
@@ -75,6 +76,7 @@ def _entry_and_arguments(stage: Stage, request: RunRequest) -> tuple[Op, list[An
             message = f"line {function.line}: XLA takes and returns only tensors, not {type_}."
             raise Unsupported(message, function.line)
     for op in stage.snapshot.module.walk():
+        refuse_huge_values(op)
         target = op.attributes.get("call_target_name", "")
         if target in request.externals or "_python_" in target:
             message = f"line {op.line}: only the interpreter can call Python for @{target}."

@@ -12,6 +12,9 @@ _REDUCES = re.compile(
     r"matmul|matvec|vecmat|mmt4d|dot|contract|dpas|conv(_|olution)|pool|reduc|softmax|scan|fft"
 )
 _ADDS = re.compile(r"addf|subf|mulf|fma|fadd|fmul|outerproduct|atomic|hlo\.(add|sub|mul)")
+# Passes expand these into formulas, whose steps each round and may cancel.
+_EXPANDED = re.compile(r"math\.(a?(sin|cos|tan)h|tan|erf|powf|fpowi)|chlo\.|complex\.(div|pow|tan)")
+_EXPANSION_ROUNDINGS = 8
 _LOOPS = (
     "stablehlo.while",
     "stablehlo.scatter",
@@ -37,6 +40,9 @@ def longest_sum(module: Op, dynamic_size: int) -> int:
             own = _terms(op, dynamic_size) if _is_reduction(op) else 1
             depth += own
             longest = max(longest, depth, own * max(_trip_counts(op, dynamic_size), default=1))
+        elif _EXPANDED.match(op.name):
+            depth += _EXPANSION_ROUNDINGS
+            longest = max(longest, depth)
         roundings.update(dict.fromkeys(op.results, depth))
     return longest
 

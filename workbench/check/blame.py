@@ -7,7 +7,7 @@ from typing import Any
 from workbench import limits
 from workbench.check.comparison import differences
 from workbench.check.report import Finding, Report
-from workbench.check.running import backends_in, request_of, run_stage, with_arguments
+from workbench.check.running import backends_in, frozen, request_of, run_stage, with_arguments
 from workbench.check.tolerance import Tolerance
 from workbench.errors import WorkbenchError
 from workbench.interpreter.request import RunRequest, Unsupported
@@ -27,7 +27,7 @@ def check_stages(
     options: Mapping[str, Any],
 ) -> Report:
     backends = [name for name in backends_in(on) if name != "interpreter"]
-    request = request_of(args, options)
+    request = frozen(request_of(args, options))
     readable = next(filter(_is_readable, stages), None)
     try:
         request = with_arguments(readable, request) if readable else request

@@ -1,16 +1,21 @@
 """Seeded arguments that make misplacement visible: distinct elements, and unequal indices."""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import cycle, repeat
+from typing import Any, Literal, NamedTuple
 
 import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
 from workbench import limits
+from workbench.backends.sizes import allocation_limit
+from workbench.check.shapes import Shapes
 from workbench.errors import WorkbenchError
+from workbench.interpreter.entry import own_signature
 from workbench.interpreter.request import Unsupported
+from workbench.ir.model import Op
 from workbench.ir.types import (
     IntegerType,
     MemRefType,
@@ -25,31 +30,75 @@ _SEED = 2027
 _SCALARS = (3, 2, 5, 1, 4, 6, 7)
 _SMALLEST_MAGNITUDE = 2.0**-8
 _LARGEST_MAGNITUDE = 2.0
-# A signature does not say which integers are indices or sizes, so there are several guesses,
-# each tamer than the last: (size of a dynamic dimension, bound on integers).
-_GUESSES = ((13, "none"), (16, "shortest"), (64, "two"), (64, "one"))
+_MOST_GUESSED_ELEMENTS = 2**24
 
 
-def seeded_arguments(types: Sequence[Type]) -> Iterator[tuple[Any, ...]]:
+class _Guess(NamedTuple):
+    dynamic_size: int
+    integers: Literal["any", "indices", "two", "one"]
+    """What they are kept below, other than the bounds of loops."""
+    bounds: int | None = None
+    """For the integers that end loops, unless they are to be as small as the rest."""
+
+
+def _guesses(longest_loop: int) -> Iterator[_Guess]:
+    """A signature does not say which integers are indices, nor how far a buffer is read."""
+    yield from (_Guess(13, "any", 11), _Guess(16, "indices", 16))
+    if longest_loop > 16:
+        yield from (_Guess(longest_loop, "any", 11), _Guess(longest_loop + 16, "indices", 16))
+    yield from (_Guess(256, "any", 11), _Guess(13, "any"), _Guess(16, "indices"))
+    yield from (_Guess(64, "two"), _Guess(64, "one"), _Guess(max(longest_loop, 64) ** 2, "indices"))
+
+
+def _loop_ends(guess: _Guess, shortest: int) -> Iterable[int]:
+    if guess.bounds is None:
+        return ()
+    if guess.integers != "any":
+        return repeat(min(guess.bounds, shortest))
+    # Unequal, and short of the buffers' ends, so that one turn too many shows.
+    longest = min(guess.bounds, shortest - 1)
+    return cycle([longest, *range(longest - 2, 2, -2)])
+
+
+def seeded_arguments(function: Op) -> Iterator[tuple[Any, ...]]:
     """Sets of arguments, the most telling first. Take the first on which the program is sound."""
-    is_guess = any(_is_integer(type_) or None in _declared_shape(type_) for type_ in types)
-    for dynamic_size, bound in _GUESSES if is_guess else _GUESSES[:1]:
-        shapes = [_shape(type_, dynamic_size) for type_ in types]
-        shortest = min((size for shape in shapes for size in shape if size > 1), default=8)
-        limit = {"none": None, "shortest": shortest, "two": 2, "one": 1}[bound]
-        yield _arguments(types, shapes, shortest, limit)
+    types = own_signature(function).inputs
+    if not any(_is_integer(type_) or None in _declared_shape(type_) for type_ in types):
+        yield _arguments(types, [_shape(type_, (), 0) for type_ in types], 0, None, {})
+        return
+    uses, tried = Shapes(function), set()
+    values = function.regions[0][0].arguments[: len(types)]
+    bounds = [n for n, value in enumerate(values) if uses.is_bound(value)]
+    for guess in _guesses(uses.longest_loop):
+        found = uses.of(values, guess.dynamic_size)
+        if guess.dynamic_size > 64 and max(map(math.prod, found)) > _MOST_GUESSED_ELEMENTS:
+            continue
+        shapes = [_shape(*pair, guess.dynamic_size) for pair in zip(types, found, strict=True)]
+        shortest = min((size for shape in shapes for size in shape if size > 1), default=None)
+        sizes = dict(zip(bounds, _loop_ends(guess, shortest or 16), strict=False))
+        shortest = min([shortest or 8, *sizes.values()])
+        limit = {"any": None, "indices": shortest, "two": 2, "one": 1}[guess.integers]
+        if (key := (*shapes, limit, *sizes.values())) not in tried:
+            tried.add(key)
+            yield _arguments(types, shapes, shortest, limit, sizes)
 
 
 def _arguments(
-    types: Sequence[Type], shapes: list[tuple[int, ...]], shortest: int, limit: int | None
+    types: Sequence[Type],
+    shapes: list[tuple[int, ...]],
+    shortest: int,
+    limit: int | None,
+    sizes: Mapping[int, int],
 ) -> tuple[Any, ...]:
+    """`sizes` has the integers that are loop bounds, by position."""
     chance = np.random.default_rng(_SEED)
     scalars = [number for number in _SCALARS if number < shortest] or [1]
     if limit is not None:
         scalars = list(reversed(range(min(limit, 3))))
     # Arguments of one float type draw on one pool, so that they differ from each other too.
     pools: dict[np.dtype[Any], NDArray[Any]] = {}
-    made, scalars_made = [], 0
+    made: list[Any] = []
+    scalars_made = 0
     for type_, shape in zip(types, shapes, strict=True):
         dtype, count, element = dtype_of(type_), math.prod(shape), element_of(type_)
         if not isinstance(element, IntegerType):
@@ -57,6 +106,8 @@ def _arguments(
                 alike = (s for t, s in zip(types, shapes, strict=True) if dtype_of(t) == dtype)
                 pools[dtype] = _floats(dtype, sum(map(math.prod, alike)), chance)
             values, pools[dtype] = pools[dtype][:count], pools[dtype][count:]
+        elif len(made) in sizes:
+            values = np.array([sizes[len(made)] % _span(element)])
         elif element is type_:
             values = np.array([scalars[scalars_made % len(scalars)] % _span(element)])
             scalars_made += 1
@@ -120,15 +171,14 @@ def _declared_shape(type_: Type) -> tuple[int | None, ...]:
     return ()
 
 
-def _shape(type_: Type, dynamic_size: int) -> tuple[int, ...]:
+def _shape(type_: Type, found: Sequence[int], dynamic_size: int) -> tuple[int, ...]:
+    """`found` has its leading sizes, where the program tells them."""
     try:
         size = dtype_of(type_).itemsize
     except WorkbenchError:
         raise Unsupported(f"No argument of type {type_} can be made up.") from None
-    shape = tuple(dynamic_size if each is None else each for each in _declared_shape(type_))
+    rest = _declared_shape(type_)[len(found) :]
+    shape = (*found, *(dynamic_size if each is None else each for each in rest))
     if math.prod(shape) * size > limits.ALLOCATION_BYTES:
-        raise WorkbenchError(
-            f"An argument of type {type_} needs over {limits.ALLOCATION_BYTES / 2**30:g} GiB, "
-            "which is the limit (workbench.limits.ALLOCATION_BYTES)."
-        )
+        raise WorkbenchError(f"An argument of type {type_} needs over {allocation_limit()}.")
     return shape

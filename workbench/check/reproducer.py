@@ -1,13 +1,13 @@
 """Writes a miscompile down for a bug report."""
 
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from workbench.check.inputs import seeded_arguments
+from workbench.check.running import with_arguments
 from workbench.errors import WorkbenchError
 from workbench.interpreter.entry import entry_of, own_signature, signature_of
 from workbench.interpreter.request import RunRequest
@@ -68,22 +68,29 @@ class Reproducer:
 
     @cached_property
     def _is_seeded(self) -> bool:
-        types = signature_of(self.stages[0], self.request.entry).inputs
-        given = [np.asarray(value).tobytes() for value in self.request.args]
+        return self._gets_the_arguments(self.stages[0])
+
+    def _gets_the_arguments(self, stage: Stage) -> bool:
+        """Whether, loaded by itself, it would be given just the arguments that were run."""
         try:
-            return any(
-                given == [each.tobytes() for each in made] for made in seeded_arguments(types)
-            )
+            made = with_arguments(replace(stage, previous=None), replace(self.request, args=()))
         except WorkbenchError:  # none of these types can be made up
             return False
+        ours, theirs = (
+            [(np.shape(value), np.asarray(value).tobytes()) for value in request.args]
+            for request in (self.request, made)
+        )
+        return ours == theirs
 
     def _stands_alone(self, stage: Stage) -> bool:
-        """A stage that inherits its signature, level or subgroups needs the ones before it."""
+        """A stage that inherits its signature, arguments or launch needs the ones before it."""
         try:
             entry = entry_of(stage, self.request.entry)
         except WorkbenchError:
             return False
         if own_signature(entry) != signature_of(stage, self.request.entry):
+            return False
+        if self._is_seeded and not self._gets_the_arguments(stage):
             return False
         had_layouts = any("sg_layout" in each.snapshot.text for each in stage.lineage())
         return "sg_layout" in stage.snapshot.text or not (

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from difflib import get_close_matches
 from itertools import chain
@@ -14,7 +15,8 @@ import numpy as np
 from workbench import limits
 from workbench.check.inputs import seeded_arguments
 from workbench.errors import WorkbenchError
-from workbench.interpreter.entry import signature_of
+from workbench.interpreter.copies import frozen_copy
+from workbench.interpreter.entry import entry_versions, signature_of
 from workbench.interpreter.request import RunRequest, Unsupported
 from workbench.interpreter.result import Run
 from workbench.interpreter.run import interpret
@@ -80,7 +82,7 @@ def with_arguments(stage: Stage, request: RunRequest) -> RunRequest:
     """Every stage of a lowering gets the same ones: the first on which its input is sound."""
     if request.args:
         return _with_types_restored(stage, request)
-    guesses = seeded_arguments(signature_of(stage, request.entry).inputs)
+    guesses = seeded_arguments(entry_versions(stage, request.entry)[0])
     first = replace(request, args=next(guesses))
     second = next(guesses, None)
     if second is None or _is_sound(stage, first):
@@ -130,8 +132,17 @@ def run_stage(stage: Stage, request: RunRequest, on: str = "interpreter") -> Run
         from workbench.backends.compiled import run_compiled
 
         run = run_compiled(stage, request, on)
-    _origins[run] = stage, request
+    _origins[run] = stage, frozen(request)
     return run
+
+
+def frozen(request: RunRequest) -> RunRequest:
+    """With arguments of its own, since the caller may edit those that were given."""
+    args = (
+        frozen_copy(each) if isinstance(each, np.ndarray) else deepcopy(each)
+        for each in request.args
+    )
+    return replace(request, args=tuple(args), externals=dict(request.externals))
 
 
 def origin_of(run: Run) -> tuple[Stage, RunRequest] | None:

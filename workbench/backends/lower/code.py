@@ -20,8 +20,18 @@ POINTER = "!llvm.ptr"
 _current: ContextVar[Function] = ContextVar("function")
 
 
+def is_complex(type_: str) -> bool:
+    return type_.startswith("complex<")
+
+
+def part_type(type_: str) -> str:
+    return type_.removeprefix("complex<").removesuffix(">")
+
+
 def size_of(type_: str) -> int:
     """Bytes in memory. As in NumPy, odd integer widths take the next size up."""
+    if is_complex(type_):
+        return 2 * size_of(part_type(type_))
     if type_ in FLOAT_DTYPES:
         return int(np.dtype(FLOAT_DTYPES[type_]).itemsize)
     return 8 if type_ == POINTER else 1 << (-(-int(type_[1:]) // 8) - 1).bit_length()
@@ -29,6 +39,8 @@ def size_of(type_: str) -> int:
 
 def spelled(type_: str) -> str:
     """LLVM's type. Floats that hardware may lack are held as their bits."""
+    if is_complex(type_):
+        return f"!llvm.struct<({part_type(type_)}, {part_type(type_)})>"
     is_emulated = type_ in FLOAT_DTYPES and type_ not in ("f16", "f32", "f64")
     return f"i{8 * size_of(type_)}" if is_emulated else type_
 
@@ -110,6 +122,9 @@ NULL = Scalar("null", POINTER)
 
 
 def constant(value: Any, type_: str) -> Scalar:
+    if is_complex(type_):
+        parts = (constant(part, part_type(type_)) for part in (np.real(value), np.imag(value)))
+        return Scalar(f"[{', '.join(f'{part.name} : {part.type}' for part in parts)}]", type_)
     if type_ not in FLOAT_DTYPES:
         return integer(value, type_)
     with np.errstate(all="ignore"):
@@ -186,7 +201,8 @@ class Function:
         key = value.name, spelled(value.type)
         if key not in self._constants:
             name = self._constants[key] = self.value(value.type).name
-            literal = "zero" if value is NULL else f"constant({key[0]} : {key[1]})"
+            typed = key[0] if is_complex(value.type) else f"{key[0]} : {key[1]}"
+            literal = "zero" if value is NULL else f"constant({typed})"
             self.prologue.append(f"{name} = llvm.mlir.{literal} : {key[1]}")
         return self._constants[key]
 

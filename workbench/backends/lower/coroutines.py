@@ -2,6 +2,7 @@
 
 A workgroup's instances share a `state` of 64-bit words: how many have ended, how many moves they
 made, and then for each barrier its arrivals and its round. Barrier 0 is the whole workgroup's.
+Last comes a word for each instance: the lanes that it waits for, if those are part of a subgroup.
 """
 
 from collections.abc import Callable
@@ -23,7 +24,7 @@ from workbench.backends.lower.code import (
     statement,
 )
 from workbench.backends.lower.flow import Variable, begin, jump, label, loop, repeat, when
-from workbench.backends.lower.geometry import Geometry
+from workbench.backends.lower.geometry import Geometry, Position, has_bit
 from workbench.backends.lower.machine import DIVERGENT_LANES, EXIT, machine
 from workbench.backends.lower.numbers import combine
 from workbench.backends.lower.pointers import advance, load, store
@@ -66,6 +67,26 @@ def wait(state: Scalar, barrier: Index, expected: Scalar) -> None:
         _suspend()
 
 
+def _awaited(instances: Scalar) -> Scalar:
+    """Where the last part of the state starts."""
+    return _BARRIERS + 2 * (instances + 1)
+
+
+def wait_for_lanes(state: Scalar, position: Position, members: Scalar) -> None:
+    """Goes on once all those lanes wait for just each other."""
+    first = _awaited(position.geometry.instances) + position.instance - position.lane
+    store(members, advance(state, first + position.lane, "i64"))
+    _count(state, _MOVES)
+    is_last = Variable.holding(TRUE)
+    with loop(0, position.lanes_present) as lane, when(has_bit(members, lane)):
+        is_last.set(is_last.get() & compare("eq", _word(state, first + lane), members))
+    with when(is_last.get()), loop(0, position.lanes_present) as lane, when(has_bit(members, lane)):
+        store(integer(0), advance(state, first + lane, "i64"))
+    with repeat() as go_on_if:
+        go_on_if(compare("ne", _word(state, first + position.lane), 0))
+        _suspend()
+
+
 def finish(state: Scalar) -> None:
     """Makes a coroutine of the function being written. Once it has ended, it only suspends."""
     function = current()
@@ -95,7 +116,7 @@ def finish(state: Scalar) -> None:
 def run_in_turns(geometry: Geometry, start: Callable[[Scalar, Scalar], Scalar]) -> None:
     """Runs one workgroup. `start(instance, state)` calls the coroutine and gives its handle."""
     host, instances = machine(), geometry.instances
-    words = _BARRIERS + 2 * (instances + 1)
+    words = _awaited(instances) + instances
     state, handles = host.buffer([words], "i64").pointer, host.buffer([instances], POINTER)
     with loop(0, words) as word:
         store(integer(0), advance(state, word, "i64"))

@@ -9,6 +9,7 @@ from workbench.backends.lower import coroutines
 from workbench.backends.lower.code import (
     NULL,
     POINTER,
+    TRUE,
     Function,
     Index,
     Scalar,
@@ -19,8 +20,8 @@ from workbench.backends.lower.code import (
     statement,
 )
 from workbench.backends.lower.data import View, count_of
-from workbench.backends.lower.flow import begin, jump, loop, scope
-from workbench.backends.lower.geometry import Geometry, Position
+from workbench.backends.lower.flow import begin, jump, loop, scope, when
+from workbench.backends.lower.geometry import Geometry, Position, has_bit
 from workbench.backends.lower.gpu import GpuKernel
 from workbench.backends.lower.machine import (
     EXIT,
@@ -92,7 +93,10 @@ class Host(Cpu):
             message = f"A workgroup has over {MOST_THREADS} threads."
             self.fail_if(compare("ugt", geometry.instances, MOST_THREADS), "crash", message)
         count = count_of(geometry.grid)
-        message = f"The launch has over {limits.WORKGROUPS} workgroups."
+        message = (
+            f"The launch has over {limits.WORKGROUPS:,} workgroups, "
+            "which is the limit (workbench.limits.WORKGROUPS)."
+        )
         self.fail_if(compare("ugt", count, limits.WORKGROUPS), "crash", message)
         return count
 
@@ -141,8 +145,16 @@ class _CpuKernel(Cpu):
     def barrier(self) -> None:
         self._wait(0, self.position.geometry.instances)
 
-    def subgroup_barrier(self) -> None:
-        self._wait(self.position.subgroup + 1, self.position.lanes_present)
+    def subgroup_barrier(self, members: Scalar | None = None) -> None:
+        position = self.position
+        is_whole = TRUE if members is None else compare("eq", members, position.every_lane)
+        if is_whole.known != 0:
+            with when(is_whole):
+                self._wait(position.subgroup + 1, position.lanes_present)
+        if members is not None and not is_whole.known:
+            self._waits = True
+            with when(~is_whole & has_bit(members, position.lane)):
+                coroutines.wait_for_lanes(self._state, position, members)
 
     def _wait(self, barrier: Index, expected: Scalar) -> None:
         if expected.known != 1:

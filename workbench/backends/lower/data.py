@@ -49,6 +49,8 @@ def held_as(type_: Type) -> str:
         return f"i{element.width}"
     if isinstance(element, FloatType) and element.width <= 64:
         return "f32" if element.text == "tf32" else element.text
+    if element.text in ("complex<f32>", "complex<f64>"):
+        return element.text
     raise Unlowerable(f"values of type {element} are not supported")
 
 

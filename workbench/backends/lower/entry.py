@@ -32,8 +32,10 @@ from workbench.backends.lower.geometry import geometry_of
 from workbench.backends.lower.gpu import GpuKernel
 from workbench.backends.lower.machine import Output, Site, described, machine, team
 from workbench.backends.lower.moves import copy
+from workbench.backends.lower.numbers import from_parts
 from workbench.backends.lower.offload import ALONE, offloading
 from workbench.backends.lower.pointers import advance, load
+from workbench.backends.sizes import allocation_limit
 from workbench.interpreter.convention import Convention, convention_of
 from workbench.interpreter.entry import own_signature
 from workbench.interpreter.launch import Launch, is_kernel, launch_of, ops_run_by
@@ -41,7 +43,7 @@ from workbench.interpreter.request import RunRequest, Unsupported
 from workbench.interpreter.values import retyped
 from workbench.ir.attributes import Elements
 from workbench.ir.model import Op
-from workbench.ir.types import MemRefType, TensorType, Type, VectorType, dtype_of
+from workbench.ir.types import ComplexType, MemRefType, TensorType, Type, VectorType, dtype_of
 from workbench.lowering.stage import Stage
 
 _AFTER_THE_GLOBALS = 1024
@@ -194,6 +196,9 @@ class _Entry:
             )
             return self._pointer(self.placements[position], given, Root())
         held, given = held_as(type_), retyped(given, type_)
+        if isinstance(type_, ComplexType):  # in parts, as a word may not hold it
+            parts = (None, None) if given is None else (given.real, given.imag)
+            return tuple(self._argument(position, type_.part, part) for part in parts)
         if not isinstance(type_, MemRefType | TensorType | VectorType):
             data = b"" if given is None else given.tobytes()
             return self._input((None, int.from_bytes(data, "little", signed=True)), held)
@@ -225,6 +230,7 @@ class _Entry:
         """Calls the entry by its own signature, which lowering may have changed."""
         here, convention, own = machine(), self.convention, own_signature(self.entry)
         types = convention.buffered
+        values = [from_parts(*value) if isinstance(value, tuple) else value for value in values]
         staged = [
             _in_its_space(value, type_) for value, type_ in zip(values, types.inputs, strict=True)
         ]
@@ -270,7 +276,7 @@ def _global(op: Op) -> tuple[View, Bytes] | None:
 
 def _packed(placement: Placement, array: Any) -> Bytes:
     if placement.size > limits.ALLOCATION_BYTES:
-        raise Unlowerable(f"its {placement.buffer} has over {limits.ALLOCATION_BYTES} bytes")
+        raise Unlowerable(f"its {placement.buffer} is over {allocation_limit()}")
     return placement.pack(array)
 
 

@@ -13,6 +13,7 @@ from typing import Any, Literal, TypeVar
 from workbench.backends.lower.data import HEAVY, Tile, Unconverted, Unlowerable, View, preferring
 from workbench.backends.lower.machine import machine
 from workbench.backends.lower.moves import stored
+from workbench.backends.sizes import refuse_huge_values
 from workbench.errors import WorkbenchError
 from workbench.interpreter.request import RunRequest, Unsupported
 from workbench.ir.model import Block, Op, Value
@@ -211,6 +212,7 @@ class Frame:
     def lower(self, op: Op) -> None:
         handler, here = _lookup(op.name)[0], machine()
         outer, here.line = here.line, op.line
+        refuse_huge_values(op)
         with blaming(op):
             if handler is None:
                 raise Unlowerable("the compiled back ends have no lowering for it")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 
-from workbench.backends.lower.code import Index, Scalar, compare, integer, known, select
+from workbench.backends.lower.code import Index, Scalar, binary, compare, integer, known, select
 from workbench.backends.lower.data import count_of
 from workbench.backends.lower.flow import Point, unravel
 from workbench.interpreter.entry import callee_of
@@ -97,3 +97,18 @@ class Position:
             return integer(size)
         rest = lanes - self.subgroup * size
         return select(compare("slt", rest, size), rest, size)
+
+    @property
+    def every_lane(self) -> Scalar:
+        """A bit for each that is present."""
+        return lowest_bits(self.lanes_present)
+
+
+def lowest_bits(count: Scalar) -> Scalar:
+    if count.known is not None:
+        return integer(2 ** min(max(count.known, 0), 64) - 1)
+    return select(compare("ult", count, 64), binary("shl", 1, count) - 1, -1)
+
+
+def has_bit(bits: Scalar, position: Scalar) -> Scalar:
+    return compare("ne", binary("lshr", bits, position) & 1, 0)

@@ -14,6 +14,7 @@ from workbench.backends.lower.code import (
     POINTER,
     TRUE,
     Function,
+    Index,
     Root,
     Scalar,
     binary,
@@ -27,7 +28,7 @@ from workbench.backends.lower.code import (
 )
 from workbench.backends.lower.data import Unlowerable, View, count_of
 from workbench.backends.lower.flow import Variable, begin, jump, label, repeat, when
-from workbench.backends.lower.geometry import Geometry, Position
+from workbench.backends.lower.geometry import Geometry, Position, has_bit
 from workbench.backends.lower.machine import (
     DIVERGENT_LANES,
     EXIT,
@@ -38,9 +39,9 @@ from workbench.backends.lower.machine import (
     words_of,
 )
 from workbench.backends.lower.moves import copy
-from workbench.backends.lower.numbers import intrinsic
 from workbench.backends.lower.pointers import address_of, advance, aligned, load, stack, store
 from workbench.backends.lower.team import Team
+from workbench.backends.sizes import allocation_limit
 
 _LOG, _HEAP = 0, 1
 _WARP = 32
@@ -148,23 +149,27 @@ class GpuKernel(Machine):
         statement("nvvm.barrier0")
         self.team.settled()
 
-    def subgroup_barrier(self) -> None:
-        if self.position.lanes_present.known != 1:
-            mask = self._wait_in_warp(self._geometry.launch.lanes)
+    def subgroup_barrier(self, members: Scalar | None = None) -> None:
+        position = self.position
+        if position.lanes_present.known == 1:
+            return
+        members = position.every_lane if members is None else members
+        is_whole = compare("eq", members, position.every_lane)
+        with when(is_whole | has_bit(members, position.lane)):
+            mask = self._wait_in_warp(self._geometry.launch.lanes, members)
             arrived = impure("i32", "nvvm.vote.sync ballot %s, %s -> i32", mask, TRUE)
-            count = resize(intrinsic("ctpop", arrived & mask), "i64")
-            self.fail_if(
-                compare("ne", count, self.position.lanes_present), UNSUPPORTED, DIVERGENT_LANES
-            )
+            self.fail_if(compare("ne", arrived & mask, mask), UNSUPPORTED, DIVERGENT_LANES)
 
     def fence(self) -> None:
         self.team.settle()
         statement("llvm.fence seq_cst")
 
-    def _wait_in_warp(self, size: int) -> Scalar:
+    def _wait_in_warp(self, size: int, members: Index = -1) -> Scalar:
         if _WARP % size:
             raise Unlowerable(f"a subgroup of {size} lanes does not fit a warp")
-        mask = resize(binary("shl", 2**size - 1, self._thread % _WARP & -size), "i32")
+        mask = resize(
+            binary("shl", integer(2**size - 1) & members, self._thread % _WARP & -size), "i32"
+        )
         statement("nvvm.bar.warp.sync %s : i32", mask)
         return mask
 
@@ -182,9 +187,7 @@ class GpuKernel(Machine):
             return advance(self.shared(teams * size), mine)
         start, self._scratch_bytes = self._scratch_bytes, self._scratch_bytes + teams * size
         if self._scratch_bytes > 4 * limits.ALLOCATION_BYTES:
-            raise Unlowerable(
-                f"a workgroup would need {self._scratch_bytes} bytes of scratch memory"
-            )
+            raise Unlowerable(f"its scratch memory is over four times {allocation_limit()}")
         return advance(self._block_scratch, mine + start)
 
     def _take(self, arena: int, size: Scalar) -> Scalar:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
@@ -31,6 +31,7 @@ from workbench.backends.lower.flow import Variable, begin, jump, label, when
 from workbench.backends.lower.geometry import Geometry, Position
 from workbench.backends.lower.pointers import load, store
 from workbench.backends.lower.team import Team
+from workbench.backends.sizes import allocation_limit
 
 EXIT = "^exit"
 DIVERGENT_LANES = "A subgroup operation that only some lanes of a subgroup reach is not supported."
@@ -125,8 +126,8 @@ class Machine(ABC):
     def barrier(self) -> None:  # noqa: B027 - host code has nobody to wait for
         pass
 
-    def subgroup_barrier(self) -> None:  # noqa: B027
-        pass
+    def subgroup_barrier(self, members: Scalar | None = None) -> None:  # noqa: B027
+        """`members` has a bit for each lane that takes part; the others pass by."""
 
     def fence(self) -> None:  # noqa: B027
         pass
@@ -145,7 +146,7 @@ class Machine(ABC):
         count = count_of(shape)
         if count.known is not None:
             if count.known * size_of(type_) > limits.ALLOCATION_BYTES:
-                raise Unlowerable(f"it needs a buffer of over {limits.ALLOCATION_BYTES} bytes")
+                raise Unlowerable(f"it needs a buffer of over {allocation_limit()}")
             with self.function.at_start():
                 pointer = self.reserve(count.known, type_)
         else:
@@ -171,24 +172,28 @@ class Machine(ABC):
 
     def exchange(self, tile: Tile, barrier: Callable[[], None]) -> Tile:
         """Each instance's tile, along a new first axis. Valid until the next exchange."""
+        barrier()
+        every = self.offer(tile, barrier)  # barriers of another scope would not guard its memory
+        barrier()
+        return every
+
+    def offer(self, tile: Tile, purpose: Hashable) -> Tile:
+        """As `exchange`, with the waiting left to the caller."""
         shape = (self.position.geometry.instances.known or MOST_THREADS, *tile.shape)
 
         def make() -> View:
             pointer = self.shared((count_of(shape).known or 0) * size_of(tile.type))
             return View.dense(replace(pointer, root=Root(holds_value=True)), tile.type, shape)
 
-        view = self.once((*map(known, shape), tile.type), make)
-        barrier()
+        view = self.once((*map(known, shape), tile.type, purpose), make)
         self.team.access(tile.reads, [view.root])
         with self.team.spread(tile.shape) as point:
             store(tile.at(point), view.address([self.position.instance, *point]))
-        barrier()
         return view.tile()
 
     def check_size(self, size: Scalar) -> None:
-        most = limits.ALLOCATION_BYTES
-        message = f"An allocation's size is negative, or over the limit of {most} bytes."
-        self.fail_if(compare("ugt", size, most), "crash", message)
+        message = f"An allocation's size is negative, or over {allocation_limit()}."
+        self.fail_if(compare("ugt", size, limits.ALLOCATION_BYTES), "crash", message)
 
     def from_leader(self, type_: str, compute: Callable[[], Scalar]) -> Scalar:
         """Computes a scalar once, for the whole team."""

@@ -12,12 +12,13 @@ from workbench.backends.lower.code import (
     compare,
     constant,
     integer,
+    part_type,
     pure,
     resize,
     select,
     size_of,
+    spelled,
 )
-from workbench.backends.lower.data import Unlowerable
 from workbench.backends.lower.machine import machine
 from workbench.backends.lower.pointers import advance, load, table
 from workbench.ir.types import FLOAT_DTYPES
@@ -71,10 +72,14 @@ def to_float(value: Scalar, type_: str) -> Scalar:
         value = _rounded_to_odd(value)
     if type_ == "f16":
         return cast("fptrunc", value, "f16")
-    if type_ != "bf16":
-        raise Unlowerable(f"rounding to {type_} is not supported")
     bits = bits_of(value)
     high = binary("lshr", bits, 16)
+    if type_ != "bf16":  # the high half decides, with its last bit set if the low half has any
+        every = (np.arange(2**16, dtype=np.uint32) << 16).view(np.float32)
+        with np.errstate(all="ignore"):
+            nearest = table(every.astype(FLOAT_DTYPES[type_]))
+        index = high | cast("zext", compare("ne", bits & 0xFFFF, 0), "i32")
+        return load(advance(nearest, cast("zext", index, "i64")), type_)
     rounded = binary("lshr", bits + 0x7FFF + (high & 1), 16)
     result = select(compare_floats("uno", value, value), high | 0x40, rounded)
     return cast("bitcast", cast("trunc", result, "i16"), "bf16")
@@ -99,6 +104,23 @@ def convert(value: Scalar, type_: str, signed: bool = True) -> Scalar:
     if not is_float(type_):
         return resize(value, type_, signed)
     return to_float(cast(f"{sign}tofp", value, "f32" if type_ in ("f16", "f32") else "f64"), type_)
+
+
+def parts_of(number: Scalar) -> tuple[Scalar, Scalar]:
+    """Of a complex number."""
+    real, imaginary = (
+        pure(part_type(number.type), f"llvm.extractvalue %s[{n}] : {spelled(number.type)}", number)
+        for n in range(2)
+    )
+    return real, imaginary
+
+
+def from_parts(real: Scalar, imaginary: Scalar) -> Scalar:
+    type_ = f"complex<{real.type}>"
+    number = pure(type_, f"llvm.mlir.poison : {spelled(type_)}")
+    for n, part in enumerate((real, imaginary)):
+        number = pure(type_, f"llvm.insertvalue %s, %s[{n}] : {spelled(type_)}", part, number)
+    return number
 
 
 def on_floats(function: Callable[..., Scalar], *operands: Scalar) -> Scalar:

@@ -11,10 +11,11 @@ from workbench.backends.lower.data import Tile, Unconverted, Unlowerable, View, 
 from workbench.backends.lower.frame import Frame, lowers
 from workbench.backends.lower.machine import machine
 from workbench.backends.lower.moves import copy, lasting, owning
+from workbench.backends.lower.numbers import convert, from_parts, parts_of
 from workbench.backends.lower.pointers import advance, load, stack, store
 from workbench.backends.lower.regions import types_of
 from workbench.ir.model import Op
-from workbench.ir.types import FloatType, IntegerType, MemRefType, Type, VectorType
+from workbench.ir.types import ComplexType, FloatType, IntegerType, MemRefType, Type, VectorType
 
 
 @lowers("builtin.unrealized_conversion_cast")
@@ -35,6 +36,12 @@ def conversion_cast(frame: Frame, op: Op, *operands: Any) -> list[Any]:
 def converted(value: Any, old: Type, new: Type) -> Any:
     """Between a type and the llvm dialect's form of it. Gives `None` for any other pair."""
     match value:
+        case Scalar() if isinstance(old, ComplexType) and new.text.startswith("!llvm.struct"):
+            return parts_of(value)
+        case tuple() if isinstance(new, ComplexType):
+            return from_parts(*value)
+        case Scalar() if "index" in (old.text, new.text) and isinstance(new, IntegerType):
+            return convert(value, held_as(new))
         case Scalar() if isinstance(new, IntegerType | FloatType):
             return (
                 cast("bitcast", value, held_as(new))
@@ -47,7 +54,8 @@ def converted(value: Any, old: Type, new: Type) -> Any:
         case Tile() if new.text.startswith("!llvm.array"):
             return _rows(lasting(value))
         case View() if new.text.startswith("!llvm.struct"):
-            return descriptor_of(value, ranked=getattr(old, "shape", None) is not None)
+            index = "i32" if "i32" in new.text else "i64"
+            return descriptor_of(value, getattr(old, "shape", None) is not None, index)
         case View() if isinstance(new, MemRefType) and held_as(new) == value.type:
             return as_typed(value, new)
         case tuple() if isinstance(new, MemRefType):
@@ -80,9 +88,12 @@ def _joined(rows: Any, type_: VectorType) -> Tile:
     return owning(view)
 
 
-def descriptor_of(view: View, ranked: bool = True) -> tuple[Any, ...]:
-    head = view.pointer, view.pointer, scalar(view.offset)
-    shape, strides = tuple(map(scalar, view.shape)), tuple(map(scalar, view.strides))
+def descriptor_of(view: View, ranked: bool = True, index_type: str = "i64") -> tuple[Any, ...]:
+    offset, shape, strides = (
+        tuple(convert(scalar(number), index_type) for number in numbers)
+        for numbers in ([view.offset], view.shape, view.strides)
+    )
+    head = view.pointer, view.pointer, *offset
     if ranked:
         return (*head, shape, strides) if shape else head
     memory = stack(3 + 2 * len(shape), "i64")
@@ -102,7 +113,9 @@ def view_of(descriptor: Sequence[Any], type_: str, declared: Type) -> View:
         ]
         descriptor = (*words[:3], tuple(words[3 : 3 + rank]), tuple(words[3 + rank :]))
     _, pointer, offset, *arrays = descriptor
-    shape, strides = arrays or ((), ())
+    (offset,), shape, strides = (
+        tuple(convert(word, "i64") for word in words) for words in ([offset], *(arrays or ((), ())))
+    )
     vector = getattr(getattr(declared, "element", None), "shape", None)
     view: View = as_typed(View(pointer, type_, shape, strides, offset, vector), declared)
     return view
@@ -122,7 +135,10 @@ def passed(values: Sequence[Any], types: Sequence[Type], parameters: Sequence[Ty
             words += leaves(descriptor_of(value, getattr(type_, "shape", None) is not None))
     if len(words) != len(parameters):
         raise Unlowerable("its parameters no longer match the arguments")
-    return words
+    return [  # an index may have become an i32
+        convert(word, held_as(type_)) if isinstance(type_, IntegerType) else word
+        for word, type_ in zip(words, parameters, strict=True)
+    ]
 
 
 def received(words: Sequence[Any], types: Sequence[Type]) -> list[Any]:

@@ -9,15 +9,16 @@ from typing import Any
 from workbench.backends.buffers import words_for
 from workbench.backends.lower.c_memory import C_MEMORY, c_memory
 from workbench.backends.lower.cells import as_typed, leaves, refilled
-from workbench.backends.lower.code import POINTER, Function, Root, Scalar, call, cast
+from workbench.backends.lower.code import POINTER, Function, Root, Scalar, call, cast, is_complex
 from workbench.backends.lower.cpu import Cpu
-from workbench.backends.lower.data import Tile, Unlowerable, View, held_as, preferring
+from workbench.backends.lower.data import Tile, Unlowerable, View, as_tile, held_as, preferring
 from workbench.backends.lower.dialects.builtin import received, view_of
 from workbench.backends.lower.dialects.memref import allocate
 from workbench.backends.lower.frame import BOTH, Frame, Unit, lowers
+from workbench.backends.lower.llvm_types import layout_of
 from workbench.backends.lower.machine import described, machine
 from workbench.backends.lower.moves import stored
-from workbench.backends.lower.numbers import C_MATH, c_math
+from workbench.backends.lower.numbers import C_MATH, c_math, convert
 from workbench.backends.lower.pointers import advance, load, stack, store
 from workbench.backends.lower.regions import run_region, types_of
 from workbench.interpreter.calls import declared_type, only_forwards
@@ -83,7 +84,9 @@ def needs_the_host(op: Op, request: RunRequest) -> bool:
     name = str(callee.symbol)
     if not _is_supplied(callee, request):
         return _is_recursive(callee)
-    return name in request.externals or not (name.startswith("print") or _is_native(name))
+    return name in request.externals or not (
+        name.startswith(("print", "vprintf")) or _is_native(name)
+    )
 
 
 def _is_native(name: str) -> bool:
@@ -113,6 +116,8 @@ def call_(frame: Frame, op: Op, *arguments: Any) -> Any:
 
 
 def in_memory(value: Any) -> Scalar | View:
+    if isinstance(value, Scalar) and is_complex(value.type):  # it may not fit a word
+        value = as_tile(value)
     if isinstance(value, Tile):
         value = value.buffer or stored(value).buffer
     if not isinstance(value, Scalar | View):
@@ -127,7 +132,7 @@ def call_out(frame: Frame, op: Op, *operands: Any) -> list[Any]:
     forms = ["memref" if isinstance(operand, View) else "value" for operand in operands]
     for position, value in enumerate(values):
         if isinstance(value, Scalar) and value.type == POINTER:
-            values[position], forms[position] = _global_from(frame.unit, value), "pointer"
+            values[position], forms[position] = _pointed_to(frame, op, value), "pointer"
     if any(result.type.text.startswith("!") for result in op.results):
         raise Unlowerable("Python cannot give compiled code a pointer or a struct")
     action = "call" if needs_the_host(op, frame.unit.request) else "print"
@@ -161,6 +166,15 @@ def _answered(words: Scalar, type_: Type) -> Scalar | Tile | View:
         pointer, held_as(type_), preferring(static, sizes[:rank]), tuple(sizes[rank:]), offset
     )
     return view if is_memref else view.tile()
+
+
+def _pointed_to(frame: Frame, op: Op, pointer: Scalar) -> View:
+    for owner in (value.owner for value in op.operands if frame.values[value] is pointer):
+        if isinstance(owner, Op) and owner.name == "llvm.alloca":  # as vprintf's arguments are
+            count = convert(frame.values[owner.operands[0]], "i64")
+            size = layout_of(owner.attributes["elem_type"].text).size
+            return View.dense(pointer, "i8", [count * size])
+    return _global_from(frame.unit, pointer)
 
 
 def _global_from(unit: Unit, pointer: Scalar) -> View:

@@ -1,6 +1,7 @@
 """`gpu`. Host and device share one address space here: each launch copies what it is given."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from workbench.backends.lower.code import (
@@ -19,7 +20,7 @@ from workbench.backends.lower.dialects.builtin import passed
 from workbench.backends.lower.dialects.func import attributions, inline
 from workbench.backends.lower.flow import Variable, loop
 from workbench.backends.lower.frame import Frame, lowers
-from workbench.backends.lower.geometry import geometry_of
+from workbench.backends.lower.geometry import geometry_of, has_bit, lowest_bits
 from workbench.backends.lower.machine import machine
 from workbench.backends.lower.moves import copy, element, stored
 from workbench.backends.lower.numbers import combine, convert
@@ -152,24 +153,40 @@ def dynamic_shared_memory(frame: Frame, op: Op) -> View:
 
 def of_lanes(value: Scalar | Tile) -> Tile:
     """The value as each lane of this subgroup has it, along a new first axis."""
-    here = machine()
-    position = here.position
+    return _of_this_subgroup(machine().exchange(as_tile(value), machine().subgroup_barrier))
+
+
+def _of_this_subgroup(every: Tile) -> Tile:
+    position = machine().position
     if position.geometry.launch.level != "lane":
         raise Unlowerable(
             f"it needs lanes, and this is {position.geometry.launch.level}-level code"
         )
-    every, first = (
-        here.exchange(as_tile(value), here.subgroup_barrier),
-        position.instance - position.lane,
-    )
+    first = position.instance - position.lane
     return every.moved([position.lanes_present, *every.shape[1:]], lambda p: [first + p[0], *p[1:]])
 
 
-def from_lane(value: Scalar | Tile, lane: Scalar, valid: Scalar = TRUE) -> Scalar | Tile:
-    every = of_lanes(value)
-    source = select(valid & compare("ult", lane, every.shape[0]), lane, machine().position.lane)
-    theirs = every.moved(every.shape[1:], lambda point: [source, *point])
-    return stored(theirs) if isinstance(value, Tile) else element(theirs, ())
+@contextmanager
+def among(members: Scalar, value: Scalar | Tile) -> Iterator[Tile]:
+    """As `of_lanes`, for the lanes that have a bit in `members`, and valid only inside."""
+    here = machine()
+    members &= here.position.every_lane
+    every = _of_this_subgroup(here.offer(as_tile(value), among))
+    here.subgroup_barrier(members)
+    yield every
+    here.subgroup_barrier(members)  # the next exchange may have other members
+
+
+def from_lane(
+    value: Scalar | Tile, lane: Scalar, valid: Scalar = TRUE, members: Index = -1
+) -> Scalar | Tile:
+    """`members` has a bit for each lane that takes part. The others keep their own value."""
+    own, members = machine().position.lane, scalar(members)
+    with among(members, value) as every:
+        source = select(valid & compare("ult", lane, every.shape[0]), lane, own)
+        source = select(has_bit(members, source) & has_bit(members, own), source, own)
+        theirs = every.moved(every.shape[1:], lambda point: [source, *point])
+        return stored(theirs) if isinstance(value, Tile) else element(theirs, ())
 
 
 @lowers("gpu.shuffle")
@@ -181,8 +198,9 @@ def shuffle(frame: Frame, op: Op, value: Scalar | Tile, offset: Scalar, width: S
         if mode == "idx"
         else binary({"xor": "xor", "up": "sub", "down": "add"}[mode], lane, offset)
     )
-    valid = inside([source, lane], [convert(width, "i64")] * 2)
-    return [from_lane(value, source, valid), valid]
+    width = convert(width, "i64")
+    valid = inside([source, lane], [width, width])
+    return [from_lane(value, source, valid, lowest_bits(width)), valid]
 
 
 @lowers("gpu.rotate")

@@ -42,6 +42,7 @@ _DYNAMIC_INDEX = -(2**31)
 _ATOMIC_KINDS = {
     0: "assign", 1: "add", 2: "sub", 3: "and", 5: "or", 6: "xor", 7: "maxsi", 8: "minsi",
     9: "maxui", 10: "minui", 11: "add", 13: "maxnumf", 14: "minnumf",
+    19: "maximumf", 20: "minimumf",
 }  # fmt: skip
 
 
@@ -61,9 +62,9 @@ def zero(frame: Frame, op: Op) -> Any:
 @lowers("llvm.mlir.constant")
 def constant_(frame: Frame, op: Op) -> Any:
     value = op.attributes["value"]
-    if not isinstance(value, Elements | int | float):
+    if not isinstance(value, Elements | int | float | tuple):
         raise Unlowerable("its value is of a kind that is not supported")
-    rest = value.array().reshape(-1) if isinstance(value, Elements) else np.array([value])
+    rest = value.array().reshape(-1) if isinstance(value, Elements) else np.ravel(value)
 
     def leaf(offset: int, layout: Layout) -> Scalar | Tile:
         first = offset // layout.alignment

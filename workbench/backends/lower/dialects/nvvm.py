@@ -2,16 +2,20 @@
 
 from typing import Any
 
-from workbench.backends.launcher.cuda import UNSUPPORTED
 from workbench.backends.lower.code import Scalar, binary, compare, scalar
-from workbench.backends.lower.dialects.gpu import from_lane
+from workbench.backends.lower.data import Unlowerable
+from workbench.backends.lower.dialects.gpu import among, from_lane
+from workbench.backends.lower.flow import Variable, loop, when
 from workbench.backends.lower.frame import Frame, lowers
-from workbench.backends.lower.machine import DIVERGENT_LANES, machine
-from workbench.backends.lower.numbers import convert
+from workbench.backends.lower.geometry import has_bit
+from workbench.backends.lower.machine import machine
+from workbench.backends.lower.moves import element
+from workbench.backends.lower.numbers import combine, convert, neutral
 from workbench.ir.model import Op
 
 _REGISTER = "nvvm.read.ptx.sreg"
 _ALONG_AXES = ("tid", "ntid", "ctaid", "nctaid")
+_EXTREMES = {"min": "minsi", "max": "maxsi", "umin": "minui", "umax": "maxui"}
 
 
 @lowers(*(f"{_REGISTER}.{name}.{axis}" for name in _ALONG_AXES for axis in "xyz"))
@@ -36,17 +40,9 @@ def warp_size(frame: Frame, op: Op) -> Scalar:
     return scalar(machine().position.geometry.launch.lanes, "i32")
 
 
-def _refuse_part_of_a_warp(members: Scalar) -> None:
-    """All lanes take part in an exchange here, so waiting for only some would never end."""
-    present = binary("shl", 1, machine().position.lanes_present) - 1
-    is_partial = compare("ne", convert(members, "i64") & present, present)
-    machine().fail_if(is_partial, UNSUPPORTED, DIVERGENT_LANES)
-
-
 @lowers("nvvm.bar.warp.sync", writes=["memory"])
 def warp_barrier(frame: Frame, op: Op, members: Scalar) -> None:
-    _refuse_part_of_a_warp(members)
-    machine().subgroup_barrier()
+    machine().subgroup_barrier(convert(members, "i64") & machine().position.every_lane)
 
 
 @lowers("nvvm.shfl.sync")
@@ -54,7 +50,6 @@ def shuffle(
     frame: Frame, op: Op, members: Scalar, value: Scalar, offset: Scalar, limits: Scalar
 ) -> Any:
     """`limits` packs the bits that name a segment of the warp above the last lane of a segment."""
-    _refuse_part_of_a_warp(members)
     lane, kind = machine().position.lane, op.attributes["kind"].word
     offset, limits = convert(offset, "i64") & 31, convert(limits, "i64")
     segment = binary("lshr", limits, 8) & 31
@@ -65,5 +60,34 @@ def shuffle(
     else:
         source = binary({"bfly": "xor", "up": "sub", "down": "add"}[kind], lane, offset)
     valid = compare("sge" if kind == "up" else "sle", source, last)
-    taken = from_lane(value, source, valid)
+    taken = from_lane(value, source, valid, convert(members, "i64"))
     return (taken, valid) if op.results[0].type.text.startswith("!llvm.struct") else taken
+
+
+def _reduced(kind: str, value: Scalar, members: Scalar) -> Scalar:
+    members, total = convert(members, "i64"), Variable.holding(neutral(kind, value.type))
+    with (
+        among(members, value) as every,
+        loop(0, every.shape[0]) as lane,
+        when(has_bit(members, lane)),
+    ):
+        total.set(combine(kind, total.get(), element(every, [lane])))
+    return total.get()
+
+
+@lowers("nvvm.redux.sync")
+def reduce(frame: Frame, op: Op, value: Scalar, members: Scalar) -> Scalar:
+    word = op.attributes["kind"].word
+    if word.startswith("f"):
+        raise Unlowerable("only integers are supported")
+    return _reduced(_EXTREMES.get(word, word), value, members)
+
+
+@lowers("nvvm.vote.sync")
+def vote(frame: Frame, op: Op, members: Scalar, holds: Scalar) -> Scalar:
+    position = machine().position
+    mine = binary("shl", convert(holds, "i64", signed=False), position.lane)
+    yes, voters = _reduced("or", mine, members), convert(members, "i64") & position.every_lane
+    some, every = compare("ne", yes, 0), compare("eq", yes, voters)
+    outcomes = {"ballot": convert(yes, "i32"), "any": some, "all": every, "uni": every | ~some}
+    return outcomes[op.attributes["kind"].word]

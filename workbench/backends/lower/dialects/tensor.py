@@ -1,7 +1,7 @@
 """`tensor` and `bufferization`."""
 
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from workbench.backends.lower.code import FALSE, TRUE, Index, Scalar, compare, constant
@@ -26,7 +26,18 @@ from workbench.backends.lower.dialects.memref import (
 from workbench.backends.lower.flow import Point, unravel, when
 from workbench.backends.lower.frame import BOTH, Frame, lowers
 from workbench.backends.lower.machine import machine, team
-from workbench.backends.lower.moves import copy, element, masked, owning, put, readable, written
+from workbench.backends.lower.moves import (
+    addresses,
+    copy,
+    element,
+    masked,
+    owning,
+    put,
+    readable,
+    scatter,
+    written,
+)
+from workbench.backends.lower.numbers import convert
 from workbench.ir.model import Op
 from workbench.ir.types import Type
 
@@ -97,6 +108,37 @@ def insert_slice(frame: Frame, op: Op, source: Tile, target: Tile, *_: Scalar) -
     view = frame.writable(op.operands[1], op) if op.results else target.buffer
     assert view
     copy(source, sliced(view, slice_of(frame, op), kept_axes(op, op.operands[0].type)))
+    return owning(view)
+
+
+def _in_slice(op: Op, coordinates: Tile, rank: int, point: Point) -> list[Scalar]:
+    """Where a point of a gather's or scatter's slices lies in the whole tensor."""
+    dims = op.attributes.get("gather_dims") or op.attributes["scatter_dims"]
+    which, within = point[: len(coordinates.shape) - 1], point[len(coordinates.shape) - 1 :]
+    axes = [axis for axis in range(rank) if len(within) == rank or axis not in dims]
+    along = dict(zip(axes, within, strict=True))
+    for position, axis in enumerate(dims):
+        along[axis] = convert(coordinates.at([*which, position]), "i64")
+    return [along[axis] for axis in range(rank)]
+
+
+@lowers("tensor.gather")
+def gather(frame: Frame, op: Op, source: Tile, coordinates: Tile) -> Tile:
+    dims, which = op.attributes["gather_dims"], coordinates.shape[:-1]
+    sizes = [1 if axis in dims else size for axis, size in enumerate(source.shape)]
+    if len(getattr(op.results[0].type, "shape", ())) < len(which) + len(sizes):
+        sizes = [size for axis, size in enumerate(sizes) if axis not in dims]
+    place = partial(_in_slice, op, coordinates, len(source.shape))
+    return derived(
+        [*which, *sizes], source.type, lambda p: source.at(place(p)), source, coordinates
+    )
+
+
+@lowers("tensor.scatter", writes=["values"])
+def scatter_(frame: Frame, op: Op, slices: Tile, _: Tile, coordinates: Tile) -> Tile:
+    view = frame.writable(op.operands[1], op)
+    place = partial(_in_slice, op, coordinates, len(view.shape))
+    scatter(slices, addresses(view, slices.shape, place, coordinates), view.root)
     return owning(view)
 
 

@@ -66,12 +66,12 @@ def update_nd_offset(
     return _moved(descriptor, offsets_of(frame, op, dynamic))
 
 
-def _block(op: Op, descriptor: BlockDescriptor, type_: Type, moved: Any) -> Access:
+def _block(frame: Frame, op: Op, descriptor: BlockDescriptor, type_: Type, moved: Any) -> Access:
     """The descriptor's blocks, which lie side by side, in the order of their vector."""
     described, surface = tensor_desc_type(type_), descriptor.surface
     shape, rank = (described.number("array_length"), *described.shape), len(described.shape)
     is_transposed = op.attributes.get("transpose") == (1, 0)
-    share = LaneShare.of(Site(op, NO_MACHINE), described, moved, is_transposed)
+    share = LaneShare.of(Site(op, NO_MACHINE), described, moved, is_transposed, frame.unit.stage)
     if share:
         shape, tables = (prod(moved.shape),), [_of_this_lane(t) for t in share.positions]
 
@@ -105,7 +105,7 @@ def _of_this_lane(table: NDArray[Any]) -> Tile:
 @lowers("xegpu.load_nd")
 def load_nd(frame: Frame, op: Op, descriptor: BlockDescriptor, *dynamic: Scalar) -> Tile | Scalar:
     descriptor, type_ = _moved(descriptor, offsets_of(frame, op, dynamic)), op.results[0].type
-    return _block(op, descriptor, op.operands[0].type, type_).load(type_)
+    return _block(frame, op, descriptor, op.operands[0].type, type_).load(type_)
 
 
 @lowers("xegpu.store_nd", writes=["memory"])
@@ -113,4 +113,4 @@ def store_nd(
     frame: Frame, op: Op, value: Tile, descriptor: BlockDescriptor, *dynamic: Scalar
 ) -> None:
     descriptor = _moved(descriptor, offsets_of(frame, op, dynamic))
-    _block(op, descriptor, op.operands[1].type, op.operands[0].type).store(op, value)
+    _block(frame, op, descriptor, op.operands[1].type, op.operands[0].type).store(op, value)

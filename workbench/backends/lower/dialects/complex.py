@@ -1,0 +1,127 @@
+"""`complex`. Its arithmetic is done in f64, where parts of f32 neither overflow nor cancel."""
+
+from collections.abc import Callable
+from functools import partial
+
+from workbench.backends.lower.code import Scalar, constant, part_type, select
+from workbench.backends.lower.dialects.arith import elementwise, plain, result_type
+from workbench.backends.lower.frame import Frame, lowers
+from workbench.backends.lower.numbers import (
+    c_math,
+    compare_floats,
+    float_op,
+    from_parts,
+    intrinsic,
+    parts_of,
+    to_float,
+)
+from workbench.ir.model import Op
+
+_Parts = tuple[Scalar, Scalar]
+_add, _sub, _mul, _div = (partial(float_op, f"f{name}") for name in ("add", "sub", "mul", "div"))
+_ZERO, _HALF, _ONE = (constant(number, "f64") for number in (0, 0.5, 1))
+
+
+def _negated(part: Scalar) -> Scalar:
+    return _sub(constant(-0.0, part.type), part)
+
+
+plain("complex.create", from_parts)
+plain("complex.re", lambda z: parts_of(z)[0])
+plain("complex.im", lambda z: parts_of(z)[1])
+plain("complex.neg", lambda z: from_parts(*map(_negated, parts_of(z))))
+plain("complex.conj", lambda z: from_parts(parts_of(z)[0], _negated(parts_of(z)[1])))
+
+
+@lowers("complex.constant")
+def constant_(frame: Frame, op: Op) -> Scalar:
+    return constant(complex(*op.attributes["value"]), result_type(op))
+
+
+@elementwise("complex.eq", "complex.neq")
+def equal(op: Op, left: Scalar, right: Scalar) -> Scalar:
+    real, imaginary = map(partial(compare_floats, "oeq"), parts_of(left), parts_of(right))
+    return real & imaginary if op.name == "complex.eq" else ~(real & imaginary)
+
+
+def _product(z: _Parts, w: _Parts) -> _Parts:
+    (a, b), (c, d) = z, w
+    return _sub(_mul(a, c), _mul(b, d)), _add(_mul(a, d), _mul(b, c))
+
+
+def _sign(z: _Parts) -> _Parts:
+    size = c_math("hypot", *z)
+    scale = select(compare_floats("oeq", size, _ZERO), _ONE, size)
+    return _div(z[0], scale), _div(z[1], scale)
+
+
+def _quotient(z: _Parts, w: _Parts) -> _Parts:
+    """Smith's method: scaled by the divisor's larger part, so that no square overflows."""
+    (a, b), (c, d) = z, w
+    is_flat = compare_floats("oge", intrinsic("fabs", c), intrinsic("fabs", d))
+    ratio = select(is_flat, _div(d, c), _div(c, d))
+    c_, d_ = select(is_flat, _ONE, ratio), select(is_flat, ratio, _ONE)
+    real, imaginary = _product(z, (c_, _negated(d_)))
+    scale = _add(_mul(c, c_), _mul(d, d_))
+    by_zero = compare_floats("oeq", c, _ZERO) & compare_floats("oeq", d, _ZERO)
+    return (
+        select(by_zero, _div(a, _ZERO), _div(real, scale)),
+        select(by_zero, _div(b, _ZERO), _div(imaginary, scale)),
+    )
+
+
+def _exp(z: _Parts) -> _Parts:
+    size = c_math("exp", z[0])
+    return _mul(size, c_math("cos", z[1])), _mul(size, c_math("sin", z[1]))
+
+
+def _log(z: _Parts) -> _Parts:
+    return c_math("log", c_math("hypot", *z)), c_math("atan2", z[1], z[0])
+
+
+def _sqrt(z: _Parts) -> _Parts:
+    a, b = z
+    large = intrinsic("sqrt", _mul(_HALF, _add(c_math("hypot", a, b), intrinsic("fabs", a))))
+    small = _div(_mul(_HALF, intrinsic("fabs", b)), large)
+    small = select(compare_floats("oeq", large, _ZERO), _ZERO, small)
+    is_right = compare_floats("oge", a, _ZERO)
+    return select(is_right, large, small), intrinsic("copysign", select(is_right, small, large), b)
+
+
+def _sin(z: _Parts) -> _Parts:
+    a, b = z
+    return _mul(c_math("sin", a), c_math("cosh", b)), _mul(c_math("cos", a), c_math("sinh", b))
+
+
+def _cos(z: _Parts) -> _Parts:
+    a, b = z
+    imaginary = _negated(_mul(c_math("sin", a), c_math("sinh", b)))
+    return _mul(c_math("cos", a), c_math("cosh", b)), imaginary
+
+
+def _in_f64(function: Callable[..., _Parts | Scalar], *operands: Scalar) -> Scalar:
+    part = part_type(operands[0].type)
+    result = function(*([to_float(each, "f64") for each in parts_of(z)] for z in operands))
+    if isinstance(result, Scalar):
+        return to_float(result, part)
+    return from_parts(*(to_float(each, part) for each in result))
+
+
+_FUNCTIONS: dict[str, Callable[..., _Parts | Scalar]] = {
+    "add": lambda z, w: (_add(z[0], w[0]), _add(z[1], w[1])),
+    "sub": lambda z, w: (_sub(z[0], w[0]), _sub(z[1], w[1])),
+    "mul": _product,
+    "div": _quotient,
+    "abs": lambda z: c_math("hypot", *z),
+    "angle": lambda z: c_math("atan2", z[1], z[0]),
+    "sign": _sign,
+    "exp": _exp,
+    "log": _log,
+    "sqrt": _sqrt,
+    "rsqrt": lambda z: _quotient((_ONE, _ZERO), _sqrt(z)),
+    "sin": _sin,
+    "cos": _cos,
+    "tan": lambda z: _quotient(_sin(z), _cos(z)),
+}
+for _name, _function in _FUNCTIONS.items():
+    plain(f"complex.{_name}", partial(_in_f64, _function))
