@@ -42,6 +42,10 @@ class Inspection:
             machine, [v for n in names for v in values_named(self._stage.snapshot.module, n)]
         )
 
+    @property
+    def given_args(self) -> Sequence[Any]:
+        return self._request.args
+
     def finish(self, run: Run, args: Sequence[Any]) -> None:
         self._request = replace(self._request, args=tuple(args))
         self._launches, self._seconds = run.launches, run.run_seconds

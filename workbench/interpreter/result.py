@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import Any, Protocol
@@ -129,6 +130,10 @@ class Recording:
 
 class Inspector(Protocol):
     """Answers questions about a run of the interpreter, running it again where it has to."""
+
+    @property
+    def given_args(self) -> Sequence[Any]:
+        """The run's own read-only copies of the arguments, as they were before it."""
 
     def value(self, name: str, **where: Any) -> Any: ...
 
