@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from workbench.interpreter.definitions import Region
+from workbench.interpreter.dialects.linalg_choices import plan_choice
 from workbench.interpreter.dialects.linalg_maps import Shape, dims_of, over_loops, padded, span_of
 from workbench.interpreter.dialects.linalg_reductions import plan_reduction
 from workbench.interpreter.moving import moved
@@ -45,6 +46,7 @@ class Nest:
         self.in_order = not outputs or any(map(partial(_changes_state, op), inside))
         self.parallel = [] if self.in_order else sorted(set.intersection(*outputs))
         self.reduction = None if self.in_order else plan_reduction(op, self.inputs)
+        self.choice = None if self.in_order else plan_choice(op, self.inputs)
 
     def loop_sizes(self, shapes: Sequence[Shape]) -> list[int]:
         """Each comes from the first operand that has it; the others must be large enough."""
@@ -115,6 +117,10 @@ class Nest:
             )
         if self.reduction:
             return self.reduction.run(body, inputs, totals, indices, sizes, ordered)
+        choice = None if machine.shape or machine.watchers else self.choice
+        if choice and (won := choice.winners(views, indices, sizes, ordered)):
+            fewer = [1 if dim in ordered else n for dim, n in enumerate(sizes)]
+            return self._at_once(body, won[: len(views)], won[len(views) :], fewer)
         ordered = [dim for dim, n in enumerate(sizes) if dim in ordered or n == 1]
         first = tuple(0 if dim in ordered else slice(None) for dim in range(self.rank))
         totals = [total if total is None else moved(lambda x: x[first], total) for total in totals]
