@@ -21,6 +21,8 @@ from workbench.interpreter.values import (
 )
 from workbench.wording import times
 
+_LONG_ROW = 32
+
 
 def moves(*names: str, data: int | None = None) -> Callable[[Meaning], Meaning]:
     """As `define`, for `f(op, *operands)` that moves elements of any dtype without looking at them.
@@ -78,7 +80,22 @@ def taken(value: Any, rank: int, indices: Sequence[Any], own: int = 0) -> Any:
     if not value.size:
         lead = np.broadcast_shapes(*map(np.shape, indices))
         return np.zeros(lead + shape_of(value, rank)[len(indices) :], value.dtype)[()]
-    return np.asarray(value)[_index(value, rank, indices, own)]
+    value, index = np.asarray(value), _index(value, rank, indices, own)
+    if len(index) == value.ndim > 1 and _names_whole_rows(index, value.shape[-1]):
+        rows = value[tuple(each[..., 0] if np.ndim(each) else each for each in index[:-1])]
+        return rows.reshape(np.broadcast_shapes(*map(np.shape, index)))
+    return value[index]
+
+
+def _names_whole_rows(index: tuple[Any, ...], length: int) -> bool:
+    """As in a lookup of embeddings. NumPy copies a row far faster than each of its elements."""
+    *others, last = index
+    return (
+        length >= _LONG_ROW
+        and np.shape(last)[-1:] == (np.size(last),) == (length,)
+        and all(np.shape(each)[-1:] in ((), (1,)) for each in others)
+        and np.array_equal(last.ravel(), np.arange(length))
+    )
 
 
 def placed(
@@ -105,7 +122,9 @@ def outside(indices: Sequence[Any], shape: Sequence[int]) -> Any:
     """Which of the positions lie outside the shape."""
     wrong: Any = np.False_
     for index, size in zip(indices, shape, strict=False):
-        wrong = wrong | (index < 0) | (index >= size)
+        beyond = (index < 0) | (index >= size)
+        if beyond.any() if type(beyond) is np.ndarray else beyond:
+            wrong = wrong | beyond
     return wrong
 
 

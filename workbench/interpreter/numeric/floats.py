@@ -111,8 +111,9 @@ def _with_ordered_zeros(result: Any, a: Any, b: Any, join: np.ufunc) -> Any:
 
 
 def round_half_away(value: Any) -> Any:
-    whole = np.trunc(value)
-    return np.copysign(whole + np.copysign(np.abs(value - whole) >= 0.5, value), value)
+    """To add a half itself would round the number just below a half up to 1."""
+    nearly_half = np.nextafter(*np.array([0.5, 0], value.dtype))
+    return np.trunc(value + np.copysign(nearly_half, value))
 
 
 def to_odd(near: Any, error: Any) -> Any:

@@ -18,6 +18,7 @@ Reader = Callable[[Any, int], Any]
 """`signed` or `unsigned`."""
 
 _UNSIGNED = {1: np.uint8, 2: np.uint16, 4: np.uint32, 8: np.uint64}
+_WORTH_BOUNDING = 2**12
 
 
 def width_of(type_: Type) -> int:
@@ -85,13 +86,19 @@ def overflows(read: Reader, function: Binary, a: Any, b: Any, result: Any, width
     a, b, result = (read(x, width) for x in (a, b, result))
     if not result.ndim:
         return np.bool_(function(int(a), int(b)) != int(result))
+    if result.size > _WORTH_BOUNDING:
+        first, second = ([int(x.min()), int(x.max())] for x in (a, b))
+        ends = [function(x, y) for x in first for y in second]
+        least = -(2 ** (width - 1)) if read is signed else 0
+        if least <= min(ends) and max(ends) < least + 2**width:
+            return np.False_
     # Wrapping is off by a multiple of 2**width, far more than a float's own error.
     exact = function(a.astype(np.float64), b.astype(np.float64))
     return np.abs(exact - result.astype(np.float64)) >= 2.0 ** (width - 1)
 
 
 def truncated_quotient(a: Any, b: Any) -> Any:
-    return (a - remainder(a, b)) // b if a.ndim or b.ndim or a < 0 or b < 0 else a // b
+    return a // b if _are_natural(a, b) else (a - remainder(a, b)) // b
 
 
 def remainder(a: Any, b: Any) -> Any:
@@ -99,6 +106,10 @@ def remainder(a: Any, b: Any) -> Any:
     if a.dtype.kind == "O":
         return np.sign(a) * (abs(a) % abs(b))
     return np.fmod(a, b) if a.ndim or b.ndim or a < 0 or b < 0 else a % b
+
+
+def _are_natural(*numbers: Any) -> bool:
+    return all((x.min(initial=0) if x.ndim else x) >= 0 for x in numbers)
 
 
 def ceiling_quotient(a: Any, b: Any) -> Any:
