@@ -9,6 +9,8 @@ STORED = ("i8", "i32", "i64", "f32", "f64")
 PLAIN = ["addi", "subi", "muli", "andi", "ori", "xori", "maxsi", "minsi", "maxui", "minui"]
 DIVIDING = ["divsi", "divui", "remsi", "remui", "floordivsi", "ceildivsi", "ceildivui"]
 PREDICATES = ["eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"]
+ORDERS = ["eq", "ne", "lt", "le", "gt", "ge"]
+FLOAT_PREDICATES = ["ord", "uno", "true", "false", *(a + b for a in "ou" for b in ORDERS)]
 SIZE = 7
 
 
@@ -149,7 +151,7 @@ class Writer:
         choose, pick = self.random.choice, self.pick
         whole, other = self.random.sample(list(INTEGERS), 2)
         real, stored = choose(FLOATS), choose(STORED)
-        match self.random.randrange(19 if depth < 3 else 17):
+        match self.random.randrange(24 if depth < 3 else 21):
             case 0 | 1 | 2:
                 name = choose(PLAIN)
                 flag = choose(("nsw", "nuw")) if name in PLAIN[:3] and self.dares() else "none"
@@ -179,7 +181,7 @@ class Writer:
             case 7:
                 self.new(
                     "i1",
-                    f"arith.cmpf {choose(('olt', 'oge', 'ogt', 'ole', 'une'))}, {pick(real)}, {pick(real)} : {real}",
+                    f"arith.cmpf {choose(FLOAT_PREDICATES)}, {pick(real)}, {pick(real)} : {real}",
                 )
             case 8:
                 type_ = choose((whole, real))
@@ -194,9 +196,10 @@ class Writer:
                 self.new(real, f"arith.{name} {pick(real)}, {pick(real)} : {real}")
             case 12:
                 type_ = choose(("i8", "i32", "i64"))
-                number = self.new(real, f"arith.sitofp {pick(type_)} : {type_} to {real}")
+                sign = choose("su")
+                number = self.new(real, f"arith.{sign}itofp {pick(type_)} : {type_} to {real}")
                 if type_ == "i8" or self.dares():
-                    self.new("i16", f"arith.fptosi {number} : {real} to i16")
+                    self.new("i16", f"arith.fpto{sign}i {number} : {real} to i16")
             case 13 | 14:
                 self.access(choose(("load", "store")), stored, self.below("index", SIZE))
             case 15:
@@ -216,6 +219,54 @@ class Writer:
                     f"{self.name('i32')}, {self.name('i1')} = func.call @mix({given}) : (i32, i32) -> (i32, i1)"
                 )
             case 17:
-                self.branch(depth, [whole, real])
+                self.new("f64", f"arith.extf {pick('f32')} : f32 to f64")
+                self.new("f32", f"arith.truncf {pick('f64')} : f64 to f32")
+                self.new("f32", f"math.fma {pick('f32')}, {pick('f32')}, {pick('f32')} : f32")
             case 18:
+                bit = self.new("i1", f"arith.trunci {pick('i32')} : i32 to i1")
+                self.new("i1", f"arith.cmpi {choose(PREDICATES)}, {bit}, {pick('i1')} : i1")
+                self.new("i16", f"math.absi {pick('i16')} : i16")
+            case 19:
+                self.digits()
+            case 20:
+                self.pair(stored)
+            case 21:
+                self.branch(depth, [whole, real])
+            case 22:
                 self.loop(self.below("index", 4), 4, depth, [whole, real])
+            case 23:
+                self.parallel(depth, whole)
+
+    def digits(self):
+        linear = self.below("index", 60)
+        digits = ", ".join(self.name("index") for _ in range(3))
+        self.lines.append(
+            f"{digits} = affine.delinearize_index {linear} into (3, 4, 5) : index, index, index"
+        )
+        self.new("index", f"affine.linearize_index [{digits}] by (7, 6) : index")
+
+    def pair(self, type_):
+        """Moves two neighbours in a buffer."""
+        source, target = self.below("index", SIZE - 1), self.below("index", SIZE - 1)
+        name, types = f"%p{next(self.numbers)}", f"memref<{SIZE}x{type_}>, vector<2x{type_}>"
+        self.lines.append(f"{name} = vector.load %{type_}[{source}] : {types}")
+        self.lines.append(f"vector.store {name}, %{type_}[{target}] : {types}")
+
+    def parallel(self, depth, type_):
+        start, ends = self.pick(type_), f"{self.below('index', 3)}, {self.below('index', 5)}"
+        zero, two = self.constant("index", 0), self.constant("index", 2)
+
+        def write(_):
+            counters = f"{self.name('index')}, {self.name('index')}"
+            self.lines.append(f"""scf.parallel ({counters}) = ({zero}, {zero}) to ({ends})
+              step ({two}, {two}) init ({start}) -> {type_} {{""")
+            first, n = len(self.lines) - 1, next(self.numbers)
+            for _ in range(3):
+                self.op(depth + 1)
+            self.lines.append(f"""scf.reduce({self.pick(type_)} : {type_}) {{
+              ^bb0(%l{n}: {type_}, %r{n}: {type_}):
+                %d{n} = arith.xori %l{n}, %r{n} : {type_}
+                scf.reduce.return %d{n} : {type_} }} }}""")
+            return first
+
+        self.scoped([type_], write)

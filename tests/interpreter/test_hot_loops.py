@@ -1,5 +1,6 @@
 """Loops that run long enough to be written out as Python."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -8,6 +9,7 @@ from tests.interpreter.kernels import host, run
 from tests.interpreter.scalar_programs import Writer
 from tests.interpreter.upstream.oracle import assert_all_stages_agree
 from workbench.interpreter.definitions import USER_DEFINITIONS
+from workbench.ir.types import dtype_of, scalar_type
 
 TO_LLVM = (
     "lower-affine,arith-expand,convert-scf-to-cf,convert-vector-to-llvm,convert-to-llvm,"
@@ -42,7 +44,7 @@ def levels(text):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_random_loops_print_what_mlir_runner_prints(seed):
-    assert_all_stages_agree(Writer(seed).program(), TO_LLVM)
+    assert_all_stages_agree(Writer(seed).program(), f"affine-expand-index-ops,{TO_LLVM}")
 
 
 SCRATCH = f"%b = memref.alloc() : {BUFFER}"
@@ -76,6 +78,12 @@ FAULTS = {
         %q = arith.divui %x, %by : i32
         memref.store %q, %b[%i] : {BUFFER}""",
         900,
+    ),
+    "a vector past the end": (
+        "out-of-bounds",
+        f"""%v = vector.broadcast %s : i32 to vector<8xi32>
+        vector.store %v, %b[%i] : {BUFFER}, vector<8xi32>""",
+        993,
     ),
     "a branch on poison": (
         "undefined",
@@ -129,6 +137,7 @@ def test_a_late_store_to_a_constant_is_a_fault():
     "loop",
     [
         "scf.while : () -> () { scf.condition(%true) } do { scf.yield }",
+        "scf.parallel (%i, %j) = (%c0, %c0) to (%most, %most) step (%c1, %c1) { scf.reduce }",
         "scf.for %i = %c0 to %most step %c1 iter_args(%s = %c0) -> index { scf.yield %i : index }",
     ],
 )
@@ -238,3 +247,127 @@ def test_a_users_meaning_holds_in_a_long_loop():
 def test_a_value_of_a_long_loop_can_be_watched():
     done = run(late(""), np.ones(1000, np.int32))
     assert done.value("%4", iteration=700) == 702
+
+
+def test_a_late_assertion_fails_in_its_iteration():
+    text = late('%early = arith.cmpi ult, %i, %late : index\ncf.assert %early, "too late"')
+    done = run(text, np.ones(1000, np.int32))
+    assert [fault.kind for fault in done.faults] == ["assertion"]
+    assert done.args[0].max() == 901
+
+
+def test_a_sieve_in_a_buffer_of_bits():
+    text = host(
+        "%struck: memref<?xi1>",
+        """%n = memref.dim %struck, %c0 : memref<?xi1>
+        %true = arith.constant true
+        scf.for %i = %c2 to %n step %c1 {
+          %is = memref.load %struck[%i] : memref<?xi1>
+          scf.if %is {} else {
+            %square = arith.muli %i, %i : index
+            %end = memref.dim %struck, %c0 : memref<?xi1>
+            scf.for %j = %square to %end step %i { memref.store %true, %struck[%j] : memref<?xi1> }
+          } }""",
+    )
+    wanted = [any(n % d == 0 for d in range(2, n)) for n in range(500)]
+    assert run(text, np.zeros(500, bool)).args[0].tolist() == wanted
+
+
+def test_an_unwritten_bit_stays_so_when_it_is_stored():
+    body = """%bit = memref.load %b[%i] : memref<1000xi1>
+      memref.store %bit, %b[%h] : memref<1000xi1>
+      scf.if %now {
+        %again = memref.load %b[%h] : memref<1000xi1>
+        scf.if %again { memref.store %s, %a[%c0] : memref<1000xi32> } }"""
+    done = run(late(body, "%b = memref.alloc() : memref<1000xi1>"), np.ones(1000, np.int32))
+    assert [fault.kind for fault in done.faults] == ["uninitialized"]
+
+
+PARALLEL = {
+    "scf.parallel": "scf.parallel (%i, %j) = (%c1, %c0) to (%n, %c32) step (%c1, %c2)",
+    "scf.forall": "scf.forall (%i, %j) = (1, 0) to (%n, 32) step (1, 2)",
+    "affine.parallel": "affine.parallel (%i, %j) = (1, 0) to (symbol(%n), min(32, 40)) step (1, 2)",
+}
+
+
+@pytest.mark.parametrize("name", PARALLEL)
+@pytest.mark.parametrize(("rows", "rounds"), [(100, 1), (3, 300)])
+def test_parallel_loops_over_a_flat_buffer(name, rows, rounds):
+    text = host(
+        "%a: memref<3200xindex>, %n: index, %rounds: index",
+        f"""scf.for %round = %c0 to %rounds step %c1 {{ {PARALLEL[name]} {{
+          %at = affine.apply affine_map<(i, j) -> (i * 32 + j)>(%i, %j)
+          %x = memref.load %a[%at] : memref<3200xindex>
+          %y = arith.addi %x, %at : index
+          memref.store %y, %a[%at] : memref<3200xindex> }} }}""",
+    )
+    wanted = np.zeros((100, 32), np.int64)
+    wanted[1:rows, ::2] = rounds * np.arange(3200).reshape(100, 32)[1:rows, ::2]
+    done = run(text, np.zeros(3200, np.int64), rows, rounds)
+    np.testing.assert_array_equal(done.args[0], wanted.ravel())
+
+
+def test_a_switch_among_blocks():
+    text = """func.func @main(%n: i32) -> i32 {
+      %zero = arith.constant 0 : i32
+      %one = arith.constant 1 : i32
+      %three = arith.constant 3 : i32
+      cf.br ^head(%n, %zero : i32, i32)
+    ^head(%i: i32, %sum: i32):
+      %next = arith.subi %i, %one : i32
+      %third = arith.remsi %i, %three : i32
+      cf.switch %third : i32, [default: ^add(%i : i32), 0: ^test, 2: ^add(%three : i32)]
+    ^add(%term: i32):
+      %more = arith.addi %sum, %term : i32
+      cf.br ^head(%next, %more : i32, i32)
+    ^test:
+      cf.switch %i : i32, [default: ^head(%next, %sum : i32, i32), 0: ^end]
+    ^end:
+      return %sum : i32 }"""
+    for stage in levels(text):
+        assert run(stage, 3000).results == [sum(range(1, 3000, 3)) + 3 * 1000]
+
+
+def each_in_turn(op, source, target, *arrays):
+    """The results of an op on the elements of arrays, in a loop that cannot be batched."""
+    given, made = (f"memref<{len(arrays[0])}x{type_}>" for type_ in (source, target))
+    names = "xyz"[: len(arrays)]
+    loads = "\n".join(f"%{name} = memref.load %{name}s[%i] : {given}" for name in names)
+    text = host(
+        ", ".join([*(f"%{name}s: {given}" for name in names), f"%out: {made}"]),
+        f"""%n = memref.dim %out, %c0 : {made}
+        scf.for %i = %c0 to %n step %c1 iter_args(%last = %c0) -> index {{
+          {loads}
+          %r = {op} {", ".join(f"%{name}" for name in names)} : {source}
+            {f"to {target}" if target != source else ""}
+          memref.store %r, %out[%i] : {made}
+          scf.yield %i : index }}""",
+    )
+    return run(text, *arrays, np.zeros(len(arrays[0]), dtype_of(scalar_type(target)))).args[-1]
+
+
+@np.errstate(all="ignore")
+def test_floats_round_once_in_a_long_loop():
+    edges = [0.0, -0.0, np.inf, -np.inf, np.nan, 1e-45, 65520, 3e38]
+    x = np.append(np.random.default_rng(0).normal(0, 30, 300), edges).astype(np.float32)
+    halves, wide = x.astype(np.float16), x.astype(np.float64)
+    cases = [
+        (("math.exp", "f32", "f32", x), np.exp(wide).astype(np.float32)),
+        (("arith.truncf", "f32", "f16", x), halves),
+        (("arith.truncf", "f32", "bf16", x), x.astype(ml_dtypes.bfloat16)),
+        (("arith.truncf", "f64", "f32", wide * 1.7), (wide * 1.7).astype(np.float32)),
+        (("arith.extf", "f16", "f32", halves), halves.astype(np.float32)),
+        (("arith.mulf", "f16", "f16", halves, halves[::-1]), halves * halves[::-1]),
+        (("arith.maximumf", "f32", "f32", -x, x), np.abs(x)),
+        (("arith.bitcast", "f32", "i32", x), x.view(np.int32)),
+        (("arith.bitcast", "i64", "f64", wide.view(np.int64)), wide),
+    ]
+    for case, wanted in cases:
+        got, wanted = each_in_turn(*case).astype(np.float64), wanted.astype(np.float64)
+        assert list(map(float.hex, got)) == list(map(float.hex, wanted)), case[:3]
+
+
+def test_a_fused_sum_just_past_a_tie_rounds_once():
+    """In f64 the sum is exactly halfway between two f32, and would then round to the even one."""
+    x, y, z = (np.full(300, n, np.float32) for n in (1 + 2**-12, 1 + 2**-12, 2**-80))
+    assert set(each_in_turn("math.fma", "f32", "f32", x, y, z).tolist()) == {1 + 2**-11 + 2**-23}

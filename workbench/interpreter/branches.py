@@ -34,6 +34,12 @@ class ControlFlowGraph:
         at, arguments = 0, values[len(self._captures) :]
         machine, steps, successors = self._machine, self._steps, self._successors
         while True:
+            self._passes += 1
+            if machine.is_hot(self._blocks[0].parent, self._passes // len(steps)):
+                written, heads = machine.hot_code.graph(self._blocks[0])
+                if (block := self._blocks[at]) in heads:
+                    known.update(zip(block.arguments, arguments, strict=True))
+                    return written.run(heads.index(block), known)
             choice, passed = steps[at](known, known, *arguments)
             if choice is None:
                 return tuple(passed)
@@ -42,12 +48,6 @@ class ControlFlowGraph:
             at, arguments = successors[at][choice], passed[choice]
             if monotonic() > machine.next_tick:
                 machine.tick(self._blocks[at].ops[-1])
-            self._passes += 1
-            if machine.is_hot(self._blocks[0].parent, self._passes // len(steps)):
-                written, heads = machine.hot_code.graph(self._blocks[0])
-                if (block := self._blocks[at]) in heads:
-                    known.update(zip(block.arguments, arguments, strict=True))
-                    return written.run(heads.index(block), known)
 
     def _run_apart(
         self, known: dict[Value, Any], at: int, choice: Any, passed: Sequence[Any]

@@ -22,7 +22,7 @@ from workbench.ir.types import MemRefType, TensorType, VectorType
 
 _ACCESSES = {"memref.load": 0, "affine.load": 0, "memref.store": 1, "affine.store": 1}
 """Where the memref stands among the operands, which also tells a store."""
-_LOOPS = ("scf.for", "affine.for", "scf.parallel", "scf.forall")
+_LOOPS = ("scf.for", "affine.for", "scf.parallel", "scf.forall", "affine.parallel")
 _STRUCTURE = (*_LOOPS, "scf.if", "affine.if", "scf.reduce", "scf.forall.in_parallel")
 _UNKNOWN_TRIPS = 16
 
@@ -80,6 +80,8 @@ def plan_batch(op: Site, counters: Sequence[Value]) -> BatchPlan | None:
             accesses[each.operands[_ACCESSES[each.name]]].append(each)
     written = [m for m, users in accesses.items() if any(_ACCESSES[user.name] for user in users)]
     varying = set(values)
+    if any(each.name == "affine.parallel" and varying & set(each.operands) for each in ops):
+        return None  # its bounds have to be the same for the whole batch
     for memref in written:
         dimensions = list(zip(*(_indices(user, varying) for user in accesses[memref]), strict=True))
         if not all(any(_separates(d, c, varying) for d in dimensions) for c in counters):

@@ -1,19 +1,21 @@
-"""Counted loops, for every dialect that has one."""
+"""Counted and parallel loops, for every dialect that has them."""
 
 import math
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, product
 from time import monotonic
 from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.definitions import Region
+from workbench.interpreter.definitions import Meaning, Region
 from workbench.interpreter.entry import FUNCTIONS
 from workbench.interpreter.independence import BatchPlan, nested_trips, plan_batch
 from workbench.interpreter.site import Site
 from workbench.interpreter.values import both, rank_of, select, wrap
+from workbench.ir.model import Value
 from workbench.ir.types import IntegerType, dtype_of
 
 BATCH_ITERATIONS = 2**17
@@ -22,25 +24,89 @@ _WORTH_BATCHING = 24
 _FASTER_THAN_WRITTEN = 256
 
 
-class CountedLoop:
-    """For an op whose body takes the counter and the carried values, and yields the next ones.
+class Loop(ABC):
+    """Iterations that are provably independent run together, as one more axis of the batch.
+    Others run one by one, and as written code once there have been many."""
 
-    Iterations that are provably independent run together, as one more axis of the batch.
-    """
-
-    def __init__(self, op: Site, unsigned: bool = False) -> None:
-        counter, *self._carried = op.ir.regions[0][0].arguments
-        assert isinstance(counter.type, IntegerType)
-        self._op, self._type, self._unsigned = op, counter.type, unsigned
-        self._dtype = dtype_of(counter.type)
-        self.is_plain = counter.type.width == 8 * self._dtype.itemsize and not unsigned
-        """Its counter is a signed number of a width that NumPy has."""
-        self._plan = plan_batch(op, [counter]) if self.is_plain and not self._carried else None
+    def __init__(
+        self, op: Site, plan: BatchPlan | None, carried: list[Value], may_be_written: bool
+    ) -> None:
+        self._op, self._plan = op, plan
+        self.carried, self.may_be_written = carried, may_be_written
         self._captures = op.machine.compiler.captures(op.ir.regions[0])
         self._inner_trips = nested_trips(op.ir)
-        self._shows_progress = _is_outermost(op)
         self._trips_so_far = 0
         op.machine.loops[op.ir] = self
+
+    @property
+    def trips_worth_a_batch(self) -> int:
+        """Fewer than these run faster one by one, once the loop is written out."""
+        return _FASTER_THAN_WRITTEN // self._inner_trips if self._plan else sys.maxsize
+
+    @abstractmethod
+    def paced(self, trips: Any) -> Iterable[Any]:
+        """The counters of each trip, with a look at the clock now and then."""
+
+    def _as_written(
+        self, body: Any, trips: Any, count: int, carried: Sequence[Any]
+    ) -> tuple[Any, ...] | None:
+        """The results, if the loop has become hot."""
+        op, machine = self._op.ir, self._op.machine
+        self._trips_so_far += count * self._inner_trips
+        if not (self.may_be_written and machine.is_hot(op, self._trips_so_far)):
+            return None
+        known = zip(self._captures + self.carried, (*body.args, *carried), strict=True)
+        return machine.hot_code.loop(op).run(trips, dict(known))
+
+
+class ParallelLoop(Loop):
+    """For an op whose body takes a counter for each dimension."""
+
+    def __init__(self, op: Site) -> None:
+        plan = None if op.result_types else plan_batch(op, op.ir.regions[0][0].arguments)
+        super().__init__(op, plan, op.ir.results, op.name == "scf.parallel" or not op.result_types)
+
+    def __call__(
+        self, body: Region, ranges: Sequence[range], step: Meaning, totals: Sequence[Any]
+    ) -> Sequence[Any]:
+        """`step(totals, *counters)` runs the body once, and gives the next totals."""
+        if self._plan and batched(self._op, self._plan, body, ranges, np.dtype(np.int64)):
+            return ()
+        count = math.prod(map(_count, ranges))
+        if (results := self._as_written(body, ranges, count, totals)) is not None:
+            return results
+        for point in self.paced(ranges):
+            totals = step(totals, *map(np.int64, point))
+            self._op.machine.tick(self._op.ir)
+        return totals
+
+    def paced(self, trips: Sequence[range]) -> Iterable[tuple[int, ...]]:
+        return chain.from_iterable(self._boxes(trips))
+
+    def _boxes(self, ranges: Sequence[range]) -> Iterator[Iterable[tuple[int, ...]]]:
+        """`product` holds each of its ranges in memory, so it gets short ones."""
+        counts = list(map(_count, ranges))
+        if math.prod(counts) > BETWEEN_TICKS:
+            axis, half = next((axis, n // 2) for axis, n in enumerate(counts) if n > 1)
+            for part in (ranges[axis][:half], ranges[axis][half:]):
+                yield from self._boxes([*ranges[:axis], part, *ranges[axis + 1 :]])
+        elif all(counts):
+            yield product(*ranges)
+            self._op.machine.tick(self._op.ir)
+
+
+class CountedLoop(Loop):
+    """For an op whose body takes the counter and the carried values, and yields the next ones."""
+
+    def __init__(self, op: Site, unsigned: bool = False) -> None:
+        counter, *carried = op.ir.regions[0][0].arguments
+        assert isinstance(counter.type, IntegerType)
+        self._type, self._unsigned, self._dtype = counter.type, unsigned, dtype_of(counter.type)
+        self._is_plain = counter.type.width == 8 * self._dtype.itemsize and not unsigned
+        """Its counter is a signed number of a width that NumPy has."""
+        self._shows_progress = _is_outermost(op)
+        plan = plan_batch(op, [counter]) if self._is_plain and not carried else None
+        super().__init__(op, plan, carried, self._is_plain)
 
     def __call__(
         self, body: Any, lower: Any, upper: Any, step: Any, *carried: Any
@@ -54,24 +120,17 @@ class CountedLoop:
         trips = range(lower, upper, step)
         if self._plan and batched(op, self._plan, body, [trips], self._dtype):
             return ()
-        self._trips_so_far += _count(trips) * self._inner_trips
-        if self.is_plain and machine.is_hot(op.ir, self._trips_so_far):
-            known = zip(self._captures + self._carried, body.args + carried, strict=True)
-            return machine.hot_code.loop(op.ir).run(trips, dict(known))
-        typed = self._dtype.type if self.is_plain else self._wrapped
+        if (results := self._as_written(body, trips, _count(trips), carried)) is not None:
+            return results
+        typed = self._dtype.type if self._is_plain else self._wrapped
         for at in self.paced(trips):
             carried = body(typed(at), *carried)
             if monotonic() > machine.next_tick:
                 machine.tick(op.ir)
         return carried
 
-    @property
-    def trips_worth_a_batch(self) -> int:
-        """Fewer than these run faster one by one, once the loop is written out."""
-        return _FASTER_THAN_WRITTEN // self._inner_trips if self._plan else sys.maxsize
-
     def paced(self, trips: range) -> Iterable[int]:
-        """The trips, with a look at the clock and a note of progress now and then."""
+        """An outermost loop also notes its progress."""
         machine = self._op.machine
         if monotonic() > machine.next_tick:
             machine.tick(self._op.ir)
@@ -103,7 +162,7 @@ class CountedLoop:
         """For bounds that differ between threads."""
         op, machine = self._op, self._op.machine
         op.fault_if(np.less_equal(step, 0), "undefined", "has a step that is not positive")
-        ranks = [rank_of(argument.type) for argument in self._carried]
+        ranks = [rank_of(argument.type) for argument in self.carried]
         running = both(machine.mask, np.less(at, upper))
         while running.any():
             with machine.masked(running):

@@ -30,7 +30,7 @@ from workbench.ir.types import TensorType, VectorType
 from workbench.lowering.stage import Stage
 
 if TYPE_CHECKING:
-    from workbench.interpreter.loops import CountedLoop
+    from workbench.interpreter.loops import Loop
     from workbench.interpreter.scalar.hot_code import HotCode
 
 HOT_TRIPS = 256
@@ -54,7 +54,7 @@ class Machine:
         self.kernel_lines: list[int] = []
         self.state: dict[Any, Any] = {}
         """For dialects: whatever has to last for one run, such as globals."""
-        self.loops: dict[Op, CountedLoop] = {}
+        self.loops: dict[Op, Loop] = {}
         self.updated_tensors: dict[Value, Any] = {}
         """The latest result of each update, by the tensor that it writes into; see `in_place`."""
         self.focus: tuple[int, Triple] | None = None

@@ -1,9 +1,9 @@
-"""Single loads and stores, which take a `Window` where the host makes them.
+"""Loads and stores of one element or vector, which take a `Window` where the host makes them.
 
 Each takes only the plainly correct case. Anything else goes the general way, which explains it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from workbench.interpreter.site import Site
 from workbench.interpreter.values import Undefined
 from workbench.interpreter.windows import SHUT, Window
 
+Shape = tuple[int, ...]
 _UNFIT = (IndexError, TypeError, ValueError)
 """What an index that is undefined or too large raises, and a window that is shut or read-only."""
 
@@ -58,6 +59,41 @@ def pointer_storer(op: Site, dtype: np.dtype[Any], space: str | None) -> Callabl
             op.store(Place(op.defined(address), dtype, space=space), value)
 
     return store
+
+
+def read_vector(op: Site, memref: MemRef, starts: Sequence[Any], shape: Shape) -> Any:
+    """The block along the last dimensions, or `None`."""
+    window, box = _block(op, memref, starts, shape)
+    if not box or (window.notes is not None and np.asarray(window.notes)[box].any()):
+        return None
+    return window.array[box].copy()
+
+
+def wrote_vector(op: Site, memref: MemRef, starts: Sequence[Any], shape: Shape, value: Any) -> bool:
+    window, box = _block(op, memref, starts, shape)
+    if not box or type(value) is Undefined or not window.array.flags.writeable:
+        return False
+    window.array[box] = value
+    if window.notes is not None:
+        window.written_in(box)
+    return True
+
+
+def _block(
+    op: Site, memref: MemRef, starts: Sequence[Any], shape: Shape
+) -> tuple[Window, tuple[Any, ...]]:
+    """The index is empty unless all of the block lies in an open window."""
+    lead = len(starts) - len(shape)
+    if lead < 0 or not (shape and op.machine.alone) or Undefined in map(type, starts):
+        return SHUT, ()
+    box: list[Any] = []
+    for dim, start in enumerate(map(int, starts)):
+        count = 1 if dim < lead else shape[dim - lead]
+        if not 0 <= start <= memref.sizes[dim] - count:
+            return SHUT, ()
+        box.append(start if dim < lead else slice(start, start + count))
+    window = _window(op, memref)
+    return window, tuple(box) if window.allocation else ()
 
 
 def _read(window: Window, indices: tuple[Any, ...]) -> Any:

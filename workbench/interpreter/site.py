@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -24,6 +25,11 @@ Position = tuple[int, ...]
 """An index into the batch's axes, followed by one into a value's own."""
 
 
+def consecutive(counts: Iterable[int]) -> list[slice]:
+    """Slices of these lengths, one after the other."""
+    return [slice(*ends) for ends in pairwise(accumulate(counts, initial=0))]
+
+
 class Site:
     def __init__(self, ir: Op, machine: Machine) -> None:
         self.ir = ir
@@ -42,8 +48,11 @@ class Site:
 
     def groups(self, operands: Sequence[Any]) -> list[Sequence[Any]]:
         """The operands, split as `operandSegmentSizes` says."""
-        ends = accumulate(self.attributes["operandSegmentSizes"], initial=0)
-        return [operands[start:end] for start, end in pairwise(ends)]
+        return [operands[segment] for segment in self._segments]
+
+    @cached_property
+    def _segments(self) -> list[slice]:
+        return consecutive(self.attributes["operandSegmentSizes"])
 
     def mixed(self, attribute: str, dynamic: Sequence[Any]) -> list[Any]:
         """A list such as `static_offsets`, with its dynamic entries filled in from operands."""

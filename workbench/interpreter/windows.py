@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 if TYPE_CHECKING:
     from workbench.interpreter.memory import Allocation
 
@@ -21,14 +23,14 @@ class Window:
     dtype: Any = None
     array: Any = None
     elements: Any = None
-    """As `array`, but it gives integers as Python's."""
+    """As `array`, but it gives integers and booleans as Python's."""
     notes: Any = None
     """Which elements are undefined; `None` if none is."""
 
     @classmethod
     def onto(cls, allocation: Allocation, array: Any, notes: Any) -> Window:
         array.flags.writeable = not allocation.constant
-        elements = array.data if array.dtype.kind == "i" else array
+        elements = array.data if array.dtype.kind in "ib" else array
         notes = None if notes is None else notes.data
         return cls(allocation, allocation.base, array.dtype, array, elements, notes)
 
@@ -36,6 +38,12 @@ class Window:
         assert self.allocation
         self.notes[index] = 0
         self.allocation.note_written(1)
+
+    def written_in(self, box: tuple[Any, ...]) -> None:
+        assert self.allocation
+        notes = np.asarray(self.notes)[box]
+        notes[...] = 0
+        self.allocation.note_written(notes.size)
 
     def shut(self) -> None:
         self.allocation = self.dtype = self.array = self.elements = self.notes = None

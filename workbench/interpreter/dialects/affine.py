@@ -1,10 +1,9 @@
 """Loops, conditions and accesses whose bounds and indices are affine maps."""
 
-import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -12,13 +11,13 @@ import numpy as np
 from workbench.interpreter.atomics import ATOMIC_KINDS
 from workbench.interpreter.definitions import Meaning, Region, define, prepare, yields
 from workbench.interpreter.dialects import vector_memory
-from workbench.interpreter.independence import plan_batch
-from workbench.interpreter.loops import CountedLoop, batched, branch
+from workbench.interpreter.loops import CountedLoop, ParallelLoop, branch
 from workbench.interpreter.numeric.reductions import combiner, kind_of
 from workbench.interpreter.scalar_access import element_loader, element_storer
-from workbench.interpreter.site import Site
+from workbench.interpreter.site import Site, consecutive
 from workbench.interpreter.undefined import through
 from workbench.ir.affine import OPERATORS, AffineExpr, AffineMap
+from workbench.ir.model import Op
 
 Evaluator = Callable[[Sequence[Any]], Any]
 
@@ -131,6 +130,18 @@ def if_(op: Site) -> Meaning:
     return run
 
 
+def parallel_bounds(op: Op) -> Iterator[tuple[AffineMap, slice, list[slice]]]:
+    """For the lower and the upper bounds: the map, its operands, and its results for each loop."""
+    first = 0
+    for end in ("lower", "upper"):
+        map_, counts = op.attributes[f"{end}BoundsMap"], op.attributes[f"{end}BoundsGroups"].array()
+        yield (
+            map_,
+            slice(first, first := first + map_.dims + map_.symbols),
+            consecutive(counts.tolist()),
+        )
+
+
 @prepare("affine.parallel", effects=True, rounds=True)
 def parallel(op: Site) -> Meaning:
     names = [list(ATOMIC_KINDS)[number] for number in op.attributes["reductions"]]
@@ -138,29 +149,22 @@ def parallel(op: Site) -> Meaning:
     if None in kinds:
         op.unsupported("one of its reductions has no value to start from")
     combiners = [combiner(kind, type_) for kind, type_ in zip(kinds, op.result_types, strict=True)]
-    plan = None if combiners else plan_batch(op, op.ir.regions[0][0].arguments)
-    lower_map, upper_map = (op.attributes[f"{end}BoundsMap"] for end in ("lower", "upper"))
-    lowers, uppers, split_at = evaluator(op, lower_map), evaluator(op, upper_map), lower_map.dims
-    split_at += lower_map.symbols
+    lowers, uppers = ((evaluator(op, map_), *rest) for map_, *rest in parallel_bounds(op.ir))
+    loop = ParallelLoop(op)
 
-    def bounds(end: str, values: list[Any], choose: Callable[[list[int]], int]) -> list[int]:
-        numbers = [op.uniform(value, "a bound") for value in values]
-        ends = accumulate(op.attributes[f"{end}BoundsGroups"].array().tolist(), initial=0)
-        return [choose(numbers[start:stop]) for start, stop in pairwise(ends)]
+    def bounds(operands: Any, choose: Meaning, evaluate: Any, own: Any, shares: Any) -> list[int]:
+        numbers = [op.uniform(value, "a bound") for value in evaluate(operands[own])]
+        return [choose(numbers[share]) for share in shares]
 
     def run(*operands: Any, regions: Sequence[Region]) -> Sequence[Any]:
-        starts = bounds("lower", lowers(operands[:split_at]), max)
-        stops = bounds("upper", uppers(operands[split_at:]), min)
+        def step(totals: Sequence[Any], *index: Any) -> list[Any]:
+            return [
+                through(*each) for each in zip(combiners, totals, regions[0](*index), strict=True)
+            ]
+
+        starts, stops = bounds(operands, max, *lowers), bounds(operands, min, *uppers)
         ranges = list(map(range, starts, stops, op.attributes["steps"]))
-        totals = [combine.identity for combine in combiners]
-        if plan and batched(op, plan, regions[0], ranges, np.dtype(np.int64)):
-            return totals
-        for number in range(math.prod(map(len, ranges))):
-            point = _digits(number, [len(each) for each in ranges[1:]])
-            terms = regions[0](*(np.int64(r[at]) for r, at in zip(ranges, point, strict=False)))
-            totals = [through(*triple) for triple in zip(combiners, totals, terms, strict=True)]
-            op.machine.tick(op.ir)
-        return totals
+        return loop(regions[0], ranges, step, [combine.identity for combine in combiners])
 
     return run
 

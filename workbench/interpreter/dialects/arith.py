@@ -251,14 +251,18 @@ def cmpi(op: Site) -> Meaning:
     return comparison(INTEGER_PREDICATES[op.attributes["predicate"]], width_of(op.operand_types[0]))
 
 
+def ordered_predicate(number: int) -> tuple[int, bool]:
+    """And whether the given one is its opposite: ueq is not one, ugt is not ole, and so on."""
+    if number < len(_FLOAT_PREDICATES):
+        return number, False
+    return {14: 7, 15: 0}.get(number, 14 - number), True
+
+
 @elementwise("arith.cmpf")
 def cmpf(op: Site) -> Meaning:
-    number: int = op.attributes["predicate"]
-    if number < len(_FLOAT_PREDICATES):
-        return _FLOAT_PREDICATES[number]
-    # ueq is not one, ugt is not ole, and so on.
-    opposite = _FLOAT_PREDICATES[{14: 7, 15: 0}.get(number, 14 - number)]
-    return lambda a, b: ~opposite(a, b)
+    number, is_opposite = ordered_predicate(op.attributes["predicate"])
+    compare = _FLOAT_PREDICATES[number]
+    return (lambda a, b: ~compare(a, b)) if is_opposite else compare
 
 
 @prepare("arith.select", carries=True)

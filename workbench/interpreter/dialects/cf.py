@@ -1,12 +1,12 @@
 """Branches between blocks, and assertions."""
 
-from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
 from workbench.interpreter.definitions import Meaning, define, prepare
-from workbench.interpreter.site import Site
+from workbench.interpreter.site import Site, consecutive
+from workbench.ir.model import Op
 from workbench.ir.types import dtype_of
 
 
@@ -28,17 +28,25 @@ def conditional_branch(op: Site) -> Meaning:
     return run
 
 
+def cases_of(op: Op) -> Any:
+    cases = op.attributes["case_values"].array() if "case_values" in op.attributes else ()
+    return np.asarray(cases).astype(dtype_of(op.operands[0].type))
+
+
+def shares_of(op: Op) -> list[slice]:
+    """Which of a switch's operands after the flag go to each successor; the default is first."""
+    counts = (op.attributes["operandSegmentSizes"][1], *op.attributes["case_operand_segments"])
+    return consecutive(counts)
+
+
 @prepare("cf.switch", "llvm.switch", terminator=True, carries=True)
 def switch(op: Site) -> Meaning:
-    cases = op.attributes["case_values"].array() if "case_values" in op.attributes else ()
-    cases = np.asarray(cases).astype(dtype_of(op.operand_types[0]))
-    counts = (op.attributes["operandSegmentSizes"][1], *op.attributes["case_operand_segments"])
-    spans = list(pairwise(accumulate(counts, initial=0)))
+    cases, shares = cases_of(op.ir), shares_of(op.ir)
 
     def run(flag: Any, *arguments: Any) -> tuple[Any, Any]:
         flag = op.defined(flag)
         choice = sum((flag == case) * number for number, case in enumerate(cases, 1))
-        return choice, [arguments[start:end] for start, end in spans]
+        return choice, [arguments[share] for share in shares]
 
     return run
 

@@ -25,7 +25,8 @@ def special(name: str) -> Meaning:
 
 
 def _power(x: Any, y: Any) -> Any:
-    if np.any(halves := y == 0.5):  # NumPy takes a square root then, which differs at -0 and -inf
+    halves = y == 0.5  # NumPy takes a square root then, which differs at -0 and -inf
+    if halves is not np.False_ and np.any(halves):
         x = np.where(halves & (np.isinf(x) | (x == 0)), np.abs(x), x)
     return np.power(x, y)[()]
 

@@ -1,18 +1,19 @@
 """Structured control flow. Threads that disagree take each way in turn, under a mask."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from workbench.interpreter.definitions import DEFINITIONS, Meaning, Region, define, prepare, yields
-from workbench.interpreter.independence import plan_batch
-from workbench.interpreter.loops import CountedLoop, batched, branch, merged
+from workbench.interpreter.loops import CountedLoop, ParallelLoop, branch, merged
 from workbench.interpreter.place import integer
 from workbench.interpreter.site import Site
 from workbench.interpreter.undefined import guarded
 from workbench.interpreter.values import both, rank_of, select
+
+FORALL_BOUNDS = ("staticLowerBound", "staticUpperBound", "staticStep")
 
 yields("scf.yield", "scf.condition", "scf.reduce.return")
 
@@ -80,15 +81,13 @@ def parallel(op: Site) -> Meaning:
         *bounds, results = op.groups(operands)
         ranks = [rank_of(type_) for type_ in op.result_types]
 
-        def iteration(*index: Any) -> None:
-            nonlocal results
-            pairs = zip(results, regions[0](*index), strict=True)
+        def step(totals: Sequence[Any], *index: Any) -> Sequence[Any]:
+            pairs = zip(totals, regions[0](*index), strict=True)
             reduced = [combine(so_far, value)[0] for so_far, (value, combine) in pairs]
             mask = op.machine.mask
-            results = reduced if mask is None else merged(mask, reduced, results, ranks)
+            return reduced if mask is None else merged(mask, reduced, totals, ranks)
 
-        run(regions[0], iteration, *bounds)
-        return results
+        return run(regions[0], bounds, step, results)
 
     return parallel
 
@@ -101,14 +100,13 @@ def reduce(op: Site, *values: Any, regions: Sequence[Region] = ()) -> Any:
 @prepare("scf.forall", effects=True, carries=True)
 def forall(op: Site) -> Meaning:
     run = _nest(op)
-    names = ("staticLowerBound", "staticUpperBound", "staticStep")
     outputs = op.ir.regions[0][0].arguments[len(op.attributes["staticStep"]) :]
 
     def forall(*operands: Any, regions: Sequence[Region]) -> Sequence[Any]:
         *dynamic, tensors = op.groups(operands)
-        bounds = [op.mixed(name, values) for name, values in zip(names, dynamic, strict=True)]
+        bounds = [op.mixed(*pair) for pair in zip(FORALL_BOUNDS, dynamic, strict=True)]
         op.machine.state.update(zip(outputs, tensors, strict=True))
-        run(regions[0], lambda *index: regions[0](*index, *tensors), *bounds)
+        run(regions[0], bounds, lambda _, *index: regions[0](*index, *tensors), ())
         return [op.machine.state.pop(output) for output in outputs]
 
     return forall
@@ -135,42 +133,27 @@ def parallel_insert_slice(op: Site) -> Meaning:
     return run
 
 
-def _nest(op: Site) -> Meaning:
-    """`run(body, iteration, lowers, uppers, steps)` calls `iteration`, or `body` for a batch."""
-    machine = op.machine
-    plan = None if op.result_types else plan_batch(op, op.ir.regions[0][0].arguments)
+def _nest(op: Site) -> Callable[..., Sequence[Any]]:
+    """As a `ParallelLoop`, but it takes the lower bounds, the upper ones and the steps."""
+    machine, together = op.machine, ParallelLoop(op)
 
-    def run(body: Region, iteration: Meaning, *bounds: Sequence[Any]) -> None:
+    def run(body: Region, bounds: Any, step: Meaning, totals: Sequence[Any]) -> Any:
         loops = [[integer(op.defined(n)) for n in loop] for loop in zip(*bounds, strict=True)]
-        for *_, step in loops:
-            op.fault_if(np.less_equal(step, 0), "undefined", "has a step that is not positive")
-        if any(np.ndim(number) for loop in loops for number in loop):
-            return apart(iteration, loops)
-        ranges = [range(*loop) for loop in loops]
-        if not (plan and batched(op, plan, body, ranges, np.dtype(np.int64))):
-            for index in _indices(ranges):
-                iteration(*index)
-                machine.tick(op.ir)
+        for *_, stride in loops:
+            op.fault_if(stride <= 0, "undefined", "has a step that is not positive")
+        if any(type(number) is not int for loop in loops for number in loop):
+            return apart(loops, step, totals)
+        return together(body, [range(*loop) for loop in loops], step, totals)
 
-    def apart(iteration: Meaning, loops: list[list[Any]], *index: Any) -> None:
+    def apart(loops: list[list[Any]], step: Meaning, totals: Any, *index: Any) -> Any:
         if not loops:
-            iteration(*index)
-            return
-        at, upper, step = loops[0]
+            return step(totals, *index)
+        at, upper, stride = loops[0]
         while (running := both(machine.mask, np.less(at, upper))).any():
             with machine.masked(running):
-                apart(iteration, loops[1:], *index, np.int64(0) + at)
-            at = at + step
+                totals = apart(loops[1:], step, totals, *index, np.int64(0) + at)
+            at = at + stride
             machine.tick(op.ir)
+        return totals
 
     return run
-
-
-def _indices(ranges: Sequence[range]) -> Iterator[tuple[Any, ...]]:
-    """As `itertools.product`, which would hold each range in memory."""
-    if not ranges:
-        yield ()
-        return
-    for index in _indices(ranges[:-1]):
-        for last in ranges[-1]:
-            yield (*index, np.int64(last))

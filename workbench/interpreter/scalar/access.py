@@ -7,7 +7,7 @@ from workbench.interpreter.in_place import sole_sources
 from workbench.interpreter.memory import RANGE_BITS
 from workbench.interpreter.numeric.integers import width_of
 from workbench.interpreter.scalar.arithmetic import affine_results, give
-from workbench.interpreter.scalar.numbers import Number, held_dtype, is_integer
+from workbench.interpreter.scalar.numbers import Number, held_dtype, is_bit, is_integer
 from workbench.interpreter.scalar.source import Source, template
 from workbench.interpreter.values import Undefined
 from workbench.ir.model import Op, Value
@@ -37,7 +37,7 @@ def extract(source: Source, op: Op) -> bool:
     if not _is_plain(value.type):
         return False
     at, array = _subscript(source, map(source.number, indices)), source.name(tensor)
-    read = f"array.item({at})" if is_integer(value.type) else f"array[{at}]"
+    read = f"array[{at}]" if isinstance(value.type, FloatType) else f"array.item({at})"
     return source.attempt(
         op,
         f"array = {array}",
@@ -54,7 +54,7 @@ def insert(source: Source, op: Op) -> bool:
     if not (_is_plain(value.type) and earlier) or source.machine.watchers:
         return False
     at = _subscript(source, map(source.number, indices))
-    new, array = source.name(value), source.name(tensor)
+    new, array = _stored(source, value), source.name(tensor)
     made = source.bound(source.machine.updated_tensors)
     return source.attempt(
         op,
@@ -81,16 +81,28 @@ def pointee(source: Source, op: Op) -> bool:
 
 def _is_plain(type_: Type) -> bool:
     whole_bytes = is_integer(type_) and width_of(type_) in (8, 16, 32, 64)
-    return whole_bytes or isinstance(type_, FloatType)
+    return whole_bytes or is_bit(type_) or isinstance(type_, FloatType)
+
+
+def _stored(source: Source, value: Value) -> str:
+    """An array of booleans would take an undefined value for true."""
+    return "+" * is_bit(value.type) + source.name(value)
 
 
 def _move(source: Source, op: Op, value: Value, index: str) -> bool:
     name, unwritten = source.name(value), f"window.notes is not None and window.notes[{index}]"
     if op.results:
         return source.attempt(op, f"{name} = window.elements[{index}]", f"assert not ({unwritten})")
-    return source.attempt(
-        op, f"window.elements[{index}] = {name}", f"if {unwritten}: window.written(({index}))"
-    )
+    source.step(f"window.elements[{index}] = {_stored(source, value)}")
+    return source.attempt(op, f"if {unwritten}: window.written(({index}))")
+
+
+@template("memref.dim", "tensor.dim")
+def size(source: Source, op: Op) -> bool:
+    whole, axis = op.operands
+    sizes = f"{source.name(whole)}.{'sizes' if op.name == 'memref.dim' else 'shape'}"
+    at = _subscript(source, [source.number(axis)])
+    return source.attempt(op, f"{source.name(op.results[0])} = int({sizes}[{at}])")
 
 
 @template("llvm.getelementptr")

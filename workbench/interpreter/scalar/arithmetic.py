@@ -1,26 +1,20 @@
-"""Templates for arithmetic on scalars."""
+"""Templates for arithmetic on scalar integers."""
 
 import operator
 from collections.abc import Callable
 from functools import partial
 
-import numpy as np
-
 from workbench.interpreter.dialects.arith import INTEGER_PREDICATES, overflow_readers
-from workbench.interpreter.numeric import floats
 from workbench.interpreter.numeric.integers import unsigned, width_of
 from workbench.interpreter.scalar.numbers import Number, is_bit, is_integer, limits_of
 from workbench.interpreter.scalar.source import Source, template
 from workbench.ir.affine import AffineExpr, AffineMap
 from workbench.ir.model import Op, Value
-from workbench.ir.types import FloatType
+from workbench.ir.types import Type
 
 Formula = Callable[..., Number]
 
 _COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">="}
-_ORDERED = {2: ">", 3: ">=", 4: "<", 5: "<="}
-"""By the number of the predicate of `arith.cmpf`."""
-_EXACT_IN_DOUBLE = 2**53
 _SAME = {"index", "i64"}
 
 
@@ -45,8 +39,8 @@ def give(source: Source, op: Op, exact: Number) -> bool:
     return source.attempt(op)
 
 
-def _as_unsigned(number: Number, width: int) -> Number:
-    return number if number.least >= 0 else number & Number.of((1 << width) - 1)
+def as_unsigned(number: Number, type_: Type) -> Number:
+    return number if number.least >= 0 else number & Number.of((1 << width_of(type_)) - 1)
 
 
 def _quotient(a: Number, b: Number) -> Number:
@@ -82,7 +76,7 @@ def _binary(formula: Formula, is_unsigned: bool, second: str, source: Source, op
     elif second == "count":
         right = source.within(right, 0, width - 1)
     if is_unsigned:
-        left, right = _as_unsigned(left, width), _as_unsigned(right, width)
+        left, right = as_unsigned(left, type_), as_unsigned(right, type_)
     return give(source, op, formula(left, right))
 
 
@@ -114,10 +108,14 @@ for _second, _formulas in _BY_SECOND_OPERAND.items():
 @template("arith.extsi", "arith.extui", "builtin.unrealized_conversion_cast")
 def resize(source: Source, op: Op) -> bool:
     """Truncations and index casts share these meanings."""
-    if [len(op.operands), len(op.results)] != [1, 1] or not is_integer(op.results[0].type):
+    if [len(op.operands), len(op.results)] != [1, 1]:
         return False
-    (given,), extends_zeros = op.operands, source.means(op, "arith.extui")
-    if op.name.startswith("builtin.") and {given.type.text, op.results[0].type.text} != _SAME:
+    (given,), (result,), extends_zeros = op.operands, op.results, source.means(op, "arith.extui")
+    if op.name.startswith("builtin.") and {given.type.text, result.type.text} != _SAME:
+        return False
+    if is_bit(result.type) and is_integer(given.type) and not overflow_readers(source.site(op)):
+        return source.attempt(op, f"{source.name(result)} = {source.name(given)} & 1 == 1")
+    if not is_integer(result.type):
         return False
     if is_bit(given.type):
         bit = Number(f"+{source.name(given)}", 0, 1)
@@ -125,24 +123,32 @@ def resize(source: Source, op: Op) -> bool:
     if not is_integer(given.type):
         return False
     number = source.number(given)
-    number = _as_unsigned(number, width_of(given.type)) if extends_zeros else number
+    number = as_unsigned(number, given.type) if extends_zeros else number
     # The sign makes an undefined operand raise, which a plain copy would not.
     return give(source, op, Number(f"+{number}", number.least, number.most))
 
 
 @template("arith.cmpi", "index.cmp")
 def compare_integers(source: Source, op: Op) -> bool:
-    if not is_integer(type_ := op.operands[0].type):
-        return False
-    named = op.attributes.get("pred")
+    type_, named = op.operands[0].type, op.attributes.get("pred")
     predicate = named.word if named else INTEGER_PREDICATES[op.attributes["predicate"]]
+    if not (is_integer(type_) or (is_bit(type_) and predicate in ("eq", "ne"))):
+        return False
     a, b = map(source.number, op.operands)
     if predicate[0] == "u":
-        a, b = _as_unsigned(a, width_of(type_)), _as_unsigned(b, width_of(type_))
+        a, b = as_unsigned(a, type_), as_unsigned(b, type_)
     # `==` would accept an undefined operand.
     tests = {"eq": f"{a} - {b} == 0", "ne": f"{a} - {b} != 0"}
     test = tests.get(predicate) or f"{a} {_COMPARISONS[predicate[1:]]} {b}"
     return source.attempt(op, f"{source.name(op.results[0])} = {test}")
+
+
+@template("math.absi")
+def magnitude(source: Source, op: Op) -> bool:
+    if not is_integer(op.results[0].type):
+        return False
+    number = source.number(op.operands[0])
+    return give(source, op, _larger(number, -number))
 
 
 @template("arith.select")
@@ -181,54 +187,28 @@ def affine(source: Source, op: Op) -> bool:
     return numbers is not None and give(source, op, extreme(choose, numbers))
 
 
-_FLOAT_FORMS: dict[object, str] = {
-    operator.add: "{0} + {1}",
-    operator.sub: "{0} - {1}",
-    operator.mul: "{0} * {1}",
-    operator.truediv: "{0} / {1}",
-    operator.neg: "-{0}",
-    **dict.fromkeys(
-        (floats.maximum, floats.maximum_number), "{0} if {0} > {1} else {1} if {0} < {1} else {2}"
-    ),
-    **dict.fromkeys(
-        (floats.minimum, floats.minimum_number), "{0} if {0} < {1} else {1} if {0} > {1} else {2}"
-    ),
-}
-"""By the op's meaning. The last field is a call of it, for zeros of two signs and NaN."""
+def _inner_basis(op: Op, count: int) -> list[int] | None:
+    """`None` unless all but the outermost of `count` digits have a positive constant size."""
+    basis = op.attributes["static_basis"]
+    return list(basis[len(basis) - count + 1 :]) if min(basis, default=0) > 0 else None
 
 
-@template(*(f"arith.{name}f" for name in ("add", "sub", "mul", "div", "neg")))
-@template(*(f"arith.{name}f" for name in ("maximum", "minimum", "maxnum", "minnum")))
-def float_arithmetic(source: Source, op: Op) -> bool:
-    form = _FLOAT_FORMS.get(source.machine.compiler.meanings[op])
-    if not (form and isinstance(op.results[0].type, FloatType)):
+@template("affine.delinearize_index")
+def delinearize(source: Source, op: Op) -> bool:
+    if not (basis := _inner_basis(op, len(op.results))):
         return False
-    value = form.format(*map(source.name, op.operands), source.meaning(op))
-    return source.attempt(op, f"{source.name(op.results[0])} = {value}")
+    first, *digits = map(source.name, op.results)
+    source.step(f"{first} = {source.name(op.operands[0])}")
+    for digit, size in zip(digits[::-1], basis[::-1], strict=True):
+        source.step(f"{first}, {digit} = divmod({first}, {size:d})")
+    return source.attempt(op)
 
 
-@template("arith.cmpf")
-def compare_floats(source: Source, op: Op) -> bool:
-    symbol = _ORDERED.get(op.attributes["predicate"])
-    if not (symbol and is_bit(op.results[0].type)):
+@template("affine.linearize_index")
+def linearize(source: Source, op: Op) -> bool:
+    if not (basis := _inner_basis(op, len(op.operands))):
         return False
-    result, a, b = map(source.name, op.results + op.operands)
-    return source.attempt(op, f"{result} = True if {a} {symbol} {b} else False")
-
-
-@template("arith.fptosi")
-def to_integer(source: Source, op: Op) -> bool:
-    if not (is_integer(type_ := op.results[0].type) and op.operands[0].type.text in ("f32", "f64")):
-        return False
-    (least, most), (result, given) = limits_of(type_), map(source.name, op.results + op.operands)
-    return source.attempt(op, f"{result} = int({given})", f"assert {least} <= {result} <= {most}")
-
-
-@template("arith.sitofp")
-def to_float(source: Source, op: Op) -> bool:
-    (given,), (result,) = op.operands, op.results
-    if not (is_integer(given.type) and result.type.text in ("f32", "f64")):
-        return False
-    number = source.within(source.number(given), -_EXACT_IN_DOUBLE, _EXACT_IN_DOUBLE)
-    zero = source.bound(np.zeros((), source.site(op).dtype)[()])
-    return source.attempt(op, f"{source.name(result)} = {zero} + +{number}")
+    linear, *digits = map(source.number, op.operands)
+    for digit, size in zip(digits, basis, strict=True):
+        linear = linear * size + digit
+    return give(source, op, linear)

@@ -1,11 +1,14 @@
 """Templates for structured loops, conditions and calls."""
 
+import math
 from collections.abc import Iterable, Iterator
 from itertools import chain, repeat
 
 from workbench.interpreter.calls import runs_own_body
+from workbench.interpreter.dialects.affine import parallel_bounds
+from workbench.interpreter.dialects.scf import FORALL_BOUNDS
 from workbench.interpreter.entry import callee_of
-from workbench.interpreter.loops import BETWEEN_TICKS
+from workbench.interpreter.loops import BETWEEN_TICKS, CountedLoop
 from workbench.interpreter.scalar.arithmetic import affine_results, extreme
 from workbench.interpreter.scalar.numbers import Number, is_integer
 from workbench.interpreter.scalar.source import Source, template
@@ -35,17 +38,37 @@ def _beats(op: Site) -> Iterator[Iterable[None]]:
 
 @template("scf.for", "affine.for")
 def for_(source: Source, op: Op) -> bool:
-    loop, (counter, *carried) = source.machine.loops[op], op.regions[0][0].arguments
-    bounds = _bounds(source, op) if loop.is_plain and is_integer(counter.type) else None
+    loop, counter = source.machine.loops[op], op.regions[0][0].arguments[0]
+    bounds = _bounds(source, op) if loop.may_be_written and is_integer(counter.type) else None
     if bounds is None or source.depth > _DEEPEST:
         return False
-    lower, upper, step = bounds
+    source.step(f"trips = {_range(source, counter, *bounds)}")
+    return _unless_batched(source, op, "len(trips)")
+
+
+@template("scf.parallel", "scf.forall", "affine.parallel")
+def parallel(source: Source, op: Op) -> bool:
+    bounds = _parallel_bounds(source, op) if source.machine.loops[op].may_be_written else None
+    if not bounds or source.depth > _DEEPEST:
+        return False
+    ranges = [
+        _range(source, *loop) for loop in zip(op.regions[0][0].arguments, *bounds, strict=True)
+    ]
+    source.step(f"trips = [{', '.join(ranges)}]")
+    return _unless_batched(source, op, f"{source.bound(math.prod)}(map(len, trips))")
+
+
+def _range(source: Source, counter: Value, lower: Number, upper: Number, step: Number) -> str:
     source.note_bounds(counter, lower.least, max(upper.most - 1, lower.least))
-    source.step(f"trips = range({lower}, {upper}, {source.within(step, 1, max(step.most, 1))})")
-    source.attempt(op, f"assert len(trips) < {loop.trips_worth_a_batch}")
+    return f"range({lower}, {upper}, {source.within(step, 1, max(step.most, 1))})"
+
+
+def _unless_batched(source: Source, op: Op, count: str) -> bool:
+    loop = source.machine.loops[op]
+    source.attempt(op, f"assert {count} < {loop.trips_worth_a_batch}")
     with source.indented("else"):
-        source.assign(carried, op.operands[len(op.operands) - len(carried) :])
-        counted(source, op)
+        source.assign(loop.carried, op.operands[len(op.operands) - len(loop.carried) :])
+        over_trips(source, op)
     return True
 
 
@@ -61,14 +84,45 @@ def _bounds(source: Source, op: Op) -> list[Number] | None:
     return [extreme("max", lowers), extreme("min", uppers), Number.of(op.attributes["step"])]
 
 
-def counted(source: Source, op: Op) -> None:
-    """The loop itself, once `trips` and the body's other arguments are set."""
-    body, paced = op.regions[0][0], source.bound(source.machine.loops[op].paced)
-    counter, *carried = body.arguments
-    with source.indented(f"for {source.name(counter)} in {paced}(trips)", op):
-        source.write(body.ops[:-1])
-        source.assign(carried, body.ops[-1].operands)
-    source.assign(op.results, carried)
+def _parallel_bounds(source: Source, op: Op) -> list[list[Number]] | None:
+    """The lower bounds, the upper ones and the steps."""
+    if op.name == "affine.parallel":
+        sides = []
+        for (map_, operands, shares), choose in zip(
+            parallel_bounds(op), ("max", "min"), strict=True
+        ):
+            if (numbers := affine_results(source, map_, op.operands[operands])) is None:
+                return None
+            sides.append([extreme(choose, numbers[share]) for share in shares])
+        return [*sides, [*map(Number.of, op.attributes["steps"])]]
+    groups = [[*map(source.number, group)] for group in op.operand_groups()[:3]]
+    if op.name == "scf.forall":
+        pairs = zip(FORALL_BOUNDS, groups, strict=True)
+        return [[*map(Number.of, source.site(op).mixed(*pair))] for pair in pairs]
+    return groups
+
+
+def over_trips(source: Source, op: Op) -> None:
+    """The loop itself, once `trips` and what it carries are set."""
+    body, loop = op.regions[0][0], source.machine.loops[op]
+    *ops, end = body.ops
+    is_counted = isinstance(loop, CountedLoop)
+    counters = source.name(body.arguments[0]) if is_counted else f"({source.names(body.arguments)})"
+    with source.indented(f"for {counters} in {source.bound(loop.paced)}(trips)", op):
+        source.write(ops)
+        if is_counted:
+            source.assign(loop.carried, end.operands)
+        elif op.results:
+            _reduce(source, op.results, end)
+    if is_counted:
+        source.assign(op.results, loop.carried)
+
+
+def _reduce(source: Source, totals: list[Value], end: Op) -> None:
+    for total, term, (block,) in zip(totals, end.operands, end.regions, strict=True):
+        source.assign(block.arguments, [total, term])
+        source.write(block.ops[:-1])
+        source.assign([total], block.ops[-1].operands)
 
 
 @template("scf.while")
@@ -134,6 +188,11 @@ def _ways(source: Source, op: Op, headers: list[str], regions: list[list[Block]]
             with source.indented(header, op):
                 source.write(block.ops[:-1])
                 source.assign(op.results, block.ops[-1].operands)
+
+
+@template("cf.assert")
+def assert_(source: Source, op: Op) -> bool:
+    return source.attempt(op, f"assert {source.name(op.operands[0])} is True")
 
 
 @template("func.call", "llvm.call")

@@ -7,9 +7,10 @@ of its own, to which the variable `at` leads.
 from collections import Counter
 
 from workbench.interpreter.definitions import operands_of
+from workbench.interpreter.dialects.cf import cases_of, shares_of
 from workbench.interpreter.scalar.control import forever, holds
 from workbench.interpreter.scalar.source import Source
-from workbench.ir.model import Block, Value
+from workbench.ir.model import Block, Op, Value
 
 _LONGEST_CHAIN = 12
 
@@ -58,11 +59,22 @@ class Graph:
             source.line(f"return {source.general_call(end)}", end)
         elif source.means(end, "cf.br"):
             self._jump(end.successors[0], end.operands, head)
+        elif source.means(end, "cf.switch"):
+            self._switch(end, head)
         else:
             (condition,), taken, not_taken = end.operand_groups()
             with source.indented(f"if {holds(source, end, condition)}", end):
                 self._jump(end.successors[0], taken, head)
             self._jump(end.successors[1], not_taken, head)
+
+    def _switch(self, end: Op, head: Block) -> None:
+        source, (flag, *passed) = self._source, end.operands
+        default, *ways = zip(end.successors, (passed[s] for s in shares_of(end)), strict=True)
+        source.line(f"flag = {source.bound(source.site(end).defined)}({source.name(flag)})", end)
+        for case, way in zip(cases_of(end).tolist(), ways, strict=True):
+            with source.indented(f"if flag == {case:d}"):
+                self._jump(*way, head)
+        self._jump(*default, head)
 
     def _jump(self, to: Block, passed: list[Value], head: Block) -> None:
         self._source.assign(to.arguments, passed)

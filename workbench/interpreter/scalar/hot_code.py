@@ -9,7 +9,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from workbench.interpreter.definitions import Region
-from workbench.interpreter.scalar import access, control, graph  # noqa: F401  (templates)
+from workbench.interpreter.scalar import access, control, graph, reals  # noqa: F401  (templates)
 from workbench.interpreter.scalar.numbers import to_numpy, to_python
 from workbench.interpreter.scalar.source import Source
 from workbench.ir.model import Block, Op, Value
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _LARGEST_ARRAY = 2**16
 """Written code holds each value until its function ends."""
 _HAND_ARRAYS_ON = ("tensor.insert", "tensor.empty", "scf.for", "affine.for", "scf.while", "scf.if")
-_BRANCHES = ("cf.br", "cf.cond_br", "llvm.br", "llvm.cond_br")
+_BRANCHES = ("cf.br", "cf.cond_br", "llvm.br", "llvm.cond_br", "cf.switch", "llvm.switch")
 
 
 @dataclass(frozen=True)
@@ -65,16 +65,16 @@ class HotCode:
         return source.function(source.names(blocks[0].arguments))
 
     def _loop(self, op: Op) -> Written:
-        """It starts from the arguments of the first region, but a counted one takes its trips."""
-        is_counted = op in self._machine.loops
+        """It starts from the loop's `carried` values, and all but a `while` take their trips."""
         captures = [v for blocks in op.regions for v in self._machine.compiler.captures(blocks)]
+        loop = self._machine.loops.get(op)
 
         def write(source: Source) -> None:
-            (control.counted if is_counted else control.repeated)(source, op)
+            (control.over_trips if loop else control.repeated)(source, op)
             source.line(f"return ({source.names(op.results)})")
 
-        arguments = op.regions[0][0].arguments[is_counted:]
-        return self._written("trips", captures + arguments, op.results, write)
+        carried = loop.carried if loop else op.regions[0][0].arguments
+        return self._written("trips", captures + carried, op.results, write)
 
     def _graph(self, first: Block) -> tuple[Written, list[Block]]:
         """It starts at any of the heads, by its number."""

@@ -13,7 +13,7 @@ from workbench.interpreter.scalar.numbers import Number, limits_of, to_numpy, to
 from workbench.interpreter.site import Site
 from workbench.interpreter.undefined import guarded
 from workbench.ir.model import Op, Value
-from workbench.ir.types import FloatType
+from workbench.ir.types import FloatType, VectorType
 
 if TYPE_CHECKING:
     from workbench.interpreter.machine import Machine
@@ -130,8 +130,9 @@ class Source:
         return f"{self.bound(_guarded_meaning(self.site(op)))}({self.names(op.operands)})"
 
     def general(self, op: Op) -> None:
-        on_floats = all(isinstance(value.type, FloatType) for value in op.operands + op.results)
-        if on_floats and len(op.results) == 1 and self.machine.compiler.definitions[op].elementwise:
+        definition, values = self.machine.compiler.definitions[op], op.operands + op.results
+        is_plain = definition.gives_one(op) and not definition.effects
+        if is_plain and all(isinstance(value.type, FloatType | VectorType) for value in values):
             return self.line(f"{self.name(op.results[0])} = {self.meaning(op)}", op)
         targets = f"{self.names(op.results)}= " if op.results else ""
         self.line(targets + self.general_call(op), op)
