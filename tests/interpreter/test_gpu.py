@@ -177,3 +177,22 @@ def test_an_op_that_spans_32_lanes_gets_them(op, wanted):
       memref.store %r, %m[%t] : memref<32xi32>"""
     done = run(kernel("%m: memref<32xi32>", body), np.zeros(32, np.int32), block=(32, 1, 1))
     np.testing.assert_array_equal(done.args[0], wanted)
+
+
+SHUFFLE_BY_16 = """%width = arith.index_cast {} : index to i32
+  %offset = arith.constant 16 : i32
+  %own = arith.index_cast %t : index to i32
+  %other, %valid = gpu.shuffle xor %own, %offset, %width : i32
+  memref.store %other, %m[%t] : memref<32xi32>"""
+
+
+def test_a_shuffle_across_the_block_gets_a_warp():
+    text = kernel("%m: memref<32xi32>", "%n = gpu.block_dim x\n" + SHUFFLE_BY_16.format("%n"))
+    assert (run(text, [0] * 32, block=(32, 1, 1)).args[0] == np.arange(32) ^ 16).all()
+
+
+def test_a_shuffle_wider_than_the_subgroup_asks_for_more_lanes():
+    text = kernel("%m: memref<32xi32>, %n: index", SHUFFLE_BY_16.format("%n"))
+    with pytest.raises(wb.WorkbenchError, match="lanes=32"):
+        run(text, [0] * 32, 32, block=(32, 1, 1))
+    assert (run(text, [0] * 32, 32, block=(32, 1, 1), lanes=32).args[0] == np.arange(32) ^ 16).all()

@@ -42,13 +42,32 @@ def test_storing_the_same_value_is_no_race():
     assert fault.element == (1,) and fault.workgroup != fault.other.workgroup
 
 
+@pytest.mark.parametrize(
+    ("writers", "between", "races"), [(32, "", False), (2, "", True), (2, "gpu.barrier", False)]
+)
+def test_a_reader_must_follow_one_of_the_equal_stores(writers, between, races):
+    body = f"""%writes = arith.cmpi ult, %t, %c{writers} : index
+      scf.if %writes {{ memref.store %c8, %m[%c0] : memref<1xindex> }}
+      {between}
+      %v = memref.load %m[%c0] : memref<1xindex>"""
+    assert bool(run(kernel("%m: memref<1xindex>", body), [0], **LAUNCH).faults) == races
+
+
+def test_each_workgroup_has_an_argument_in_workgroup_memory_to_itself():
+    body = REVERSE.format("gpu.barrier").split("\n", 1)[1]
+    text = kernel("%m: memref<2x32xf32>, %s: memref<32xf32, 3>", body)
+    result = run(text, DATA, DATA[0], **LAUNCH)
+    assert not result.faults and (result.args[0] == DATA[:, ::-1]).all()
+
+
 def test_lanes_of_one_scattered_store_can_race():
     body = """%on = arith.constant dense<true> : vector<16xi1>
       xegpu.store %v, %m[%at], %on : vector<16xf32>, memref<16xf32>, vector<16xindex>, vector<16xi1>"""
     text = kernel("%m: memref<16xf32>, %at: vector<16xindex>, %v: vector<16xf32>", body)
     memory, at = np.zeros(16, np.float32), np.arange(16) // 2
     assert not run(text, memory, at, at.astype(np.float32)).faults
-    assert only_fault(text, memory, at, np.arange(16, dtype=np.float32))[0].kind == "race"
+    fault, _ = only_fault(text, memory, at, np.arange(16, dtype=np.float32))
+    assert (fault.kind, fault.lane, fault.other.lane) == ("race", 0, 1)
 
 
 def test_overlapping_tiles_race_where_they_overlap():

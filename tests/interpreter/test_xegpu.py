@@ -207,3 +207,155 @@ def test_a_lane_loads_its_own_chunk_through_the_subgroups_descriptor(chunk):
     data = np.arange(256, dtype="f")
     done = run(text, data, np.zeros((16, chunk), "f"))
     np.testing.assert_array_equal(done.args[1], data.reshape(16, 16)[:, :chunk])
+
+
+def block_kernel(source, target, op, options=""):
+    """Loads all of %in as %v, and stores %r over all of %out."""
+    vector = f"vector<{target if options else source}>"
+    body = f"""%a = xegpu.create_nd_tdesc %in : memref<{source}> -> !xegpu.tensor_desc<{source}>
+      %v = xegpu.load_nd %a[%c0, %c0] {options} : !xegpu.tensor_desc<{source}> -> {vector}
+      %zero = arith.constant dense<0.0> : vector<32xf32>
+      %r = {op} : {vector} {"" if options else f"to vector<{target}>"}
+      %d = xegpu.create_nd_tdesc %out : memref<{target}> -> !xegpu.tensor_desc<{target}>
+      xegpu.store_nd %r, %d[{", ".join(["%c0"] * target.count("x"))}] : vector<{target}>, !xegpu.tensor_desc<{target}>"""
+    return wb.load(kernel(f"%in: memref<{source}>, %out: memref<{target}>", body))
+
+
+@pytest.mark.parametrize(
+    ("source", "dtype", "target", "op", "options", "expected"),
+    [
+        ("8x32xf16", "f2", "8x16xf32", "vector.bitcast %v", "", lambda a: a.view("f4")),
+        ("8x64xi8", "i1", "8x16xi32", "vector.bitcast %v", "", lambda a: a.view("i4")),
+        ("8x32xi8", "i1", "8x32xi32", "arith.extsi %v", "", lambda a: a.astype("i4")),
+        ("8x32xf32", "f4", "32xf32", "vector.multi_reduction <add>, %v, %zero [0]", "", lambda a: a.sum(0)),
+        ("32x8xf32", "f4", "8x32xf32", "vector.transpose %v, [1, 0]", "", lambda a: a.T),
+        ("32x8xf32", "f4", "8x32xf32", "arith.negf %v", "<{transpose = array<i64: 1, 0>}>", lambda a: -a.T),
+    ],
+)  # fmt: skip
+def test_a_wide_block_keeps_its_lane_layout(source, dtype, target, op, options, expected):
+    shape = [int(n) for n in source.split("x")[:2]]
+    data = np.random.default_rng(0).integers(-99, 99, shape).astype(dtype)
+    passes = "xevm-attach-target{chip=pvc},xegpu-propagate-layout,xegpu-subgroup-distribute"
+    stage = block_kernel(source, target, op, options).lower(passes)[3]
+    result = run(stage, data, np.zeros_like(expected(data)))
+    assert result.launches[0].level == "lane"
+    np.testing.assert_array_equal(result.args[1], expected(data))
+
+
+@pytest.mark.parametrize(
+    ("shape", "options", "expected"),
+    [
+        ("4x32", "", SURFACE[2:6, 14:16]),
+        ("4x32", "<{packed}>", SURFACE[2:6, 14:16].reshape(2, 2, 2).transpose(0, 2, 1)),
+        ("8x8", "<{packed}>", SURFACE[[2, 3, 6, 7], 9]),
+        ("32x4", "<{transpose = array<i64: 1, 0>}>", SURFACE[12:14, 4:8].T),
+    ],
+)
+def test_without_a_layout_lanes_share_a_block_as_intels_specification_says(
+    shape, options, expected
+):
+    share = loaded(shape, "array_length = 1", options, expected.size, lane=5)
+    np.testing.assert_array_equal(share, expected.ravel())
+
+
+LANE_LOAD = """%d = xegpu.create_nd_tdesc %m : memref<20x40xf16> -> !xegpu.tensor_desc<8x16xf16>
+  %v = xegpu.load_nd %d[{}, 0] : !xegpu.tensor_desc<8x16xf16> -> vector<8xf16>"""
+LANE_DPAS = """%x = arith.constant dense<1.0> : vector<8xf16>
+  %y = arith.constant dense<1.0> : vector<16xf16>
+  %z = xegpu.dpas %x, %y : vector<8xf16>, vector<16xf16> -> vector<8xf32>"""
+
+
+@pytest.mark.parametrize(
+    ("threads", "body", "culprit"),
+    [
+        (16, LANE_LOAD.format(0), None),
+        (16, LANE_DPAS, None),
+        (20, LANE_LOAD.format(0), (1, 4)),
+        (20, LANE_DPAS, (1, 4)),
+        (16, LANE_LOAD.format("%t"), (0, 1)),
+    ],
+)
+def test_all_lanes_of_a_subgroup_run_a_block_op_alike(threads, body, culprit):
+    body = f"%on = arith.cmpi ult, %t, %n : index\n scf.if %on {{ {body} }}"
+    text = kernel("%m: memref<20x40xf16>, %n: index", body)
+    faults = run(text, SURFACE, threads, block=(32, 1, 1)).faults
+    expected = [("undefined", *culprit)] if culprit else []
+    assert [(fault.kind, fault.subgroup, fault.lane) for fault in faults] == expected
+
+
+def test_a_subgroups_gather_names_the_lane_that_faults():
+    body = """%on = arith.constant dense<true> : vector<16xi1>
+      %v = xegpu.load %m[%at], %on : memref<11xf32>, vector<16xindex>, vector<16xi1> -> vector<16xf32>"""
+    text = kernel("%m: memref<11xf32>, %at: vector<16xindex>", body)
+    fault, _ = only_fault(text, np.zeros(11, "f"), np.arange(16) * 2)
+    assert (fault.subgroup, fault.lane, fault.element) == (0, 6, (12,))
+
+
+@pytest.mark.parametrize(
+    ("shape", "desc", "made", "expected"),
+    [
+        ("2x4", "2x4xf32", "create_nd_tdesc %m[3, 0] : memref<4x4xf32>", [0] * 12 + [2] * 4),
+        ("1", "1xf32, #xegpu.scatter_tdesc_attr<>", "create_tdesc %flat, %at : memref<16xf32>, vector<1xindex>", [2] * 16),
+    ],
+)  # fmt: skip
+def test_atomics_on_a_block_and_by_single_lanes(shape, desc, made, expected):
+    body = f"""%lane = gpu.lane_id
+      %at = vector.broadcast %lane : index to vector<1xindex>
+      %flat = memref.collapse_shape %m [[0, 1]] : memref<4x4xf32> into memref<16xf32>
+      %d = xegpu.{made} -> !xegpu.tensor_desc<{desc}>
+      %on = arith.constant dense<true> : vector<{shape}xi1>
+      %one = arith.constant dense<1.0> : vector<{shape}xf32>
+      %old = xegpu.atomic_rmw addf %d, %on, %one : !xegpu.tensor_desc<{desc}>, vector<{shape}xi1>, vector<{shape}xf32> -> vector<{shape}xf32>"""
+    result = run(kernel("%m: memref<4x4xf32>", body), np.zeros((4, 4), "f"), block=(32, 1, 1))
+    assert not result.faults and result.args[0].ravel().tolist() == expected
+
+
+def test_a_kernel_of_matrix_ops_alone_is_at_lane_level_after_distribution():
+    desc, tile = "!xegpu.mem_desc<8x32xi32>", "vector<8x16xi32>"
+    layout = "<{layout = #xegpu.layout<lane_layout = [1, 16], lane_data = [8, 1]>}>"
+    body = f"""%d = xegpu.create_mem_desc %bytes : memref<1024xi8, 3> -> {desc}
+      %v = xegpu.load_matrix %d[%c0, %c0] {layout} : {desc}, index, index -> {tile}
+      xegpu.store_matrix %v, %d[%c0, %c16] {layout} : {tile}, {desc}, index, index"""
+    program = wb.load(kernel("%bytes: memref<1024xi8, 3>", body))
+    stage = program.lower("xevm-attach-target{chip=pvc},xegpu-subgroup-distribute")[2]
+    matrix = np.arange(256, dtype="i4").reshape(8, 32)
+    result = run(stage, matrix.ravel().view("i1"))
+    assert result.launches[0].level == "lane"
+    assert (result.args[0].view("i4").reshape(8, 32) == np.tile(matrix[:, :16], 2)).all()
+
+
+QUARTERS = "#xegpu.layout<sg_layout = [2, 2], sg_data = [8, 16]>"
+TILE = f"!xegpu.tensor_desc<16x32xf32, {QUARTERS}>"
+
+
+def test_a_layout_that_distribution_leaves_behind_is_not_workgroup_level():
+    body = f"""%d = xegpu.create_nd_tdesc %in[0, 0] : memref<16x32xf32> -> {TILE}
+      %e = xegpu.create_nd_tdesc %out[0, 0] : memref<16x32xf32> -> {TILE}
+      %v = xegpu.load_nd %d {{layout = {QUARTERS}}} : {TILE} -> vector<16x32xf32>
+      xegpu.store_nd %v, %e : vector<16x32xf32>, {TILE}"""
+    program = wb.load(kernel("%in: memref<16x32xf32>, %out: memref<16x32xf32>", body))
+    data = np.arange(512, dtype="f").reshape(16, 32)
+    for stage in program.lower("xegpu-wg-to-sg-distribute,canonicalize")[1:]:
+        assert "sg_layout" in stage.text and (run(stage, data, data * 0).args[1] == data).all()
+
+
+def test_each_range_of_subgroups_runs_its_own_branch():
+    def doubled(row, name):
+        return f"""%v{name} = xegpu.load_nd %d[{row}, 0] {{layout = {QUARTERS}}} : {TILE} -> vector<16x32xf32>
+          %w{name} = arith.addf %v{name}, %v{name} {{layout_result_0 = {QUARTERS}}} : vector<16x32xf32>
+          xegpu.store_nd %w{name}, %d[{row}, 0] {{layout = {QUARTERS}}} : vector<16x32xf32>, {TILE}"""
+
+    body = f"""%d = xegpu.create_nd_tdesc %m : memref<48x32xf32> -> {TILE}
+      %id = gpu.subgroup_id : index
+      %first = arith.cmpi ult, %id, %c4 : index
+      %second = arith.cmpi uge, %id, %c4 : index
+      scf.if %first {{ {doubled(0, "a")} }} {{sg_id_range = #xegpu.range<[0, 4]>}}
+      scf.if %second {{ {doubled(16, "b")} }} {{sg_id_range = #xegpu.range<[4, 8]>}}"""
+    data = np.arange(48 * 32, dtype="f").reshape(48, 32)
+    trace = wb.load(kernel("%m: memref<48x32xf32>", body)).lower("xegpu-wg-to-sg-distribute")
+    for stage in trace[0], trace[1]:
+        result = run(stage, data)
+        assert not result.faults and result.launches[0].subgroups == 8
+        assert (result.args[0] == data * np.repeat([2, 2, 1], 16)[:, None]).all()
+    result = run(kernel("%m: memref<48x32xf32>", body + doubled(32, "c")), data)
+    assert not result.faults and (result.args[0] == 2 * data).all()

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from workbench.interpreter.definitions import Region
+from workbench.interpreter.entry import own_signature
 from workbench.interpreter.launch import Launch, ops_run_by
 from workbench.interpreter.machine import Machine
 from workbench.interpreter.place import MemRef, space_of
@@ -18,7 +19,7 @@ from workbench.interpreter.site import Site
 from workbench.interpreter.threads import Threads, boxes, threads_per_workgroup
 from workbench.interpreter.values import both, rank_of
 from workbench.ir.model import Op, Value
-from workbench.ir.types import MemRefType, TensorType, VectorType
+from workbench.ir.types import MemRefType, TensorType, Type, VectorType
 
 # Larger batches leave the cache; smaller ones spend their time in Python.
 BATCH_ELEMENTS = 2**20
@@ -137,6 +138,24 @@ def barrier(op: Site) -> None:
         observer(threads, arrived)
 
 
+def needs_all_lanes(op: Site, *uniform: Any) -> None:
+    """The lanes of a subgroup run this op as one, so they must agree on its `uniform` operands."""
+    machine = op.machine
+    if machine.mask is not None and machine.mask is not threads_of(op).exists:
+        running = np.broadcast_to(machine.mask, machine.shape)
+        missing = both(running.any(axis=-1, keepdims=True) & ~running, threads_of(op).exists)
+        if missing.any():
+            text = "is reached by some lanes of a subgroup, but not by this one"
+            machine.report(op.describe("undefined", text, tuple(np.argwhere(missing)[0].tolist())))
+            return
+    for number in uniform:
+        if np.shape(number)[-1:] > (1,) and (
+            position := machine.first(number != number[..., :1], 0)
+        ):
+            text = "names another block than lane 0 does, but a subgroup moves one block together"
+            machine.report(op.describe("undefined", text, position))
+
+
 def lanes_meet(op: Site) -> None:
     """Lanes that exchange values wait for each other, which orders their accesses too."""
     if op.machine.races:
@@ -150,6 +169,8 @@ def _returned_by(kernel: Op) -> list[Value]:
 def _workgroups_at_once(kernel: Op, threads: int) -> int:
     largest = 1
     declared = [argument.type for argument in kernel.regions[0][0].arguments]
+    if any(map(_is_workgroup_memory, _given_to(kernel))):
+        return 1  # each has it to itself, in turn
     buffers = sum(_count(t) for t in declared if isinstance(t, MemRefType) and t.space is not None)
     for op in ops_run_by(kernel):
         for type_ in (result.type for result in op.results):
@@ -162,6 +183,25 @@ def _workgroups_at_once(kernel: Op, threads: int) -> int:
         _BATCH_THREADS // threads,
         _BATCH_BUFFER_ELEMENTS // max(buffers, 1),
     )
+
+
+def _given_to(kernel: Op) -> Iterable[Type]:
+    """The types of what comes from the host: parameters, or the values that a launch captures."""
+    if kernel.name != "gpu.launch":
+        return own_signature(kernel).inputs
+    inside = set(kernel.walk())
+    used = (value for op in inside for value in op.operands)
+    return [
+        v.type
+        for v in used
+        if (v.owner if isinstance(v.owner, Op) else v.owner.parent) not in inside
+    ]
+
+
+def _is_workgroup_memory(type_: Type) -> bool:
+    if isinstance(type_, MemRefType):
+        return space_of(type_.space) == "workgroup"
+    return type_.text == "!llvm.ptr<3>"
 
 
 def _count(type_: VectorType | TensorType | MemRefType) -> int:

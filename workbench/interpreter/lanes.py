@@ -60,5 +60,5 @@ def collected(shares: Any, rows: int, columns: int, run: int) -> Any:
 
 
 def run_length(dtype: np.dtype[Any], columns: int, lanes: int) -> int:
-    """A lane takes at least 16 bits at a time, where the row is wide enough for that."""
+    """Of a multiply's left side, a lane has 16 bits of each row or more, if it is that wide."""
     return 2 if dtype.itemsize == 1 and columns % (2 * lanes) == 0 else 1

@@ -7,7 +7,7 @@ level at all, so a stage inherits from the stages before it.
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -16,7 +16,7 @@ from workbench.errors import WorkbenchError
 from workbench.interpreter.entry import callee_of, earlier_modules, functions_in
 from workbench.interpreter.result import Triple
 from workbench.interpreter.tensor_desc import tensor_desc_type
-from workbench.ir.model import Op
+from workbench.ir.model import Op, Value
 from workbench.ir.syntax import integers_in
 from workbench.ir.types import VectorType
 from workbench.lowering.stage import Stage
@@ -46,7 +46,13 @@ class Level:
     grid: Triple | None = None
     block: Triple | None = None
     evidence: frozenset[str | None] = frozenset()
-    """What its ops show: `subgroup`, `lane`, or `single` for a mask of one element."""
+    """What its ops show: `subgroup` or `lane`; or, less surely, `single` for a mask of one element,
+    `matrix` for a tile of a matrix descriptor, and `lane id`."""
+    subgroup_ids: int = 0
+    """How many of its ops ask for the subgroup's id."""
+    dealt_to_subgroups: bool = False
+    """It was distributed to subgroups, so an `sg_layout` that was left behind means nothing."""
+    teams: tuple[int, ...] = (0,)
 
 
 @dataclass(frozen=True)
@@ -62,6 +68,8 @@ class Launch:
     sees the thread id of its first lane."""
     lockstep: bool = False
     """The lanes of a subgroup need no barrier between them."""
+    teams: tuple[int, ...] = (0,)
+    """The first subgroup of each `sg_id_range`. Workgroup-level code runs once for each."""
 
     @property
     def subgroups(self) -> int:
@@ -98,6 +106,7 @@ def launch_of(
         lanes,
         found.thread_is_subgroup,
         found.lockstep and level == "lane",
+        found.teams,
     )
 
 
@@ -130,13 +139,18 @@ def _inherited_name(before: Level, shown: Level) -> str | None:
     if shown.name != "lane" or "lane" in shown.evidence or before.name == "lane":
         return shown.name or before.name
     # A mask of one element is all that shows lanes, and a subgroup's tile may be that small too.
-    was_distributed = before.name == "subgroup" and "subgroup" in before.evidence - shown.evidence
+    lost, gained = before.evidence - shown.evidence, shown.evidence - before.evidence
+    was_distributed = before.name == "subgroup" and ("subgroup" in lost or "lane id" in gained)
     return "lane" if was_distributed or (before.name is None and before.uses_lanes) else "subgroup"
 
 
 def _inherit(before: Level | None, shown: Level) -> Level:
     if before is None:
         return shown
+    was_dealt = before.name == "workgroup" and shown.subgroup_ids > before.subgroup_ids
+    was_dealt = shown.name == "workgroup" and (was_dealt or before.dealt_to_subgroups)
+    if was_dealt:
+        shown = replace(shown, name=_named_by(shown.evidence) or "subgroup")
     name = _inherited_name(before, shown)
     # A kernel written for single threads keeps their number when its vector ops become XeGPU ops.
     per_thread = before.name is None and before.reads_thread_ids and not before.uses_lanes
@@ -152,7 +166,18 @@ def _inherit(before: Level | None, shown: Level) -> Level:
         shown.grid or before.grid,
         shown.block or before.block,
         shown.evidence,
+        shown.subgroup_ids,
+        was_dealt,
+        shown.teams,
     )
+
+
+def _named_by(evidence: frozenset[str | None]) -> str | None:
+    if evidence & {"lane", "single"}:
+        return "lane"
+    if evidence >= {"matrix", "lane id"} and "subgroup" not in evidence:
+        return "lane"
+    return "subgroup" if evidence & {"subgroup", "matrix"} else None
 
 
 def _shown_by(kernels: list[Op]) -> Level:
@@ -163,11 +188,10 @@ def _shown_by(kernels: list[Op]) -> Level:
         max((math.prod(integers_in(found)) for found in re.findall(pattern, text)), default=None)
         for pattern in (r"sg_layout = (\[.*?\])", r"lane_layout = (\[.*?\])")
     )
+    ranges = [integers_in(r.text) for op in ops if (r := op.attributes.get("sg_id_range"))]
+    subgroups = subgroups and max([subgroups, *(end for _, end in ranges)])
     whole = "VectorComputeFunctionINTEL" in attributes
     evidence = frozenset(map(_level_of_op, ops))
-    name = (
-        "lane" if evidence & {"lane", "single"} else "subgroup" if "subgroup" in evidence else None
-    )
     launch_ids = {
         id_ for k in kernels if k.name == "gpu.launch" for id_ in k.regions[0][0].arguments[3:6]
     }
@@ -177,7 +201,7 @@ def _shown_by(kernels: list[Op]) -> Level:
         for what in ("grid", "block")
     )
     return Level(
-        "subgroup" if whole else "workgroup" if subgroups else name,
+        "subgroup" if whole else "workgroup" if subgroups else _named_by(evidence),
         max(widths, default=lanes if lanes and lanes > 16 else None),
         subgroups,
         whole,
@@ -187,6 +211,8 @@ def _shown_by(kernels: list[Op]) -> Level:
         grid,
         block,
         evidence,
+        sum(op.name == "gpu.subgroup_id" for op in ops),
+        teams=tuple(sorted({0, *(start for start, _ in ranges)})),
     )
 
 
@@ -211,17 +237,22 @@ def _layout_carriers(op: Op) -> Iterator[Any]:
 def _level_of_op(op: Op) -> str | None:
     if op.name.startswith("xevm.") or op.name == "gpu.warp_execute_on_lane_0":
         return "lane"
+    if op.name == "gpu.lane_id":
+        return "lane id"
     if not re.match(r"xegpu\.(load|store|atomic|dpas)", op.name):
         return None
     value = (op.results or op.operands)[0].type
     count = math.prod(value.shape) if isinstance(value, VectorType) else 1
     for operand in op.operands:
         if operand.type.text.startswith("!xegpu.tensor_desc"):
-            return "lane" if count < tensor_desc_type(operand.type).count else "subgroup"
+            kind = tensor_desc_type(operand.type)
+            if count < kind.count:
+                return "lane"
+            return "single" if kind.scattered and kind.shape[0] == 1 else "subgroup"
     if op.name == "xegpu.dpas":
         return "lane" if isinstance(value, VectorType) and len(value.shape) == 1 else "subgroup"
     if op.name.endswith("_matrix"):
-        return "subgroup" if count > 1 else None
+        return "matrix" if count > 1 else None
     mask = op.operands[-1].type
     return "subgroup" if isinstance(mask, VectorType) and math.prod(mask.shape) > 1 else "single"
 
@@ -230,13 +261,22 @@ def _subgroup_size(op: Op) -> int | None:
     if op.name == "gpu.warp_execute_on_lane_0":
         return int(op.attributes["warp_size"])
     span = 32 if op.name.startswith("nvvm.") else None
-    if op.name == "gpu.shuffle" and isinstance(width := op.operands[2].owner, Op):
-        span = width.attributes.get("value")
+    if op.name == "gpu.shuffle":
+        span = _shuffle_width(op.operands[2])
     elif op.name == "gpu.rotate":
         span = op.attributes["width"]
     elif op.name == "gpu.subgroup_reduce":
         span = op.attributes.get("cluster_size", 1) * op.attributes.get("cluster_stride", 1)
-    return span if span in (32, 64) else None
+    return None if span is None or span <= 16 else 32 if span <= 32 else 64
+
+
+def _shuffle_width(width: Value) -> int | None:
+    """A shuffle across the whole block is written for a warp of 32."""
+    while isinstance(source := width.owner, Op) and source.name.startswith("arith.index_cast"):
+        width = source.operands[0]
+    if isinstance(source, Op):
+        return 32 if source.name == "gpu.block_dim" else source.attributes.get("value")
+    return 32 if source.parent.name == "gpu.launch" and width.index == 9 else None
 
 
 def _triple(what: str, sizes: Any, most: int) -> Triple:

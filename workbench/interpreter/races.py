@@ -22,6 +22,7 @@ from workbench.interpreter.threads import Threads
 from workbench.interpreter.values import bits, expand
 
 _MOST_LISTED_BYTES = 16 * 2**20
+_MOST_EQUAL_WRITES = 2**15
 _MOST_RACES = 20
 _NO_PLACE = Place(0, np.dtype(np.uint8))
 _ROLES = ("writer", "other writer", "reader", "other reader")
@@ -33,11 +34,21 @@ class _History:
     cells: dict[str, NDArray[np.int64]] = field(default_factory=dict)
     listed: list[tuple[Access, Any]] = field(default_factory=list)
     listed_bytes: int = 0
+    equal_writes: list[tuple[Any, Any]] | None = field(default_factory=list)
+    """The cells and stamps of this batch's unordered writes of one value; `None` if too many."""
+
+    def note_equal(self, cells: Any, stamps: Any) -> None:
+        if self.equal_writes is not None and cells.size:
+            self.equal_writes.append((cells, stamps))
+            if sum(256 + cells.size for cells, _ in self.equal_writes) > _MOST_EQUAL_WRITES:
+                self.equal_writes = None
 
     def narrow(self, cell_bytes: int) -> None:
         if cell_bytes < self.cell_bytes:
             factor, self.cell_bytes = self.cell_bytes // cell_bytes, cell_bytes
             self.cells = {role: np.repeat(stamps, factor) for role, stamps in self.cells.items()}
+            if self.equal_writes:
+                self.equal_writes = None
 
     def stamps(self, role: str, allocation: Allocation) -> NDArray[np.int64]:
         if role not in self.cells:
@@ -68,8 +79,7 @@ class RaceDetector:
         ):
             return  # made to be used beside other threads' plain loads and atomics
         if threads is not self._threads:
-            self._threads = threads
-            self._histories = {a: h for a, h in self._histories.items() if not a.freed_by}
+            self._begin_batch(threads)
         if (history := self._histories.get(allocation)) is None:
             history = self._histories[allocation] = _History(allocation.size & -allocation.size)
         stamps = self._stamps.of(access, threads)
@@ -84,6 +94,14 @@ class RaceDetector:
             self._enter_listed(history)
             self._write(history, access, stamps, data)
 
+    def _begin_batch(self, threads: Threads) -> None:
+        self._threads = threads
+        self._histories = {
+            allocation: replace(history, equal_writes=[])
+            for allocation, history in self._histories.items()
+            if not allocation.freed_by and allocation.buffer.space != "workgroup"
+        }
+
     def _enter_listed(self, history: _History) -> None:
         for access, stamps in history.listed:
             self._read(history, access, stamps)
@@ -96,7 +114,7 @@ class RaceDetector:
                 writers = history.cells["writer"][cells]
                 racing = self._stamps.concurrent(writers, mine)
                 if racing.any() and "other writer" in history.cells:
-                    racing &= history.cells["other writer"][cells] == 0  # all wrote the same value
+                    racing &= ~self._has_seen_the_value(history, cells, mine)
                 self._report(history, access, racing, cells, mine, writers)
             last = history.stamps("reader", access.allocation)
             displaced = last[cells]
@@ -109,6 +127,16 @@ class RaceDetector:
                     held = second[cells]
                     keep &= (held == 0) | ~self._stamps.other_workgroup(held, now)
                     second[cells[keep]] = others[keep]
+
+    def _has_seen_the_value(self, history: _History, cells: Any, mine: Any) -> Any:
+        """Where several threads wrote one value, a reader need only follow one of them."""
+        equal = history.cells["other writer"][cells] != 0
+        if history.equal_writes is None or not equal.any():
+            return equal
+        if not history.equal_writes:
+            return np.False_
+        earlier = map(np.concatenate, zip(*history.equal_writes, strict=True))
+        return equal & self._stamps.follows_any(cells, mine, *earlier)
 
     def _write(self, history: _History, access: Access, stamps: tuple[Any, int], data: Any) -> None:
         allocation = access.allocation
@@ -141,6 +169,9 @@ class RaceDetector:
         second = history.stamps("other writer", allocation)
         second[cells] = np.where(racing["writer"], earlier["writer"], second[cells] * ~changes)
         second[cells[shared]] = mine[shared]
+        equal = second[cells] != 0
+        history.note_equal(cells[equal], mine[equal])
+        history.note_equal(cells[racing["writer"]], earlier["writer"][racing["writer"]])
 
     def _report(
         self,

@@ -14,6 +14,7 @@ from workbench.interpreter.launch import Launch
 from workbench.interpreter.result import Actor
 from workbench.interpreter.site import Site
 from workbench.interpreter.threads import Threads, threads_per_workgroup, visible_ids
+from workbench.ir.model import Op
 
 _ATOMIC, _COLLECTIVE = 1, 2
 
@@ -42,7 +43,14 @@ class Stamps:
             self._sites.append(access.op)
             self._events[access.op] = len(self._sites)
         flags = _ATOMIC * (access.kind == "atomic") + _COLLECTIVE * access.place.collective
-        return self._threads[1], (self._events[access.op] * 4 + flags) << self._thread_bits
+        ids = self._threads[1]
+        if (
+            self._launch.level == "workgroup"
+            and len(self._launch.teams) > 1
+            and not _in_team(access.op.ir)
+        ):
+            ids = ids[..., :1, :]  # all teams make this access as one
+        return ids, (self._events[access.op] * 4 + flags) << self._thread_bits
 
     def barrier(self, threads: Threads, arrived: Any) -> None:
         if self._ordered_up_to is None:
@@ -80,9 +88,27 @@ class Stamps:
             found &= (apart >> self._local_bits != 0) | (earlier >> self._thread_bits + 2 > barrier)
         return found
 
+    def follows_any(self, cells: Any, later: Any, earlier_cells: Any, earlier: Any) -> Any:
+        """Which of `later` are ordered after at least one of the earlier accesses of their cell."""
+        found = np.zeros(cells.size, bool)
+        for within in (0, self._lane_bits, self._local_bits):
+            # What orders an access for its neighbour does so for all of that subgroup or workgroup.
+            neighbour = (earlier & self._thread_mask) ^ (1 << within >> 1)
+            seen = ~self.concurrent(earlier, neighbour | later[0] & ~self._thread_mask)
+            mine, theirs = (
+                where << self._thread_bits | (who & self._thread_mask) >> within
+                for where, who in ((cells, later), (earlier_cells[seen], earlier[seen]))
+            )
+            found |= np.isin(mine, theirs)
+        return found
+
     def actor(self, stamp: int) -> Actor:
         site, thread = self._sites[(stamp >> self._thread_bits + 2) - 1], stamp & self._thread_mask
         number, local = divmod(thread, 1 << self._local_bits)
         z, y, x = map(int, np.unravel_index(number, self._launch.grid[::-1]))
         ids = visible_ids(self._launch, (x, y, z), *divmod(local, 1 << self._lane_bits))
         return Actor(site.name, site.line, *ids)
+
+
+def _in_team(op: Op) -> bool:
+    return any("sg_id_range" in outer.attributes for outer in op.ancestors())

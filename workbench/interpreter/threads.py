@@ -21,7 +21,7 @@ ThreadIds = tuple[Triple | None, int | None, int | None]
 def threads_per_workgroup(launch: Launch) -> tuple[int, int]:
     """How many subgroups and lanes run the code separately."""
     if launch.level == "workgroup":
-        return 1, 1
+        return len(launch.teams), 1
     if launch.level == "subgroup":
         return launch.subgroups, 1
     lanes = launch.lanes if launch.thread_is_subgroup else math.prod(launch.block)
@@ -49,10 +49,16 @@ class Threads:
         return np.arange(self.shape[axis]).reshape((-1,) + (1,) * (AXES - 1 - axis))
 
     @cached_property
+    def subgroup_seen(self) -> Any:
+        """What `gpu.subgroup_id` gives: at workgroup level, the first subgroup of the team."""
+        is_team = self.launch.level == "workgroup"
+        return np.take(self.launch.teams, self.subgroup_id) if is_team else self.subgroup_id
+
+    @cached_property
     def _linear_thread(self) -> Any:
         if self.launch.thread_is_subgroup:
             return self.subgroup_id
-        return self.subgroup_id * self.launch.lanes + self.lane_id
+        return self.subgroup_seen * self.launch.lanes + self.lane_id
 
     @cached_property
     def thread_id(self) -> tuple[Any, ...]:

@@ -29,7 +29,7 @@ ID_OPS: dict[str, Callable[[Threads, int], Any]] = {
     "gpu.global_id": lambda threads, axis: (
         threads.block_id[axis] * threads.launch.block[axis] + threads.thread_id[axis]
     ),
-    "gpu.subgroup_id": lambda threads, _: threads.subgroup_id,
+    "gpu.subgroup_id": lambda threads, _: threads.subgroup_seen,
     "gpu.lane_id": lambda threads, _: threads.lane_id,
     "gpu.num_subgroups": lambda threads, _: threads.launch.subgroups,
     "gpu.subgroup_size": lambda threads, _: threads.launch.lanes,

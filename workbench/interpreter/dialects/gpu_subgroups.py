@@ -38,6 +38,10 @@ def source_lane(op: Site, mode: str, offset: Any) -> Any:
 @define("gpu.shuffle", effects=True, carries=True)
 def shuffle(op: Site, value: Any, offset: Any, width: Any) -> tuple[Any, Any]:
     lane, width = kernels.threads_of(op).lane_id, op.defined(width)
+    threads = kernels.threads_of(op)
+    if np.max(width) > threads.launch.lanes and threads.launch.subgroups > 1:
+        wide, lanes = np.max(width), threads.launch.lanes
+        op.unsupported(f"it spans {wide} lanes, and a subgroup has {lanes}. Pass lanes={wide}")
     source = source_lane(op, op.attributes["mode"].word, op.defined(offset))
     valid = (source >= 0) & (source < width) & (lane < width)
     return shuffled(op, value, source, valid, rank_of(op.type)), valid

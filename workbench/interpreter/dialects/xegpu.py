@@ -10,7 +10,7 @@ import numpy as np
 
 from workbench.interpreter import lanes
 from workbench.interpreter.definitions import define
-from workbench.interpreter.kernels import threads_of
+from workbench.interpreter.kernels import needs_all_lanes, threads_of
 from workbench.interpreter.site import Site
 from workbench.interpreter.values import Aggregate, reshape, transpose, widened, wrap
 from workbench.ir.types import IntegerType
@@ -33,6 +33,7 @@ def lane_product(op: Site, a: Any, b: Any, *accumulator: Any) -> Any:
     if a.shape[-1] * width != rows * depth:
         needed = rows * depth // a.shape[-1]
         op.fault("undefined", f"needs a subgroup of {needed} lanes, and has {width}")
+    needs_all_lanes(op)
     a, b, *rest = (lanes.over_lanes(op, value, 1) for value in (a, b, *accumulator))
     a = lanes.collected(a, rows, depth, lanes.run_length(a.dtype, depth, width))
     return _product(op, a, b.mT, *(addend.mT for addend in rest)).mT

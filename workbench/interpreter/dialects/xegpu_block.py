@@ -13,13 +13,15 @@ import numpy as np
 
 from workbench.interpreter import lanes
 from workbench.interpreter.definitions import Meaning, define, prepare
-from workbench.interpreter.kernels import threads_of
+from workbench.interpreter.kernels import needs_all_lanes, threads_of
+from workbench.interpreter.lane_layouts import as_distributed
 from workbench.interpreter.place import MemRef, Place, integer, row_major
 from workbench.interpreter.site import Site
 from workbench.interpreter.tensor_desc import TensorDescType, tensor_desc_type
 from workbench.interpreter.values import expand, rearranged, reshape, select, transpose
 from workbench.ir.syntax import integers_in
 from workbench.ir.types import VectorType, dtype_of
+from workbench.lowering.stage import Stage
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +73,7 @@ def update_nd_offset(op: Site, desc: BlockDesc, *offsets: Any) -> BlockDesc:
 def load_nd(op: Site) -> Meaning:
     kind, shape = tensor_desc_type(op.operand_types[0]), op.type.shape
     transposed = op.attributes.get("transpose") == (1, 0)
-    share = LaneShare.of(op, kind, op.type, transposed)
+    share = LaneShare.of(op, kind, op.type, transposed, op.machine.stage)
 
     def arranged(blocks: Any) -> Any:
         blocks = transpose(blocks, (0, 2, 1)) if transposed else blocks
@@ -85,7 +87,7 @@ def load_nd(op: Site) -> Meaning:
         desc = desc.moved(op.mixed("const_offsets", offsets))
         if share:
             return share.load(desc)
-        return rearranged(op.load(_place(desc, kind)), lambda a: arranged(_blocks(a, kind)))
+        return rearranged(op.load(block_place(desc, kind)), lambda a: arranged(_blocks(a, kind)))
 
     return run
 
@@ -93,11 +95,11 @@ def load_nd(op: Site) -> Meaning:
 @prepare("xegpu.store_nd", effects=True, carries=True)
 def store_nd(op: Site) -> Meaning:
     type_, kind = op.operand_types[0], tensor_desc_type(op.operand_types[1])
-    share = LaneShare.of(op, kind, type_, transposed=False)
+    share = LaneShare.of(op, kind, type_, transposed=False, stage=op.machine.stage)
 
     def run(value: Any, desc: BlockDesc, *offsets: Any) -> None:
         desc = desc.moved(op.mixed("const_offsets", [op.defined(offset) for offset in offsets]))
-        place = share.place(desc) if share else _place(desc, kind)
+        place = share.place(desc) if share else block_place(desc, kind)
         shape = (math.prod(type_.shape),) if share else place.shape
         op.store(place, rearranged(value, lambda a: reshape(a, len(type_.shape), shape)))
 
@@ -109,7 +111,7 @@ def _clipped(desc: BlockDesc, kind: TensorDescType) -> range:
     return range(len(desc.starts) - len(kind.shape), len(desc.starts) if checked else 0)
 
 
-def _place(desc: BlockDesc, kind: TensorDescType) -> Place:
+def block_place(desc: BlockDesc, kind: TensorDescType) -> Place:
     """The blocks of an array lie side by side, so together they are one wider block."""
     shape = (*kind.shape[:-1], kind.shape[-1] * kind.number("array_length"))
     place = desc.surface.block(desc.starts, shape, clip=_clipped(desc, kind))
@@ -124,40 +126,67 @@ def _blocks(wide: Any, kind: TensorDescType) -> Any:
 
 
 class LaneShare:
-    """Which elements of the blocks each lane holds."""
+    """Which elements of the blocks each lane holds.
+
+    A lane layout says so, where there is one. Otherwise it is as in SPV_INTEL_2d_block_io: a lane
+    has neighbouring columns of a wide 2-D block, and every 16th element of a 1-D one.
+    """
 
     def __init__(self, op: Site, kind: TensorDescType, type_: VectorType, transposed: bool) -> None:
         self._op, self._kind, self._shape, self._transposed = op, kind, type_.shape, transposed
         self._lanes = kind.count // math.prod(type_.shape)
         rows, columns = math.prod(kind.shape[:-1]), kind.shape[-1]
         rows, columns = (columns, rows) if transposed else (rows, columns)
-        plain = len(kind.shape) > 1 and not transposed and "packed" not in op.attributes
-        self._run = lanes.run_length(dtype_of(type_), columns, self._lanes) if plain else 1
-        if "lane_data" in kind.options and not transposed:
-            self._run = integers_in(kind.options["lane_data"])[-1]
-        if not lanes.can_deal(rows, columns, self._lanes, self._run):
+        self._run, self._packing, self._whole_rows = 1, 1, False
+        if "lane_data" in kind.options:
+            across = integers_in(kind.options["lane_layout"])[-1]
+            self._whole_rows = transposed and across == 1 and columns % self._lanes == 0
+            self._run = 1 if self._whole_rows else integers_in(kind.options["lane_data"])[-1]
+        elif len(kind.shape) > 1:
+            self._run = max(columns // self._lanes, 1)
+            packed = "packed" in op.attributes or op.attributes.get("pack_register")
+            if packed and columns != self._lanes:  # one column is in the same order either way
+                self._packing = math.gcd(rows, max(4 // dtype_of(type_).itemsize, 1))
+        if not lanes.can_deal(rows // self._packing, columns, self._lanes, self._run):
             op.unsupported(f"its block cannot be dealt evenly to {self._lanes} lanes")
         wide = (*kind.shape[:-1], kind.shape[-1] * kind.number("array_length"))
         self.positions = [self._dealt(axis) for axis in np.indices(wide)]
 
     @classmethod
     def of(
-        cls, op: Site, kind: TensorDescType, type_: VectorType, transposed: bool
+        cls,
+        op: Site,
+        kind: TensorDescType,
+        type_: VectorType,
+        transposed: bool,
+        stage: Stage | None = None,
     ) -> "LaneShare | None":
-        return cls(op, kind, type_, transposed) if math.prod(type_.shape) < kind.count else None
+        """`None` above lane level. With `stage`, a wide block inherits its lane layout."""
+        sharers = kind.count // math.prod(type_.shape)
+        if sharers <= 1:
+            return None
+        if stage and kind.shape[0 if transposed else -1] > sharers:
+            kind = as_distributed(stage, op.ir, kind)
+        return cls(op, kind, type_, transposed)
 
     def _dealt(self, wide: Any) -> Any:
         """As `[..., lanes, share]`."""
-        blocks = _blocks(wide, self._kind)
-        count, rows, columns = np.shape(blocks)[-3:]
-        if self._transposed and rows % self._lanes == 0:  # lanes take whole rows in turn
+        blocks, packing = _blocks(wide, self._kind), self._packing
+        if self._whole_rows:
+            count, rows, columns = np.shape(blocks)[-3:]
             rounds = reshape(blocks, 3, (count * rows // self._lanes, self._lanes, columns))
         else:
             blocks = transpose(blocks, (0, 2, 1)) if self._transposed else blocks
-            rounds = lanes.dealt(blocks, self._lanes, self._run)
+            rows, columns = np.shape(blocks)[-2:]
+            if packing > 1:  # a column's neighbouring rows make one 32-bit word
+                words = transpose(reshape(blocks, 2, (-1, packing, columns)), (0, 2, 1))
+                blocks = reshape(words, 3, (rows // packing, columns * packing))
+            rounds = lanes.dealt(blocks, self._lanes, self._run * packing)
         return reshape(transpose(rounds, (1, 0, 2)), 3, (self._lanes, math.prod(self._shape)))
 
     def place(self, desc: BlockDesc) -> Place:
+        if threads_of(self._op).launch.lanes == self._lanes:
+            needs_all_lanes(self._op, desc.surface.address, desc.surface.offset, *desc.starts)
         lane = threads_of(self._op).lane_id % self._lanes
         indices = [expand(start, 1) for start in desc.starts]
         for dim, positions in enumerate(self.positions, len(indices) - len(self.positions)):
@@ -169,7 +198,7 @@ class LaneShare:
     def load(self, desc: BlockDesc) -> Any:
         """One load for the whole subgroup where that gives the same, since it is much faster."""
         op, common = self._op, self._common(desc)
-        whole = common and _place(common, self._kind)
+        whole = common and block_place(common, self._kind)
         if not whole or whole.outside is not None:
             return rearranged(op.load(self.place(desc)), lambda a: reshape(a, 1, self._shape))
 

@@ -1,18 +1,21 @@
 """XeGPU's scattered access: one offset for each lane, and a chunk of elements at each."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from workbench.interpreter import atomics
 from workbench.interpreter.access_faults import named
-from workbench.interpreter.definitions import define
+from workbench.interpreter.definitions import Meaning, define, prepare
 from workbench.interpreter.dialects.memref_views import first_address
+from workbench.interpreter.dialects.xegpu_block import BlockDesc, block_place
 from workbench.interpreter.moving import taken
 from workbench.interpreter.place import MemRef, Place, integer
-from workbench.interpreter.site import Site
+from workbench.interpreter.result import Actor
+from workbench.interpreter.site import Position, Site
 from workbench.interpreter.tensor_desc import tensor_desc_type
 from workbench.interpreter.values import (
     Undefined,
@@ -55,16 +58,31 @@ def update_offset(op: Site, scatter: Scatter, steps: Any) -> Scatter:
     return Scatter(scatter.source, op.defined(scatter.offsets, scatter.rank) + steps, scatter.rank)
 
 
-@define("xegpu.load", effects=True, carries=True)
-def load(op: Site, *operands: Any) -> Any:
+class _ByLanes(Site):
+    """A subgroup's access with one offset for each lane, so that a fault can name the lane."""
+
+    def actor(self, position: Position | None = None) -> Actor:
+        actor, axes = super().actor(position), len(self.machine.shape)
+        if position and len(position) > axes and actor.subgroup is not None and actor.lane is None:
+            return replace(actor, lane=position[axes])
+        return actor
+
+
+@prepare("xegpu.load", "xegpu.store", effects=True, carries=True)
+def scattered_access(op: Site) -> Meaning:
+    has_lanes = getattr(op.operand_types[-1], "shape", ()) == (16,)
+    site = _ByLanes(op.ir, op.machine) if has_lanes else op
+    return partial(_load if op.result_types else _store, site)
+
+
+def _load(op: Site, *operands: Any) -> Any:
     place, mask = _place(op, operands, op.operand_types, op.type)
     shape = getattr(op.type, "shape", ())
     value = op.load(place, expand(mask, len(place.shape)))
     return rearranged(value, lambda array: reshape(array, place.rank + len(place.shape), shape)[()])
 
 
-@define("xegpu.store", effects=True, carries=True)
-def store(op: Site, value: Any, *operands: Any) -> None:
+def _store(op: Site, value: Any, *operands: Any) -> None:
     type_, *types = op.operand_types
     place, mask = _place(op, operands, types, type_)
     shape = np.shape(place.offset)[np.ndim(place.offset) - place.rank :] + place.shape
@@ -75,9 +93,12 @@ def store(op: Site, value: Any, *operands: Any) -> None:
 
 
 @define("xegpu.atomic_rmw", effects=True, rounds=True)
-def atomic_rmw(op: Site, scatter: Scatter, mask: Any, value: Any) -> Any:
-    place, mask = _place(op, (scatter, mask), op.operand_types[:2], op.type)
+def atomic_rmw(op: Site, desc: Scatter | BlockDesc, mask: Any, value: Any) -> Any:
     combine = atomics.atomic_kind(op.attributes["kind"])
+    if isinstance(desc, BlockDesc):
+        place = block_place(desc, tensor_desc_type(op.operand_types[0]))
+        return atomics.update(op, place, combine, value, mask=mask)
+    place, mask = _place(op, (desc, mask), op.operand_types[:2], op.type)
     return atomics.update(op, place, combine, value, mask=expand(mask, len(place.shape)))
 
 
@@ -120,6 +141,11 @@ def _check_lanes_agree(op: Site, place: Place, value: Any, mask: Any) -> None:
         assert allocation
         byte = address - allocation.base + pick(place.offset, position) * place.dtype.itemsize
         buffer, element = allocation.buffer, allocation.element_at(byte)
-        text = f"writes different values to {named(element)} of {buffer.name} from several lanes"
-        facts: Any = {"buffer": buffer, "element": element, "other": op.actor(position)}
+        thread = position[: len(machine.shape)]
+        rivals = both(place.offset == pick(place.offset, position), mask)
+        winner = (*thread, *np.argwhere(machine.of_thread(rivals, place.rank, thread))[-1].tolist())
+        other = op.actor(winner).lane
+        rival = "another lane" if other in (None, op.actor(position).lane) else f"lane {other}"
+        text = f"writes {named(element)} of {buffer.name}, to which {rival} writes another value"
+        facts: Any = {"buffer": buffer, "element": element, "other": op.actor(winner)}
         machine.report(op.describe("race", text, position, **facts))

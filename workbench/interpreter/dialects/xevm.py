@@ -32,8 +32,6 @@ def _tile(op: Site, register: VectorType) -> tuple[LaneShare, Meaning, np.dtype[
     """How lanes share the tile; the descriptor that the operands stand for; and its dtype."""
     attributes, element = op.attributes, scalar_type(f"i{op.attributes['elem_size_in_bits']}")
     dtype, options = dtype_of(element), {"array_length": str(attributes.get("v_blocks", 1))}
-    if attributes.get("pack_register"):
-        options["lane_data"] = "[1]"
     kind = TensorDescType(
         (attributes["tile_height"], attributes["tile_width"]), element, options, False
     )
