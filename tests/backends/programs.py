@@ -722,7 +722,7 @@ def two_launches_that_print():
 def _complex_arithmetic(part, dtype):
     binary = {"add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide}
     unary = {name: getattr(np, name) for name in ("exp", "log", "sqrt", "sin", "cos", "conj")}
-    unary |= {"neg": np.negative, "tan": np.tan, "sign": lambda z: z / abs(z)}
+    unary |= {"neg": np.negative, "tan": np.tan, "tanh": np.tanh, "sign": lambda z: z / abs(z)}
     unary["rsqrt"] = lambda z: z**-0.5
     number, count = f"complex<{part}>", len(binary) + len(unary)
     out = f"memref<{count}x8x{number}>"
@@ -913,3 +913,44 @@ def lane_0_works_for_its_subgroup():
     rows = counting(2, 8, 4)
     wanted = rows.transpose(0, 2, 1) + rows.sum((1, 2), keepdims=True)
     return Case(text, [counting(64)], [], {0: wanted.ravel()}, options={"block": (32, 1, 1)})
+
+
+def _transfers(pipeline):
+    text = """
+    func.func @main(%a: memref<4x8xf32>, %b: memref<4x8xf32>) {
+      %fast = memref.alloc() : memref<6xf32, 1>
+      %tag = memref.alloc() : memref<1xi32>
+      %count = arith.constant 6 : index
+      %row = arith.constant 8 : index
+      %c3 = arith.constant 3 : index
+      affine.dma_start %a[1, 2], %fast[0], %tag[0], %count, %row, %c3 : memref<4x8xf32>, memref<6xf32, 1>, memref<1xi32>
+      affine.dma_wait %tag[0], %count : memref<1xi32>
+      affine.dma_start %fast[0], %b[2, 5], %tag[0], %count, %row, %c3 : memref<6xf32, 1>, memref<4x8xf32>, memref<1xi32>
+      affine.dma_wait %tag[0], %count : memref<1xi32>
+      return
+    }"""
+    a, wanted = counting(4, 8), np.zeros((4, 8), np.float32)
+    wanted[2:, 5:] = a[1:3, 2:5]
+    return Case(text, [a, 0 * a], [], {1: wanted}, pipeline=pipeline)
+
+
+@program
+def strided_transfers():
+    return _transfers(None)
+
+
+@program
+def strided_transfers_without_maps():
+    return _transfers("lower-affine")
+
+
+@program
+def a_layout_that_has_no_strides():
+    type_ = "memref<16xf32, affine_map<(i) -> (i floordiv 4, i mod 4)>>"
+    text = f"""
+    func.func @main(%a: {type_}) {{
+      %x = affine.load %a[6] : {type_}
+      affine.store %x, %a[9] : {type_}
+      return
+    }}"""
+    return Case(text, [counting(16)], [], {0: np.where(np.arange(16) == 9, 6, counting(16))})

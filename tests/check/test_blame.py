@@ -225,3 +225,36 @@ def test_a_function_may_be_expanded_into_a_formula(element):
     type_ = f"vector<256x{element}>"
     text = f"func.func @f(%a: {type_}) -> {type_} {{ %r = math.asinh %a : {type_}\nreturn %r : {type_} }}"
     assert wb.load(text).lower("math-expand-ops").check().verdict == "same"
+
+
+LONG_SUM = """func.func @f(%a: memref<COUNTxTYPE>) -> TYPE {
+  %zero = arith.constant 0.0 : TYPE
+  %sum = affine.for %i = 0 to COUNT iter_args(%s = %zero) -> TYPE {
+    %x = affine.load %a[%i] : memref<COUNTxTYPE>
+    %square = arith.mulf %x, %x : TYPE
+    %t = arith.addf %s, %square : TYPE
+    affine.yield %t : TYPE
+  }
+  return %sum : TYPE
+}"""
+
+
+@pytest.mark.parametrize(("element", "count"), [("bf16", 128), ("f16", 1024), ("f32", 16384)])
+def test_one_lost_term_of_a_long_sum_is_found_and_another_order_is_not(element, count):
+    text = LONG_SUM.replace("TYPE", element).replace("COUNT", str(count))
+    vectorize = "func.func(affine-super-vectorize{virtual-vector-size=16 vectorize-reductions})"
+    assert wb.load(text).lower(vectorize).check().verdict == "same"
+    report = checked(text, text.replace("%i = 0", "%i = 1"))
+    assert report.first_bad == 1
+    assert [float(run.results[0]) for run in report.runs.values()] == [count, count - 1]
+
+
+@pytest.mark.parametrize(("flags", "verdict"), [("nnan", "same"), ("reassoc", "differs")])
+def test_a_nan_that_fast_math_rules_out_may_become_anything(flags, verdict):
+    text = f"""func.func @f(%a: vector<8xf32>) -> vector<8xf32> {{
+      %l = math.log %a : vector<8xf32>
+      %r = arith.subf %l, %l fastmath<{flags}> : vector<8xf32>
+      return %r : vector<8xf32>
+    }}"""
+    folded = re.sub(r"arith.subf.*>(?= :)", "arith.constant dense<0.0>", text)
+    assert checked(text, folded).verdict == verdict

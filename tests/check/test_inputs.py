@@ -76,3 +76,25 @@ def test_a_loop_runs_over_most_of_a_dynamic_buffer(end, size, copied):
     run = wb.load(COPY.replace("END", end)).run()
     assert not run.faults and run.args[0].shape == (size,)
     assert np.count_nonzero(run.args[0] == run.args[1]) == copied
+
+
+def test_a_buffer_that_is_read_past_a_loops_end_gets_room():
+    run = wb.load("""func.func @f(%a: memref<?xf32>, %b: memref<?xf32>) {
+      %c0 = arith.constant 0 : index
+      %n = memref.dim %b, %c0 : memref<?xf32>
+      affine.for %i = 0 to %n {
+        %x = affine.load %a[%i + 2] : memref<?xf32>
+        affine.store %x, %b[%i] : memref<?xf32>
+      }
+      return
+    }""").run()
+    assert not run.faults
+    np.testing.assert_array_equal(run.args[1], run.args[0][2:15])
+
+
+def test_a_product_in_stablehlo_fixes_the_size_that_it_sums_over():
+    run = wb.load("""func.func @main(%a: tensor<?x?xf32>, %b: tensor<20x4xf32>) -> tensor<?x4xf32> {
+      %r = stablehlo.dot_general %a, %b, contracting_dims = [1] x [0] : (tensor<?x?xf32>, tensor<20x4xf32>) -> tensor<?x4xf32>
+      return %r : tensor<?x4xf32>
+    }""").run()
+    assert run.args[0].shape == (13, 20)

@@ -6,6 +6,7 @@ from typing import Any
 
 from workbench import limits
 from workbench.check.comparison import differences
+from workbench.check.exactness import only_adds_and_multiplies, with_unit_floats
 from workbench.check.report import Finding, Report
 from workbench.check.running import backends_in, frozen, request_of, run_stage, with_arguments
 from workbench.check.tolerance import Tolerance
@@ -36,8 +37,28 @@ def check_stages(
         return Report(list(stages), findings, failure, request, None)
     report = _Judge(request, backends).report(stages, failure)
     if on_target := _with_the_targets_lanes(report):
-        return _Judge(on_target, backends).report(stages, failure)
+        report = _Judge(on_target, backends).report(stages, failure)
+    is_repeatable = not args and not request.externals
+    if is_repeatable and (exact := _with_a_fault_that_rounding_hid(report)):
+        return _Judge(exact, backends).report(stages, failure)
     return report
+
+
+def _with_a_fault_that_rounding_hid(report: Report) -> RunRequest | None:
+    """Tries the last stage that seemed the same, on arguments that cannot round."""
+    alike = [n for n in report.checked if report.marks[n] == "same" and report.stages[n].changed]
+    if report.first_bad is not None or not alike or not report.reference:
+        return None
+    first = report.stages[report.checked[0]]
+    if not (Tolerance(report.reference).could_hide_a_term and only_adds_and_multiplies(first)):
+        return None
+    request = with_unit_floats(report.request)
+    before = run_stage(first, request)
+    if before.faults or not (tolerance := Tolerance(before)).is_exact:
+        return None
+    after = run_stage(report.stages[alike[-1]], request)
+    is_wrong = any(each.is_wrong for each in differences(before, after, tolerance))
+    return request if is_wrong and not after.faults else None
 
 
 def _with_the_targets_lanes(report: Report) -> RunRequest | None:

@@ -73,7 +73,7 @@ def _of_arrays(
     unequal = _unequal(expected, actual)
     if undefined is None and not unequal.any():
         return None
-    free = tolerance.undefined(key)
+    free = tolerance.undefined(key, expected)
     defined = np.True_ if free is None else ~free
     unequal &= defined
     wrong = _beyond_tolerance(key, expected, actual, unequal, tolerance)

@@ -30,24 +30,31 @@ _SEED = 2027
 _SCALARS = (3, 2, 5, 1, 4, 6, 7)
 _SMALLEST_MAGNITUDE = 2.0**-8
 _LARGEST_MAGNITUDE = 2.0
-_MOST_GUESSED_ELEMENTS = 2**24
+_MOST_GUESSED_ELEMENTS = 2**17
 
 
 class _Guess(NamedTuple):
     dynamic_size: int
-    integers: Literal["any", "indices", "two", "one"]
+    integers: Literal["any", "longest", "shortest", "two", "one"]
     """What they are kept below, other than the bounds of loops."""
     bounds: int | None = None
     """For the integers that end loops, unless they are to be as small as the rest."""
+    looped: int | None = None
+    """For the dynamic sizes that end loops, where other buffers need room to spare."""
 
 
 def _guesses(longest_loop: int) -> Iterator[_Guess]:
     """A signature does not say which integers are indices, nor how far a buffer is read."""
-    yield from (_Guess(13, "any", 11), _Guess(16, "indices", 16))
+    yield from (_Guess(13, "any", 11), _Guess(16, "longest", 16), _Guess(16, "shortest", 16))
     if longest_loop > 16:
-        yield from (_Guess(longest_loop, "any", 11), _Guess(longest_loop + 16, "indices", 16))
-    yield from (_Guess(256, "any", 11), _Guess(13, "any"), _Guess(16, "indices"))
-    yield from (_Guess(64, "two"), _Guess(64, "one"), _Guess(max(longest_loop, 64) ** 2, "indices"))
+        yield from (_Guess(longest_loop, "any", 11), _Guess(longest_loop + 16, "shortest", 16))
+    yield from (_Guess(40, "any", 11, 13), _Guess(64, "any", 11), _Guess(256, "any", 11))
+    yield from (_Guess(13, "any"), _Guess(16, "shortest"))
+    yield from (
+        _Guess(64, "two"),
+        _Guess(64, "one"),
+        _Guess(max(longest_loop, 64) ** 2, "shortest"),
+    )
 
 
 def _loop_ends(guess: _Guess, shortest: int) -> Iterable[int]:
@@ -66,18 +73,21 @@ def seeded_arguments(function: Op) -> Iterator[tuple[Any, ...]]:
     if not any(_is_integer(type_) or None in _declared_shape(type_) for type_ in types):
         yield _arguments(types, [_shape(type_, (), 0) for type_ in types], 0, None, {})
         return
-    uses, tried = Shapes(function), set()
+    uses, tried, most = Shapes(function), set(), 0
     values = function.regions[0][0].arguments[: len(types)]
     bounds = [n for n, value in enumerate(values) if uses.is_bound(value)]
     for guess in _guesses(uses.longest_loop):
-        found = uses.of(values, guess.dynamic_size)
-        if guess.dynamic_size > 64 and max(map(math.prod, found)) > _MOST_GUESSED_ELEMENTS:
+        found = uses.of(values, guess.dynamic_size, guess.looped)
+        largest = max(map(math.prod, found))
+        most = most or max(largest, _MOST_GUESSED_ELEMENTS, min(uses.longest_loop, 4096) ** 2) * 2
+        if largest > most:
             continue
         shapes = [_shape(*pair, guess.dynamic_size) for pair in zip(types, found, strict=True)]
-        shortest = min((size for shape in shapes for size in shape if size > 1), default=None)
-        sizes = dict(zip(bounds, _loop_ends(guess, shortest or 16), strict=False))
-        shortest = min([shortest or 8, *sizes.values()])
-        limit = {"any": None, "indices": shortest, "two": 2, "one": 1}[guess.integers]
+        lengths = [size for shape in shapes for size in shape if size > 1]
+        sizes = dict(zip(bounds, _loop_ends(guess, min(lengths, default=16)), strict=False))
+        shortest, longest = min([*(lengths or [8]), *sizes.values()]), max(lengths, default=8)
+        below = {"longest": longest, "shortest": shortest, "two": 2, "one": 1}
+        limit = below.get(guess.integers)
         if (key := (*shapes, limit, *sizes.values())) not in tried:
             tried.add(key)
             yield _arguments(types, shapes, shortest, limit, sizes)

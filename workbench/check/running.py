@@ -132,7 +132,9 @@ def run_stage(stage: Stage, request: RunRequest, on: str = "interpreter") -> Run
         from workbench.backends.compiled import run_compiled
 
         run = run_compiled(stage, request, on)
-    _origins[run] = stage, frozen(request)
+    # The interpreter has made copies already.
+    kept = replace(request, args=tuple(run.inspector.given_args)) if run.inspector else None
+    _origins[run] = stage, kept or frozen(request)
     return run
 
 
@@ -142,7 +144,7 @@ def frozen(request: RunRequest) -> RunRequest:
         frozen_copy(each) if isinstance(each, np.ndarray) else deepcopy(each)
         for each in request.args
     )
-    return replace(request, args=tuple(args), externals=dict(request.externals))
+    return replace(request, args=tuple(args))
 
 
 def origin_of(run: Run) -> tuple[Stage, RunRequest] | None:

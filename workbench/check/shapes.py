@@ -8,9 +8,12 @@ from workbench.interpreter.entry import callee_of
 from workbench.interpreter.launch import ops_run_by
 from workbench.ir.affine import AffineExpr
 from workbench.ir.model import Op, Value
+from workbench.ir.syntax import integers_in
 
 _WINDOW = 3
 _LAYERS = 8
+_SMALLER = (7, 5, 3)
+_MOST_ITERATIONS = 2**16
 _BELOW = (2, 6)
 """`slt` and `ult`."""
 _SAME_SHAPE = (
@@ -46,6 +49,7 @@ class Shapes:
         """A size, the index that a linalg op takes along it, and that op's loops."""
         self._multiples: list[tuple[Hashable, int]] = []
         self._bounds: list[Value] = []
+        self._nests: list[list[Hashable]] = []
         self.longest_loop = 0
         """The largest constant at which a loop ends."""
         for op in ops_run_by(function):
@@ -55,9 +59,22 @@ class Shapes:
         """Whether the integer ends a loop or sizes a buffer."""
         return self._root(value) in set(map(self._root, self._bounds))
 
-    def of(self, values: Sequence[Value], free: int) -> list[tuple[int, ...]]:
-        """The shape of each. A size that nothing decides is `free`."""
+    def of(self, values: Sequence[Value], free: int, looped: int | None) -> list[tuple[int, ...]]:
+        """Their shapes. A size that nothing decides is `free`, or `looped` if it ends a loop."""
+        # A convolution has seven loops, and must stay quick to interpret as branches.
+        choices = [self._sizes(size, looped) for size in (free, *_SMALLER)]
+        enough = max(_MOST_ITERATIONS, self._iterations(choices[-1]))
+        sizes = next(each for each in choices if self._iterations(each) <= enough)
+        return [tuple(sizes[self._root(size)] for size in self._axes(value)) for value in values]
+
+    def _iterations(self, sizes: _Sizes) -> int:
+        return max((prod(sizes[self._root(n)] for n in nest) for nest in self._nests), default=0)
+
+    def _sizes(self, free: int, looped: int | None) -> _Sizes:
         sizes = _Sizes(free)
+        for root in map(self._root, self._bounds):
+            if looped and not isinstance(root, int):
+                sizes[root] = looped
         factors: dict[Hashable, int] = {}
         for size, factor in self._multiples:
             root = self._root(size)
@@ -66,7 +83,7 @@ class Shapes:
             if not isinstance(root, int):
                 sizes[root] = max(-(-free // factor), 2) * factor
         self._fit_windows(sizes)
-        return [tuple(sizes[self._root(size)] for size in self._axes(value)) for value in values]
+        return sizes
 
     def _fit_windows(self, sizes: dict[Hashable, int]) -> None:
         """A convolution's input must hold what its output and its window reach."""
@@ -133,6 +150,15 @@ class Shapes:
             shape = op.attributes["static_output_shape"]
             groups = zip(self._axes(op.operands[0]), op.attributes["reassociation"], strict=False)
             self._multiples += [(size, prod(max(shape[n], 1) for n in g)) for size, g in groups]
+        elif op.name in ("tensor.concat", "stablehlo.concatenate"):
+            along = op.attributes.get("dim", op.attributes.get("dimension"))
+            for axis, sizes in enumerate(
+                zip(*map(self._axes, op.operands + op.results), strict=False)
+            ):
+                for size in sizes if axis != along else ():
+                    self._join(size, sizes[0])
+        elif op.name == "stablehlo.dot_general":
+            self._note_dot(op)
         elif op.name in _LOOPS:
             self._note_loop(op)
         elif op.name == "arith.constant" and (number := _constant(op.results[0])) is not None:
@@ -143,8 +169,10 @@ class Shapes:
             self._note_call(op)
 
     def _note_structured(self, op: Op) -> None:
-        for operand, map_ in zip(op.operands, indexing_maps(op), strict=False):
-            loops: list[Hashable] = [(op, axis) for axis in range(map_.dims)]
+        maps = indexing_maps(op)
+        loops: list[Hashable] = [(op, axis) for axis in range(maps[0].dims)]
+        self._nests.append(loops)
+        for operand, map_ in zip(op.operands, maps, strict=False):
             for size, index in zip(self._axes(operand), map_.results, strict=False):
                 if index.kind == "dim":
                     self._join(size, loops[index.value])
@@ -152,6 +180,18 @@ class Shapes:
                     self._reaches.append((size, index, loops))
         for result, output in zip(op.results[::-1], op.operands[::-1], strict=False):
             self._alike(result, output)
+
+    def _note_dot(self, op: Op) -> None:
+        numbers = op.attributes["dot_dimension_numbers"].keywords
+
+        def paired(side: str, value: Value) -> list[Hashable]:
+            lists = (
+                numbers.get(f"{side}_{kind}_dimensions", "") for kind in ("batching", "contracting")
+            )
+            return [self._axes(value)[axis] for text in lists for axis in integers_in(text)]
+
+        for pair in zip(paired("lhs", op.operands[0]), paired("rhs", op.operands[1]), strict=True):
+            self._join(*pair)
 
     def _note_loop(self, op: Op) -> None:
         if op.name == "scf.for":

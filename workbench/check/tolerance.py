@@ -1,5 +1,6 @@
 """How far a float may move when only the order of its arithmetic has changed."""
 
+import re
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -9,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workbench.check.accumulation import longest_sum
-from workbench.check.outputs import Key, is_float, outputs_of, widened
+from workbench.check.exactness import cannot_round
+from workbench.check.outputs import PRINTED, Key, is_float, outputs_of, widened
 from workbench.check.running import origin_of, run_stage
 from workbench.errors import WorkbenchError
 from workbench.interpreter.result import Run
@@ -19,6 +21,7 @@ _OWN_ROUNDINGS = 2
 _DYNAMIC_SIZE = 64
 _LARGEST_DRIFT = 1 / 32
 _NUDGED_RUNS = 6
+_PART_OF_A_TERM = 0.25
 
 
 class Tolerance:
@@ -38,8 +41,20 @@ class Tolerance:
         except WorkbenchError:
             return self._reference
 
-    def undefined(self, key: Key) -> NDArray[np.bool_] | None:
-        return self._interpreted.undefined.get(key)
+    def undefined(self, key: Key, expected: NDArray[Any]) -> NDArray[np.bool_] | None:
+        free = self._interpreted.undefined.get(key)
+        if not is_float(expected) or not self._fast_math:
+            return free
+        promised = np.isnan(expected) & bool(self._fast_math & {"fast", "nnan"})
+        promised |= np.isinf(expected) & bool(self._fast_math & {"fast", "ninf"})
+        return np.asarray(promised if free is None else promised | free)
+
+    @cached_property
+    def _fast_math(self) -> set[str]:
+        """The flags on any op. Where one rules out a NaN or an infinity, that is poison."""
+        ops = self._origin[0].snapshot.module.walk() if self._origin else ()
+        flags = (op.attributes.get("fastmath") or op.attributes.get("fastmathFlags") for op in ops)
+        return set(re.findall(r"\b(?:fast|nnan|ninf)\b", " ".join(map(str, flags))))
 
     def _precision(self, key: Key, dtype: np.dtype[Any]) -> Any:
         """The `finfo` of the narrowest type that rounded this output; `None` for moved data."""
@@ -56,11 +71,31 @@ class Tolerance:
             return dynamic_size
         return longest_sum(self._origin[0].snapshot.module, dynamic_size)
 
+    @cached_property
+    def _unit(self) -> float:
+        """The epsilon of the narrowest type that rounded any output."""
+        names = set(self._interpreted.rounding.values())
+        return max((float(ml_dtypes.finfo(FLOAT_DTYPES[name]).eps) for name in names), default=0)
+
+    @property
+    def could_hide_a_term(self) -> bool:
+        """Whether the longest sum may be off by a good part of one of its terms."""
+        return self._unit * self._terms**2 > _PART_OF_A_TERM
+
+    @cached_property
+    def is_exact(self) -> bool:
+        """Whether the arguments leave no room for rounding, where that would matter."""
+        if not (self._origin and self.could_hide_a_term):
+            return False
+        return cannot_round(*self._origin, self._unit)
+
     def allowed(self, key: Key, expected: NDArray[Any]) -> NDArray[np.float64] | None:
         """For each element; `None` where the output must be exact."""
         if not is_float(expected) or not (precision := self._precision(key, expected.dtype)):
             return None
         unit, size = float(precision.eps), np.nan_to_num(np.abs(widened(expected)), posinf=0)
+        if key != PRINTED and self.is_exact:
+            return np.zeros(expected.shape)
         allowed = _OWN_ROUNDINGS * (unit * size + float(precision.smallest_subnormal))
         if self._terms > 1:
             # Errors of a sum walk randomly, on the scale of its partial sums; equal terms drift.
@@ -81,19 +116,17 @@ class Tolerance:
     @cached_property
     def _nudged(self) -> list[dict[Key, NDArray[Any]]]:
         """The outputs when each float argument is off by one rounding unit."""
-        names = set(self._interpreted.rounding.values())
-        if not self._origin or not names:
+        if not self._origin or not self._unit or self.is_exact:
             return []
         stage, request = self._origin
         if not any(is_float(np.asarray(value)) for value in request.args):
             return []
-        unit = max(float(ml_dtypes.finfo(FLOAT_DTYPES[name]).eps) for name in names)
         chance = np.random.default_rng(0)
 
         def nudged(value: Any) -> Any:
             if not is_float(array := np.asarray(value)):
                 return value
-            factors = 1 + unit * chance.choice((-1, 1), array.shape)
+            factors = 1 + self._unit * chance.choice((-1, 1), array.shape)
             return (widened(array) * factors).astype(array.dtype)[()]
 
         requests = (

@@ -165,8 +165,6 @@ class _Entry:
     def _buffer(self, name: str, type_: Any, array: Any) -> tuple[View, Placement]:
         """What the type leaves open is passed when the code runs."""
         vector = type_.element.shape if isinstance(type_.element, VectorType) else None
-        if getattr(type_, "layout", None):
-            raise Unlowerable(f"{type_} does not have a strided layout")
         if array is None and type_.shape is None:
             raise Unlowerable(f"the rank of {type_} is not known without an argument")
         if array is None:

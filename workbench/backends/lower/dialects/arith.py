@@ -256,7 +256,7 @@ def unsigned_cast(op: Op, value: Scalar) -> Scalar:
     return convert(value, result_type(op), signed=False)
 
 
-@elementwise("arith.bitcast")
+@elementwise("arith.bitcast", "tensor.bitcast")
 def bitcast(op: Op, value: Scalar) -> Scalar:
     return cast("bitcast", value, result_type(op))
 

@@ -99,6 +99,12 @@ def _cos(z: _Parts) -> _Parts:
     return _mul(c_math("cos", a), c_math("cosh", b)), imaginary
 
 
+def _tanh(z: _Parts) -> _Parts:
+    """By the addition formula, which does not overflow far from zero."""
+    a, b = c_math("tanh", z[0]), c_math("tan", z[1])
+    return _quotient((a, b), (_ONE, _mul(a, b)))
+
+
 def _in_f64(function: Callable[..., _Parts | Scalar], *operands: Scalar) -> Scalar:
     part = part_type(operands[0].type)
     result = function(*([to_float(each, "f64") for each in parts_of(z)] for z in operands))
@@ -121,7 +127,8 @@ _FUNCTIONS: dict[str, Callable[..., _Parts | Scalar]] = {
     "rsqrt": lambda z: _quotient((_ONE, _ZERO), _sqrt(z)),
     "sin": _sin,
     "cos": _cos,
-    "tan": lambda z: _quotient(_sin(z), _cos(z)),
+    "tanh": _tanh,
+    "tan": lambda z: _tanh(z[::-1])[::-1],
 }
 for _name, _function in _FUNCTIONS.items():
     plain(f"complex.{_name}", partial(_in_f64, _function))

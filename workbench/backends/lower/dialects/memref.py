@@ -41,10 +41,8 @@ def shape_of(type_: Type, dynamic: Sequence[Index] = ()) -> tuple[Index, ...]:
 
 
 def laid_out(pointer: Scalar, type_: Type, shape: Sequence[Index]) -> View:
-    """A view as its type says, and row-major where that is silent."""
+    """A view as its type says, and row-major where that is silent or has no strides."""
     assert isinstance(type_, MemRefType)
-    if type_.layout is not None:
-        raise Unlowerable(f"{type_} does not have a strided layout")
     vector = type_.element.shape if isinstance(type_.element, VectorType) else None
     view: View = as_typed(
         View(pointer, held_as(type_), tuple(shape), row_major(shape), 0, vector), type_
