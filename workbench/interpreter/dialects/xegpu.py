@@ -4,6 +4,7 @@ Memory access is in `xegpu_block`, `xegpu_scattered` and `xegpu_matrix`.
 """
 
 import math
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -44,11 +45,23 @@ def _product(op: Site, a: Any, b: Any, *accumulator: Any) -> Any:
     if isinstance(op.type.element, IntegerType):
         product = (a.astype(np.float64) @ b.astype(np.float64)).astype(np.int64)
         return wrap(sum(accumulator, product), op.type)
-    product = widened(a) @ widened(b)
+    product = _factor(a) @ _factor(b)
     for addend in map(widened, accumulator):
         fits = np.broadcast_shapes(product.shape, addend.shape) == product.shape
         product = np.add(product, addend, out=product if fits else None)
     return product.astype(op.dtype, copy=False)
+
+
+def _factor(value: Any) -> Any:
+    """A table is several times faster than NumPy's cast from f16."""
+    if value.dtype == np.float16:
+        return _every_f16().take(value.view(np.uint16), mode="wrap")
+    return widened(value)
+
+
+@cache
+def _every_f16() -> Any:
+    return np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
 
 
 @define("xegpu.convert_layout", carries=True)
