@@ -70,6 +70,8 @@ def outside_view(op: Site, kind: str, place: Place, position: tuple[int, ...]) -
     if buffer.shape != shape:
         buffer = replace(buffer, name=f"a view of {buffer.name}", shape=shape, argument=None)
     text = f"{VERBS[kind]} {named(element)} of {buffer.name}, which has {times(shape)}"
+    if all(0 <= index < size for index, size in zip(element, shape, strict=True)):
+        text += " but overhangs its source there"
     advice = op.machine.grid_advice(position)
     op.fault("out-of-bounds", text, position, advice=advice, buffer=buffer, element=element)
 

@@ -88,6 +88,8 @@ class MemRef:
     space: str | None = None
     cell: tuple[int, ...] = ()
     """The shape of one element, for a memref of vectors."""
+    overhang: Callable[[Sequence[Any], int], Any] | None = None
+    """For a subview that reaches past its source: which indices, of that rank, lie out there."""
     window: Window = field(default=SHUT, init=False)
 
     @classmethod
@@ -201,9 +203,11 @@ class MemRef:
         return self.block([0] * len(self.sizes), [int(np.max(size)) for size in self.sizes])
 
     def _check(self, place: Place, fits: list[bool], rank: int, clip: Collection[int]) -> None:
-        if all(fits):
+        if all(fits) and not self.overhang:
             return
         assert place.indices
+        if self.overhang:
+            place.outside = self.overhang(place.indices(), rank)
         for dim, index in enumerate(place.indices()):
             if not fits[dim]:
                 inside = np.logical_and(index >= 0, index < expand(self.sizes[dim], rank))

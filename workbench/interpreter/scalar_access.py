@@ -144,7 +144,7 @@ def _pointee(
 
 
 def _window(op: Site, memref: MemRef) -> Window:
-    if not (memref.window.allocation or memref.cell):
+    if not (memref.window.allocation or memref.cell or memref.overhang):
         allocation, index = _element(op, memref.address, memref.dtype, memref.space)
 
         def view(array: Any) -> Any:

@@ -3,13 +3,16 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from workbench.interpreter.definitions import Meaning, define, prepare
+from workbench.interpreter.moving import outside
 from workbench.interpreter.place import MemRef, integer, space_of
 from workbench.interpreter.site import Site
+from workbench.interpreter.values import expand
 from workbench.wording import times
 
 
@@ -108,9 +111,29 @@ def subview(op: Site) -> Meaning:
         source, (offsets, sizes, steps) = operands[0], _offsets_sizes_strides(op, operands)
         offset = source.offset + source.linear(offsets)
         strides = [source.strides[dim] * steps[dim] for dim in kept]
-        return MemRef.of(op.type, source.address, offset, [sizes[dim] for dim in kept], strides)
+        view = MemRef.of(op.type, source.address, offset, [sizes[dim] for dim in kept], strides)
+        if source.overhang or not all(map(_lies_within, offsets, sizes, steps, source.sizes)):
+            view.overhang = partial(_overhang, source, offsets, steps, kept)
+        return view
 
     return run
+
+
+def _lies_within(first: Any, count: Any, step: Any, size: Any) -> bool:
+    last = first + (count - 1) * step
+    inside = (first >= 0) & (first < size) & (last >= 0) & (last < size)
+    return inside if type(inside) is bool else bool(inside.all())
+
+
+def _overhang(
+    source: MemRef, offsets: Any, steps: Any, kept: list[int], indices: Sequence[Any], rank: int
+) -> Any:
+    """To make such a view is harmless, as long as no access goes to that part of it."""
+    theirs = [expand(offset, rank) for offset in offsets]
+    for dim, index in zip(kept, indices, strict=True):
+        theirs[dim] = theirs[dim] + index * expand(steps[dim], rank)
+    wrong = outside(theirs, [expand(size, rank) for size in source.sizes])
+    return wrong | source.overhang(theirs, rank) if source.overhang else wrong
 
 
 def _kept_dimensions(op: Site) -> list[int]:
