@@ -246,11 +246,15 @@ class Writer:
         self.new("index", f"affine.linearize_index [{digits}] by (7, 6) : index")
 
     def pair(self, type_):
-        """Moves two neighbours in a buffer."""
+        """Moves two neighbours in a buffer, with one of them replaced."""
         source, target = self.below("index", SIZE - 1), self.below("index", SIZE - 1)
-        name, types = f"%p{next(self.numbers)}", f"memref<{SIZE}x{type_}>, vector<2x{type_}>"
-        self.lines.append(f"{name} = vector.load %{type_}[{source}] : {types}")
-        self.lines.append(f"vector.store {name}, %{type_}[{target}] : {types}")
+        element, at, n = self.pick(type_), self.below("index", 2), next(self.numbers)
+        vector = f"vector<2x{type_}>"
+        types = f"memref<{SIZE}x{type_}>, {vector}"
+        self.lines.append(f"""%p{n} = vector.load %{type_}[{source}] : {types}
+          %q{n} = vector.insert {element}, %p{n}[{at}] : {type_} into {vector}
+          vector.store %q{n}, %{type_}[{target}] : {types}""")
+        self.new(type_, f"vector.extract %p{n}[1] : {type_} from {vector}")
 
     def parallel(self, depth, type_):
         start, ends = self.pick(type_), f"{self.below('index', 3)}, {self.below('index', 5)}"

@@ -1,17 +1,23 @@
-"""The lane layouts that blocks had before a stage was distributed to lanes.
+"""The lane layouts that code counts on after it was distributed to lanes.
 
-Distribution erases them, but the code that it leaves still counts on them where a lane holds
-several columns of a block. So a stage inherits them, as it does its level.
+They matter where a lane holds several columns. Distribution erases those of blocks, so a stage
+inherits them, as it does its level. What it leaves to lane 0 still has its own.
 """
 
+import math
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
+import numpy as np
+from numpy.typing import NDArray
+
+from workbench.errors import WorkbenchError
 from workbench.interpreter.entry import earlier_modules
 from workbench.interpreter.tensor_desc import TensorDescType, tensor_desc_type
-from workbench.ir.model import Op
+from workbench.ir.model import Op, Value
 from workbench.ir.syntax import integers_in
-from workbench.ir.types import dtype_of
+from workbench.ir.types import Type, VectorType, dtype_of
+from workbench.layouts import Attribute, Layout, find_layout
 from workbench.lowering.stage import Stage
 
 _Block = tuple[str, tuple[int, ...], str]
@@ -33,13 +39,11 @@ def as_distributed(stage: Stage, op: Op, kind: TensorDescType) -> TensorDescType
 
 
 def _still_in_force(stage: Stage) -> _Layouts:
-    names = {op.name for op in stage.snapshot.module.walk()}
-    if "gpu.warp_execute_on_lane_0" in names:
-        return {}  # it gives each lane neighbouring columns, whatever the layout
-    for _, module in reversed(list(earlier_modules(stage))):
-        if layouts := _layouts_in(module, multiplies="xegpu.dpas" in names):
-            return layouts
-    return {}
+    multiplies = any(op.name == "xegpu.dpas" for op in stage.snapshot.module.walk())
+    layouts: _Layouts = {}
+    for _, module in earlier_modules(stage):
+        layouts |= _layouts_in(module, multiplies)
+    return layouts
 
 
 def _layouts_in(module: Op, multiplies: bool) -> _Layouts:
@@ -54,3 +58,36 @@ def _layouts_in(module: Op, multiplies: bool) -> _Layouts:
                 block = op.name, kind.shape, kind.element.text
                 layouts.setdefault(block, set()).add((lanes, data))
     return layouts
+
+
+def shares_of(whole: Value, piece: Type) -> NDArray[np.intp] | None:
+    """For a vector that enters or leaves `gpu.warp_execute_on_lane_0`, each lane's flat indices.
+
+    `None` where no layout says, and each lane has a contiguous piece.
+    """
+    attribute = _layout_on(whole)
+    if not (attribute and isinstance(whole.type, VectorType) and isinstance(piece, VectorType)):
+        return None
+    try:
+        layout = Layout(attribute, whole.type.shape)
+    except WorkbenchError:
+        return None
+    if layout.levels != ("lane",) or layout.sharing("lane") > 1:
+        return None
+    lanes = layout.owners("lane")
+    if lanes.count * math.prod(piece.shape) != math.prod(layout.shape):
+        return None
+    return np.argsort(lanes.first, axis=None, kind="stable").reshape(lanes.count, *piece.shape)
+
+
+def _layout_on(value: Value) -> Attribute | None:
+    owner = value.owner
+    if isinstance(owner, Op):
+        named = [owner.attributes.get(key) for key in (f"layout_result_{value.index}", "layout")]
+    else:
+        named = [
+            user.attributes.get(f"layout_operand_{user.operands.index(value)}")
+            for user in owner.parent.walk()
+            if value in user.operands
+        ]
+    return next((find_layout(attribute.text) for attribute in named if attribute), None)

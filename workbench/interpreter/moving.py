@@ -1,6 +1,7 @@
 """For ops that only move the elements of vectors and tensors, in all threads at once."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -55,10 +56,15 @@ def moved(move: Callable[..., Any], *values: Any) -> Any:
         return move(*values)
     parts = [split(value) for value in values]
     result = move(*(data for data, _ in parts))
-    where = move(*(np.broadcast_to(False, np.shape(d))[()] if w is None else w for d, w in parts))
+    where = move(*(_unmarked(np.shape(d)) if w is None else w for d, w in parts))
     if isinstance(result, list | tuple):
         return [marked(*pair, cause) for pair in zip(result, where, strict=True)]
     return marked(result, where, cause)
+
+
+@lru_cache(maxsize=256)
+def _unmarked(shape: tuple[int, ...]) -> Any:
+    return np.broadcast_to(False, shape)[()]
 
 
 def shape_of(value: Any, rank: int) -> tuple[int, ...]:

@@ -16,6 +16,8 @@ import numpy as np
 from workbench.interpreter.result import Fault
 from workbench.ir.types import IntegerType, TensorType, Type, VectorType, dtype_of, element_of
 
+_FEW_ELEMENTS = 2**10
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Undefined:
@@ -72,6 +74,8 @@ def transpose(value: Any, permutation: Sequence[int]) -> Any:
 def same_batch(values: Sequence[Any], ranks: Iterable[int]) -> list[Any]:
     """The values with equal leading axes, as `np.stack` and `np.concatenate` need them."""
     leads = [batch_shape(value, rank) for value, rank in zip(values, ranks, strict=False)]
+    if len(set(leads)) == 1:
+        return list(values)
     lead = np.broadcast_shapes(*leads)
     return [
         np.broadcast_to(value, lead + np.shape(value)[len(own) :])
@@ -82,6 +86,12 @@ def same_batch(values: Sequence[Any], ranks: Iterable[int]) -> list[Any]:
 def both(first: Any, second: Any) -> Any:
     """The conjunction of two masks, where `None` means all true."""
     return second if first is None else first if second is None else first & second
+
+
+def has_any(mask: Any) -> bool:
+    """As `np.any`, which takes ten times as long over a few elements."""
+    is_large = type(mask) is np.ndarray and mask.size > _FEW_ELEMENTS
+    return bool(mask.any() if is_large else np.count_nonzero(mask))
 
 
 def wrap(value: Any, type_: Type) -> Any:
@@ -111,13 +121,15 @@ def split(value: Any) -> tuple[Any, Any]:
 def cause_of(*values: Any) -> Fault | None:
     """Why any of them is undefined. Poison is mostly a start value that is about to be replaced,
     so unwritten memory comes first."""
+    if Undefined not in map(type, values):
+        return None
     causes = [value.cause for value in values if isinstance(value, Undefined)]
-    return min(causes, key=lambda cause: cause.kind != "uninitialized", default=None)
+    return min(causes, key=lambda cause: cause.kind != "uninitialized")
 
 
 def marked(data: Any, where: Any, cause: Fault) -> Any:
     """`data`, undefined in the places that `where` names, if any."""
-    if not np.any(where):
+    if not has_any(where):
         return data
     if np.shape(data) != np.shape(where):
         data, where = np.broadcast_arrays(data, where)

@@ -1,6 +1,7 @@
-"""Templates for loads and stores of one element. Those of a buffer go through its `Window`."""
+"""Templates that read or write one element. Those of a buffer go through its `Window`."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from workbench.interpreter.dialects.llvm.memory import address_steps, space_claimed
 from workbench.interpreter.in_place import sole_sources
@@ -9,7 +10,7 @@ from workbench.interpreter.numeric.integers import width_of
 from workbench.interpreter.scalar.arithmetic import affine_results, give
 from workbench.interpreter.scalar.numbers import Number, held_dtype, is_bit, is_integer
 from workbench.interpreter.scalar.source import Source, template
-from workbench.interpreter.values import Undefined
+from workbench.interpreter.values import Undefined, has_any, split
 from workbench.ir.model import Op, Value
 from workbench.ir.types import FloatType, Type
 
@@ -31,12 +32,12 @@ def _subscript(source: Source, indices: Iterable[Number]) -> str:
     return ", ".join(str(source.within(i, 0, max(i.most, 0))) for i in indices) or "()"
 
 
-@template("tensor.extract")
+@template("tensor.extract", "vector.extract", "llvm.extractelement")
 def extract(source: Source, op: Op) -> bool:
-    value, tensor, *indices = op.results + op.operands
+    value, whole, *indices = op.results + op.operands
     if not _is_plain(value.type):
         return False
-    at, array = _subscript(source, map(source.number, indices)), source.name(tensor)
+    at, array = _position(source, op, indices), source.name(whole)
     read = f"array[{at}]" if isinstance(value.type, FloatType) else f"array.item({at})"
     return source.attempt(
         op,
@@ -45,6 +46,35 @@ def extract(source: Source, op: Op) -> bool:
         "array = array.data",
         f"{source.name(value)} = {read}",
     )
+
+
+def _position(source: Source, op: Op, indices: Iterable[Value]) -> str:
+    numbers = list(map(source.number, indices))
+    if "static_position" in op.attributes:
+        numbers = list(map(Number.of, source.site(op).mixed("static_position", numbers)))
+    return _subscript(source, numbers)
+
+
+@template("vector.insert", "llvm.insertelement")
+def insert_into_vector(source: Source, op: Op) -> bool:
+    value, vector, *indices = op.operands
+    value, vector = (vector, value) if op.name.startswith("llvm.") else (value, vector)
+    if not _is_plain(value.type):
+        return False
+    given = f"{source.name(vector)}, ({_position(source, op, indices)}), {_stored(source, value)}"
+    return source.attempt(op, f"{source.name(op.results[0])} = {source.bound(_with)}({given})")
+
+
+def _with(vector: Any, index: Any, element: Any) -> Any:
+    """Lowerings build most vectors element by element, out of poison."""
+    data, where = split(vector)
+    data = data.copy()
+    data[index] = element
+    if where is None:
+        return data
+    where = where.copy()
+    where[index] = False
+    return Undefined(data, where, vector.cause) if has_any(where) else data
 
 
 @template("tensor.insert")

@@ -37,7 +37,7 @@ def held_dtype(type_: Type) -> np.dtype[Any]:
 def to_python(type_: Type) -> Convert:
     """What is `Undefined` stays so, and makes any template that computes with it raise."""
     if not (is_integer(type_) or is_bit(type_)):
-        return _same
+        return same
     plain = bool if is_bit(type_) else int
     return lambda value: plain(value) if isinstance(value, (np.generic, np.ndarray)) else value
 
@@ -47,7 +47,7 @@ def to_numpy(type_: Type) -> Convert:
     if isinstance(type_, TensorType):
         return _settled
     if not (is_integer(type_) or is_bit(type_)):
-        return _same
+        return same
     typed = held_dtype(type_).type
     return lambda value: typed(value) if isinstance(value, int) else value
 
@@ -57,7 +57,7 @@ def _settled(tensor: Any) -> Any:
     return tensor.data if type(tensor) is Undefined and not tensor.where.any() else tensor
 
 
-def _same(value: Any) -> Any:
+def same(value: Any) -> Any:
     return value
 
 

@@ -9,11 +9,17 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from workbench.interpreter.definitions import DEFINITIONS, Definition, Meaning, Region
-from workbench.interpreter.scalar.numbers import Number, limits_of, to_numpy, to_python
+from workbench.interpreter.scalar.numbers import (
+    Convert,
+    Number,
+    limits_of,
+    same,
+    to_numpy,
+    to_python,
+)
 from workbench.interpreter.site import Site
 from workbench.interpreter.undefined import guarded
 from workbench.ir.model import Op, Value
-from workbench.ir.types import FloatType, VectorType
 
 if TYPE_CHECKING:
     from workbench.interpreter.machine import Machine
@@ -126,13 +132,17 @@ class Source:
         return bool(self._tried)
 
     def meaning(self, op: Op) -> str:
-        """A call of the op's general meaning, for an op that takes and gives no integers."""
-        return f"{self.bound(_guarded_meaning(self.site(op)))}({self.names(op.operands)})"
+        """A call of the op's general meaning, for an op that has one result and no regions."""
+        operands = (self._converted(to_numpy(v.type), self.name(v)) for v in op.operands)
+        call = f"{self.bound(_guarded_meaning(self.site(op)))}({', '.join(operands)})"
+        return self._converted(to_python(op.results[0].type), call)
+
+    def _converted(self, convert: Convert, value: str) -> str:
+        return value if convert is same else f"{self.bound(convert)}({value})"
 
     def general(self, op: Op) -> None:
-        definition, values = self.machine.compiler.definitions[op], op.operands + op.results
-        is_plain = definition.gives_one(op) and not definition.effects
-        if is_plain and all(isinstance(value.type, FloatType | VectorType) for value in values):
+        definition = self.machine.compiler.definitions[op]
+        if definition.gives_one(op) and not definition.effects:  # too brief to look at the clock
             return self.line(f"{self.name(op.results[0])} = {self.meaning(op)}", op)
         targets = f"{self.names(op.results)}= " if op.results else ""
         self.line(targets + self.general_call(op), op)
