@@ -359,3 +359,24 @@ def test_each_range_of_subgroups_runs_its_own_branch():
         assert (result.args[0] == data * np.repeat([2, 2, 1], 16)[:, None]).all()
     result = run(kernel("%m: memref<48x32xf32>", body + doubled(32, "c")), data)
     assert not result.faults and (result.args[0] == 2 * data).all()
+
+
+def test_what_distribution_leaves_to_lane_0_is_shared_out_by_its_layout():
+    reduction = "vector.multi_reduction <add>, %v, %zero [1]"
+    passes = "xevm-attach-target{chip=pvc},xegpu-propagate-layout,xegpu-subgroup-distribute"
+    stage = block_kernel("32x16xf32", "32xf32", reduction).lower(passes)[3]
+    data = np.arange(512, dtype="f").reshape(32, 16)
+    assert "warp_execute_on_lane_0" in stage.text
+    assert (run(stage, data, np.zeros(32, "f")).args[1] == data.sum(1)).all()
+
+
+def test_lane_0_puts_an_argument_together_by_its_layout():
+    layout = "#xegpu.layout<lane_layout = [16], lane_data = [1]>"
+    body = f"""%own = vector.load %m[%t, %c0] : memref<16x2xi32>, vector<2xi32>
+      gpu.warp_execute_on_lane_0(%t)[16] args(%own : vector<2xi32>) {{
+      ^bb0(%all: vector<32xi32>):
+        vector.store %all, %out[%c0] {{layout_operand_0 = {layout}}} : memref<32xi32>, vector<32xi32>
+      }}"""
+    data = np.arange(32, dtype="i4").reshape(16, 2)
+    result = run(kernel("%m: memref<16x2xi32>, %out: memref<32xi32>", body), data, [0] * 32)
+    assert (result.args[1] == data.T.ravel()).all()

@@ -12,7 +12,7 @@ from workbench.interpreter.lanes import from_lane, over_lanes
 from workbench.interpreter.numeric.reductions import combiner
 from workbench.interpreter.site import Site
 from workbench.interpreter.undefined import through
-from workbench.interpreter.values import expand, rank_of, rearranged, reshape, select, transpose
+from workbench.interpreter.values import rank_of, reshape, select
 
 Combine = Callable[[Any, Any], Any]
 
@@ -101,62 +101,6 @@ def all_reduce(op: Site, value: Any, regions: Sequence[Region | None]) -> Sequen
     if machine.mask is kernels.threads_of(op).exists or "uniform" in op.attributes:
         kernels.barrier(op)
     return [through(reduced, value)]
-
-
-@define("gpu.warp_execute_on_lane_0", effects=True, carries=True)
-def warp_execute_on_lane_0(
-    op: Site, lane: Any, *arguments: Any, regions: Sequence[Region]
-) -> Sequence[Any]:
-    """Lane 0 runs the body on whole vectors, of which each lane has a contiguous piece."""
-    block, lane = op.ir.regions[0][0], op.defined(lane)
-    first = kernels.threads_of(op).lane_id - lane
-    triples = zip(arguments, op.operand_types[1:], block.arguments, strict=True)
-    wholes = [_assembled(op, value, piece, whole.type) for value, piece, whole in triples]
-    if op.machine.first(lane == 0, 0) is None:
-        op.fault("undefined", "runs without its lane 0")
-    kernels.lanes_meet(op)
-    with op.machine.masked(lane == 0):
-        yielded = regions[0](*wholes)
-    kernels.lanes_meet(op)
-    outputs = zip(yielded, op.result_types, block.ops[-1].operands, strict=True)
-    return [_piece(op, value, first, lane, piece, whole.type) for value, piece, whole in outputs]
-
-
-def _assembled(op: Site, value: Any, piece: Any, whole: Any) -> Any:
-    if piece == whole:
-        return value
-    rank, counts = len(piece.shape), np.floor_divide(whole.shape, piece.shape)
-
-    def assemble(array: Any) -> Any:
-        array = over_lanes(op, array, rank).take(range(math.prod(counts)), -rank - 1, mode="clip")
-        pieces = reshape(array, rank + 1, (1, *counts, *piece.shape))
-        order = [axis + offset for axis in range(rank) for offset in (0, rank)]
-        return reshape(transpose(pieces, order), 2 * rank, whole.shape)
-
-    return rearranged(value, assemble)
-
-
-def _piece(op: Site, value: Any, first: Any, lane: Any, piece: Any, whole: Any) -> Any:
-    rank = rank_of(whole)
-    if not hasattr(value, "merged"):
-        value = from_lane(op, value, first, rank)
-    if piece == whole:
-        return value
-    counts = np.floor_divide(whole.shape, piece.shape)
-
-    def cut(array: Any) -> Any:
-        pairs = reshape(
-            array, rank, [n for pair in zip(counts, piece.shape, strict=True) for n in pair]
-        )
-        order = [*range(0, 2 * rank, 2), *range(1, 2 * rank, 2)]
-        pieces = reshape(transpose(pairs, order), 2 * rank, (math.prod(counts), *piece.shape))
-        index = expand(np.atleast_1d(lane % math.prod(counts)), rank + 1)
-        index, pieces = (
-            np.array(a, ndmin=len(op.machine.shape) + rank + 1, copy=None) for a in (index, pieces)
-        )
-        return np.take_along_axis(pieces, index, -rank - 1).squeeze(-rank - 1)
-
-    return rearranged(value, cut)
 
 
 def _running(op: Site) -> Any:
