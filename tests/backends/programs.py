@@ -954,3 +954,22 @@ def a_layout_that_has_no_strides():
       return
     }}"""
     return Case(text, [counting(16)], [], {0: np.where(np.arange(16) == 9, 6, counting(16))})
+
+
+@program
+def lane_0_puts_a_vector_together_by_its_layout():
+    text = """
+    gpu.module @m {
+      gpu.func @k(%a: memref<16x2xi32>, %out: memref<32xi32>) kernel {
+        %t = gpu.thread_id x
+        %c0 = arith.constant 0 : index
+        %mine = vector.load %a[%t, %c0] : memref<16x2xi32>, vector<2xi32>
+        gpu.warp_execute_on_lane_0(%t)[16] args(%mine : vector<2xi32>) {
+        ^body(%all: vector<32xi32>):
+          vector.store %all, %out[%c0] {layout_operand_0 = #xegpu.layout<lane_layout = [16], lane_data = [1]>} : memref<32xi32>, vector<32xi32>
+        }
+        gpu.return
+      }
+    }"""
+    a = counting(16, 2, dtype=np.int32)
+    return Case(text, [a, 0 * a.ravel()], [], {1: a.T.ravel()}, options={"block": (16, 1, 1)})

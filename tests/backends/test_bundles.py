@@ -4,6 +4,7 @@ import subprocess
 import sys
 import zipfile
 from pathlib import Path
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ import pytest
 import workbench as wb
 from tests.backends.devices import skip_without_gpu
 from tests.backends.programs import PROGRAMS
-from workbench.backends.launcher import archive
+from workbench.backends.launcher import archive, cuda, ptx
 from workbench.backends.launcher.main import launch, main
 from workbench.interpreter.request import Unsupported
 
@@ -92,9 +93,9 @@ def test_a_stored_version_1_bundle_runs(tmp_path):
     PROGRAMS["transpose_through_shared_memory"]().check(wb.load_run(tmp_path / "result.zip"))
 
 
-def rewritten(path, change):
+def rewritten(path, change, sample="version-1.result.zip"):
     with (
-        zipfile.ZipFile(SAMPLES / "version-1.result.zip") as old,
+        zipfile.ZipFile(SAMPLES / sample) as old,
         zipfile.ZipFile(path, "w") as new,
     ):
         manifest = json.loads(old.read("manifest.json"))
@@ -121,9 +122,9 @@ def test_clear_refusals(tmp_path):
             wb.load_run(path)
 
 
-def test_a_damaged_result_loads_or_is_refused(tmp_path):
-    chance, path, refused = random.Random(0), tmp_path / "damaged.zip", 0
-    whole = (SAMPLES / "version-1.result.zip").read_bytes()
+def damaged(path, sample):
+    """Writes the sample to `path` with another fault each time, in its bytes or its manifest."""
+    chance, whole = random.Random(0), (SAMPLES / sample).read_bytes()
 
     def spoil(node):
         key = chance.choice(list(node) if isinstance(node, dict) else range(len(node)))
@@ -133,14 +134,52 @@ def test_a_damaged_result_loads_or_is_refused(tmp_path):
 
     for attempt in range(400):
         if attempt % 4:
-            rewritten(path, spoil)
+            rewritten(path, spoil, sample)
         else:
             at = chance.randrange(len(whole))
             path.write_bytes(
                 whole[:at] + chance.randbytes(2) + whole[at + chance.choice([2, 9, len(whole)]) :]
             )
+        yield path
+
+
+def test_a_damaged_result_loads_or_is_refused(tmp_path):
+    refused = 0
+    for path in damaged(tmp_path / "damaged.zip", "version-1.result.zip"):
         try:
             repr(wb.load_run(path))
         except wb.WorkbenchError:
             refused += 1
     assert 100 < refused < 400
+
+
+class IdleDevice(cuda.Device):
+    """Its driver accepts every call, and does nothing."""
+
+    def __init__(self):
+        self.driver, self._device, self.description = MagicMock(), 0, "nothing"
+
+    def call(self, name, *arguments):
+        return 0
+
+    def wait(self, event, timeout):
+        pass
+
+
+def test_a_damaged_bundle_is_launched_or_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(ptx, "Device", IdleDevice)
+    bundles = damaged(tmp_path / "damaged.zip", "version-1.zip")
+    statuses = [main([str(path)]) for path in bundles]
+    assert statuses.count(0) > 20 and statuses.count(2) > 100
+
+
+@pytest.mark.parametrize("blocks", [-1, 2**70])
+def test_a_bundle_with_an_impossible_grid_is_refused(blocks, tmp_path, monkeypatch):
+    monkeypatch.setattr(ptx, "Device", IdleDevice)
+    path = rewritten(
+        tmp_path / "run.zip",
+        lambda manifest: manifest["content"]["launches"][0].update(blocks=blocks),
+        "version-1.zip",
+    )
+    with pytest.raises(archive.BadArchive, match="workgroups"):
+        launch(path)

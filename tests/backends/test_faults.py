@@ -173,3 +173,20 @@ def test_a_kernel_that_may_fault_before_its_first_barrier(on):
     }""")
     assert kinds(program.run(True, on=on, block=(4, 1, 1))) == []
     assert kinds(program.run(False, on=on, block=(4, 1, 1))) == ["assertion"]
+
+
+def test_ranges_of_subgroups_are_refused_and_not_skipped(on):
+    layout = "#xegpu.layout<sg_layout = [2], sg_data = [16]>"
+    text = f"""gpu.module @m {{ gpu.func @k(%a: memref<32xf32>) kernel {{
+      %id = gpu.subgroup_id : index
+      %c2 = arith.constant 2 : index
+      %is_late = arith.cmpi uge, %id, %c2 : index
+      scf.if %is_late {{
+        %d = xegpu.create_nd_tdesc %a : memref<32xf32> -> !xegpu.tensor_desc<32xf32, {layout}>
+        %v = arith.constant dense<1.0> : vector<32xf32>
+        xegpu.store_nd %v, %d[0] : vector<32xf32>, !xegpu.tensor_desc<32xf32, {layout}>
+      }} {{sg_id_range = #xegpu.range<[2, 4]>}}
+      gpu.return
+    }} }}"""
+    with pytest.raises(Unsupported, match="distribute it to subgroups"):
+        wb.load(text).run(on=on)

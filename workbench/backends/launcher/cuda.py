@@ -181,6 +181,8 @@ class Device:
         """Puts on the device all that a launch needs."""
         kernel = self.call("cuModuleGetFunction", module, launch["kernel"].encode())
         blocks, scratch = launch["blocks"], launch["scratch"]
+        if not 0 <= blocks <= _MOST_BLOCKS:
+            raise ValueError(f"a launch has 0 to {_MOST_BLOCKS:,} workgroups, not {blocks:,}")
         wave = max(1, min(blocks, _SCRATCH_BYTES // scratch if scratch else _MOST_BLOCKS))
         with ExitStack() as held:
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import prod
 
 from workbench.backends.lower.code import Index, Scalar, binary, compare, integer, known, select
-from workbench.backends.lower.data import count_of
+from workbench.backends.lower.data import Unlowerable, count_of
 from workbench.backends.lower.flow import Point, unravel
 from workbench.interpreter.entry import callee_of
 from workbench.interpreter.launch import Launch, ops_run_by
@@ -47,6 +47,8 @@ class Geometry:
 def geometry_of(
     launch: Launch, kernel: Op, grid: Sequence[Index], block: Sequence[Index]
 ) -> Geometry:
+    if launch.level == "workgroup" and len(launch.teams) > 1:
+        raise Unlowerable("its subgroups take different branches; distribute it to subgroups first")
     work = 1
     for op in (kernel, *ops_run_by(callee_of(kernel) or kernel)):
         if op.name.startswith(_BULK_OPS):

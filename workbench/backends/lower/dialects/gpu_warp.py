@@ -1,16 +1,27 @@
-"""`gpu.warp_execute_on_lane_0`: lane 0 has whole vectors, and each lane a contiguous piece."""
+"""`gpu.warp_execute_on_lane_0`: lane 0 has whole vectors, and each lane a piece."""
 
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from workbench.backends.lower.code import Root, Scalar, compare, size_of
-from workbench.backends.lower.data import Tile, Unlowerable, View, as_tile, count_of, held_as
+from workbench.backends.lower.data import (
+    Tile,
+    Unlowerable,
+    View,
+    as_tile,
+    constant_tile,
+    count_of,
+    held_as,
+)
 from workbench.backends.lower.dialects.gpu import of_lanes
-from workbench.backends.lower.flow import Point, linear, unravel, when
+from workbench.backends.lower.flow import unravel, when
 from workbench.backends.lower.frame import BOTH, Frame, lowers
 from workbench.backends.lower.machine import MOST_THREADS, machine
 from workbench.backends.lower.moves import copy, element, stored
-from workbench.ir.model import Op
+from workbench.interpreter.dialects.gpu_warp import lane_indices
+from workbench.ir.model import Op, Value
 from workbench.ir.types import Type, VectorType
 
 
@@ -18,21 +29,15 @@ def _shape(type_: Type) -> tuple[int, ...]:
     return type_.shape if isinstance(type_, VectorType) else ()
 
 
-def _counts(whole: Type, piece: Type) -> list[int]:
-    """Of pieces along each axis."""
-    return [all_ // one for all_, one in zip(_shape(whole), _shape(piece), strict=True)]
+def _picked(tile: Tile, flat_indices: Tile) -> Tile:
+    return stored(tile.moved(flat_indices.shape, lambda p: unravel(flat_indices.at(p), tile.shape)))
 
 
-def _assembled(value: Any, whole: Type, piece: Type) -> Any:
-    if whole == piece:
+def _assembled(value: Any, whole: Value, piece: Type) -> Any:
+    if whole.type == piece:
         return value
-
-    def place(point: Point) -> list[Scalar]:
-        pairs = list(zip(point, _shape(piece), strict=True))
-        lane = linear([index // size for index, size in pairs], _counts(whole, piece))
-        return [lane, *(index % size for index, size in pairs)]
-
-    return stored(of_lanes(value).moved(_shape(whole), place))
+    sources = np.argsort(lane_indices(whole, piece), axis=None).reshape(_shape(whole.type))
+    return _picked(of_lanes(value), constant_tile(sources, "i64"))
 
 
 def _mailbox(type_: Type) -> View:
@@ -47,22 +52,22 @@ def _mailbox(type_: Type) -> View:
     return replace(view, offset=here.position.subgroup * count)
 
 
-def _piece(mailbox: View, lane: Scalar, whole: Type, piece: Type) -> Scalar | Tile:
-    if not isinstance(piece, VectorType):
-        return element(mailbox.tile(), ())
-    counts = _counts(whole, piece)
-    which = unravel(lane % count_of(counts), counts)
-    start = [index * size for index, size in zip(which, piece.shape, strict=True)]
-    return stored(mailbox.window(start, piece.shape).tile())
+def _piece(mailbox: View, lane: Scalar, whole: Value, piece: Type) -> Scalar | Tile:
+    if whole.type == piece:
+        is_vector = isinstance(piece, VectorType)
+        return stored(mailbox.tile()) if is_vector else element(mailbox.tile(), ())
+    every = constant_tile(lane_indices(whole, piece).astype(np.int64), "i64")
+    mine = every.moved(every.shape[1:], lambda point: [lane % every.shape[0], *point])
+    return _picked(mailbox.tile(), mine)
 
 
 @lowers("gpu.warp_execute_on_lane_0", writes=BOTH)
 def execute_on_lane_0(frame: Frame, op: Op, lane: Scalar, *given: Any) -> list[Scalar | Tile]:
     body = op.regions[0][0]
     inputs = zip(given, body.arguments, op.operands[1:], strict=True)
-    wholes = [_assembled(value, whole.type, piece.type) for value, whole, piece in inputs]
-    yielded = [value.type for value in body.ops[-1].operands]
-    mailboxes = list(map(_mailbox, yielded))
+    wholes = [_assembled(value, whole, piece.type) for value, whole, piece in inputs]
+    yielded = body.ops[-1].operands
+    mailboxes = [_mailbox(value.type) for value in yielded]
     machine().subgroup_barrier()
     with when(compare("eq", lane, 0)):
         for value, mailbox in zip(frame.run(body, wholes), mailboxes, strict=True):
