@@ -314,3 +314,18 @@ def test_a_missing_barrier_is_a_race_before_and_after():
         assert "race" in [fault.kind for fault in stage.run(source, source).faults]
     mended = wb.load(racy.stage.source.replace("// gpu.barrier", "gpu.barrier"))
     assert_gives(mended.lower()[-1], (source, source), 1, np.roll(source, 4, axis=0))
+
+
+@pytest.mark.parametrize(("m", "n", "k"), [(8, 64, 16), (24, 16, 40)])
+def test_a_product_in_loops_is_still_right_at_lane_level(m, n, k):
+    a, b, c = f"memref<{m}x{k}xf16>", f"memref<{k}x{n}xf16>", f"memref<{m}x{n}xf32>"
+    program = wb.load(f"""gpu.module @m {{ gpu.func @k(%a: {a}, %b: {b}, %c: {c}) kernel {{
+      linalg.matmul ins(%a, %b : {a}, {b}) outs(%c : {c})
+      gpu.return }} }}""")
+    stage = program.lower(
+        "linalg-to-xegpu,xevm-attach-target{chip=pvc},xegpu-propagate-layout,xegpu-subgroup-distribute"
+    )[4]
+    random = np.random.default_rng(0)
+    left, right = (random.integers(-5, 5, shape).astype("f2") for shape in ((m, k), (k, n)))
+    run = stage.run(left, right, np.ones((m, n), "f4"))
+    assert run.launches[0].level == "lane" and (run.args[2] == left @ right + 1).all()

@@ -198,6 +198,9 @@ def _block_descriptor(memref: Any, shape: Sequence[int]) -> Any:
 
 
 def _move_block(operands: list[Any], starts: Sequence[Index], result: Any = None) -> Any:
+    if not all(isinstance(start, int) for start in starts):
+        # Upstream's distribution to lanes misplaces offsets of which only some are static.
+        starts = [build.index_value(start) for start in starts]
     dynamic, static = build.mixed_indices(starts)
     name = "xegpu.store_nd" if result is None else "xegpu.load_nd"
     return build.emit(name, operands + dynamic, result, const_offsets=static)
@@ -244,6 +247,10 @@ class _Blocks(Access):
         pitch = 1 if strides[-2] is None else strides[-2]
         in_words = all(n > 0 and n * element.width % 32 == 0 for n in (spans[-1].size, pitch))
         return in_words and all(span.size == 1 for span in spans[:-2])
+
+    def read(self) -> Any:
+        """The boundary check gives the zeros."""
+        return build.reshape(self._load(), self.shape)
 
     @cached_property
     def _source(self) -> Any:
