@@ -12,10 +12,11 @@ MATMUL = """%x = memref.load %a[%i, %k] : M
   %product = arith.mulf %x, %y : f32
   %sum = arith.addf %z, %product : f32
   memref.store %sum, %c[%i, %j] : M"""
-# In all but the first, each iteration needs what the one before it gave, so none can be batched.
+# In all but the first two, each iteration needs what the one before it gave, so none can be batched.
 # The body, and the type and start of what it carries from %s to %t.
 NESTS = {
     "matmul": (MATMUL, None, None),
+    "sums into one column": (MATMUL.replace("%c[%i, %j]", "%c[%i, %c0]"), None, None),
     "matmul that reads its own output": (MATMUL.replace("%a[%i, %k]", "%c[%k, %i]"), None, None),
     "running maximum, with a branch": (
         """%x = memref.load %c[%k, %i] : M

@@ -109,6 +109,7 @@ def test_a_nest_gives_what_its_iterations_give_in_order(seed, monkeypatch):
     """Whether or not they depend on each other, and whether or not the two memrefs are one buffer."""
     random = np.random.default_rng(seed)
     monkeypatch.setattr(loops, "BATCH_ITERATIONS", int(random.choice([20, 2**17])))
+    monkeypatch.setattr(loops, "FASTER_THAN_WRITTEN", 0)
     written = random.choice(INDICES[:4] if seed % 2 else INDICES, 2).tolist()
     read = written if random.random() < 0.4 else random.choice(INDICES, 2).tolist()
     source = random.choice(["%a", "%b", "%alias"])
@@ -167,7 +168,8 @@ def test_parallel_loops_reduce_and_insert():
     assert total == 32 + 6 * 16 and flipped.tolist() == [6, 7, 4, 5, 2, 3, 0, 1]
 
 
-def test_a_parallel_loop_whose_bound_differs_within_a_batch():
+def test_a_parallel_loop_whose_bound_differs_within_a_batch(monkeypatch):
+    monkeypatch.setattr(loops, "FASTER_THAN_WRITTEN", 0)
     body = """scf.for %i = %c0 to %c32 step %c1 {
         %sum = scf.parallel (%j) = (%c0) to (%i) step (%c2) init (%c1) -> index {
           scf.reduce(%j : index) { ^bb0(%x: index, %y: index):
@@ -178,3 +180,15 @@ def test_a_parallel_loop_whose_bound_differs_within_a_batch():
       }"""
     found = run(host("%m: memref<32xindex>", body), [0] * 32).args[0]
     assert found.tolist() == [1 + sum(range(0, i, 2)) for i in range(32)]
+
+
+@pytest.mark.parametrize("end", ["200", "%i"])
+def test_an_affine_reduction_in_a_parallel_loop(end):
+    body = f"""affine.parallel (%i) = (0) to (200) {{
+        %sum = affine.parallel (%j) = (0) to ({end}) reduce ("addi") -> i64 {{
+          %x = affine.load %a[%i, %j] : memref<200x200xi64>
+          affine.yield %x : i64 }}
+        affine.store %sum, %sums[%i] : memref<200xi64> }}"""
+    a = np.random.default_rng(0).integers(-9, 9, (200, 200))
+    found = run(host("%a: memref<200x200xi64>, %sums: memref<200xi64>", body), a, [0] * 200).args[1]
+    np.testing.assert_array_equal(found, (a if end == "200" else np.tril(a, -1)).sum(1))

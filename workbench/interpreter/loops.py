@@ -12,16 +12,19 @@ import numpy as np
 
 from workbench.interpreter.definitions import Meaning, Region
 from workbench.interpreter.entry import FUNCTIONS
-from workbench.interpreter.independence import BatchPlan, nested_trips, plan_batch
+from workbench.interpreter.independence import BatchPlan, plan_batch
+from workbench.interpreter.nests import LoopNest
 from workbench.interpreter.site import Site
 from workbench.interpreter.values import both, rank_of, select, wrap
-from workbench.ir.model import Value
+from workbench.ir.model import Op, Value
 from workbench.ir.types import IntegerType, dtype_of
 
 BATCH_ITERATIONS = 2**17
 BETWEEN_TICKS = 512
-_WORTH_BATCHING = 24
-_FASTER_THAN_WRITTEN = 256
+_LEAST_BATCH = 32
+FASTER_THAN_WRITTEN = 128
+"""The width from which a batch of scalars beats written code."""
+_FASTER_WITH_VECTORS = 8
 
 
 class Loop(ABC):
@@ -34,18 +37,64 @@ class Loop(ABC):
         self._op, self._plan = op, plan
         self.carried, self.may_be_written = carried, may_be_written
         self._captures = op.machine.compiler.captures(op.ir.regions[0])
-        self._inner_trips = nested_trips(op.ir)
+        self._nest = LoopNest.of(op.ir, self._joins_batch)
+        self._inner_trips = self._nest.inner_trips({})
         self._trips_so_far = 0
         op.machine.loops[op.ir] = self
 
     @property
     def trips_worth_a_batch(self) -> int:
         """Fewer than these run faster one by one, once the loop is written out."""
-        return _FASTER_THAN_WRITTEN // self._inner_trips if self._plan else sys.maxsize
+        return (
+            self._width_worth_a_batch // self._nest.inner_width({}) if self._plan else sys.maxsize
+        )
+
+    @property
+    def _width_worth_a_batch(self) -> int:
+        has_vectors = self._plan and self._plan.largest_vector > 1
+        return _FASTER_WITH_VECTORS if has_vectors else FASTER_THAN_WRITTEN
 
     @abstractmethod
     def paced(self, trips: Any) -> Iterable[Any]:
         """The counters of each trip, with a look at the clock now and then."""
+
+    def _joins_batch(self, inner: Op) -> bool:
+        """A loop whose bounds may differ within the batch runs one iteration at a time."""
+        loop = self._op.machine.loops.get(inner)
+        return bool(loop and loop._plan) and all(
+            value in self._captures or getattr(value.owner, "name", "") == "arith.constant"
+            for value in inner.operands
+        )
+
+    def _in_batches(self, body: Any, ranges: Sequence[range], dtype: np.dtype[Any]) -> bool:
+        """Runs all iterations so, and says so; or does nothing where that is wrong or slow."""
+        op, machine, plan = self._op, self._op.machine, self._plan
+        if not plan or machine.keeps_order():
+            return False
+        count = math.prod(map(_count, ranges))
+        room = BATCH_ITERATIONS // (math.prod(machine.shape) * plan.largest_vector)
+        if min(count, room) < 2 or count >= 2**62:
+            return False
+        width = self._nest.inner_width(dict(zip(self._captures, body.args, strict=True)))
+        is_narrow = machine.alone and count * width < self._width_worth_a_batch
+        if is_narrow or not plan.holds_for(op, body):
+            return False
+        # Most of the batch is left to the loops inside, which tend to run along rows.
+        size = min(room, max(room // width, _LEAST_BATCH))
+        outermost = _is_outermost(op) and not machine.shape
+        for first in range(0, count, size):
+            numbers = np.arange(first, min(first + size, count))
+            numbers = numbers.reshape(-1, *[1] * len(machine.shape))
+            indices = np.unravel_index(numbers, [len(each) for each in ranges])
+            counters = [
+                (r.start + r.step * i).astype(dtype) for r, i in zip(ranges, indices, strict=True)
+            ]
+            with machine.widened([numbers.size]):
+                body(*counters)
+            if outermost:
+                machine.progress = (first + numbers.size) / count if first + size < count else None
+            machine.tick(op.ir)
+        return True
 
     def _as_written(
         self, body: Any, trips: Any, count: int, carried: Sequence[Any]
@@ -70,7 +119,7 @@ class ParallelLoop(Loop):
         self, body: Region, ranges: Sequence[range], step: Meaning, totals: Sequence[Any]
     ) -> Sequence[Any]:
         """`step(totals, *counters)` runs the body once, and gives the next totals."""
-        if self._plan and batched(self._op, self._plan, body, ranges, np.dtype(np.int64)):
+        if self._in_batches(body, ranges, np.dtype(np.int64)):
             return ()
         count = math.prod(map(_count, ranges))
         if (results := self._as_written(body, ranges, count, totals)) is not None:
@@ -118,7 +167,7 @@ class CountedLoop(Loop):
         if step <= 0:
             op.fault("undefined", f"has the step {step}, which must be positive")
         trips = range(lower, upper, step)
-        if self._plan and batched(op, self._plan, body, [trips], self._dtype):
+        if self._in_batches(body, [trips], self._dtype):
             return ()
         if (results := self._as_written(body, trips, _count(trips), carried)) is not None:
             return results
@@ -199,34 +248,3 @@ def branch(op: Site, cases: Sequence[tuple[Any, Region | None]]) -> Sequence[Any
             ranks = [rank_of(type_) for type_ in op.result_types]
             results = yielded if results is None else merged(condition, yielded, results, ranks)
     return results or ()
-
-
-def batched(
-    op: Site, plan: BatchPlan, body: Region, ranges: Sequence[range], dtype: np.dtype[Any]
-) -> bool:
-    """Runs all iterations in batches, and says so; or does nothing where that is wrong or slow."""
-    machine = op.machine
-    count = math.prod(map(_count, ranges))
-    room = BATCH_ITERATIONS // (math.prod(machine.shape) * plan.largest_vector)
-    if machine.keeps_order() or min(count, room) < 2 or count >= 2**62:
-        return False
-    inner, inner_parallel = plan.inner_trips(body) if plan.inner_loops else (1, 1)
-    if not machine.shape and count * inner < _WORTH_BATCHING:
-        return False
-    if not plan.holds_for(op, body):
-        return False
-    # Most of the batch is left to the loops inside, which tend to run along rows.
-    size = min(room, max(room // inner_parallel, plan.least_batch))
-    outermost = _is_outermost(op) and not machine.shape
-    for first in range(0, count, size):
-        numbers = np.arange(first, min(first + size, count)).reshape(-1, *[1] * len(machine.shape))
-        indices = np.unravel_index(numbers, [len(each) for each in ranges])
-        counters = [
-            (r.start + r.step * i).astype(dtype) for r, i in zip(ranges, indices, strict=True)
-        ]
-        with machine.widened([numbers.size]):
-            body(*counters)
-        if outermost:
-            machine.progress = (first + numbers.size) / count if first + size < count else None
-        machine.tick(op.ir)
-    return True
