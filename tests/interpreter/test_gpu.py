@@ -196,3 +196,29 @@ def test_a_shuffle_wider_than_the_subgroup_asks_for_more_lanes():
     with pytest.raises(wb.WorkbenchError, match="lanes=32"):
         run(text, [0] * 32, 32, block=(32, 1, 1))
     assert (run(text, [0] * 32, 32, block=(32, 1, 1), lanes=32).args[0] == np.arange(32) ^ 16).all()
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_subgroups_multiply_matrices_together(transposed):
+    a, b = (f'!gpu.mma_matrix<16x16xf16, "{role}Op">' for role in "AB")
+    c, flag = '!gpu.mma_matrix<16x16xf32, "COp">', ", transpose" * transposed
+    body = f"""%id = gpu.subgroup_id : index
+      %row = arith.muli %id, %c16 : index
+      %one = arith.constant 1.0 : f32
+      %start = gpu.subgroup_mma_constant_matrix %one : {c}
+      %sum = scf.for %k = %c0 to %c32 step %c16 iter_args(%acc = %start) -> {c} {{
+        %x = gpu.subgroup_mma_load_matrix %A[%row, %k] {{leadDimension = 32 : index}} : memref<32x32xf16> -> {a}
+        %y = gpu.subgroup_mma_load_matrix %B[{"%c0, %k" if transposed else "%k, %c0"}] {{leadDimension = 32 : index{flag}}} : memref<32x32xf16> -> {b}
+        %z = gpu.subgroup_mma_compute %x, %y, %acc : {a}, {b} -> {c}
+        scf.yield %z : {c}
+      }}
+      %twice = gpu.subgroup_mma_elementwise addf %sum, %sum : ({c}, {c}) -> {c}
+      gpu.subgroup_mma_store_matrix %twice, %C[%row, %c0] {{leadDimension = 16 : index}} : {c}, memref<32x16xf32>"""
+    text = kernel("%A: memref<32x32xf16>, %B: memref<32x32xf16>, %C: memref<32x16xf32>", body)
+    left, right = np.random.default_rng(0).integers(-5, 5, (2, 32, 32)).astype("f2")
+    args = left, right, np.zeros((32, 16), "f4")
+    result = run(text, *args, block=(64, 1, 1))
+    product = left @ (right.T if transposed else right)[:, :16]
+    assert not result.faults and (result.args[2] == 2 * (product + 1)).all()
+    (fault,) = run(text, *args, block=(96, 1, 1)).faults
+    assert (fault.kind, fault.subgroup, fault.element) == ("out-of-bounds", 2, (32, 0))

@@ -260,7 +260,7 @@ def _level_of_op(op: Op) -> str | None:
 def _subgroup_size(op: Op) -> int | None:
     if op.name == "gpu.warp_execute_on_lane_0":
         return int(op.attributes["warp_size"])
-    span = 32 if op.name.startswith("nvvm.") else None
+    span = 32 if op.name.startswith(("nvvm.", "gpu.subgroup_mma")) else None
     if op.name == "gpu.shuffle":
         span = _shuffle_width(op.operands[2])
     elif op.name == "gpu.rotate":

@@ -14,7 +14,7 @@ from workbench.interpreter.definitions import define
 from workbench.interpreter.kernels import needs_all_lanes, threads_of
 from workbench.interpreter.site import Site
 from workbench.interpreter.values import Aggregate, reshape, transpose, widened, wrap
-from workbench.ir.types import IntegerType
+from workbench.ir.types import IntegerType, VectorType, dtype_of
 
 
 @define("xegpu.dpas", rounds=True)
@@ -25,7 +25,7 @@ def dpas(op: Site, a: Any, b: Any, *accumulator: Any) -> Any:
     a = reshape(a, len(left), (left[0], math.prod(left[1:])))
     if len(right) == 3:  # packed: [k / factor, n, factor]
         b = reshape(transpose(b, (0, 2, 1)), 3, (right[0] * right[2], right[1]))
-    return _product(op, a, b, *accumulator)
+    return matrix_product(op.type, a, b, *accumulator)
 
 
 def lane_product(op: Site, a: Any, b: Any, *accumulator: Any) -> Any:
@@ -37,19 +37,19 @@ def lane_product(op: Site, a: Any, b: Any, *accumulator: Any) -> Any:
     needs_all_lanes(op)
     a, b, *rest = (lanes.over_lanes(op, value, 1) for value in (a, b, *accumulator))
     a = lanes.collected(a, rows, depth, lanes.run_length(a.dtype, depth, width))
-    return _product(op, a, b.mT, *(addend.mT for addend in rest)).mT
+    return matrix_product(op.type, a, b.mT, *(addend.mT for addend in rest)).mT
 
 
-def _product(op: Site, a: Any, b: Any, *accumulator: Any) -> Any:
+def matrix_product(type_: VectorType, a: Any, b: Any, *accumulator: Any) -> Any:
     """Products are exact and their sum is kept in 32 bits; only the result is rounded."""
-    if isinstance(op.type.element, IntegerType):
+    if isinstance(type_.element, IntegerType):
         product = (a.astype(np.float64) @ b.astype(np.float64)).astype(np.int64)
-        return wrap(sum(accumulator, product), op.type)
+        return wrap(sum(accumulator, product), type_)
     product = _factor(a) @ _factor(b)
     for addend in map(widened, accumulator):
         fits = np.broadcast_shapes(product.shape, addend.shape) == product.shape
         product = np.add(product, addend, out=product if fits else None)
-    return product.astype(op.dtype, copy=False)
+    return product.astype(dtype_of(type_), copy=False)
 
 
 def _factor(value: Any) -> Any:
