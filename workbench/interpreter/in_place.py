@@ -2,11 +2,12 @@
 
 from functools import lru_cache
 
-from workbench.interpreter.entry import callee_of
 from workbench.ir.model import Block, Op, Value
+from workbench.ir.types import TensorType
 
 _UPDATES = ("tensor.insert", "tensor.insert_slice", "vector.transfer_write")
 _LOOPS = ("scf.for", "affine.for")
+_RUN_ONE_REGION_ONCE = ("scf.if", "affine.if", "scf.index_switch", "vector.mask")
 _COPY_WHAT_THEY_READ = (
     "tensor.dim",
     "tensor.extract",
@@ -38,6 +39,10 @@ def sole_sources(update: Op) -> list[Value]:
         if isinstance(owner, Op) and owner.name in _UPDATES:
             sources.append(owner.operands[1])
             continue
+        if isinstance(owner, Op) and owner.name in _RUN_ONE_REGION_ONCE:
+            ends = [block.ops[-1] for region in owner.regions for block in region]
+            pending += [(end.operands[value.index], end) for end in ends]
+            continue
         loop = owner.parent if isinstance(owner, Block) else owner
         if loop.name not in _LOOPS:
             return []
@@ -52,17 +57,32 @@ def _is_new(value: Value) -> bool:
     if isinstance(value.owner, Op):
         return value.owner.name.startswith(_NEVER_PASS_ON)
     function = value.owner.parent
-    is_parameter = function.name == "func.func" and value.owner is function.regions[0][0]
-    return is_parameter and function not in _called([*function.ancestors()][-1])
+    return function.name == "func.func" and value.owner is function.regions[0][0]
+
+
+@lru_cache(maxsize=4)
+def updated_in(function: Op) -> list[Value]:
+    """The updates to forget at each call, since an argument may be what they gave in the last."""
+    if not any(isinstance(v.type, TensorType) for v in function.regions[0][0].arguments):
+        return []
+    names = (*_UPDATES, "tensor.parallel_insert_slice")
+    return [op.operands[1] for op in function.walk() if op.name in names]
 
 
 def _ends_at(value: Value, user: Op) -> bool:
     """`user` is its last use, and all before it leave no trace of the array."""
     block = value.owner if isinstance(value.owner, Block) else value.owner.block
-    if block is None or user.block is not block or len(_region_of(block)) > 1:
+    if block is None or len(_region_of(block)) > 1:
         return False
-    users = _users(block)[value]
-    *earlier, last = users
+    outer, other_ways = user, set[Op]()
+    while outer.block is not block:
+        way, parent = outer.block, outer.parent
+        if parent is None or parent.name not in _RUN_ONE_REGION_ONCE:
+            return False
+        others = (op for region in parent.regions for b in region if b is not way for op in b.ops)
+        other_ways.update(inner for op in others for inner in op.walk())
+        outer = parent
+    *earlier, last = (op for op in _users(block)[value] if op not in other_ways)
     return last is user and all(op.name in _COPY_WHAT_THEY_READ for op in earlier)
 
 
@@ -77,11 +97,3 @@ def _users(block: Block) -> dict[Value, list[Op]]:
         for operand in op.operands:
             users.setdefault(operand, []).append(op)
     return users
-
-
-@lru_cache(maxsize=1)
-def _called(module: Op) -> set[Op | None]:
-    ops = list(module.walk())
-    if any(op.name == "func.constant" for op in ops):
-        return set(ops)
-    return {callee_of(op) for op in ops}

@@ -17,6 +17,7 @@ from workbench.errors import WorkbenchError
 from workbench.interpreter.access import Access
 from workbench.interpreter.compiler import Compiler
 from workbench.interpreter.definitions import Definition, Meaning, Region, load_dialects
+from workbench.interpreter.in_place import updated_in
 from workbench.interpreter.launch import Launch
 from workbench.interpreter.memory import Allocation, Memory
 from workbench.interpreter.races import RaceDetector
@@ -92,8 +93,11 @@ class Machine:
 
     def framed(self, function: Op, body_of: Callable[[Op], Region]) -> Region:
         """A call of the function's body, after which what it put on the stack is freed."""
+        updates = updated_in(function)
 
         def call(*arguments: Any) -> tuple[Any, ...]:
+            for tensor in updates:
+                self.updated_tensors.pop(tensor, None)
             depth = len(self.stack)
             results = body_of(function)(*arguments)
             if len(self.stack) > depth:

@@ -116,8 +116,12 @@ def transfer_write(op: Site) -> Meaning:
         starts, mask = [integer(op.defined(start)) for start in starts], transfer.mask(masks)
         if update is None:
             return op.store(transfer.place(target, starts), vector, mask)
-        if (mask is None or mask.all()) and (box := transfer.box(target, starts)) is not None:
-            return update(target, box, moved(lambda x: spread(x, transfer.dims, rank), vector))
+        if (box := transfer.box(target, starts)) is not None:
+            part = moved(lambda x: spread(x, transfer.dims, rank), vector)
+            if mask is not None and not mask.all():
+                old = moved(lambda x: x[..., *box], target)
+                part = select(spread(mask, transfer.dims, rank), part, old, 0)
+            return update(target, box, part)
         indices, mask = transfer.elements("writes", target, starts, mask)
         return moved(lambda x, v: placed(x, rank, indices, own, v, mask), target, vector)
 
