@@ -192,3 +192,30 @@ def test_an_affine_reduction_in_a_parallel_loop(end):
     a = np.random.default_rng(0).integers(-9, 9, (200, 200))
     found = run(host("%a: memref<200x200xi64>, %sums: memref<200xi64>", body), a, [0] * 200).args[1]
     np.testing.assert_array_equal(found, (a if end == "200" else np.tril(a, -1)).sum(1))
+
+
+def test_every_stage_of_a_lowering_through_openmp():
+    body = """%zero = arith.constant 0 : i64
+      %sum = scf.parallel (%i) = (%c1) to (%c32) step (%c1) init (%zero) -> i64 {
+        scf.parallel (%j, %k) = (%c0, %c0) to (%c16, %c2) step (%c2, %c1) {
+          %x = memref.load %a[%i, %j, %k] : memref<32x16x2xi64>
+          %y = arith.addi %x, %x : i64
+          memref.store %y, %a[%i, %j, %k] : memref<32x16x2xi64>
+        }
+        %z = memref.load %a[%i, %c0, %c1] : memref<32x16x2xi64>
+        scf.reduce(%z : i64) { ^bb0(%p: i64, %q: i64):
+          %s = arith.addi %p, %q : i64
+          scf.reduce.return %s : i64 }
+      }
+      return %sum : i64"""
+    trace = wb.load(host("%a: memref<32x16x2xi64>", body, "i64")).lower(
+        "convert-scf-to-openmp,finalize-memref-to-llvm,convert-openmp-to-llvm,convert-to-llvm,"
+        "reconcile-unrealized-casts"
+    )
+    assert not trace.failure and "omp.wsloop" in trace[-1].text
+    given = np.arange(1024).reshape(32, 16, 2)
+    wanted = given.copy()
+    wanted[1:, ::2] *= 2
+    for stage in trace:
+        done = run(stage, given)
+        assert done.results == [wanted[1:, 0, 1].sum()] and (done.args[0] == wanted).all()

@@ -113,7 +113,8 @@ class ParallelLoop(Loop):
 
     def __init__(self, op: Site) -> None:
         plan = None if op.result_types else plan_batch(op, op.ir.regions[0][0].arguments)
-        super().__init__(op, plan, op.ir.results, op.name == "scf.parallel" or not op.result_types)
+        is_plain = len(op.ir.regions[0]) == 1 and (op.name == "scf.parallel" or not op.result_types)
+        super().__init__(op, plan, op.ir.results, is_plain)
 
     def __call__(
         self, body: Region, ranges: Sequence[range], step: Meaning, totals: Sequence[Any]

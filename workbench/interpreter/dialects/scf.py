@@ -75,7 +75,7 @@ def while_(op: Site, *carried: Any, regions: Sequence[Any]) -> Sequence[Any]:
 
 @prepare("scf.parallel", effects=True, carries=True)
 def parallel(op: Site) -> Meaning:
-    run = _nest(op)
+    run = parallel_nest(op)
 
     def parallel(*operands: Any, regions: Sequence[Region]) -> Sequence[Any]:
         *bounds, results = op.groups(operands)
@@ -99,7 +99,7 @@ def reduce(op: Site, *values: Any, regions: Sequence[Region] = ()) -> Any:
 
 @prepare("scf.forall", effects=True, carries=True)
 def forall(op: Site) -> Meaning:
-    run = _nest(op)
+    run = parallel_nest(op)
     outputs = op.ir.regions[0][0].arguments[len(op.attributes["staticStep"]) :]
 
     def forall(*operands: Any, regions: Sequence[Region]) -> Sequence[Any]:
@@ -133,7 +133,7 @@ def parallel_insert_slice(op: Site) -> Meaning:
     return run
 
 
-def _nest(op: Site) -> Callable[..., Sequence[Any]]:
+def parallel_nest(op: Site) -> Callable[..., Sequence[Any]]:
     """As a `ParallelLoop`, but it takes the lower bounds, the upper ones and the steps."""
     machine, together = op.machine, ParallelLoop(op)
 

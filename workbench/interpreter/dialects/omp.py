@@ -1,0 +1,50 @@
+"""The loops that `convert-scf-to-openmp` makes, run by a team of one thread."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from workbench.interpreter.definitions import Meaning, Region, prepare, yields
+from workbench.interpreter.dialects.scf import parallel_nest
+from workbench.interpreter.numeric.integers import width_of
+from workbench.interpreter.site import Site
+
+_NUM_THREADS, _REDUCTIONS = 3, 5
+"""Groups of operands, of `omp.parallel` and of `omp.wsloop`."""
+
+yields("omp.yield", "omp.terminator")
+
+
+def _refuse_other_clauses(op: Site, group: int) -> None:
+    if op.attributes["operandSegmentSizes"][group] != len(op.operand_types):
+        op.unsupported("it has a clause that is not modelled")
+
+
+@prepare("omp.parallel", effects=True)
+def parallel(op: Site) -> Meaning:
+    _refuse_other_clauses(op, _NUM_THREADS)
+    for inner in op.ir.children():
+        definition = op.machine.compiler.definitions.get(inner)
+        is_pure = definition and not definition.effects and (inner.results or definition.terminator)
+        if not is_pure and inner.name != "omp.wsloop":
+            op.unsupported(f"each of its threads would run {inner.name}")
+    return lambda *_, regions: regions[0]()
+
+
+@prepare("omp.wsloop", effects=True)
+def wsloop(op: Site) -> Meaning:
+    """A lone thread needs no private copies, and reduces straight into the shared variables."""
+    _refuse_other_clauses(op, _REDUCTIONS)
+    return lambda *variables, regions: regions[0](*variables)
+
+
+@prepare("omp.loop_nest", effects=True)
+def loop_nest(op: Site) -> Meaning:
+    if "loop_inclusive" in op.attributes or width_of(op.operand_types[0]) != 64:
+        op.unsupported("its counters must have 64 bits and stop before their upper bounds")
+    nest, rank = parallel_nest(op), len(op.operand_types) // 3
+
+    def run(*operands: Any, regions: Sequence[Region]) -> Sequence[Any]:
+        bounds = [operands[at : at + rank] for at in range(0, len(operands), rank)]
+        return nest(regions[0], bounds, lambda _, *index: regions[0](*index), ())
+
+    return run
