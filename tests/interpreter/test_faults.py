@@ -201,3 +201,11 @@ def test_a_fault_says_whether_the_run_went_on():
       %quotient = arith.divui %c1, %t : index"""
     faults = run(kernel("%a: memref<1xindex>", body), [0], block=(2, 1, 1)).faults
     assert [(f.kind, f.went_on) for f in faults] == [("race", True), ("undefined", False)]
+
+
+def test_a_linalg_operand_that_is_larger_than_the_loops():
+    body = "linalg.add ins(%a, %b : memref<?xf32>, memref<9xf32>) outs(%a : memref<?xf32>)"
+    text = host("%a: memref<?xf32>, %b: memref<9xf32>", body)
+    fault, line = only_fault(text, np.ones(4, "f"), np.ones(9, "f"))
+    assert fault.kind == "out-of-bounds" and fault.went_on and "linalg.add" in line
+    assert "4 trips, along which %arg1 has 9" in fault.message

@@ -49,7 +49,7 @@ class Nest:
         self.choice = None if self.in_order else plan_choice(op, self.inputs)
 
     def loop_sizes(self, shapes: Sequence[Shape]) -> list[int]:
-        """Each comes from the first operand that has it; the others must be large enough."""
+        """Each comes from the first operand that has it."""
         known: dict[int, int] = {}
         for map_, shape in zip(self.maps, shapes, strict=True):
             for result, size in zip(map_.results, shape, strict=True):
@@ -64,7 +64,16 @@ class Nest:
                 verb = "reads" if position < self.inputs else "writes"
                 text = f"{verb} element {list(element)} of {name}, which has {times(shape)}"
                 self.op.fault("out-of-bounds", text, element=element)
+            self._note_excess(position, shape, sizes)
         return sizes
+
+    def _note_excess(self, position: int, shape: Shape, sizes: Shape) -> None:
+        """A lowering may take a loop's size from any operand, and would then overrun the others."""
+        for result, size in zip(self.maps[position].results, shape, strict=True):
+            if result.kind == "dim" and size > (trips := sizes[result.value]):
+                name = self.op.ir.operands[position].name
+                text = f"has a loop of {trips} trips, along which {name} has {size} elements"
+                self.op.machine.report(self.op.describe("out-of-bounds", text))
 
     def run(
         self, body: Region, values: list[Any], shapes: Sequence[Shape], sizes: Shape
