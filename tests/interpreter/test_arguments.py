@@ -192,3 +192,10 @@ def test_a_supplied_function_that_is_declared_otherwise_is_named():
       return }"""
     with pytest.raises(wb.WorkbenchError, match=r"line 4: .*@exp does not take \(memref<4xf32>\)"):
         run(text, np.zeros(4, np.float32))
+
+
+def test_an_argument_whose_layout_was_normalized_no_longer_fits():
+    tiled = "memref<16xf32, affine_map<(i) -> (i floordiv 4, i mod 4)>>"
+    trace = wb.load(f"func.func @main(%a: {tiled}) {{ return }}").lower("normalize-memrefs")
+    with pytest.raises(wb.WorkbenchError, match=r"memref<4x4xf32>.*no longer fit"):
+        run(trace[1], np.zeros(16, "f"))

@@ -65,6 +65,9 @@ def _moved_results(before: Op, after: Op) -> list[tuple[str, int]]:
     """Results become out-parameters, or are dropped where they are one of the arguments."""
     old, new = own_signature(before), own_signature(after)
     if len(old.results) == len(new.results) and len(old.inputs) == len(new.inputs):
+        for was, now in zip(old.inputs + old.results, new.inputs + new.results, strict=True):
+            if getattr(was, "layout", None) and _shape_of(was) != _shape_of(now):
+                raise _unfit(after, old)
         return [("result", index) for index in range(len(old.results))]
     returned = next((op.operands for op in before.children() if op.name.endswith(".return")), [])
     added, kept = list(range(len(old.inputs), len(new.inputs))), list(range(len(new.results)))
@@ -79,9 +82,13 @@ def _moved_results(before: Op, after: Op) -> list[tuple[str, int]]:
         elif kept:
             places.append(("result", kept.pop(0)))
     if added or kept or len(places) != len(old.results) or len(new.inputs) < len(old.inputs):
-        message = f"@{after.symbol} changed from {old} to {new}, so its arguments no longer fit."
-        raise Unsupported(message, after.line)
+        raise _unfit(after, old)
     return places
+
+
+def _unfit(entry: Op, old: FunctionType) -> Unsupported:
+    change = f"@{entry.symbol} changed from {old} to {own_signature(entry)}"
+    return Unsupported(f"{change}, so its arguments no longer fit.", entry.line)
 
 
 def checked_arguments(entry: Op, signature: FunctionType, args: Sequence[Any]) -> list[Any]:
