@@ -103,3 +103,15 @@ def test_atomic_extremes_order_the_two_zeros(kind, negative, old):
     body = f"%old = memref.atomic_rmw {kind} %x, %m[] : (f32, memref<f32>) -> f32"
     done = run(host("%m: memref<f32>, %x: f32", body), np.array(old, np.float32), -old)
     assert np.signbit(done.args[0]) == negative
+
+
+def test_many_threads_queue_at_few_cells_in_their_order():
+    body = """%cell = arith.remui %t, %c2 : index
+      %x = memref.load %terms[%t] : memref<64xf32>
+      %old = memref.atomic_rmw addf %x, %sums[%cell] : (f32, memref<2xf32>) -> f32
+      memref.store %old, %terms[%t] : memref<64xf32>"""
+    terms = np.random.default_rng(0).random(64, np.float32)
+    text = kernel("%terms: memref<64xf32>, %sums: memref<2xf32>", body)
+    olds, sums = run(text, terms, np.ones(2, "f"), block=(64, 1, 1)).args
+    running = np.vstack([np.ones(2, "f"), terms.reshape(32, 2)]).cumsum(0)
+    assert (olds == running[:-1].ravel()).all() and (sums == running[-1]).all()

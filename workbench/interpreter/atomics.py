@@ -59,10 +59,16 @@ def update(
         places, which = np.unique(cells, return_inverse=True)
         current = access.allocation.bytes.view(place.dtype)[places]
         old = np.zeros(cells.size, place.dtype)
-        for turn in _turns(which):
-            old[turn] = current[which[turn]]
-            current[which[turn]] = combine(old[turn], *(operand[turn] for operand in flat))
-            op.machine.tick(op.ir)
+        if isinstance(combine, np.ufunc) and places.size**2 < cells.size:  # few cells, long queues
+            for cell, queue in enumerate(_grouped(which)):
+                terms = np.append(current[cell], flat[0][queue])
+                running = combine.accumulate(terms, dtype=place.dtype)
+                old[queue], current[cell] = running[:-1], running[-1]
+        else:
+            for turn in _turns(which):
+                old[turn] = current[which[turn]]
+                current[which[turn]] = combine(old[turn], *(operand[turn] for operand in flat))
+                op.machine.tick(op.ir)
         before, after = np.zeros(shape, place.dtype), np.zeros(shape, place.dtype)
         before[chosen], after[chosen] = old, current[which]
         commit(replace(access, start=np.broadcast_to(access.start, shape)), after)
@@ -74,4 +80,9 @@ def _turns(which: Any) -> list[Any]:
     """Groups of positions such that no group names an element twice."""
     order = np.argsort(which, kind="stable")
     turn = np.arange(which.size) - np.searchsorted(which[order], which[order])
-    return np.split(order[np.argsort(turn, kind="stable")], np.cumsum(np.bincount(turn))[:-1])
+    return [order[group] for group in _grouped(turn)]
+
+
+def _grouped(numbers: Any) -> list[Any]:
+    """The positions that hold 0, those that hold 1, and so on."""
+    return np.split(np.argsort(numbers, kind="stable"), np.cumsum(np.bincount(numbers))[:-1])
