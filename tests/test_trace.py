@@ -174,3 +174,16 @@ def test_the_module_that_a_worker_keeps_is_never_one_that_a_pass_has_changed():
 def test_programs_from_anywhere_are_not_taken_for_the_work_of_a_pass():
     first, second = wb.load(program_of(10)), wb.load(program_of(20), name="cse")
     assert "cannot look inside" in repr(wb.Trace.of(first, second)[1].why())
+
+
+@pytest.mark.parametrize("following", ["cse,canonicalize", "convert-to-llvm"])
+def test_invalid_ir_stops_a_large_lowering_at_the_pass_that_left_it(following):
+    path = CASES / "failing" / "masked-read.mlir"
+    flags = re.search(r"PASSES: (.*)", path.read_text())[1]
+    said = re.search(r"error: (.*)", mlir_opt(path.read_text(), *flags.split()).stderr)[1]
+    ballast = f'memref.global @g : memref<{2**21}xi8> = dense<"0x{"0102" * 2**20}">'
+    small = wb.load(path).lower(flags)
+    trace = wb.load(f"{path.read_text()}\n{ballast}").lower(f"{small.pipeline},{following}")
+    assert said in trace.failure.message
+    assert (len(trace), trace.failure.step) == (len(small), small.failure.step)
+    assert "@g" in trace[-1].lower("cse")[1].text

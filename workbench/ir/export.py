@@ -10,6 +10,7 @@ from workbench.ir.bindings import ir
 from workbench.ir.export_attributes import AttributeExporter
 from workbench.ir.model import Block, Op, Value
 from workbench.ir.native import opened
+from workbench.ir.unreadable import Remade, without_descriptor_slices
 
 FlatOp = tuple[Any, ...]
 
@@ -17,6 +18,25 @@ FlatOp = tuple[Any, ...]
 def flatten_text(text: str) -> FlatOp:
     with opened(text) as module:
         return flatten(module, text)
+
+
+def flatten_remade(data: Remade, text: str) -> FlatOp:
+    """Only parsing gives the lines, so those come from a likeness that can be parsed."""
+    likeness = flatten_text(without_descriptor_slices(text))
+    with opened(data) as module:
+        return _on_lines_of(likeness, flatten(module, text))
+
+
+def _on_lines_of(likeness: FlatOp, op: FlatOp) -> FlatOp:
+    name, attributes, _, operands, results, regions, successors = op
+    regions = [
+        [
+            (arguments, list(map(_on_lines_of, like, ops)))
+            for (_, like), (arguments, ops) in zip(*pair, strict=True)
+        ]
+        for pair in zip(likeness[5], regions, strict=True)
+    ]
+    return name, attributes, likeness[2], operands, results, regions, successors
 
 
 def flatten(module: Any, text: str) -> FlatOp:

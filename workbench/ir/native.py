@@ -1,6 +1,5 @@
 """Native modules, in the worker: reading them, writing them, and keeping the last one."""
 
-import re
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
@@ -12,10 +11,10 @@ from workbench import limits
 from workbench.errors import WorkbenchError
 from workbench.ir.bindings import ir, new_context
 from workbench.ir.diagnostics import diagnostics_of_error
+from workbench.ir.unreadable import Remade, has_sliced_descriptor, respelled
 from workbench.ir.worker_main import file_size_limit
 
 BYTECODE_MAGIC = b"ML\xefR"
-_BARE_PRINT = re.compile(rb"vector\.print(?= *\n\s*%[\w:$., %-]+=)")
 
 _kept: dict[bytes | str, Any] = {}
 
@@ -36,19 +35,28 @@ def opened(data: bytes | str) -> Iterator[Any]:
             module = parsed(data)
         except ir.MLIRError as error:
             said = diagnostics_of_error(error)
-            reason = "\n".join(map(str, said)) or "MLIR gives no reason."
+            reason = "\n".join(map(str, said)) or silent_refusal(data)
             line = said[0].line if said else None
             raise WorkbenchError(f"MLIR cannot read this IR: {reason}", line) from None
     with module.context, ir.Location.unknown():
         yield module
 
 
+def silent_refusal(data: bytes | str) -> str:
+    """Why MLIR refuses IR of which it says nothing."""
+    if has_sliced_descriptor(data.encode(errors="replace") if isinstance(data, str) else data):
+        return "MLIR prints a #xegpu.slice in a tensor_desc type, but cannot parse one"
+    return "MLIR refuses this without giving a reason"
+
+
 def parsed(data: bytes | str) -> Any:
-    """In a new context. MLIR cannot read its own bare `vector.print` before a definition."""
+    """In a new context."""
     _kept.clear()
+    if isinstance(data, Remade):
+        return data.remake()
     data = data.encode(errors="replace") if isinstance(data, str) else data
     if not data.startswith(BYTECODE_MAGIC):
-        data = _BARE_PRINT.sub(rb"\g<0> punctuation <newline>", data)
+        data = respelled(data)
     return ir.Module.parse(data, new_context()).operation
 
 

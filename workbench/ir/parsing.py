@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from collections.abc import Callable
 from itertools import accumulate
 from operator import indexOf
 from typing import Any
@@ -11,10 +12,11 @@ from workbench.errors import WorkbenchError
 from workbench.ir.bindings import Build, ir
 from workbench.ir.cleaning import Part, code_only, without_locations
 from workbench.ir.diagnostics import Diagnostic, diagnostics_of_error, excerpt, line_at
-from workbench.ir.native import bytecode_of, keep, parsed
+from workbench.ir.native import bytecode_of, keep, parsed, silent_refusal
 from workbench.ir.parse_hints import hint_for
 from workbench.ir.snapshot import Snapshot
 from workbench.ir.worker import Job, WorkerDied, WorkerTimeout
+from workbench.ir.worker_main import tell
 
 _STABLEHLO_OP = re.compile(r'(?:^|[\w] ?=|\{(?= ))[ \t]*"?(?:stable|[cvm])hlo\.\w+\b(?! =)', re.M)
 _DEPTH_CHANGE = dict.fromkeys(b"({[<", 1) | dict.fromkeys(b")}]>", -1) | {ord("\n"): 0}
@@ -34,8 +36,7 @@ def snapshot_of_text(text: str, build: Build) -> Snapshot:
 def parse_part(part: Part, name: str) -> Snapshot:
     """For text that a person wrote. `name` is for messages."""
     text, build = part.in_place, build_for(part.text)
-    _check_nesting(text, name)
-    outcome = _attempt(without_locations(text), build)
+    outcome = _attempt(without_locations(text), build, lambda _: _check_nesting(text, name))
     if isinstance(outcome, bytes):
         return Snapshot(outcome, build)
     if isinstance(outcome, list) and outcome:
@@ -45,7 +46,7 @@ def parse_part(part: Part, name: str) -> Snapshot:
     said = (
         f"MLIR's parser {outcome.message}"
         if isinstance(outcome, WorkerDied)
-        else "MLIR refuses this without giving a reason"
+        else silent_refusal(text)
     )
     raise _refusal(name, text, Diagnostic("error", said, line), [])
 
@@ -63,14 +64,18 @@ def _refusal(name: str, text: str, error: Diagnostic, notes: list[Diagnostic]) -
     return WorkbenchError("\n".join(filter(None, parts)), error.line)
 
 
-def _attempt(text: str, build: Build) -> bytes | list[Diagnostic] | WorkerDied:
+def _attempt(
+    text: str, build: Build, meanwhile: Callable[[None], None] | None = None
+) -> bytes | list[Diagnostic] | WorkerDied:
+    """`meanwhile` runs here while the worker parses, and ends that by raising."""
     try:
-        return Job(_parse, build=build, timeout=limits.PASS_SECONDS)(text)
+        return Job(_parse, build=build, timeout=limits.PASS_SECONDS, on_message=meanwhile)(text)
     except WorkerDied as death:
         return death
 
 
 def _parse(text: str) -> bytes | list[Diagnostic]:
+    tell(None)
     try:
         module = parsed(text)
     except ir.MLIRError as error:

@@ -13,6 +13,7 @@ from workbench import limits
 from workbench.errors import WorkbenchError
 from workbench.ir.bindings import Build
 from workbench.ir.native import BYTECODE_MAGIC, keep, op_names_in, opened, portable_text, printed
+from workbench.ir.unreadable import Remade
 from workbench.ir.worker import Job, WorkerDied
 
 if TYPE_CHECKING:
@@ -40,10 +41,12 @@ class Snapshot:
     @cached_property
     def module(self) -> Op:
         """The IR as plain data, with lines and value names as in `text`."""
-        from workbench.ir.export import flatten_text, rebuild  # lowering alone needs no NumPy
+        from workbench.ir import export  # lowering alone needs no NumPy
 
         try:
-            return rebuild(self._call(flatten_text, self.text))
+            if isinstance(self.data, Remade):
+                return export.rebuild(self._call(export.flatten_remade, self.data, self.text))
+            return export.rebuild(self._call(export.flatten_text, self.text))
         except (RecursionError, PicklingError):  # aliases and affine sums nest without brackets
             raise WorkbenchError("An attribute or type of this IR is nested too deep.") from None
 

@@ -65,6 +65,12 @@ def run_steps(data: bytes, steps: Sequence[Step], verifies_first: bool) -> None:
                 return
 
 
+def module_after(data: bytes, step: Step) -> Any:
+    with opened(data) as module:
+        apply_step(module, step)
+        return module
+
+
 def _can_follow(step: Step, following: Step) -> bool:
     """A context never forgets a script, so a step with scripts has one to itself."""
     return current_build() in following.builds and not step.scripts and not following.scripts

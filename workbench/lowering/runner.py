@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from weakref import WeakValueDictionary
 
 from workbench import limits
@@ -9,8 +10,9 @@ from workbench.errors import WorkbenchError
 from workbench.ir.diagnostics import Diagnostic, excerpt
 from workbench.ir.parsing import snapshot_of_text
 from workbench.ir.snapshot import Snapshot
+from workbench.ir.unreadable import Remade, has_sliced_descriptor
 from workbench.ir.worker import Job, WorkerDied, WorkerTimeout
-from workbench.lowering.apply import SAVING_UNVERIFIED, Outcome, run_steps
+from workbench.lowering.apply import SAVING_UNVERIFIED, Outcome, module_after, run_steps
 from workbench.lowering.stage import Failure, Stage
 from workbench.lowering.step import Step
 from workbench.lowering.tool import run_in_tool
@@ -92,6 +94,10 @@ class Lowering:
         last = self._last
         if snapshot == last.snapshot or (step.opt and snapshot.text == last.snapshot.text):
             snapshot = last.snapshot  # shares its text and plain data too
+        elif step.is_repeatable and has_sliced_descriptor(snapshot.data):
+            data = Remade(snapshot.data)
+            data.remake = partial(module_after, last.snapshot.data, step)
+            snapshot = Snapshot(data)
         said, seconds = outcome.diagnostics, outcome.seconds
         stage = Stage(
             snapshot, last.name, last.source, step, last, said, seconds, step.opt or last.opt
