@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -18,8 +19,8 @@ from workbench.lowering.transform_audit import apply_audited
 from workbench.lowering.transform_run import ScriptRun
 from workbench.lowering.user_code import Raised, UserCodeFailed
 
-_LARGE_BYTES = 2**20
-"""Of bytecode. Past this, writing it takes longer than a fork's copying of the changed pages."""
+_LARGE_BYTES = 3 * 2**19
+"""Of bytecode. Past this, verifying and writing it take longer than a fork costs."""
 _OUTPUT_CHARACTERS = 100_000
 SAVING_UNVERIFIED = "saving"
 """Told before bytecode is written of IR that may be invalid, which can crash the writer."""
@@ -33,6 +34,8 @@ class Outcome:
     seconds: float
     raised: Raised | None = None
     """What a user's Python pass raised."""
+    worker_went_on: bool = False
+    """It failed after the worker began the next pass, so the worker has to be ended."""
 
 
 def run_steps(data: bytes, steps: Sequence[Step], verifies_first: bool) -> None:
@@ -41,15 +44,16 @@ def run_steps(data: bytes, steps: Sequence[Step], verifies_first: bool) -> None:
         for index, step in enumerate(steps):
             goes_on = index + 1 < len(steps) and _can_follow(step, steps[index + 1])
             is_upstream = current_build() == "upstream"
-            saves_meanwhile = is_upstream and goes_on and len(data) > _LARGE_BYTES
-            verifies_last = is_upstream and not (verifies_first or saves_meanwhile or step.python)
+            verifies_last = is_upstream and not (verifies_first or step.python)
+            # The next pass then starts on IR that may be invalid, which no user's code may see.
+            saves_meanwhile = verifies_last and goes_on and not steps[index + 1].python
             start = time.perf_counter()
             succeeded, said, raised = apply_step(
                 module, step, audits=True, verifies=not verifies_last
             )
             outcome = Outcome(None, tuple(said), time.perf_counter() - start, raised)
-            if succeeded and saves_meanwhile:
-                tell_meanwhile(partial(_saved, outcome, module))
+            if succeeded and saves_meanwhile and len(data) > _LARGE_BYTES:
+                tell_meanwhile(partial(_verified_and_saved, outcome, module))
                 continue
             if succeeded and verifies_last:
                 outcome = _saved_and_verified(outcome, module, data)
@@ -80,12 +84,21 @@ def _saved_and_verified(outcome: Outcome, module: Any, before: bytes) -> Outcome
     """Many passes change nothing, and the bytecode shows that those need no verifying."""
     tell(SAVING_UNVERIFIED)
     data = bytecode_of(module)
-    with collected_diagnostics(module.context) as said:
-        try:
-            result = Snapshot(data) if data == before or module.verify() else None
-        except ir.MLIRError:
-            result = None
-    return replace(outcome, result=result, diagnostics=(*outcome.diagnostics, *said))
+    refusal = None if data == before else _refusal(outcome, module)
+    return refusal or replace(outcome, result=Snapshot(data))
+
+
+def _verified_and_saved(outcome: Outcome, module: Any) -> Outcome:
+    refusal = _refusal(outcome, module)
+    return replace(refusal, worker_went_on=True) if refusal else _saved(outcome, module)
+
+
+def _refusal(outcome: Outcome, module: Any) -> Outcome | None:
+    """The outcome with what the verifier says, if the module is invalid."""
+    with collected_diagnostics(module.context) as said, suppress(ir.MLIRError):
+        if module.verify():
+            return None
+    return replace(outcome, diagnostics=(*outcome.diagnostics, *said))
 
 
 def _saved(outcome: Outcome, module: Any) -> Outcome:

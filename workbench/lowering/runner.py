@@ -21,6 +21,10 @@ from workbench.lowering.tool import run_in_tool
 _made: WeakValueDictionary[tuple[int, Step], Stage] = WeakValueDictionary()
 
 
+class _Abandoned(Exception):
+    """Ends a job whose further messages mean nothing."""
+
+
 class Lowering:
     """Hands each new stage to `on_stage`. `timeout` is for each pass."""
 
@@ -73,10 +77,14 @@ class Lowering:
             is_saving = message == SAVING_UNVERIFIED
             if isinstance(message, Outcome):
                 self._receive(message)
+                if message.worker_went_on:
+                    raise _Abandoned
 
         job = Job(run_steps, build=given.build, timeout=self._timeout, on_message=hear)
         try:
             job(given.data, list(self._pending), self._verifies_first)
+        except _Abandoned:
+            pass
         except WorkerDied as death:
             if not is_saving or isinstance(death, WorkerTimeout):
                 raise
