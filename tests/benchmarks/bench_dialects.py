@@ -35,6 +35,7 @@ SQUARE, LARGE, IMAGE = (1024, 1024), (4096, 4096), (4, 130, 130, 32)
 # The op, the shapes of %a and %b, and the NumPy expression. %o has the shape of that one's value.
 LINALG = {
     "matmul": (binary("matmul"), [SQUARE, SQUARE], np.matmul),
+    "matvec": (binary("matvec"), [LARGE, LARGE[1:]], np.matmul),
     "batch matmul": (binary("batch_matmul"), [(32, 256, 256)] * 2, np.matmul),
     "convolution": (
         binary("conv_2d_nhwc_hwcf"),

@@ -30,6 +30,10 @@ FUNCTION = """func.func @f{n}(%a: memref<{size}x8xf32>, %b: memref<8x8xf32>, %c:
 }}
 """
 CHEAP_PASSES = ["canonicalize", "cse", "loop-invariant-code-motion", "symbol-dce"]
+TO_LLVM = [
+    "canonicalize", "cse", "finalize-memref-to-llvm", "convert-arith-to-llvm",
+    "convert-func-to-llvm", "reconcile-unrealized-casts",
+]  # fmt: skip
 STATEMENTS = """  %i{n} = arith.constant {at} : index
   %x{n} = memref.load %m[%i{n}] : memref<64xf32>
   %y{n} = arith.mulf %x{n}, %v{n} : f32
@@ -128,9 +132,10 @@ def measure():
     yield from (small, large)
     growth, plain_growth = large.ours / small.ours, large.theirs / small.theirs
     yield Figure("The same at ten times the size", growth, "mlir-opt", plain_growth, 1.2, "times")
-    yield Figure(
-        "Load and record 4 cheap passes, one function of 50,000 lines",
-        *recording(one_function_of(50_000), CHEAP_PASSES, 7),
-    )
+    for work, passes in (("4 cheap passes", CHEAP_PASSES), ("6 passes to LLVM", TO_LLVM)):
+        yield Figure(
+            f"Load and record {work}, one function of 50,000 lines",
+            *recording(one_function_of(50_000), passes, 7),
+        )
     first = best_seconds(lambda: first_stage(text), 2)
     yield Figure("Text of the first stage, 50,000 lines", first, "limit", 1)
