@@ -39,6 +39,12 @@ def file_limit() -> str:
     return f"{FILE_BYTES / 2**20:g} MiB, which is the limit (workbench.limits.FILE_BYTES)"
 
 
+def allocation_limit() -> str:
+    """To end a refusal with."""
+    size = f"{ALLOCATION_BYTES / 2**30:g} GiB"
+    return f"{size}, which is the limit (workbench.limits.ALLOCATION_BYTES)"
+
+
 def check_timeout(seconds: object) -> None:
     if seconds is not None and not (isinstance(seconds, Real) and float(seconds) > 0):
         raise WorkbenchError(f"timeout= is a number of seconds above 0, not {seconds!r}.")

@@ -8,12 +8,6 @@ from workbench.ir.model import Op
 from workbench.ir.types import TensorType, VectorType, dtype_of
 
 
-def allocation_limit() -> str:
-    """To end a refusal with."""
-    size = f"{limits.ALLOCATION_BYTES / 2**30:g} GiB"
-    return f"{size}, which is the limit (workbench.limits.ALLOCATION_BYTES)"
-
-
 def refuse_huge_values(op: Op) -> None:
     """Even one that is fused away, and so never stored, takes too long to compute."""
     for type_ in (result.type for result in op.results):
@@ -22,5 +16,7 @@ def refuse_huge_values(op: Op) -> None:
         count = prod(1 if size is None else size for size in type_.shape or ())
         is_near = 16 * count > limits.ALLOCATION_BYTES  # no element is wider
         if is_near and count * dtype_of(type_).itemsize > limits.ALLOCATION_BYTES:
-            message = f"line {op.line}: {op.name} makes a {type_}, over {allocation_limit()}."
+            message = (
+                f"line {op.line}: {op.name} makes a {type_}, over {limits.allocation_limit()}."
+            )
             raise WorkbenchError(message, op.line)

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workbench import limits
-from workbench.backends.sizes import allocation_limit
 from workbench.check.shapes import Shapes
 from workbench.errors import WorkbenchError
 from workbench.interpreter.entry import own_signature
@@ -190,5 +189,5 @@ def _shape(type_: Type, found: Sequence[int], dynamic_size: int) -> tuple[int, .
     rest = _declared_shape(type_)[len(found) :]
     shape = (*found, *(dynamic_size if each is None else each for each in rest))
     if math.prod(shape) * size > limits.ALLOCATION_BYTES:
-        raise WorkbenchError(f"An argument of type {type_} needs over {allocation_limit()}.")
+        raise WorkbenchError(f"An argument of type {type_} needs over {limits.allocation_limit()}.")
     return shape

@@ -72,7 +72,7 @@ def updated_in(function: Op) -> list[Value]:
 def _ends_at(value: Value, user: Op) -> bool:
     """`user` is its last use, and all before it leave no trace of the array."""
     block = value.owner if isinstance(value.owner, Block) else value.owner.block
-    if block is None or len(_region_of(block)) > 1:
+    if block is None or len(block.region) > 1:
         return False
     outer, other_ways = user, set[Op]()
     while outer.block is not block:
@@ -84,10 +84,6 @@ def _ends_at(value: Value, user: Op) -> bool:
         outer = parent
     *earlier, last = (op for op in _users(block)[value] if op not in other_ways)
     return last is user and all(op.name in _COPY_WHAT_THEY_READ for op in earlier)
-
-
-def _region_of(block: Block) -> list[Block]:
-    return next(region for region in block.parent.regions if block in region)
 
 
 @lru_cache(maxsize=8)

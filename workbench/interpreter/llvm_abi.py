@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from workbench.interpreter.dialects.llvm.layout import field_texts, layout_of
-from workbench.interpreter.place import MemRef, Place, space_of, storage_dtype
+from workbench.interpreter.place import MemRef, Place, held_dtype, space_of
 from workbench.interpreter.result import Buffer
 from workbench.interpreter.site import Site
 from workbench.interpreter.undefined import through
@@ -78,7 +78,7 @@ def _memref(op: Site, value: Any, type_: Any) -> MemRef:
         return MemRef.of(type_, op.defined(value), 0, type_.shape, type_.strides)
     if type_.shape is None:
         rank, address = (op.defined(item) for item in value.items)
-        return unranked_memref(op, rank, address, storage_dtype(type_), space_of(type_.space))
+        return unranked_memref(op, rank, address, held_dtype(type_.element), space_of(type_.space))
     address, offset, *rest = map(op.defined, list(_leaves(value))[1:])
     rank = len(type_.shape)
     return MemRef.of(type_, address, offset, rest[:rank], rest[rank:])

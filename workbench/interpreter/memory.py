@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from workbench import limits
 from workbench.errors import WorkbenchError
-from workbench.interpreter.place import MemRef, reach, row_major, space_of, storage_dtype
+from workbench.interpreter.place import MemRef, held_dtype, reach, row_major, space_of
 from workbench.interpreter.result import Actor, Buffer, Fault
 from workbench.interpreter.values import both
 from workbench.interpreter.windows import SHUT, Window
@@ -239,7 +239,7 @@ class Memory:
         buffer = Buffer(
             name, tuple(shape), element.text, space_of(type_.space) or "global", op.line
         )
-        allocation = self.allocate(op, buffer, storage_dtype(type_), copies, blank)
+        allocation = self.allocate(op, buffer, held_dtype(type_.element), copies, blank)
         allocation.untyped = element.text == "i8" and len(shape) == 1
         return MemRef.of(type_, allocation.base, offset, sizes, strides)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from workbench.interpreter.values import Aggregate, both, expand, pick, select
 from workbench.interpreter.windows import SHUT, Window
-from workbench.ir.types import MemRefType, VectorType, dtype_of
+from workbench.ir.types import MemRefType, Type, VectorType, dtype_of
 
 _SPACES = {1: "global", 3: "workgroup", 5: "private", "slm": "workgroup"}
 
@@ -104,7 +104,7 @@ class MemRef:
         sizes = tuple(map(integer, sizes))
         strides = row_major(sizes) if strides is None else tuple(map(integer, strides))
         cell = type_.element.shape if isinstance(type_.element, VectorType) else ()
-        dtype, space = storage_dtype(type_), space_of(type_.space)
+        dtype, space = held_dtype(type_.element), space_of(type_.space)
         return cls(integer(address), integer(offset), sizes, strides, dtype, space, cell)
 
     def descriptor(self) -> Aggregate:
@@ -246,9 +246,9 @@ def strided_view(
     return np.ndarray(shape, dtype, array, byte, steps)
 
 
-def storage_dtype(type_: MemRefType) -> np.dtype[Any]:
-    """A pointer in memory is an int64."""
-    return np.dtype(np.int64) if type_.element.text.startswith("!llvm.ptr") else dtype_of(type_)
+def held_dtype(type_: Type) -> np.dtype[Any]:
+    """As `dtype_of`, and a pointer is an int64."""
+    return np.dtype(np.int64) if type_.text.startswith("!llvm.ptr") else dtype_of(type_)
 
 
 def _fits(first: Any, last: Any, size: Any) -> bool:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -14,7 +13,7 @@ from workbench.interpreter import access
 from workbench.interpreter.request import Unsupported
 from workbench.interpreter.result import Actor, Fault, Trap
 from workbench.interpreter.values import Undefined, both, expand, pick
-from workbench.ir.model import Op
+from workbench.ir.model import Op, consecutive
 from workbench.ir.types import Type, dtype_of
 
 if TYPE_CHECKING:
@@ -23,11 +22,6 @@ if TYPE_CHECKING:
 
 Position = tuple[int, ...]
 """An index into the batch's axes, followed by one into a value's own."""
-
-
-def consecutive(counts: Iterable[int]) -> list[slice]:
-    """Slices of these lengths, one after the other."""
-    return [slice(*ends) for ends in pairwise(accumulate(counts, initial=0))]
 
 
 class Site:

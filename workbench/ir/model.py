@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # importing it takes NumPy, which lowering alone does not need
     from workbench.ir.types import Type
+
+
+def consecutive(counts: Iterable[int]) -> list[slice]:
+    """Slices of these lengths, one after the other."""
+    return [slice(*ends) for ends in pairwise(accumulate(counts, initial=0))]
 
 
 @dataclass(eq=False, slots=True, repr=False)
@@ -28,6 +33,10 @@ class Block:
     parent: Op
     arguments: list[Value] = field(default_factory=list)
     ops: list[Op] = field(default_factory=list)
+
+    @property
+    def region(self) -> list[Block]:
+        return next(region for region in self.parent.regions if self in region)
 
 
 @dataclass(eq=False, slots=True, repr=False)
@@ -54,8 +63,7 @@ class Op:
 
     def operand_groups(self) -> list[list[Value]]:
         """The operands, split as `operandSegmentSizes` says."""
-        ends = accumulate(self.attributes["operandSegmentSizes"], initial=0)
-        return [self.operands[start:end] for start, end in pairwise(ends)]
+        return [self.operands[each] for each in consecutive(self.attributes["operandSegmentSizes"])]
 
     def children(self) -> Iterator[Op]:
         return (op for region in self.regions for block in region for op in block.ops)

@@ -35,7 +35,6 @@ from workbench.backends.lower.moves import copy
 from workbench.backends.lower.numbers import from_parts
 from workbench.backends.lower.offload import ALONE, offloading
 from workbench.backends.lower.pointers import advance, load
-from workbench.backends.sizes import allocation_limit
 from workbench.interpreter.convention import Convention, convention_of
 from workbench.interpreter.entry import own_signature
 from workbench.interpreter.launch import Launch, is_kernel, launch_of, ops_run_by
@@ -274,7 +273,7 @@ def _global(op: Op) -> tuple[View, Bytes] | None:
 
 def _packed(placement: Placement, array: Any) -> Bytes:
     if placement.size > limits.ALLOCATION_BYTES:
-        raise Unlowerable(f"its {placement.buffer} is over {allocation_limit()}")
+        raise Unlowerable(f"its {placement.buffer} is over {limits.allocation_limit()}")
     return placement.pack(array)
 
 

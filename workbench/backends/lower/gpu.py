@@ -41,7 +41,6 @@ from workbench.backends.lower.machine import (
 from workbench.backends.lower.moves import copy
 from workbench.backends.lower.pointers import address_of, advance, aligned, load, stack, store
 from workbench.backends.lower.team import Team
-from workbench.backends.sizes import allocation_limit
 
 _LOG, _HEAP = 0, 1
 _WARP = 32
@@ -187,7 +186,7 @@ class GpuKernel(Machine):
             return advance(self.shared(teams * size), mine)
         start, self._scratch_bytes = self._scratch_bytes, self._scratch_bytes + teams * size
         if self._scratch_bytes > 4 * limits.ALLOCATION_BYTES:
-            raise Unlowerable(f"its scratch memory is over four times {allocation_limit()}")
+            raise Unlowerable(f"its scratch memory is over four times {limits.allocation_limit()}")
         return advance(self._block_scratch, mine + start)
 
     def _take(self, arena: int, size: Scalar) -> Scalar:

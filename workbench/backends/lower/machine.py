@@ -31,7 +31,6 @@ from workbench.backends.lower.flow import Variable, begin, jump, label, when
 from workbench.backends.lower.geometry import Geometry, Position
 from workbench.backends.lower.pointers import load, store
 from workbench.backends.lower.team import Team
-from workbench.backends.sizes import allocation_limit
 
 EXIT = "^exit"
 DIVERGENT_LANES = "A subgroup operation that only some lanes of a subgroup reach is not supported."
@@ -146,7 +145,7 @@ class Machine(ABC):
         count = count_of(shape)
         if count.known is not None:
             if count.known * size_of(type_) > limits.ALLOCATION_BYTES:
-                raise Unlowerable(f"it needs a buffer of over {allocation_limit()}")
+                raise Unlowerable(f"it needs a buffer of over {limits.allocation_limit()}")
             with self.function.at_start():
                 pointer = self.reserve(count.known, type_)
         else:
@@ -192,7 +191,7 @@ class Machine(ABC):
         return view.tile()
 
     def check_size(self, size: Scalar) -> None:
-        message = f"An allocation's size is negative, or over {allocation_limit()}."
+        message = f"An allocation's size is negative, or over {limits.allocation_limit()}."
         self.fail_if(compare("ugt", size, limits.ALLOCATION_BYTES), "crash", message)
 
     def from_leader(self, type_: str, compute: Callable[[], Scalar]) -> Scalar:

@@ -14,10 +14,10 @@ from workbench.interpreter.dialects import vector_memory
 from workbench.interpreter.loops import CountedLoop, ParallelLoop, branch
 from workbench.interpreter.numeric.reductions import combiner, kind_of
 from workbench.interpreter.scalar_access import element_loader, element_storer
-from workbench.interpreter.site import Site, consecutive
+from workbench.interpreter.site import Site
 from workbench.interpreter.undefined import through
 from workbench.ir.affine import OPERATORS, AffineExpr, AffineMap
-from workbench.ir.model import Op
+from workbench.ir.model import Op, consecutive
 
 Evaluator = Callable[[Sequence[Any]], Any]
 

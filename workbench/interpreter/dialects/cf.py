@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from workbench.interpreter.definitions import Meaning, define, prepare
-from workbench.interpreter.site import Site, consecutive
-from workbench.ir.model import Op
+from workbench.interpreter.site import Site
+from workbench.ir.model import Op, consecutive
 from workbench.ir.types import dtype_of
 
 

@@ -37,13 +37,12 @@ def source_lane(op: Site, mode: str, offset: Any) -> Any:
 
 @define("gpu.shuffle", effects=True, carries=True)
 def shuffle(op: Site, value: Any, offset: Any, width: Any) -> tuple[Any, Any]:
-    lane, width = kernels.threads_of(op).lane_id, op.defined(width)
-    threads = kernels.threads_of(op)
+    threads, width = kernels.threads_of(op), op.defined(width)
     if np.max(width) > threads.launch.lanes and threads.launch.subgroups > 1:
         wide, lanes = np.max(width), threads.launch.lanes
         op.unsupported(f"it spans {wide} lanes, and a subgroup has {lanes}. Pass lanes={wide}")
     source = source_lane(op, op.attributes["mode"].word, op.defined(offset))
-    valid = (source >= 0) & (source < width) & (lane < width)
+    valid = (source >= 0) & (source < width) & (threads.lane_id < width)
     return shuffled(op, value, source, valid, rank_of(op.type)), valid
 
 

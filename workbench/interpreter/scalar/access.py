@@ -7,8 +7,9 @@ from workbench.interpreter.dialects.llvm.memory import address_steps, space_clai
 from workbench.interpreter.in_place import sole_sources
 from workbench.interpreter.memory import RANGE_BITS
 from workbench.interpreter.numeric.integers import width_of
+from workbench.interpreter.place import held_dtype
 from workbench.interpreter.scalar.arithmetic import affine_results, give
-from workbench.interpreter.scalar.numbers import Number, held_dtype, is_bit, is_integer
+from workbench.interpreter.scalar.numbers import Number, is_bit, is_integer
 from workbench.interpreter.scalar.source import Source, template
 from workbench.interpreter.values import Undefined, has_any, split
 from workbench.ir.model import Op, Value

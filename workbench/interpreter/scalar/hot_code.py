@@ -14,6 +14,7 @@ from workbench.interpreter.scalar.numbers import to_numpy, to_python
 from workbench.interpreter.scalar.source import Source
 from workbench.ir.model import Block, Op, Value
 from workbench.ir.types import TensorType, VectorType
+from workbench.passes.building import values_in
 
 if TYPE_CHECKING:
     from workbench.interpreter.machine import Machine
@@ -49,10 +50,8 @@ class HotCode:
     def _suits(self, op: Op) -> bool:
         """Whether its regions can be written out. Only the host, running alone, may enter them."""
         ops = list(op.walk())
-        blocks = [block for each in ops for region in each.regions for block in region]
-        values = [v for b in blocks for v in b.arguments] + [v for o in ops for v in o.results]
         return not (
-            any(value in self._machine.watchers for value in values)
+            any(value in self._machine.watchers for each in ops for value in values_in(each))
             or any(each.successors and each.name not in _BRANCHES for each in ops)
             or any(map(_makes_large_array, ops))
         )
@@ -78,7 +77,7 @@ class HotCode:
 
     def _graph(self, first: Block) -> tuple[Written, list[Block]]:
         """It starts at any of the heads, by its number."""
-        blocks = next(region for region in first.parent.regions if first in region)
+        blocks = first.region
         heads, compiler = graph.heads_of(blocks), self._machine.compiler
         inputs = [value for block in blocks for value in compiler.needs(block)]
         inputs += [value for head in heads for value in head.arguments]

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from workbench.interpreter.numeric.integers import width_of
+from workbench.interpreter.place import held_dtype
 from workbench.interpreter.values import Undefined
-from workbench.ir.types import IntegerType, TensorType, Type, dtype_of
+from workbench.ir.types import IntegerType, TensorType, Type
 
 Convert = Callable[[Any], Any]
 
@@ -27,10 +28,6 @@ def is_integer(type_: Type) -> bool:
 def is_bit(type_: Type) -> bool:
     """Whether its values are held as `bool`."""
     return type_.text == "i1"
-
-
-def held_dtype(type_: Type) -> np.dtype[Any]:
-    return np.dtype(np.int64) if type_.text.startswith("!llvm.ptr") else dtype_of(type_)
 
 
 @cache

@@ -11,8 +11,9 @@ import numpy as np
 
 from workbench.interpreter.dialects.arith import ordered_predicate
 from workbench.interpreter.dialects.math import FUNCTIONS
+from workbench.interpreter.place import held_dtype
 from workbench.interpreter.scalar.arithmetic import as_unsigned
-from workbench.interpreter.scalar.numbers import held_dtype, is_bit, is_integer, limits_of
+from workbench.interpreter.scalar.numbers import is_bit, is_integer, limits_of
 from workbench.interpreter.scalar.source import Source, template
 from workbench.ir.model import Op
 from workbench.ir.types import FloatType
