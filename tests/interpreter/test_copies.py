@@ -1,3 +1,5 @@
+import operator
+
 import numpy as np
 import pytest
 
@@ -41,3 +43,22 @@ def test_a_function_of_the_user_cannot_change_a_running_programs_arguments():
     body = f"call @edit() : () -> ()\nreturn %t : {TENSOR}"
     text = "func.func private @edit()\n" + host(f"%t: {TENSOR}", body, TENSOR)
     assert (run(text, given, externals={"edit": lambda: given.fill(2)}).results[0] == 1).all()
+
+
+@pytest.mark.parametrize(
+    "taken",
+    [
+        lambda args: args[-1],
+        lambda args: args[:1][0],
+        lambda args: next(iter(args)),
+        lambda args: next(reversed(args)),
+        lambda args: operator.add(args, [])[0],
+        lambda args: operator.add([], args)[0],
+        lambda args: args.copy()[0],
+        lambda args: args.pop(),
+    ],
+)
+def test_an_argument_is_writable_however_it_is_taken(taken):
+    done = run(host("%t: tensor<4xf32>", ""), np.ones(4, np.float32))
+    taken(done.args)[...] = 2
+    assert done.value("%arg0").tolist() == [1] * 4

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.interpreter import access_faults
-from workbench.interpreter.memory import NEVER_WRITTEN, RANGE_BITS, Allocation
-from workbench.interpreter.place import Place, along, integer, reach, row_major, strided_view
+from workbench.interpreter import access_faults, host_access
+from workbench.interpreter.memory import NEVER_WRITTEN, Allocation
+from workbench.interpreter.place import Place, along, integer, reach, row_major
 from workbench.interpreter.values import (
     Undefined,
     batch_shape,
@@ -89,9 +89,8 @@ class Access:
 
 def load(op: Site, place: Place, mask: Any = None, padding: Any = None) -> Any:
     mask = _needed(both(mask, place.mask))
-    if mask is None and (view := _plain_view(op, place)) is not None:
-        return view.copy()[()]
-    value = None
+    if (value := host_access.load(op, place, mask, padding)) is not None:
+        return value
     for access in resolve(op, "read", place, mask):
         for observer in op.machine.observers:
             observer(access, None)
@@ -140,9 +139,7 @@ def fetch(access: Access) -> Any:
 
 def store(op: Site, place: Place, value: Any, mask: Any = None) -> None:
     mask = _needed(both(mask, place.mask))
-    view = None if mask is not None or type(value) is Undefined else _plain_view(op, place, True)
-    if view is not None:
-        view[...] = value
+    if host_access.stored(op, place, value, mask):
         return
     for access in resolve(op, "write", place, mask):
         notes: Any = 0
@@ -160,12 +157,13 @@ def commit(access: Access, data: Any, notes: Any = 0) -> None:
         notes = expand(notes, 1)
     for observer in access.op.machine.observers:
         observer(access, data)
-    if allocation.borrowed is not None:
+    if allocation.may_borrow:
         whole = access.active is None and access.strides == row_major(access.shape)
         whole = whole and math.prod(access.shape) == allocation.data.size
         if whole and data.shape == access.shape and data.flags.c_contiguous and not np.any(notes):
             return allocation.borrow(data)
-        allocation.own(keep=not whole)
+        if allocation.borrowed is not None:
+            allocation.own(keep=not whole)
     access.put(allocation.bytes.view(data.dtype), data)
     if allocation.undefined is not None:
         access.put(allocation.undefined, notes)
@@ -238,20 +236,6 @@ def _locate(
     if type(allocation.copy) is not int:
         access.start = access.start + expand(allocation.copy * units, place.rank)
     return access
-
-
-def _plain_view(op: Site, place: Place, writing: bool = False) -> Any:
-    """The place as a NumPy view, where the host makes an access that needs no further check."""
-    simple = type(place.address) is type(place.offset) is int and place.outside is None
-    if not (simple and op.machine.alone) or place.space == "workgroup":
-        return None
-    allocation = op.machine.memory.ranges.get(place.address >> RANGE_BITS)
-    if allocation is None or not allocation.plain or (writing and allocation.constant):
-        return None
-    byte = place.address - allocation.base + place.offset * place.dtype.itemsize
-    return strided_view(
-        allocation.bytes, place.dtype, byte, place.shape, list(map(int, place.strides))
-    )
 
 
 def _needed(mask: Any) -> Any:

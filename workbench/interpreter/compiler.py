@@ -79,9 +79,9 @@ class Compiler:
     def guard_meanings(self) -> None:
         """Until the first undefined value appears, no op pays for looking out for one."""
         if not self._guarding:
-            self._guarding = True
             for op, meaning in self.meanings.items():
                 self._name("op", op, guarded(self.sites[op], self.definitions[op], meaning))
+            self._guarding = True  # only now, since a second core may be here too
 
     def refuse_unknown_ops(self) -> None:
         first = {op.name: op for op in sorted(self._unknown, key=lambda op: -op.line)}

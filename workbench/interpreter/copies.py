@@ -2,96 +2,170 @@
 repeated to look inside it.
 
 For a cheap op the copying is most of the work. So large arrays of zeros, as outputs mostly are,
-share pages that hold no memory, and the memory of a few other large copies is used again once
-nothing refers to them: fresh pages cost several times what filling them does.
+share pages that hold no memory, and a brief run copies the others piece by piece as it reads them.
 """
 
 import mmap
-import weakref
-from collections import deque
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import lru_cache
-from itertools import compress, count
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
+from numpy.lib.array_utils import byte_bounds
 from numpy.typing import NDArray
 
-_LARGE_BYTES = 2**20
-_LENT_BYTES = 2**23
-_MOST_RECYCLED_BYTES = 2**26
-_spare: deque[NDArray[np.uint8]] = deque(maxlen=4)
+from workbench.interpreter import recycling
+from workbench.interpreter.pieces import LARGE_ELEMENTS, Piece, Pieces
+
+_GLANCE_BYTES = 2**12
+
+
+@dataclass
+class _Loan:
+    original: NDArray[Any]
+    copy: NDArray[Any] | None = None
+
+
+_loans: ContextVar[Sequence[_Loan]] = ContextVar("loans", default=())
 
 
 class Copies:
-    """With `meanwhile`, another core copies large arrays while the run reads the originals."""
+    """With `lend`, the run reads the caller's large arrays, which nothing may edit meanwhile."""
 
-    def __init__(self, given: Sequence[Any], meanwhile: bool) -> None:
-        lent = [meanwhile and _is_worth_lending(each) for each in given]
+    def __init__(self, given: Sequence[Any], lend: bool) -> None:
+        self._loans = {
+            at: _Loan(_read_only(each.view()))
+            for at, each in enumerate(given)
+            if lend and _is_large_and_dense(each)
+        }
         self.for_the_run = [
-            _read_only(each) if is_lent else frozen_copy(each)
-            for each, is_lent in zip(given, lent, strict=True)
+            self._loans[at].original if at in self._loans else frozen_copy(each)
+            for at, each in enumerate(given)
         ]
-        pool = ThreadPoolExecutor(1)
-        self._pending = {at: pool.submit(frozen_copy, given[at]) for at in compress(count(), lent)}
-        pool.shutdown(wait=False)
+
+    @contextmanager
+    def lent(self) -> Iterator[None]:
+        token = _loans.set(list(self._loans.values()))
+        try:
+            yield
+        finally:
+            _loans.reset(token)
 
     def to_keep(self) -> list[Any]:
-        """This core takes over the copies that the other has not begun."""
         kept = list(self.for_the_run)
-        for at, copy in reversed(self._pending.items()):
-            kept[at] = frozen_copy(kept[at]) if copy.cancel() else copy.result()
+        for at, loan in self._loans.items():
+            kept[at] = frozen_copy(loan.original) if loan.copy is None else loan.copy
         return kept
 
 
-def _is_worth_lending(given: Any) -> bool:
-    is_large = isinstance(given, np.ndarray) and given.nbytes >= _LENT_BYTES
-    return is_large and given.flags.c_contiguous and given.flags.aligned
+class CopiedWhenRead(list[Any]):
+    """`run.args`. An argument that was not written is the very array that the run keeps to repeat
+    itself, so it gives way to a writable copy when it is first asked for."""
+
+    def __getitem__(self, at: Any) -> Any:
+        if isinstance(at, slice):
+            return [self[index] for index in range(len(self))[at]]
+        value = super().__getitem__(at)
+        if isinstance(value, np.ndarray) and not value.flags.writeable:
+            value = self[at] = copy_of(value)
+        return value
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[at] for at in range(len(self)))
+
+    def __reversed__(self) -> Iterator[Any]:
+        return (self[at] for at in range(len(self))[::-1])
+
+    def __add__(self, other: list[Any]) -> list[Any]:
+        return [*self, *other]
+
+    def __radd__(self, other: list[Any]) -> list[Any]:
+        return [*other, *self]
+
+    def copy(self) -> list[Any]:
+        return list(self)
+
+    def pop(self, at: SupportsIndex = -1) -> Any:
+        self[at] = self[at]
+        return super().pop(at)
 
 
-def _read_only(array: NDArray[Any]) -> NDArray[Any]:
-    view = array.view()
-    view.flags.writeable = False
-    return view
+@contextmanager
+def copying_along(arrays: Sequence[Any]) -> Iterator[list[tuple[Any, Any]]]:
+    """Each of `arrays` that shows all of an argument which has no copy yet, with the like view of
+    that copy. The block has to fill these, or raise."""
+    pairs, begun = [], []
+    for loan in _loans.get():
+        original = loan.original
+        view = next((each for each in arrays if _shows_all(each, original)), None)
+        if view is not None and loan.copy is None and not _starts_with_zeros(original):
+            copy = recycling.empty(original.shape, original.dtype)
+            target = np.ndarray(view.shape, view.dtype, _bytes(copy), 0, view.strides)
+            pairs.append((view, target))
+            begun.append((loan, copy))
+    yield pairs
+    for loan, copy in begun:
+        loan.copy = _read_only(copy)
 
 
 def frozen_copy(given: Any) -> Any:
     if not isinstance(given, np.ndarray):
         return given
-    if given.nbytes >= _LARGE_BYTES and _is_all_zero_bits(given):
+    if _is_large_and_dense(given) and _starts_with_zeros(given) and _is_all_zero_bits(given):
         return _zeros(given.nbytes).view(given.dtype).reshape(given.shape)
-    copy = _memory(given.nbytes).view(given.dtype).reshape(given.shape)
-    copy[...] = given
-    copy.flags.writeable = False
+    return _read_only(copy_of(given))
+
+
+def copy_of(array: NDArray[Any]) -> NDArray[Any]:
+    """In row-major order."""
+    copy = recycling.empty(array.shape, array.dtype)
+
+    def fill(piece: Piece) -> None:
+        copy[piece] = array[piece]
+
+    if array.size < LARGE_ELEMENTS:
+        fill(())
+    else:
+        Pieces(array.shape, array.itemsize).map(fill)
     return copy
 
 
-def _is_all_zero_bits(array: NDArray[Any]) -> bool:
-    if not array.flags.c_contiguous:
+def _shows_all(view: Any, array: NDArray[Any]) -> bool:
+    """Each byte once, in any order of the axes."""
+    if not isinstance(view, np.ndarray) or view.nbytes != array.nbytes:
         return False
-    raw = array.reshape(-1).view(np.uint8)
-    return not any(raw[at : at + _LARGE_BYTES].max() for at in range(0, raw.size, _LARGE_BYTES))
+    order = sorted(range(view.ndim), key=lambda axis: -view.strides[axis])
+    return view.transpose(order).flags.c_contiguous and byte_bounds(view) == byte_bounds(array)
+
+
+def _is_large_and_dense(given: Any) -> bool:
+    is_large = isinstance(given, np.ndarray) and given.size >= LARGE_ELEMENTS
+    return is_large and given.flags.c_contiguous and given.flags.aligned
+
+
+def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+    array.flags.writeable = False
+    return array
+
+
+def _bytes(array: NDArray[Any]) -> NDArray[np.uint8]:
+    return array.reshape(-1).view(np.uint8)
+
+
+def _starts_with_zeros(array: NDArray[Any]) -> bool:
+    return not _bytes(array)[:_GLANCE_BYTES].any()
+
+
+def _is_all_zero_bits(array: NDArray[Any]) -> bool:
+    words = array.reshape(-1).view(f"u{min(array.itemsize, 8)}")
+    pieces = Pieces(words.shape, words.itemsize)
+    return not any(pieces.map(lambda piece: words[piece].max()))
 
 
 @lru_cache(maxsize=4)
 def _zeros(size: int) -> NDArray[np.uint8]:
     pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
     return np.frombuffer(memoryview(pages).toreadonly(), np.uint8)
-
-
-def _memory(size: int) -> NDArray[np.uint8]:
-    block = np.empty(size, np.uint8)
-    if not _LARGE_BYTES <= size <= _MOST_RECYCLED_BYTES:
-        return block
-    with suppress(IndexError):
-        for _ in range(len(_spare)):
-            if (candidate := _spare.popleft()).size == size:
-                block = candidate
-                break
-            _spare.append(candidate)
-    # Through a buffer, so that every view keeps `lent` alive and not just `block`.
-    lent = np.frombuffer(block.data, np.uint8)
-    weakref.finalize(lent, _spare.append, block)
-    return lent

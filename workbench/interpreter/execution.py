@@ -18,7 +18,7 @@ from workbench.interpreter.buffers import (
     view_of,
 )
 from workbench.interpreter.convention import Convention, checked_arguments, convention_of
-from workbench.interpreter.copies import Copies
+from workbench.interpreter.copies import CopiedWhenRead, Copies, copy_of
 from workbench.interpreter.definitions import USER_DEFINITIONS
 from workbench.interpreter.entry import own_signature
 from workbench.interpreter.kernels import launch_function
@@ -44,7 +44,7 @@ class Execution:
         self.function = self.convention.function
         _require_plain_signature(self.convention)
         checked = checked_arguments(self.function, self.convention.original, request.args)
-        self._copies = Copies(checked, meanwhile=not request.watch and _is_brief(self.function))
+        self._copies = Copies(checked, lend=not request.watch and _is_brief(self.function))
         self._args = self._copies.for_the_run
         self.kept_args: list[Any] = []
         """Once it has run: the arguments as they were given, which nothing can change."""
@@ -58,7 +58,7 @@ class Execution:
     def run(self) -> Run:
         machine, run, request = self.machine, self._run, self.machine.request
         started = perf_counter()
-        with room_to_recurse, np.errstate(all="ignore"):
+        with room_to_recurse, np.errstate(all="ignore"), self._copies.lent():
             launch = None
             if is_kernel(self.function):
                 options = (request.grid, request.block, request.level, request.lanes)
@@ -78,7 +78,7 @@ class Execution:
                 run.results = self._results(returned, values)
                 finished = True
             machine.observers, self.kept_args = [], self._copies.to_keep()
-            run.args = [self._argument(index, finished) for index in range(len(self._args))]
+            run.args = CopiedWhenRead(self._argument(at, finished) for at in range(len(self._args)))
         run.output, run.launches = machine.output, machine.launches
         run.kernel_lines = machine.kernel_lines
         run.run_seconds = perf_counter() - started - run.compile_seconds
@@ -158,7 +158,7 @@ class Execution:
         """The caller may write to what it gets."""
         taken = any(np.may_share_memory(array, other) for other in (*self._args, *self._handed_out))
         usable = array.flags.writeable and (array.flags.c_contiguous or array.flags.f_contiguous)
-        self._handed_out.append(array if usable and not taken else array.copy())
+        self._handed_out.append(array if usable and not taken else copy_of(array))
         return self._handed_out[-1]
 
     def _plain(self, key: tuple[str, int], value: Any, type_: Type, judge: bool = True) -> Any:

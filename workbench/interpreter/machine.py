@@ -14,12 +14,14 @@ import numpy as np
 
 from workbench import limits
 from workbench.errors import WorkbenchError
+from workbench.interpreter import sweeps
 from workbench.interpreter.access import Access
 from workbench.interpreter.compiler import Compiler
 from workbench.interpreter.definitions import Definition, Meaning, Region, load_dialects
 from workbench.interpreter.in_place import updated_in
 from workbench.interpreter.launch import Launch
 from workbench.interpreter.memory import Allocation, Memory
+from workbench.interpreter.pieces import LARGE_ELEMENTS
 from workbench.interpreter.races import RaceDetector
 from workbench.interpreter.request import RunRequest, Unsupported
 from workbench.interpreter.result import Fault, Triple
@@ -27,7 +29,7 @@ from workbench.interpreter.site import Position, Site
 from workbench.interpreter.threads import AXES, ThreadIds, Threads
 from workbench.interpreter.values import Undefined, batch_shape, both, expand, marked, rearranged
 from workbench.ir.model import Op, Value
-from workbench.ir.types import TensorType, VectorType
+from workbench.ir.types import TensorType, Type, VectorType
 from workbench.lowering.stage import Stage
 
 if TYPE_CHECKING:
@@ -135,7 +137,10 @@ class Machine:
                     shape = [size or 1 for size in type_.shape]
                     if math.prod(shape) * 16 > limits.ALLOCATION_BYTES:
                         op.check_size(shape, type_)
-            return definition.prepare(op)
+            meaning = definition.prepare(op)
+            if definition.elementwise and len(op.result_types) == 1 and _may_be_large(op.type):
+                return sweeps.elementwise(op, meaning)
+            return meaning
         except WorkbenchError as error:
             if error.line is not None:
                 raise
@@ -287,3 +292,8 @@ class Machine:
         axis, size = far[0]
         stay = "workgroup along {} stays" if size == 1 else "workgroups along {} stay"
         return f"The grid may be too large: {size} {stay.format(axis)} in bounds."
+
+
+def _may_be_large(type_: Type) -> bool:
+    shape = type_.shape if isinstance(type_, VectorType | TensorType) else ()
+    return math.prod(size or LARGE_ELEMENTS for size in shape or ()) >= LARGE_ELEMENTS

@@ -19,6 +19,8 @@ from numpy.typing import NDArray
 
 from workbench import limits
 from workbench.errors import WorkbenchError
+from workbench.interpreter.copies import copy_of
+from workbench.interpreter.pieces import LARGE_ELEMENTS
 from workbench.interpreter.place import MemRef, held_dtype, reach, row_major, space_of
 from workbench.interpreter.result import Actor, Buffer, Fault
 from workbench.interpreter.values import both
@@ -83,9 +85,13 @@ class Allocation:
 
     @property
     def plain(self) -> bool:
-        """Alive, its own, all defined, and never accessed in smaller pieces than its elements."""
-        usual = self.freed_by is None and self.borrowed is None and self.undefined is None
-        return usual and self.unit == self.item_bytes
+        """Alive, all defined, and never accessed in smaller pieces than its elements."""
+        return self.freed_by is None and self.undefined is None and self.unit == self.item_bytes
+
+    @property
+    def may_borrow(self) -> bool:
+        is_large = self.data.size >= LARGE_ELEMENTS and self.buffer.argument is None
+        return self.borrowed is not None or is_large
 
     def open_window(self, view: Callable[[Any], Any]) -> Window:
         """`view` picks the window's part of an array of units, or gives `None`."""
@@ -111,9 +117,10 @@ class Allocation:
         self.bytes = array.reshape(-1).view(np.uint8)
         self.bytes.flags.writeable = False
         self.data, self.undefined, self.borrowed = self.bytes.view(self.data.dtype), None, array
+        self.shut_windows()
 
     def own(self, keep: bool = True) -> None:
-        self.bytes = self.bytes.copy() if keep else np.empty_like(self.bytes)
+        self.bytes = copy_of(self.bytes) if keep else np.empty_like(self.bytes)
         self.data, self.borrowed = self.bytes.view(self.data.dtype), None
 
     def adapt(self, dtype: np.dtype[Any], alignment: int) -> None:

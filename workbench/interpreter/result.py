@@ -144,33 +144,11 @@ class Inspector(Protocol):
     def last_writer(self, kind: str, position: int, element: tuple[int, ...]) -> Actor | None: ...
 
 
-class _Arrays:
-    """A field whose read-only arrays are copied when first asked for, so that all are writable.
-
-    An argument that was not written is the very array that the run keeps to repeat itself.
-    """
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
-
-    def __set__(self, run: Run, values: list[Any]) -> None:
-        vars(run)[self._name] = values
-
-    def __get__(self, run: Run | None, owner: type) -> list[Any]:
-        if run is None:
-            raise AttributeError(self._name)  # tells dataclass that there is no default
-        values: list[Any] = vars(run)[self._name]
-        for index, value in enumerate(values):
-            if isinstance(value, np.ndarray) and not value.flags.writeable:
-                values[index] = value.copy()
-        return values
-
-
 @dataclass(eq=False, repr=False)
 class Run(Drawable):
     backend: str
     results: list[Any]
-    args: _Arrays = _Arrays()
+    args: list[Any]
     output: str = ""
     faults: list[Fault] = field(default_factory=list)
     compile_seconds: float = 0.0

@@ -3,12 +3,14 @@
 Each takes only the plainly correct case. Anything else goes the general way, which explains it.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from workbench.interpreter.memory import RANGE_BITS, Allocation
+from workbench.interpreter.pieces import LARGE_ELEMENTS
 from workbench.interpreter.place import MemRef, Place, strided_view
 from workbench.interpreter.site import Site
 from workbench.interpreter.values import Undefined
@@ -85,6 +87,8 @@ def _block(
     """The index is empty unless all of the block lies in an open window."""
     lead = len(starts) - len(shape)
     if lead < 0 or not (shape and op.machine.alone) or Undefined in map(type, starts):
+        return SHUT, ()
+    if math.prod(shape) >= LARGE_ELEMENTS:  # the general way need not copy these
         return SHUT, ()
     box: list[Any] = []
     for dim, start in enumerate(map(int, starts)):

@@ -85,6 +85,9 @@ def same_batch(values: Sequence[Any], ranks: Iterable[int]) -> list[Any]:
 
 def both(first: Any, second: Any) -> Any:
     """The conjunction of two masks, where `None` means all true."""
+    if type(first) is type(second) is np.ndarray and first.size * second.size > _FEW_ELEMENTS**2:
+        # NumPy broadcasts bytes ten times as fast as booleans.
+        return (first.view(np.uint8) & second.view(np.uint8)).view(bool)
     return second if first is None else first if second is None else first & second
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from workbench.interpreter.definitions import Meaning, Region, define, prepare, yields
 from workbench.interpreter.dialects.linalg_nest import Nest
 from workbench.interpreter.dialects.linalg_overlap import overlaps, run_point_by_point
+from workbench.interpreter.dialects.linalg_steps import index_of
 from workbench.interpreter.dialects.tensor import as_read, sizes_of
 from workbench.interpreter.moving import moved
 from workbench.interpreter.numeric import floats
@@ -122,10 +123,7 @@ def structured(op: Site) -> Meaning:
     return by_equal_sizes(op, run)
 
 
-@prepare("linalg.index")
-def index(op: Site) -> Meaning:
-    state, nest, dim = op.machine.state, op.ir.parent, op.attributes["dim"]
-    return lambda: state[nest][dim]
+define("linalg.index")(index_of)
 
 
 @define("linalg.softmax", effects=True, carries=True, variadic=True, rounds=True)

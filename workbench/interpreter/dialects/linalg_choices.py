@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.definitions import USER_DEFINITIONS
+from workbench.interpreter import sweeps
 from workbench.interpreter.dialects.arith import INTEGER_PREDICATES
+from workbench.interpreter.dialects.linalg_steps import Steps, computed_from
 from workbench.interpreter.moving import moved
 from workbench.interpreter.site import Site
 from workbench.interpreter.values import Undefined, widened
 from workbench.ir.model import Op, Value
 
-_CACHED_ELEMENTS = 2**16
-"""NumPy's search copies an array that is read-only or strided, so it gets one piece at a time."""
 _COMPARISONS = ("arith.cmpf", "arith.cmpi")
 _NEVER_FAULT = ("linalg.index", "arith.index_cast", "arith.constant", "arith.select", *_COMPARISONS)
 _EXTREMES = {
@@ -29,24 +28,31 @@ _FLOAT_ORDERS = {
 
 @dataclass(frozen=True)
 class Choice:
-    element: int
+    steps: Steps
+    element: Value
+    """What competes, which the steps compute."""
     best: int
-    """Positions among the body's arguments: the input that competes, and the best so far."""
+    """The position of the best so far among the body's arguments."""
     seeks_largest: bool
     keeps_first: bool
 
     def winners(
-        self, values: list[Any], indices: list[Any], sizes: Sequence[int], axes: list[int]
+        self,
+        body: Any,
+        values: list[Any],
+        indices: list[Any],
+        sizes: Sequence[int],
+        axes: list[int],
     ) -> list[Any] | None:
         """All of them at the winning points, or `None` if NaN, -0 or poison leave those open."""
-        if Undefined in (type(values[self.element]), type(values[self.best])):
+        elements = self.steps.run(body, values, indices, sizes)[self.element]
+        if Undefined in (type(elements), type(values[self.best])):
             return None
-        elements = np.broadcast_to(values[self.element], sizes)
         kept = [1 if axis in axes else n for axis, n in enumerate(sizes)]
-        rows = np.moveaxis(elements, axes, range(-len(axes), 0)).reshape(np.prod(kept), -1)
+        rows = np.moveaxis(np.broadcast_to(elements, sizes), axes, range(-len(axes), 0))
+        rows = rows.reshape(np.prod(kept), -1)
         rows = rows if rows.dtype.kind == "i" else widened(rows)
-        pieces = np.array_split(rows, min(rows.size // _CACHED_ELEMENTS + 1, len(rows)))
-        at = np.concatenate([self._search(piece) for piece in pieces])
+        at = sweeps.by_rows(self._search, rows)
         best = rows[np.arange(len(rows)), at]
         if np.isnan(best).any() or np.isnan(values[self.best]).any():
             return None
@@ -68,20 +74,20 @@ class Choice:
 
 
 def plan_choice(op: Site, inputs: int) -> Choice | None:
-    """`None` unless one comparison, of an input with an output, decides whether all the outputs
+    """`None` unless one comparison, of a term with an output, decides whether all the outputs
     stay or take something that depends on none of them."""
     block = op.ir.regions[0][0]
     *ops, end = block.ops
-    tests = [each for each in ops if each.name in _COMPARISONS]
-    if len(tests) != 1 or not (order := _order_of(tests[0])) or not all(map(_is_harmless, ops)):
+    varying = computed_from(block.arguments[inputs:], ops)
+    tests = [each for each in ops if each.name in _COMPARISONS and each.results[0] in varying]
+    if len(tests) != 1 or not (order := _order_of(tests[0])):
         return None
     totals, (left, right) = block.arguments[inputs:], tests[0].operands
     element, best = (right, left) if left in totals else (left, right)
-    if element not in block.arguments[:inputs] or best not in totals:
+    steps = _needed_for(element, ops)
+    others = [each for each in ops if each not in steps]
+    if element in varying or best not in totals or not all(map(_is_harmless, others)):
         return None
-    varying = set(totals)
-    for each in ops:
-        varying.update(each.results if varying & set(each.operands) else ())
     takes_if: set[bool] = set()
     extreme = None
     for total, yielded in zip(totals, end.operands, strict=True):
@@ -100,12 +106,21 @@ def plan_choice(op: Site, inputs: int) -> Choice | None:
         return None
     is_negated = not takes_if.pop()
     seeks_largest = (order[0] == "g") ^ (element is right) ^ is_negated
-    choice = Choice(element.index, best.index, seeks_largest, (order[1] == "t") ^ is_negated)
-    return choice if extreme in (None, seeks_largest) else None
+    if extreme not in (None, seeks_largest):
+        return None
+    keeps_first = (order[1] == "t") ^ is_negated
+    return Choice(Steps(op, steps), element, best.index, seeks_largest, keeps_first)
+
+
+def _needed_for(value: Value, ops: Sequence[Op]) -> list[Op]:
+    needed = {value}
+    for each in reversed(ops):
+        needed.update(each.operands if each.results[0] in needed else ())
+    return [each for each in ops if each.results[0] in needed]
 
 
 def _is_harmless(op: Op) -> bool:
-    return (op.name in _NEVER_FAULT or op.name in _EXTREMES) and op.name not in USER_DEFINITIONS
+    return op.name in _NEVER_FAULT or op.name in _EXTREMES
 
 
 def _order_of(test: Op) -> str | None:

@@ -5,18 +5,21 @@ Here a value's own axes come first and those of the batch last, as the body's op
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from workbench.interpreter import sweeps
 from workbench.interpreter.definitions import Region
-from workbench.interpreter.dialects.linalg_choices import plan_choice
+from workbench.interpreter.dialects.linalg_choices import Choice, plan_choice
 from workbench.interpreter.dialects.linalg_maps import Shape, dims_of, over_loops, padded, span_of
-from workbench.interpreter.dialects.linalg_reductions import plan_reduction
+from workbench.interpreter.dialects.linalg_reductions import Reduction
+from workbench.interpreter.dialects.linalg_steps import is_plain, set_indices
+from workbench.interpreter.dialects.linalg_sums import Sums
 from workbench.interpreter.moving import moved
-from workbench.interpreter.numeric.contraction import part_along
-from workbench.interpreter.place import along
+from workbench.interpreter.pieces import LARGE_ELEMENTS
+from workbench.interpreter.place import MemRef, along
 from workbench.interpreter.site import Site
 from workbench.interpreter.values import Undefined, marked, split
 from workbench.ir.affine import AffineMap
@@ -25,7 +28,6 @@ from workbench.ir.types import dtype_of
 from workbench.wording import times
 
 Point = tuple[int, ...]
-_PIECE_POINTS = 3 * 2**16
 
 
 class Nest:
@@ -40,13 +42,26 @@ class Nest:
         self.permutes = [
             len(set(dims)) == len(map_.results) for dims, map_ in zip(self.dims, maps, strict=True)
         ]
-        self.is_long = len(inside) > 3
+        self.computes = len(inside) > 1
         self.has_indices = any(each.name == "linalg.index" for each in inside)
         outputs = [set(dims) for dims in self.dims[self.inputs :]]
         self.in_order = not outputs or any(map(partial(_changes_state, op), inside))
         self.parallel = [] if self.in_order else sorted(set.intersection(*outputs))
-        self.reduction = None if self.in_order else plan_reduction(op, self.inputs)
-        self.choice = None if self.in_order else plan_choice(op, self.inputs)
+        self.is_plain = not self.in_order and is_plain(op)
+
+    @cached_property
+    def _reductions(self) -> tuple[Reduction | None, Reduction | None]:
+        """With the terms as they are written, and regrouped if that is another way."""
+        sums = Sums(self.op.ir.regions[0][0], self.inputs)
+        exact, loose = (sums.as_written(), sums.regrouped()) if self.is_plain else (None, None)
+        return (
+            Reduction(self.op, exact) if exact else None,
+            Reduction(self.op, loose) if loose and loose != exact else None,
+        )
+
+    @cached_property
+    def _choice(self) -> Choice | None:
+        return plan_choice(self.op, self.inputs) if self.is_plain else None
 
     def loop_sizes(self, shapes: Sequence[Shape]) -> list[int]:
         """Each comes from the first operand that has it."""
@@ -121,13 +136,16 @@ class Nest:
         machine, inputs, totals = self.op.machine, views[: self.inputs], views[self.inputs :]
         ordered = [dim for dim, n in enumerate(sizes) if dim not in self.parallel and n > 1]
         if not ordered:
-            return self._in_pieces(body, views, indices, sizes) or self._at_once(
+            return self._swept(body, views, indices, sizes) or self._at_once(
                 body, views, indices, sizes
             )
-        if self.reduction:
-            return self.reduction.run(body, inputs, totals, indices, sizes, ordered)
-        choice = None if machine.shape or machine.watchers else self.choice
-        if choice and (won := choice.winners(views, indices, sizes, ordered)):
+        exact, loose = self._reductions
+        if loose and (done := loose.regrouped(body, inputs, totals, indices, sizes, ordered)):
+            return done
+        if exact:
+            return exact.run(body, inputs, totals, indices, sizes, ordered)
+        choice = None if machine.shape or machine.observers else self._choice
+        if choice and (won := choice.winners(body, views, indices, sizes, ordered)):
             fewer = [1 if dim in ordered else n for dim, n in enumerate(sizes)]
             return self._at_once(body, won[: len(views)], won[len(views) :], fewer)
         ordered = [dim for dim, n in enumerate(sizes) if dim in ordered or n == 1]
@@ -139,27 +157,32 @@ class Nest:
         return [moved(lambda x: np.expand_dims(padded(x, axes), ordered), t) for t in totals]
 
     def _at_once(self, body: Region, views: list[Any], indices: list[Any], sizes: Shape) -> Any:
-        self.op.machine.state[self.op.ir] = indices
+        set_indices(self.op, indices)
         with self.op.machine.widened(sizes):
             return body(*views)
 
-    def _in_pieces(self, body: Region, views: list[Any], indices: list[Any], sizes: Shape) -> Any:
-        """So that a long body's values stay in the cache. `None` if that gains nothing."""
-        machine, count = self.op.machine, math.prod(sizes) // _PIECE_POINTS
-        if count < 4 or machine.shape or machine.watchers or not self.is_long:
+    def _swept(self, body: Any, views: list[Any], indices: list[Any], sizes: Shape) -> Any:
+        """`None` if that gains nothing."""
+        machine, count = self.op.machine, len(views)
+        if (
+            math.prod(sizes) < LARGE_ELEMENTS
+            or not (self.computes and self.is_plain)
+            or machine.shape
+            or machine.observers
+            or Undefined in map(type, (*views, *body.args))
+        ):
             return None
-        axis = next((dim for dim, n in enumerate(sizes) if n >= count), int(np.argmax(sizes)))
-        outputs = [np.empty(sizes, dtype_of(t)) for t in self.op.operand_types[self.inputs :]]
-        for at in range(0, sizes[axis], length := -(-sizes[axis] // count)):
-            cut = partial(part_along, axis=axis, part=slice(at, at + length))
-            parts = [[x if x is None else moved(cut, x) for x in xs] for xs in (views, indices)]
-            results = self._at_once(body, parts[0], parts[1], cut(outputs[0]).shape)
-            if Undefined in map(type, results):
-                return None
-            for output, result in zip(outputs, results, strict=True):
-                cut(output)[...] = result
-            machine.tick(self.op.ir)
-        return outputs
+
+        def on_piece(*parts: Any) -> Any:
+            set_indices(self.op, parts[count:])
+            return body(*parts[:count])
+
+        dtypes = [dtype_of(type_) for type_ in self.op.operand_types[self.inputs :]]
+        reads_memory = MemRef in map(type, body.args)
+        with machine.widened(sizes):
+            return sweeps.mapped(
+                self.op, on_piece, views + indices, sizes, dtypes, not reads_memory
+            )
 
     def _scattered(
         self,
@@ -198,7 +221,7 @@ class Nest:
         with machine.widened([n for dim, n in enumerate(sizes) if dim not in ordered]):
             for point in np.ndindex(*counts):
                 here = [_at(array, point) for array in arrays]
-                machine.state[self.op.ir] = here[len(inputs) :]
+                set_indices(self.op, here[len(inputs) :])
                 yield point, here[: len(inputs)]
                 machine.tick(self.op.ir)
 

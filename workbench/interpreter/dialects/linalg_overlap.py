@@ -9,6 +9,7 @@ import numpy as np
 from workbench.interpreter.buffers import view_of
 from workbench.interpreter.dialects.linalg_maps import Shape
 from workbench.interpreter.dialects.linalg_nest import Nest
+from workbench.interpreter.dialects.linalg_steps import set_indices
 from workbench.interpreter.independence import has_distinct_elements
 from workbench.interpreter.place import MemRef
 from workbench.interpreter.site import Site
@@ -51,7 +52,7 @@ def run_point_by_point(nest: Nest, operands: Sequence[Any], body: Any, sizes: Sh
             op.load(place) if reads and isinstance(x, MemRef) else x
             for x, place, reads in zip(operands, places, nest.reads, strict=True)
         ]
-        op.machine.state[op.ir] = list(map(np.int64, point))
+        set_indices(op, list(map(np.int64, point)))
         for place, value in zip(places[nest.inputs :], body(*arguments), strict=True):
             op.store(place, value)
         op.machine.tick(op.ir)

@@ -1,35 +1,56 @@
-"""Bodies that only add a term to each output (or take its maximum, ...) need no loop in Python."""
+"""Bodies that only add terms to each output (or take a maximum, ...) need no loop in Python."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.definitions import USER_DEFINITIONS, Meaning
+from workbench.interpreter.dialects.linalg_steps import Steps
+from workbench.interpreter.dialects.linalg_sums import Sum
 from workbench.interpreter.moving import moved
-from workbench.interpreter.numeric.contraction import part_along, sum_of_products
-from workbench.interpreter.numeric.reductions import Combiner, combiner, kind_of
+from workbench.interpreter.numeric.contraction import sum_of_products
+from workbench.interpreter.numeric.reductions import FEW_TERMS, combiner, sums_in_order
+from workbench.interpreter.pieces import part_along
 from workbench.interpreter.site import Site
-from workbench.interpreter.undefined import guarded
-from workbench.interpreter.values import split
-from workbench.ir.model import Op, Value
+from workbench.interpreter.undefined import through
+from workbench.interpreter.values import Undefined, split
 
-_MOST_AT_ONCE = 2**23
+_MOST_AT_ONCE = 2**24
 """Elements of one intermediate value, past which the reduced loops are taken in pieces."""
 
 
-@dataclass(frozen=True)
 class Reduction:
-    op: Site
-    steps: list[tuple[Op, Meaning]]
-    """The ops that compute the terms."""
-    outputs: list[tuple[Combiner, list[Value]]]
-    """For each output, how it combines, and its term or the two factors of that."""
-    captures: list[Value]
+    def __init__(self, op: Site, sums: list[Sum]) -> None:
+        block, replaced = op.ir.regions[0][0], {each for sum_ in sums for each in sum_.replaces}
+        self._op, self._sums = op, sums
+        self._steps = Steps(op, [each for each in block.ops[:-1] if each not in replaced])
+        totals = zip(sums, block.arguments[-len(sums) :], strict=True)
+        self._combiners = [combiner(sum_.kind, total.type) for sum_, total in totals]
+
+    def regrouped(
+        self,
+        body: Any,
+        inputs: list[Any],
+        totals: list[Any],
+        indices: list[Any],
+        sizes: Sequence[int],
+        axes: list[int],
+    ) -> list[Any] | None:
+        """As `run`, or `None` where the order of the loops should be kept or could show."""
+        points = math.prod(sizes) * math.prod(self._op.machine.shape)
+        if (
+            math.prod(sizes[axis] for axis in axes) <= FEW_TERMS
+            or Undefined in map(type, (*inputs, *totals, *body.args))
+            or any(
+                sums_in_order(total.dtype, points) for total in totals if total.dtype.kind != "i"
+            )
+        ):
+            return None
+        results = self.run(body, inputs, totals, indices, sizes, axes)
+        is_sound = all(type(each) is not Undefined and np.isfinite(each).all() for each in results)
+        return results if is_sound else None
 
     def run(
         self,
@@ -49,14 +70,14 @@ class Reduction:
             parts = [[x if x is None else moved(cut, x) for x in xs] for xs in (inputs, indices)]
             fewer = [*sizes[:axis], min(length, sizes[axis] - at), *sizes[axis + 1 :]]
             totals = self.run(body, parts[0], totals, parts[1], fewer, axes)
-            self.op.machine.tick(self.op.ir)
+            self._op.machine.tick(self._op.ir)
         return totals
 
     def _largest(self, inputs: list[Any], indices: list[Any]) -> int:
-        arguments = zip(self.op.ir.regions[0][0].arguments, inputs, strict=False)
+        arguments = zip(self._op.ir.regions[0][0].arguments, inputs, strict=False)
         shapes = {value: np.shape(split(given)[0]) for value, given in arguments}
         largest = 0
-        for op, _ in self.steps:
+        for op in self._steps.ops:
             shape = np.broadcast_shapes(*(shapes.get(value, ()) for value in op.operands))
             if op.name == "linalg.index":
                 shape = indices[op.attributes["dim"]].shape
@@ -72,13 +93,13 @@ class Reduction:
         sizes: Sequence[int],
         axes: list[int],
     ) -> list[Any]:
-        machine = self.op.machine
-        known = dict(zip(self.captures, body.args, strict=True))
-        known.update(zip(self.op.ir.regions[0][0].arguments, inputs, strict=False))
-        machine.state[self.op.ir], count = indices, len(sizes) + len(machine.shape)
-        with machine.widened(sizes):
-            for op, meaning in self.steps:
-                known[op.results[0]] = meaning(*(known[value] for value in op.operands))
+        machine = self._op.machine
+        count, tick = len(sizes) + len(machine.shape), partial(machine.tick, self._op.ir)
+        neutral = [
+            None if sum_.replaces else combine.identity
+            for sum_, combine in zip(self._sums, self._combiners, strict=True)
+        ]
+        known = self._steps.run(body, inputs + neutral, indices, sizes)
 
         def repeated(array: Any, along: Sequence[int]) -> Any:
             shape = [1] * (count - np.ndim(array)) + list(np.shape(array))
@@ -87,52 +108,18 @@ class Reduction:
             )
 
         results = []
-        for (combine, factors), total in zip(self.outputs, totals, strict=True):
-            first = moved(partial(repeated, along=axes), known[factors[0]])
-            if len(factors) == 1:
-                results.append(combine.reduce(first, axes, total))
+        for sum_, combine, total in zip(self._sums, self._combiners, totals, strict=True):
+            is_apart = sum_.is_negated or sum_.scale is not None
+            start = np.zeros_like(split(total)[0]) if is_apart else total
+            first = moved(partial(repeated, along=axes), known[sum_.factors[0]])
+            if len(sum_.factors) == 1:
+                result = combine.reduce(first, axes, start)
             else:
-                second = moved(partial(repeated, along=()), known[factors[1]])
-                tick = partial(machine.tick, self.op.ir)
-                results.append(sum_of_products(first, second, axes, total, combine.element, tick))
+                second = moved(partial(repeated, along=()), known[sum_.factors[1]])
+                result = sum_of_products(first, second, axes, start, combine.element, tick)
+            if sum_.scale is not None:
+                result = through(combiner("mul", combine.element), result, known[sum_.scale])
+            if is_apart:
+                result = through(combine.less if sum_.is_negated else combine, total, result)
+            results.append(result)
         return results
-
-
-def plan_reduction(op: Site, inputs: int) -> Reduction | None:
-    """`None` unless each output is combined, once, with something that depends on no output."""
-    compiler, block = op.machine.compiler, op.ir.regions[0][0]
-    *ops, end = block.ops
-    values = block.arguments + [result for each in ops for result in each.results]
-    if any(value in op.machine.watchers for value in values) or not all(
-        len(each.results) == 1
-        and not each.regions
-        and each in compiler.sites
-        and each.name not in USER_DEFINITIONS
-        for each in ops
-    ):
-        return None
-    uses = Counter(value for each in block.ops for value in each.operands)
-
-    def kind_that_makes(value: Value) -> str | None:
-        owner = value.owner
-        is_private = isinstance(owner, Op) and owner.block is block and uses[value] == 1
-        return kind_of(owner.name) if isinstance(owner, Op) and is_private else None
-
-    outputs, fused = [], set()
-    for total, yielded in zip(block.arguments[inputs:], end.operands, strict=True):
-        kind, last = kind_that_makes(yielded), yielded.owner
-        if not (kind and isinstance(last, Op) and total in last.operands and uses[total] == 1):
-            return None
-        factors = [value for value in last.operands if value is not total]
-        fused.add(last)
-        if kind == "add" and kind_that_makes(factors[0]) == "mul":
-            product: Any = factors[0].owner
-            fused.add(product)
-            factors = product.operands
-        outputs.append((combiner(kind, total.type), factors))
-    steps = []
-    for each in ops:
-        if each not in fused:
-            site, definition = compiler.sites[each], compiler.definitions[each]
-            steps.append((each, guarded(site, definition, definition.prepare(site))))
-    return Reduction(op, steps, outputs, compiler.captures(op.ir.regions[0]))

@@ -71,7 +71,7 @@ elementwise("math.sqrt")(partial(_as_it_is, np.sqrt))
 
 @elementwise("math.fma", "vector.fma")
 def fma(op: Site) -> Meaning:
-    return floats.in_pieces(fused_multiply_add, op.dtype)
+    return fused_multiply_add
 
 
 @elementwise("math.sincos")

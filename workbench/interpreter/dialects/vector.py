@@ -16,6 +16,7 @@ from workbench.interpreter.site import Site
 from workbench.interpreter.values import (
     Undefined,
     batch_shape,
+    both,
     expand,
     marked,
     rank_of,
@@ -198,9 +199,9 @@ def create_mask(op: Site, *sizes: Any) -> Any:
     shape, sizes = op.type.shape, op.attributes.get("mask_dim_sizes", sizes)
     if not shape:
         return np.greater(sizes[0], 0)
-    mask: Any = True
+    mask = None
     for axis, (count, size) in enumerate(zip(shape, sizes, strict=True)):
-        mask = mask & (along(count, axis, len(shape)) < expand(size, len(shape)))
+        mask = both(mask, along(count, axis, len(shape)) < expand(size, len(shape)))
     return mask
 
 

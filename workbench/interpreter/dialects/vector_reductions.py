@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from workbench.interpreter import sweeps
 from workbench.interpreter.definitions import Meaning, define, prepare
 from workbench.interpreter.dialects.vector import enclosing_mask
 from workbench.interpreter.moving import moved, spread
@@ -111,7 +112,7 @@ def contract(op: Site) -> Meaning:
 @prepare("vector.outerproduct", rounds=True)
 def outerproduct(op: Site) -> Meaning:
     combine, multiply = _combiner(op), combiner("mul", op.type)
-    fma = floats.in_pieces(fused_multiply_add, op.dtype)
+    fma = sweeps.elementwise(op, fused_multiply_add)
 
     def run(left: Any, right: Any, *start: Any) -> Any:
         if rank_of(op.type) == 2:

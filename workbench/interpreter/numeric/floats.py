@@ -6,11 +6,11 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+from workbench.interpreter.pieces import SMALL_ELEMENTS
 from workbench.interpreter.values import bits
 
 _NATIVE = (np.float16, np.float32, np.float64)
 _CACHED_ELEMENTS = 2**14
-_LARGE_ELEMENTS = 2**17
 
 
 def rounded(value: Any, dtype: np.dtype[Any]) -> Any:
@@ -55,11 +55,14 @@ def in_double(function: Callable[..., Any], dtype: np.dtype[Any]) -> Callable[..
     Large arrays take NumPy's f32 code, which is up to ten times as fast and within 4 ulp.
     """
     is_single = dtype == np.float32
+    has_own_loop = dtype == np.float16 and "e->e" in getattr(function, "types", ())
 
     def run(*operands: Any) -> Any:
         if is_single and len(operands) == 1 and not operands[0].ndim:
             return np.float32(function(np.float64(operands[0])))
-        is_large = operands[0].size > _LARGE_ELEMENTS
+        is_large = operands[0].size > SMALL_ELEMENTS
+        if is_large and has_own_loop:
+            return function(*operands)
         working = np.float32 if is_large else np.float64
         return rounded(function(*(x.astype(working, copy=False) for x in operands)), dtype)[()]
 

@@ -2,19 +2,46 @@
 
 import math
 from fractions import Fraction
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.numeric.floats import rounded, to_odd
+from workbench.interpreter.numeric.floats import in_pieces, rounded, to_odd
 from workbench.interpreter.values import widened
 
+_MANY = 2**10
 _DEKKER_SPLIT = 2.0**27 + 1
 _LEAST_SAFE_PRODUCT = 2.0**-900
 """Below it, the low half of a product of two f64 may underflow."""
 
 
 def fused_multiply_add(a: Any, b: Any, c: Any) -> Any:
+    if max(a.size, b.size, c.size) >= _MANY and _complex_product_is_fused(a.dtype):
+        return _by_complex_product(a, b, c)
+    return in_pieces(_in_software, a.dtype)(a, b, c)
+
+
+def _by_complex_product(a: Any, b: Any, c: Any) -> Any:
+    """The real part of (a + ci)(b - i): the one way in which NumPy reaches the processor's fma."""
+    left, right = np.empty(
+        (2, *np.broadcast_shapes(a.shape, b.shape, c.shape)), f"c{2 * a.itemsize}"
+    )
+    left.real, left.imag, right.real, right.imag = a, c, b, -1
+    return np.multiply(left, right, out=left).real
+
+
+@cache
+def _complex_product_is_fused(dtype: np.dtype[Any]) -> bool:
+    """That depends on the processor and on how NumPy was built."""
+    if dtype not in (np.float32, np.float64):
+        return False
+    step = np.finfo(dtype).eps
+    a, b, c = (np.full(_MANY + 1, x, dtype) for x in (1 + step, 1 - step, -1))
+    return bool((_by_complex_product(a, b, c) == -step * step).all())
+
+
+def _in_software(a: Any, b: Any, c: Any) -> Any:
     if a.dtype == np.float64:
         return _of_doubles(a, b, c)
     product = a.astype(np.float64) * widened(b)  # exact

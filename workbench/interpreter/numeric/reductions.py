@@ -3,12 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import ml_dtypes
 import numpy as np
 
+from workbench.interpreter import sweeps
 from workbench.interpreter.numeric import floats
 from workbench.interpreter.numeric.integers import signed, unsigned, width_of, wrapped
 from workbench.interpreter.values import Undefined, cause_of, marked, split, widened
@@ -62,6 +63,9 @@ class Combiner:
         if self.kind in _EXTREMES:
             return _EXTREMES[self.kind](a, b)
         return self._finished(_UFUNCS[self.kind](self._read(a), self._read(b)))
+
+    def less(self, a: Any, b: Any) -> Any:
+        return self._finished(self._read(a) - self._read(b))
 
     @property
     def is_integer(self) -> bool:
@@ -139,7 +143,8 @@ class Combiner:
 def _reduced(ufunc: np.ufunc, values: Any, axes: tuple[int, ...]) -> Any:
     counts = [values.shape[axis] for axis in axes]
     if values.size <= IN_ORDER_POINTS or math.prod(counts) > FEW_TERMS:
-        return ufunc.reduce(values, axes, values.dtype, keepdims=True)
+        of_part = partial(ufunc.reduce, axis=axes, dtype=values.dtype, keepdims=True)
+        return sweeps.reduced(of_part, [values], axes, ufunc)
     terms = np.moveaxis(values, axes, range(len(axes)))
     first, *others = (terms[(*point, ...)] for point in np.ndindex(*counts))
     total = first.copy()
