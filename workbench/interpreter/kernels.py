@@ -68,17 +68,16 @@ def run_kernel(
 
 @contextmanager
 def _on_the_device(machine: Machine, launch: Launch) -> Iterator[None]:
-    outer = machine.alone, machine.observers, machine.barrier_observers
+    outer = machine.alone, machine.observers
     machine.alone = False
     if math.prod(threads_per_workgroup(launch)) * math.prod(launch.grid) > 1:
         machine.races = races = RaceDetector(launch, machine.faults)
         machine.observers = [races.see, *machine.observers]
-        machine.barrier_observers = [races.barrier, *machine.barrier_observers]
     try:
         yield
     finally:
         machine.threads, machine.shape, machine.mask, machine.progress = None, (), None, None
-        machine.alone, machine.observers, machine.barrier_observers = outer
+        machine.alone, machine.observers = outer
         machine.races = None
 
 
@@ -134,6 +133,8 @@ def barrier(op: Site) -> None:
             position = tuple(np.argwhere(missing)[0].tolist())
             text = "is reached by some threads of a workgroup, but not by this one"
             op.fault("barrier-divergence", text, position)
+    if machine.races:
+        machine.races.barrier(threads, arrived)
     for observer in machine.barrier_observers:
         observer(threads, arrived)
 

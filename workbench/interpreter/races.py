@@ -67,6 +67,15 @@ class RaceDetector:
     def barrier(self, threads: Threads, arrived: Any) -> None:
         self._stamps.barrier(threads, arrived)
 
+    def arrive(self, threads: Threads, barrier: int, subgroups: Any) -> None:
+        if threads is not self._threads:
+            self._begin_batch(threads)
+        self._stamps.arrive(threads, barrier, subgroups)
+
+    def wait(self, barrier: int, subgroups: Any) -> None:
+        if self._stamps.clocks:
+            self._stamps.clocks.wait(barrier, subgroups)
+
     def lanes_meet(self) -> None:
         self._stamps.lanes_meet()
 
@@ -95,7 +104,7 @@ class RaceDetector:
             self._write(history, access, stamps, data)
 
     def _begin_batch(self, threads: Threads) -> None:
-        self._threads = threads
+        self._threads, self._stamps.clocks = threads, None
         self._histories = {
             allocation: replace(history, equal_writes=[])
             for allocation, history in self._histories.items()

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from workbench.interpreter.access import Access
+from workbench.interpreter.clocks import Clocks
 from workbench.interpreter.launch import Launch
 from workbench.interpreter.result import Actor
 from workbench.interpreter.site import Site
@@ -32,6 +33,8 @@ class Stamps:
         self._ordered_up_to: Any = None
         """For each workgroup, the last event before its latest barrier."""
         self._lanes_met_at = 0
+        self.clocks: Clocks | None = None
+        """Once this batch has used a named barrier."""
         self._threads: tuple[Threads | None, Any] = (None, None)
 
     def of(self, access: Access, threads: Threads) -> tuple[Any, int]:
@@ -57,6 +60,12 @@ class Stamps:
             self._ordered_up_to = np.zeros(math.prod(self._launch.grid), np.int64)
         numbers, arrived = np.broadcast_arrays(threads.workgroup_number, arrived)
         self._ordered_up_to[numbers[arrived]] = len(self._sites)
+        self._events.clear()
+
+    def arrive(self, threads: Threads, barrier: int, subgroups: Any) -> None:
+        if self.clocks is None:
+            self.clocks = Clocks(threads, 1 << self._local_bits - self._lane_bits)
+        self.clocks.arrive(barrier, subgroups, len(self._sites))
         self._events.clear()
 
     def lanes_meet(self) -> None:
@@ -86,7 +95,16 @@ class Stamps:
         if self._ordered_up_to is not None:
             barrier = self._ordered_up_to[(later & self._thread_mask) >> self._local_bits]
             found &= (apart >> self._local_bits != 0) | (earlier >> self._thread_bits + 2 > barrier)
+        if self.clocks:
+            workgroup, waiter = self._subgroup_of(later)
+            known = self.clocks.known(workgroup, waiter, self._subgroup_of(earlier)[1])
+            found &= (apart >> self._local_bits != 0) | (earlier >> self._thread_bits + 2 > known)
         return found
+
+    def _subgroup_of(self, stamps: Any) -> tuple[Any, Any]:
+        """The number of each one's workgroup, and its subgroup there."""
+        workgroup, local = np.divmod(stamps & self._thread_mask, 1 << self._local_bits)
+        return workgroup, local >> self._lane_bits
 
     def follows_any(self, cells: Any, later: Any, earlier_cells: Any, earlier: Any) -> Any:
         """Which of `later` are ordered after at least one of the earlier accesses of their cell."""

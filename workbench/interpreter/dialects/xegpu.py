@@ -87,8 +87,13 @@ def init_nbarrier(op: Site, number: Any, participants: Any) -> Aggregate:
 
 @define("xegpu.nbarrier_arrive")
 def nbarrier_arrive(op: Site, barrier: Aggregate) -> None:
+    threads, launch = threads_of(op), threads_of(op).launch
+    is_whole = launch.level == "workgroup"
+    each = np.diff([*launch.teams, launch.subgroups])[:, None] if is_whole else 1
     for number, subgroups in _subgroups_at(op, barrier):
-        _arrivals(op, number)[...] += subgroups.sum(axis=(-2, -1), keepdims=True)
+        _arrivals(op, number)[...] += (subgroups * each).sum(axis=(-2, -1), keepdims=True)
+        if op.machine.races:
+            op.machine.races.arrive(threads, number, subgroups)
 
 
 @define("xegpu.nbarrier_wait")
@@ -100,6 +105,8 @@ def nbarrier_wait(op: Site, barrier: Aggregate) -> None:
         if machine.mask is not None and machine.first(stuck, 0) is not None:
             op.unsupported("it waits for subgroups that are in another branch")
         op.fault_if(stuck, "barrier-divergence", "waits for subgroups that never arrive")
+        if machine.races:
+            machine.races.wait(number, subgroups)
         for observer in machine.barrier_observers:
             observer(threads, subgroups.any(axis=(-2, -1), keepdims=True))
 
