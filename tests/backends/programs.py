@@ -723,7 +723,9 @@ def _complex_arithmetic(part, dtype):
     binary = {"add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide}
     unary = {name: getattr(np, name) for name in ("exp", "log", "sqrt", "sin", "cos", "conj")}
     unary |= {"neg": np.negative, "tan": np.tan, "tanh": np.tanh, "sign": lambda z: z / abs(z)}
-    unary["rsqrt"] = lambda z: z**-0.5
+    unary |= {"rsqrt": lambda z: z**-0.5, "expm1": np.expm1, "log1p": np.log1p}
+    binary["pow"] = lambda z, w: z.astype(np.clongdouble) ** w
+    binary["atan2"] = lambda y, x: -1j * np.log((x + 1j * y) / np.sqrt(x * x + y * y))
     number, count = f"complex<{part}>", len(binary) + len(unary)
     out = f"memref<{count}x8x{number}>"
     text = f"""
@@ -743,10 +745,64 @@ def _complex_arithmetic(part, dtype):
       return %sum, %size : {number}, {part}
     }}"""
     a, w = (numbers(8) + 0.5 + 1j * (numbers(8, seed=1) + 0.5)).astype(dtype), dtype(0.5 - 2j)
-    wanted = np.array([f(a, w) for f in binary.values()] + [f(a) for f in unary.values()])
+    rows = [f(a, w) for f in binary.values()] + [f(a) for f in unary.values()]
+    wanted = np.array(rows, dtype)
     total = a.sum() + dtype(1 - 2j)
     tolerance = 8 * np.finfo(dtype).eps
     return Case(text, [a, w, 0 * wanted], [total, abs(total)], {2: wanted}, tolerance=tolerance)
+
+
+@program
+def complex_powers_and_bits():
+    text = """
+    func.func @main(%z: complex<f32>, %n: memref<5xi32>, %out: memref<5xcomplex<f32>>)
+        -> (i64, complex<f32>) {
+      affine.for %i = 0 to 5 {
+        %e = affine.load %n[%i] : memref<5xi32>
+        %p = complex.powi %z, %e : complex<f32>, i32
+        affine.store %p, %out[%i] : memref<5xcomplex<f32>>
+      }
+      %bits = complex.bitcast %z : complex<f32> to i64
+      %flipped = arith.constant 0x80000000 : i64
+      %other = arith.xori %bits, %flipped : i64
+      %back = complex.bitcast %other : i64 to complex<f32>
+      return %bits, %back : i64, complex<f32>
+    }"""
+    z, exponents = np.complex64(1 - 1j), np.int32([0, 1, 2, 7, -3])
+    powers = np.complex64([1, 1 - 1j, -2j, 8 + 8j, -0.25 + 0.25j])
+    results = [z.view(np.int64), np.complex64(-1 - 1j)]
+    return Case(text, [z, exponents, 0 * powers], results, {2: powers})
+
+
+@program
+def ranges_of_subgroups():
+    tile = "!xegpu.tensor_desc<32xf32, #xegpu.layout<sg_layout = [2], sg_data = [16]>>"
+
+    def doubled(name, source, target):
+        return f"""%{name} = xegpu.load_nd %d[{source}] : {tile} -> vector<32xf32>
+          %twice{name} = arith.addf %{name}, %{name} : vector<32xf32>
+          xegpu.store_nd %twice{name}, %d[{target}] : vector<32xf32>, {tile}"""
+
+    text = f"""gpu.module @m {{ gpu.func @k(%a: memref<128xf32>, %step: index) kernel {{
+      %id = gpu.subgroup_id : index
+      %c2 = arith.constant 2 : index
+      %start = arith.muli %id, %step : index
+      %d = xegpu.create_nd_tdesc %a : memref<128xf32> -> {tile}
+      %is_early = arith.cmpi ult, %id, %c2 : index
+      %is_late = arith.cmpi uge, %id, %c2 : index
+      affine.for %i = 0 to 2 {{
+        scf.if %is_late {{ {doubled("x", "%start", "%start")} }} {{sg_id_range = #xegpu.range<[2, 4]>}}
+        gpu.barrier
+        scf.if %is_early {{ {doubled("y", 32, 64)} }} {{sg_id_range = #xegpu.range<[0, 2]>}}
+        gpu.barrier
+      }}
+      %unused = arith.addi %start, %step : index
+      {doubled("z", 96, 96)}
+      gpu.return
+    }} }}"""
+    first, second, _, fourth = counting(4, 32)
+    wanted = np.concatenate([first, 4 * second, 8 * second, 2 * fourth])
+    return Case(text, [counting(128), 16], [], {0: wanted})
 
 
 @program

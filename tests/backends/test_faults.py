@@ -175,7 +175,7 @@ def test_a_kernel_that_may_fault_before_its_first_barrier(on):
     assert kinds(program.run(False, on=on, block=(4, 1, 1))) == ["assertion"]
 
 
-def test_ranges_of_subgroups_are_refused_and_not_skipped(on):
+def test_a_subgroup_id_that_acts_outside_its_range_is_refused(on):
     layout = "#xegpu.layout<sg_layout = [2], sg_data = [16]>"
     text = f"""gpu.module @m {{ gpu.func @k(%a: memref<32xf32>) kernel {{
       %id = gpu.subgroup_id : index
@@ -186,7 +186,8 @@ def test_ranges_of_subgroups_are_refused_and_not_skipped(on):
         %v = arith.constant dense<1.0> : vector<32xf32>
         xegpu.store_nd %v, %d[0] : vector<32xf32>, !xegpu.tensor_desc<32xf32, {layout}>
       }} {{sg_id_range = #xegpu.range<[2, 4]>}}
+      %x = memref.load %a[%id] : memref<32xf32>
       gpu.return
     }} }}"""
-    with pytest.raises(Unsupported, match="distribute it to subgroups"):
+    with pytest.raises(Unsupported, match=r"memref.load at line \d+ differs between ranges"):
         wb.load(text).run(on=on)

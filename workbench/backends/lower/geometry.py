@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from math import prod
 
 from workbench.backends.lower.code import Index, Scalar, binary, compare, integer, known, select
-from workbench.backends.lower.data import Unlowerable, count_of
+from workbench.backends.lower.data import count_of
 from workbench.backends.lower.flow import Point, unravel
+from workbench.backends.lower.subgroup_ranges import require_ids_only_in_ranges
 from workbench.interpreter.entry import callee_of
 from workbench.interpreter.launch import Launch, ops_run_by
 from workbench.ir.model import Op
@@ -48,7 +49,7 @@ def geometry_of(
     launch: Launch, kernel: Op, grid: Sequence[Index], block: Sequence[Index]
 ) -> Geometry:
     if launch.level == "workgroup" and len(launch.teams) > 1:
-        raise Unlowerable("its subgroups take different branches; distribute it to subgroups first")
+        require_ids_only_in_ranges(callee_of(kernel) or kernel)
     work = 1
     for op in (kernel, *ops_run_by(callee_of(kernel) or kernel)):
         if op.name.startswith(_BULK_OPS):
@@ -66,10 +67,14 @@ class Position:
     geometry: Geometry
     workgroup: Scalar
     instance: Scalar
+    first_subgroup: int = 0
+    """Of the `sg_id_range` that workgroup-level code is in."""
 
     @property
     def _first_lane(self) -> Scalar:
         launch = self.geometry.launch
+        if launch.level == "workgroup":
+            return integer(self.first_subgroup * launch.lanes)
         return self.instance * (launch.lanes if launch.level == "subgroup" else 1)
 
     @property

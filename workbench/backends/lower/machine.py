@@ -100,6 +100,13 @@ class Machine(ABC):
             raise Unlowerable("it is in host code, outside any launch")
         return self._position
 
+    @contextmanager
+    def as_subgroup(self, number: int) -> Iterator[None]:
+        outer = self.position
+        self._position = replace(outer, first_subgroup=number)
+        yield
+        self._position = outer
+
     @abstractmethod
     def reserve(self, count: int, type_: str) -> Scalar:
         """Memory for this team that is the same each time this point is reached."""

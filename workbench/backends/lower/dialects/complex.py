@@ -3,10 +3,23 @@
 from collections.abc import Callable
 from functools import partial
 
-from workbench.backends.lower.code import Scalar, constant, part_type, select
+from workbench.backends.lower.code import (
+    Scalar,
+    binary,
+    cast,
+    compare,
+    constant,
+    part_type,
+    resize,
+    select,
+    size_of,
+)
+from workbench.backends.lower.data import HEAVY
 from workbench.backends.lower.dialects.arith import elementwise, plain, result_type
+from workbench.backends.lower.flow import Variable, repeat, when
 from workbench.backends.lower.frame import Frame, lowers
 from workbench.backends.lower.numbers import (
+    bits_of,
     c_math,
     compare_floats,
     float_op,
@@ -19,7 +32,7 @@ from workbench.ir.model import Op
 
 _Parts = tuple[Scalar, Scalar]
 _add, _sub, _mul, _div = (partial(float_op, f"f{name}") for name in ("add", "sub", "mul", "div"))
-_ZERO, _HALF, _ONE = (constant(number, "f64") for number in (0, 0.5, 1))
+_ZERO, _HALF, _ONE, _TWO = (constant(number, "f64") for number in (0, 0.5, 1, 2))
 
 
 def _negated(part: Scalar) -> Scalar:
@@ -44,6 +57,10 @@ def equal(op: Op, left: Scalar, right: Scalar) -> Scalar:
     return real & imaginary if op.name == "complex.eq" else ~(real & imaginary)
 
 
+def _is_zero(z: _Parts) -> Scalar:
+    return compare_floats("oeq", z[0], _ZERO) & compare_floats("oeq", z[1], _ZERO)
+
+
 def _product(z: _Parts, w: _Parts) -> _Parts:
     (a, b), (c, d) = z, w
     return _sub(_mul(a, c), _mul(b, d)), _add(_mul(a, d), _mul(b, c))
@@ -63,7 +80,7 @@ def _quotient(z: _Parts, w: _Parts) -> _Parts:
     c_, d_ = select(is_flat, _ONE, ratio), select(is_flat, ratio, _ONE)
     real, imaginary = _product(z, (c_, _negated(d_)))
     scale = _add(_mul(c, c_), _mul(d, d_))
-    by_zero = compare_floats("oeq", c, _ZERO) & compare_floats("oeq", d, _ZERO)
+    by_zero = _is_zero(w)
     return (
         select(by_zero, _div(a, _ZERO), _div(real, scale)),
         select(by_zero, _div(b, _ZERO), _div(imaginary, scale)),
@@ -105,6 +122,66 @@ def _tanh(z: _Parts) -> _Parts:
     return _quotient((a, b), (_ONE, _mul(a, b)))
 
 
+def _expm1(z: _Parts) -> _Parts:
+    a, b = z
+    half = c_math("sin", _mul(_HALF, b))
+    real = _sub(_mul(c_math("expm1", a), c_math("cos", b)), _mul(half, _add(half, half)))
+    return real, _exp(z)[1]
+
+
+def _log1p(z: _Parts) -> _Parts:
+    a, b = z
+    far, angle = _log((_add(_ONE, a), b))
+    near = _mul(_HALF, c_math("log1p", _add(_mul(a, _add(a, _TWO)), _mul(b, b))))
+    return select(compare_floats("olt", c_math("hypot", a, b), _HALF), near, far), angle
+
+
+def _atan2(y: _Parts, x: _Parts) -> _Parts:
+    """-i log((x + iy) / sqrt(x² + y²))"""
+    real, imaginary = map(_add, _product(x, x), _product(y, y))
+    size, angle = _log(_quotient((_sub(x[0], y[1]), _add(x[1], y[0])), _sqrt((real, imaginary))))
+    return angle, _negated(size)
+
+
+def _power(z: _Parts, w: _Parts) -> _Parts:
+    real, imaginary = _exp(_product(w, _log(z)))
+    of_zero = _is_zero(z) & compare_floats("ogt", w[0], _ZERO)
+    real = select(_is_zero(w), _ONE, select(of_zero, _ZERO, real))
+    return real, select(_is_zero(w) | of_zero, _ZERO, imaginary)
+
+
+def _whole_power(exponent: Scalar, z: _Parts) -> _Parts:
+    """By squaring, which is exact where the products are."""
+    is_negative = compare("slt", exponent, 0)
+    rest = Variable.holding(select(is_negative, exponent * -1, exponent))
+    total, square = (Variable.holding(from_parts(*each)) for each in ((_ONE, _ZERO), z))
+    with repeat() as go_on_if:
+        go_on_if(compare("ne", rest.get(), 0))
+        factor = parts_of(square.get())
+        with when(compare("ne", rest.get() & 1, 0)):
+            total.set(from_parts(*_product(parts_of(total.get()), factor)))
+        square.set(from_parts(*_product(factor, factor)))
+        rest.set(binary("lshr", rest.get(), 1))
+    a, b = parts_of(total.get())
+    c, d = _quotient((_ONE, _ZERO), (a, b))
+    return select(is_negative, c, a), select(is_negative, d, b)
+
+
+@elementwise("complex.bitcast")
+def bitcast(op: Op, value: Scalar) -> Scalar:
+    """The real part is the low half."""
+    type_, width = result_type(op), 8 * size_of(value.type)
+    if value.type.startswith("complex"):
+        low, high = (resize(bits_of(part), f"i{width}", False) for part in parts_of(value))
+        value = low | binary("shl", high, width // 2)
+    if not type_.startswith("complex"):
+        return cast("bitcast", value, type_)
+    halves = (bits_of(value), binary("lshr", bits_of(value), width // 2))
+    return from_parts(
+        *(cast("bitcast", resize(half, f"i{width // 2}"), part_type(type_)) for half in halves)
+    )
+
+
 def _in_f64(function: Callable[..., _Parts | Scalar], *operands: Scalar) -> Scalar:
     part = part_type(operands[0].type)
     result = function(*([to_float(each, "f64") for each in parts_of(z)] for z in operands))
@@ -122,7 +199,11 @@ _FUNCTIONS: dict[str, Callable[..., _Parts | Scalar]] = {
     "angle": lambda z: c_math("atan2", z[1], z[0]),
     "sign": _sign,
     "exp": _exp,
+    "expm1": _expm1,
     "log": _log,
+    "log1p": _log1p,
+    "pow": _power,
+    "atan2": _atan2,
     "sqrt": _sqrt,
     "rsqrt": lambda z: _quotient((_ONE, _ZERO), _sqrt(z)),
     "sin": _sin,
@@ -132,3 +213,4 @@ _FUNCTIONS: dict[str, Callable[..., _Parts | Scalar]] = {
 }
 for _name, _function in _FUNCTIONS.items():
     plain(f"complex.{_name}", partial(_in_f64, _function))
+plain("complex.powi", lambda z, exponent: _in_f64(partial(_whole_power, exponent), z), cost=HEAVY)

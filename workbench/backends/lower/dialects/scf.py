@@ -16,6 +16,7 @@ from workbench.backends.lower.regions import (
     run_region,
     types_of,
 )
+from workbench.backends.lower.subgroup_ranges import ids_needed_by, is_outermost_range
 from workbench.ir.model import Op
 
 
@@ -27,7 +28,23 @@ def for_(frame: Frame, op: Op, *operands: Any) -> list[Any]:
 
 @lowers("scf.if")
 def if_(frame: Frame, op: Op, condition: Scalar) -> list[Any]:
-    return first_of(frame, op, [(condition, op.regions[0]), (None, op.regions[1])])
+    def taken(condition: Scalar) -> list[Any]:
+        return first_of(frame, op, [(condition, op.regions[0]), (None, op.regions[1])])
+
+    here = machine()
+    launch = here.position.geometry.launch if here.in_kernel else None
+    if not (launch and launch.level == "workgroup" and launch.teams[1:] and is_outermost_range(op)):
+        return taken(condition)
+    before = dict(frame.values)
+    for first in launch.teams:
+        with here.as_subgroup(first):
+            for outer in (each for each in op.ancestors() if each.name == "gpu.launch"):
+                frame.bind(outer.regions[0][0].arguments[3:6], here.position.thread_id)
+            for earlier in ids_needed_by(op):
+                frame.lower(earlier)
+            taken(frame.values[op.operands[0]])
+    frame.values |= before  # what was made here may not be at hand later
+    return []
 
 
 @lowers("scf.index_switch")
