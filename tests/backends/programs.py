@@ -775,6 +775,48 @@ def complex_powers_and_bits():
 
 
 @program
+def scales_and_normal_numbers():
+    text = """
+    func.func @main(%a: vector<4xf16>, %s: vector<4xf32>) -> (vector<4xf32>, vector<4xf16>, vector<4xi1>) {
+      %up = arith.scaling_extf %a, %s : vector<4xf16>, vector<4xf32> to vector<4xf32>
+      %down = arith.scaling_truncf %up, %s : vector<4xf32>, vector<4xf32> to vector<4xf16>
+      %normal = math.isnormal %a : vector<4xf16>
+      return %up, %down, %normal : vector<4xf32>, vector<4xf16>, vector<4xi1>
+    }"""
+    a, scales = np.float16([-3, 2**-14, 2**-15, np.inf]), np.float32([4, 5, 0.75, 1])
+    results = [a * np.float32([4, 4, 0.5, 1]), a, np.array([1, 1, 0, 0], bool)]
+    return Case(text, [a, scales], results)
+
+
+@program
+def subgroups_add_a_product_in_place():
+    a, b = (f'!gpu.mma_matrix<16x16xf16, "{role}Op">' for role in "AB")
+    c, whole = '!gpu.mma_matrix<16x16xf32, "COp">', "memref<32x32xf16>"
+    text = f"""gpu.module @m {{ gpu.func @k(%A: {whole}, %B: {whole}, %C: memref<32x16xf32>) kernel {{
+      %id = gpu.subgroup_id : index
+      %row = affine.apply affine_map<()[s] -> (16 * s)>()[%id]
+      %c0 = arith.constant 0 : index
+      %two = arith.constant 2.0 : f32
+      %start = gpu.subgroup_mma_load_matrix %C[%row, %c0] {{leadDimension = 16 : index}} : memref<32x16xf32> -> {c}
+      %sum = affine.for %k = 0 to 32 step 16 iter_args(%acc = %start) -> {c} {{
+        %x = gpu.subgroup_mma_load_matrix %A[%row, %k] {{leadDimension = 32 : index}} : {whole} -> {a}
+        %y = gpu.subgroup_mma_load_matrix %B[%c0, %k] {{leadDimension = 32 : index, transpose}} : {whole} -> {b}
+        %z = gpu.subgroup_mma_compute %x, %y, %acc : {a}, {b} -> {c}
+        affine.yield %z : {c}
+      }}
+      %twos = gpu.subgroup_mma_constant_matrix %two : {c}
+      %twice = gpu.subgroup_mma_elementwise mulf %sum, %twos : ({c}, {c}) -> {c}
+      gpu.subgroup_mma_store_matrix %twice, %C[%row, %c0] {{leadDimension = 16 : index}} : {c}, memref<32x16xf32>
+      gpu.return
+    }} }}"""
+    left, right = numbers(2, 32, 32, dtype=np.float16)
+    wanted = 2 * (left @ right[:16].T + counting(32, 16))
+    return Case(
+        text, [left, right, counting(32, 16)], [], {2: wanted}, options={"block": (64, 1, 1)}
+    )
+
+
+@program
 def ranges_of_subgroups():
     tile = "!xegpu.tensor_desc<32xf32, #xegpu.layout<sg_layout = [2], sg_data = [16]>>"
 

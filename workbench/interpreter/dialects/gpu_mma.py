@@ -27,7 +27,7 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
 }
 
 
-def _as_vector(type_: Type) -> VectorType:
+def as_vector(type_: Type) -> VectorType:
     match = re.search(r"<(\d+)x(\d+)x(\w+)", type_.text)
     assert match
     return VectorType(type_.text, (int(match[1]), int(match[2])), scalar_type(match[3]))
@@ -40,7 +40,7 @@ def _matrix(value: Any) -> Aggregate:
 def _place(op: Site, memref: MemRef, indices: tuple[Any, ...], type_: Type) -> Place:
     if memref.cell:
         op.unsupported("its memref holds vectors")
-    corner, matrix = memref.flat(memref.linear(indices)), _as_vector(type_)
+    corner, matrix = memref.flat(memref.linear(indices)), as_vector(type_)
     needs_all_lanes(op, corner.address, corner.offset)
     strides = (op.attributes["leadDimension"], 1)[:: -1 if "transpose" in op.attributes else 1]
     start = corner.address, dtype_of(matrix), corner.offset
@@ -59,7 +59,7 @@ def store_matrix(op: Site, matrix: Aggregate, memref: MemRef, *indices: Any) -> 
 
 @define("gpu.subgroup_mma_constant_matrix", carries=True)
 def constant_matrix(op: Site, value: Any) -> Aggregate:
-    type_ = _as_vector(op.type)
+    type_ = as_vector(op.type)
     ones = np.ones(type_.shape, bool)
     return _matrix(rearranged(value, lambda each: np.broadcast_arrays(expand(each, 2), ones)[0]))
 
@@ -68,7 +68,7 @@ def constant_matrix(op: Site, value: Any) -> Aggregate:
 def compute(op: Site, *matrices: Aggregate) -> Aggregate:
     """`a_transpose` and `b_transpose` only tell how the operands were loaded."""
     needs_all_lanes(op)
-    type_, operands = _as_vector(op.type), [matrix.items[0] for matrix in matrices]
+    type_, operands = as_vector(op.type), [matrix.items[0] for matrix in matrices]
     return _matrix(through(lambda *arrays: matrix_product(type_, *arrays), *operands))
 
 

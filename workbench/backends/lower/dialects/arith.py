@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import ml_dtypes
+
 from workbench.backends.lower import numbers
 from workbench.backends.lower.cells import leaves, refilled
 from workbench.backends.lower.code import (
@@ -42,7 +44,7 @@ from workbench.backends.lower.numbers import (
 )
 from workbench.ir.attributes import Elements
 from workbench.ir.model import Op
-from workbench.ir.types import TensorType, Type, VectorType
+from workbench.ir.types import FLOAT_DTYPES, TensorType, Type, VectorType
 
 INTEGER_PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
 _FLOAT_PREDICATES = "_false oeq ogt oge olt ole one ord ueq ugt uge ult ule une uno _true".split()  # noqa: SIM905
@@ -154,6 +156,24 @@ def is_infinite(op: Op, value: Scalar) -> Scalar:
     return compare_floats(
         "oeq" if op.name == "math.isinf" else "olt", size, constant("inf", size.type)
     )
+
+
+@elementwise("math.isnormal")
+def is_normal(op: Op, value: Scalar) -> Scalar:
+    size = intrinsic("fabs", numbers.widen(value))
+    least = float(ml_dtypes.finfo(FLOAT_DTYPES[value.type]).smallest_normal)
+    is_finite = compare_floats("olt", size, constant("inf", size.type))
+    return is_finite & compare_floats("oge", size, constant(least, size.type))
+
+
+@elementwise("arith.scaling_extf", "arith.scaling_truncf")
+def scaling(op: Op, value: Scalar, scale: Scalar) -> Scalar:
+    """The scale counts as an f8E8M0FNU: a power of two."""
+    if size_of(scale.type) > 1:
+        scale = cast("bitcast", bits_of(convert(scale, "f32")) & 0x7F800000, "f32")
+    name, working = ("fmul", result_type(op)) if "ext" in op.name else ("fdiv", value.type)
+    scaled = float_op(name, convert(value, working), convert(scale, working))
+    return convert(scaled, result_type(op))
 
 
 @elementwise("math.absf", "llvm.intr.fabs", "arith.negf", "llvm.fneg")
