@@ -14,7 +14,16 @@ def test_memory_is_used_again_only_when_no_view_of_it_is_left():
     others = [frozen_copy(np.full(size, 2.0)) for _ in range(3)]
     assert (view == 1).all() and not view.flags.writeable
     del view
-    assert frozen_copy(others[0]).ctypes.data == address
+    assert frozen_copy(np.ones(size)).ctypes.data == address and np.min(others) == 2
+
+
+def test_only_our_own_copies_are_trusted_not_to_change():
+    given = np.ones(8)
+    view = given[:]
+    view.flags.writeable = False
+    copy = frozen_copy(view)
+    given[...] = 2
+    assert (copy == 1).all() and frozen_copy(copy) is copy
 
 
 TENSOR, BUFFER = "tensor<2048x1024xf32>", "memref<2048x1024xf32>"

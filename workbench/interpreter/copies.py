@@ -12,6 +12,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, SupportsIndex
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
@@ -30,6 +31,7 @@ class _Loan:
 
 
 _loans: ContextVar[Sequence[_Loan]] = ContextVar("loans", default=())
+_owners_of_frozen: WeakValueDictionary[int, NDArray[Any]] = WeakValueDictionary()
 
 
 class Copies:
@@ -39,7 +41,7 @@ class Copies:
         self._loans = {
             at: _Loan(_read_only(each.view()))
             for at, each in enumerate(given)
-            if lend and _is_large_and_dense(each)
+            if lend and _is_large_and_dense(each) and not _is_frozen(each)
         }
         self.for_the_run = [
             self._loans[at].original if at in self._loans else frozen_copy(each)
@@ -108,15 +110,15 @@ def copying_along(arrays: Sequence[Any]) -> Iterator[list[tuple[Any, Any]]]:
             begun.append((loan, copy))
     yield pairs
     for loan, copy in begun:
-        loan.copy = _read_only(copy)
+        loan.copy = _frozen(copy)
 
 
 def frozen_copy(given: Any) -> Any:
-    if not isinstance(given, np.ndarray):
+    if not isinstance(given, np.ndarray) or _is_frozen(given):
         return given
     if _is_large_and_dense(given) and _starts_with_zeros(given) and _is_all_zero_bits(given):
         return _zeros(given.nbytes).view(given.dtype).reshape(given.shape)
-    return _read_only(copy_of(given))
+    return _frozen(copy_of(given))
 
 
 def copy_of(array: NDArray[Any]) -> NDArray[Any]:
@@ -149,6 +151,17 @@ def _is_large_and_dense(given: Any) -> bool:
 def _read_only(array: NDArray[Any]) -> NDArray[Any]:
     array.flags.writeable = False
     return array
+
+
+def _frozen(copy: NDArray[Any]) -> NDArray[Any]:
+    owner = copy if copy.base is None else copy.base
+    _owners_of_frozen[id(owner)] = owner
+    return _read_only(copy)
+
+
+def _is_frozen(array: NDArray[Any]) -> bool:
+    """A check gives the same copies to every stage, and a repeated run gets its own."""
+    return id(array if array.base is None else array.base) in _owners_of_frozen
 
 
 def _bytes(array: NDArray[Any]) -> NDArray[np.uint8]:

@@ -9,7 +9,7 @@ import numpy as np
 from workbench.interpreter import recycling
 from workbench.interpreter.memory import RANGE_BITS, Allocation
 from workbench.interpreter.place import Place, strided_view
-from workbench.interpreter.values import Undefined
+from workbench.interpreter.values import Undefined, has_any
 
 if TYPE_CHECKING:
     from workbench.interpreter.site import Site
@@ -24,6 +24,8 @@ def load(op: Site, place: Place, mask: Any, padding: Any) -> Any:
         return None
     box, inner = _around(mask, place.shape)
     if (view := _view(allocation, place, box)) is None:
+        return None
+    if allocation.undefined is not None and has_any(_notes(allocation, place)):
         return None
     if mask is None:
         return (view if allocation.borrowed is not None else view.copy())[()]
@@ -51,17 +53,34 @@ def stored(op: Site, place: Place, value: Any, mask: Any) -> bool:
         return False
     part = value if mask is None else np.broadcast_to(value, place.shape)[box]
     np.copyto(view, part, "unsafe", True if inner is None else inner)
+    if allocation.undefined is not None:
+        _notes(allocation, place)[...] = 0
+        allocation.note_written(view.size)
     return True
 
 
 def _plain_allocation(op: Site, place: Place, mask: Any) -> Allocation | None:
-    is_simple = type(place.address) is type(place.offset) is int and place.outside is None
-    if not (is_simple and op.machine.alone) or place.space == "workgroup":
+    is_simple = isinstance(place.address, int | np.int64) and type(place.offset) is int
+    if not (is_simple and op.machine.alone and place.outside is None) or place.space == "workgroup":
         return None
     if mask is not None and not (mask.ndim <= len(place.shape) and mask.any()):
         return None
-    allocation = op.machine.memory.ranges.get(place.address >> RANGE_BITS)
-    return allocation if allocation and allocation.plain else None
+    allocation = op.machine.memory.ranges.get(int(place.address) >> RANGE_BITS)
+    if allocation is None or allocation.freed_by or allocation.unit != allocation.item_bytes:
+        return None
+    if allocation.undefined is None:
+        return allocation
+    is_aligned = not (int(place.address) - allocation.base) % allocation.unit
+    has_own_notes = (
+        is_aligned and place.dtype.itemsize == allocation.unit and not allocation.untyped
+    )
+    return allocation if has_own_notes and mask is None else None
+
+
+def _notes(allocation: Allocation, place: Place) -> Any:
+    first = (int(place.address) - allocation.base) // allocation.unit + place.offset
+    notes = allocation.undefined
+    return strided_view(notes, notes.dtype, first, place.shape, list(map(int, place.strides)))
 
 
 def _around(mask: Any, shape: tuple[int, ...]) -> tuple[Box, Any]:
@@ -80,5 +99,5 @@ def _view(allocation: Allocation, place: Place, box: Box) -> Any:
     strides = list(map(int, place.strides))
     offset = place.offset + sum(p.start * step for p, step in zip(box, strides, strict=False))
     shape = [part.stop - part.start for part in box] or place.shape
-    byte = place.address - allocation.base + offset * place.dtype.itemsize
+    byte = int(place.address) - allocation.base + offset * place.dtype.itemsize
     return strided_view(allocation.bytes, place.dtype, byte, shape, strides)

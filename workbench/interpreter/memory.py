@@ -84,11 +84,6 @@ class Allocation:
         self.shut_windows()
 
     @property
-    def plain(self) -> bool:
-        """Alive, all defined, and never accessed in smaller pieces than its elements."""
-        return self.freed_by is None and self.undefined is None and self.unit == self.item_bytes
-
-    @property
     def may_borrow(self) -> bool:
         is_large = self.data.size >= LARGE_ELEMENTS and self.buffer.argument is None
         return self.borrowed is not None or is_large

@@ -38,6 +38,12 @@ def reduced(combine: Combiner, vector: Any, axes: Sequence[int], start: Any, mas
     """`axes` count from the end, and `start` lacks them, as the result does."""
     if mask is not None:
         vector = select(mask, vector, combine.identity, 0)
+    if (
+        type(vector) is np.ndarray
+        and vector.ndim == len(axes) == 1
+        and isinstance(start, np.generic)
+    ):
+        return combine.of_row(vector, start)
     axes = tuple(axes)
     start = rearranged(start, lambda array: np.expand_dims(array, axes))
     total = combine.reduce(_with_as_many_axes(vector, start)[0], axes, start)

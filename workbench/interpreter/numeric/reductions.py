@@ -91,6 +91,12 @@ class Combiner:
         result = self._reduce(split(values)[0], axes, split(start)[0])
         return tainted(result, axes, values, start)
 
+    def of_row(self, row: Any, start: Any) -> Any:
+        """As `reduce`, and quick on the short sums of a loop that runs one step at a time."""
+        if self.kind == "add" and row.dtype.kind == "f" and row.size <= FEW_TERMS:
+            return sum(row, start)
+        return self.reduce(row, [0], np.reshape(start, 1))[0]
+
     def accumulate(self, values: Any, axis: int) -> Any:
         read = self._read(values)
         return self._finished(_UFUNCS[self.kind].accumulate(read, axis, dtype=read.dtype))
