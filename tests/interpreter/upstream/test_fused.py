@@ -22,9 +22,12 @@ HARD = {
 
 
 @pytest.mark.parametrize("element", HARD)
-def test_fma_rounds_once_at_the_ends_of_the_range(element):
-    script, whole = Script(), f"i{element[1:]}"
-    body = f"""%r = math.fma %a, %b, %c : {element}
+@pytest.mark.parametrize("count", [1, 1025])
+def test_fma_rounds_once_at_the_ends_of_the_range(element, count):
+    script, whole, vector = Script(), f"i{element[1:]}", f"vector<{count}x{element}>"
+    body = "".join(f"%v{n} = vector.broadcast %{n} : {element} to {vector}\n" for n in "abc")
+    body += f"""%all = math.fma %va, %vb, %vc : {vector}
+      %r = vector.extract %all[{count - 1}] : {element} from {vector}
       %bits = arith.bitcast %r : {element} to {whole}
       vector.print %bits : {whole}"""
     for a, b, c in HARD[element]:

@@ -2,7 +2,6 @@
 
 import math
 from fractions import Fraction
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,28 +16,23 @@ _LEAST_SAFE_PRODUCT = 2.0**-900
 
 
 def fused_multiply_add(a: Any, b: Any, c: Any) -> Any:
-    if max(a.size, b.size, c.size) >= _MANY and _complex_product_is_fused(a.dtype):
-        return _by_complex_product(a, b, c)
-    return in_pieces(_in_software, a.dtype)(a, b, c)
+    is_worth_trying = max(a.size, b.size, c.size) >= _MANY and a.dtype in (np.float32, np.float64)
+    result = _by_complex_product(a, b, c) if is_worth_trying else None
+    return in_pieces(_in_software, a.dtype)(a, b, c) if result is None else result
 
 
 def _by_complex_product(a: Any, b: Any, c: Any) -> Any:
-    """The real part of (a + ci)(b - i): the one way in which NumPy reaches the processor's fma."""
-    left, right = np.empty(
-        (2, *np.broadcast_shapes(a.shape, b.shape, c.shape)), f"c{2 * a.itemsize}"
-    )
-    left.real, left.imag, right.real, right.imag = a, c, b, -1
-    return np.multiply(left, right, out=left).real
+    """The real part of (a + ci)(b - i): the one way in which NumPy reaches the processor's fma.
 
-
-@cache
-def _complex_product_is_fused(dtype: np.dtype[Any]) -> bool:
-    """That depends on the processor and on how NumPy was built."""
-    if dtype not in (np.float32, np.float64):
-        return False
-    step = np.finfo(dtype).eps
-    a, b, c = (np.full(_MANY + 1, x, dtype) for x in (1 + step, 1 - step, -1))
-    return bool((_by_complex_product(a, b, c) == -step * step).all())
+    It promises no such thing, so one more element tells whether it did. If not, this gives `None`.
+    """
+    shape, step = np.broadcast_shapes(a.shape, b.shape, c.shape), float(np.finfo(a.dtype).eps)
+    left, right = (np.empty(math.prod(shape) + 1, f"c{2 * a.itemsize}") for _ in range(2))
+    first, second = left[:-1].reshape(shape), right[:-1].reshape(shape)
+    first.real, first.imag, second.real, second.imag = a, c, b, -1
+    left[-1], right[-1] = 1 + step - 1j, 1 - step - 1j
+    left *= right
+    return first.real if left[-1].real == -step * step else None
 
 
 def _in_software(a: Any, b: Any, c: Any) -> Any:
