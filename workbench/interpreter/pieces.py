@@ -1,6 +1,7 @@
 """Cuts work on large arrays into pieces that stay in the cache, for two cores to share."""
 
 import math
+import os
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -64,6 +65,9 @@ def _helper() -> ThreadPoolExecutor:
     # Once glibc has freed a large block, it stops giving each piece's memory back to the system.
     np.empty(2**24, np.uint8)
     return ThreadPoolExecutor(1, "workbench-pieces")
+
+
+os.register_at_fork(after_in_child=_helper.cache_clear)  # a child has no such thread
 
 
 def part_along(array: Any, axis: int, part: slice) -> Any:
