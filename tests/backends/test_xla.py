@@ -120,3 +120,15 @@ def test_a_bundle_holds_the_program_and_its_inputs(tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     launched = subprocess.run([sys.executable, path], capture_output=True, text=True)
     assert (launched.returncode, "XLA finds no GPU" in launched.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("function", ["exponential", "tanh", "cosine"])
+def test_its_own_functions_are_no_difference_where_the_result_cancels(function):
+    text = f"""func.func @main(%x: T) -> T {{
+      %one = stablehlo.constant dense<1.0> : T
+      %y = stablehlo.{function} %x : T
+      %z = stablehlo.subtract %y, %one : T
+      return %z : T
+    }}""".replace("T", "tensor<50000xf32>")
+    x = 4 * np.random.default_rng(0).standard_normal(50000, np.float32)
+    assert wb.load(text).lower("cse").check(x, on="cpu").verdict == "same"

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
+from tests.interpreter.kernels import generic
 
 
 def verdict(before, after, *args, **options):
@@ -157,3 +158,29 @@ def test_a_programs_report_of_its_own_rounding_may_change(value, expected):
       return
     }"""
     assert verdict(source.replace("VALUE", "1.0"), source.replace("VALUE", value)) == expected
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "%y = arith.subf %e, %one : f32",
+        "%y = math.fma %e, %x1, %x0 : f32",
+        "%f = math.exp %x1 : f32\n%y = arith.subf %e, %f : f32",
+    ],
+)
+def test_the_error_of_a_function_may_be_magnified_by_cancellation(ending):
+    args = np.random.default_rng(0).standard_normal((3, 1_000_000), np.float32)
+    args[0, :1000] *= 1e-7
+    body = f"%one = arith.constant 1.0 : f32\n%e = math.exp %x0 : f32\n{ending}"
+    trace = wb.load(generic("i,i,i", body, *args)).lower("cse")
+    assert trace.check(*args, on="cpu").verdict == "same"
+
+
+def test_more_than_the_error_of_a_function_is_not_excused():
+    def less(number):
+        body = f"""%k = arith.constant dense<{number}> : T
+          %e = math.exp %a : T
+          %r = arith.subf %e, %k : T"""
+        return elementwise("f32", body)
+
+    assert verdict(less(1.0), less(1.000005)) == "differs"

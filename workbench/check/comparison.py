@@ -132,7 +132,7 @@ def _beyond_tolerance(
     error = np.abs(widened(actual) - widened(expected)) - np.nan_to_num(slack, posinf=0)
     wrong = unequal & ~(error <= allowed)
     if (wrong & np.isfinite(error)).any():
-        wrong &= ~(error <= tolerance.allowed_by_cancellation(key, expected))
+        wrong = tolerance.beyond_cancellation(key, expected, error, wrong)
     return np.asarray(wrong)
 
 

@@ -14,6 +14,7 @@ from workbench.check.exactness import cannot_round
 from workbench.check.outputs import PRINTED, Key, is_float, outputs_of, widened
 from workbench.check.running import origin_of, run_stage
 from workbench.errors import WorkbenchError
+from workbench.interpreter.numeric.other_library import other_library
 from workbench.interpreter.result import Run
 from workbench.ir.types import FLOAT_DTYPES
 
@@ -21,7 +22,11 @@ _OWN_ROUNDINGS = 2
 _DYNAMIC_SIZE = 64
 _LARGEST_DRIFT = 1 / 32
 _NUDGED_RUNS = 6
+_MOST_NUDGED_RUNS = 24
+_RARE = 1 / 1000
+_NEAR = 16
 _PART_OF_A_TERM = 0.25
+_FUNCTIONS = re.compile(r"math\.|chlo\.|stablehlo\.|linalg\.softmax")
 
 
 class Tolerance:
@@ -30,6 +35,7 @@ class Tolerance:
     def __init__(self, reference: Run) -> None:
         self._reference = reference
         self._origin = origin_of(reference)
+        self._nudged_outputs: dict[int, dict[Key, NDArray[Any]]] = {}
 
     @cached_property
     def _interpreted(self) -> Run:
@@ -104,37 +110,50 @@ class Tolerance:
             allowed += min(unit * self._terms / 4, _LARGEST_DRIFT) * size
         return np.asarray(allowed)
 
-    def allowed_by_cancellation(self, key: Key, expected: NDArray[Any]) -> NDArray[np.float64]:
+    def beyond_cancellation(
+        self, key: Key, expected: NDArray[Any], error: NDArray[Any], wrong: NDArray[np.bool_]
+    ) -> NDArray[np.bool_]:
         """Where large terms cancel, the result says nothing of their size, but a nudge does."""
-        spread = np.zeros(expected.shape)
-        for outputs in self._nudged:
+        allowed, factor = np.zeros(expected.shape), _OWN_ROUNDINGS + (self._terms**0.5 - 1) / 2
+        for number in range(1, _MOST_NUDGED_RUNS + 1 if self._can_be_nudged else 0):
+            # Among many elements, the nudges of a few cancel too, by chance.
+            is_chance = wrong.mean() < _RARE and (error <= _NEAR * allowed)[wrong].all()
+            if not wrong.any() or (number > _NUDGED_RUNS and not is_chance):
+                break
+            outputs = self._nudged(number)
             if key in outputs and outputs[key].shape == expected.shape:
                 moved = np.abs(widened(outputs[key]) - widened(expected))
-                spread = np.maximum(spread, np.nan_to_num(moved, posinf=0))
-        return np.asarray(spread * (_OWN_ROUNDINGS + (self._terms**0.5 - 1) / 2))
+                allowed = np.maximum(allowed, factor * np.nan_to_num(moved, posinf=0))
+                wrong = wrong & ~(error <= allowed)
+        return wrong
 
     @cached_property
-    def _nudged(self) -> list[dict[Key, NDArray[Any]]]:
-        """The outputs when each float argument is off by one rounding unit."""
+    def _can_be_nudged(self) -> bool:
         if not self._origin or not self._unit or self.is_exact:
-            return []
+            return False
         stage, request = self._origin
-        if not any(is_float(np.asarray(value)) for value in request.args):
-            return []
-        chance = np.random.default_rng(0)
-
-        def nudged(value: Any) -> Any:
-            if not is_float(array := np.asarray(value)):
-                return value
-            factors = 1 + self._unit * chance.choice((-1, 1), array.shape)
-            return (widened(array) * factors).astype(array.dtype)[()]
-
-        requests = (
-            replace(request, args=tuple(map(nudged, request.args)), watch=())
-            for _ in range(_NUDGED_RUNS)
+        return any(is_float(np.asarray(value)) for value in request.args) or any(
+            _FUNCTIONS.match(op.name) for op in stage.snapshot.module.walk()
         )
-        runs = (run_stage(stage, each) for each in requests)
-        return [outputs_of(run) for run in runs if not run.faults]
+
+    def _nudged(self, number: int) -> dict[Key, NDArray[Any]]:
+        """The outputs when each float argument is off by one rounding unit, and each elementary
+        function by a few."""
+        if number not in self._nudged_outputs:
+            assert self._origin
+            (stage, request), chance = self._origin, np.random.default_rng(number)
+
+            def nudged(value: Any) -> Any:
+                if not is_float(array := np.asarray(value)):
+                    return value
+                factors = 1 + self._unit * chance.choice((-1, 1), array.shape)
+                return (widened(array) * factors).astype(array.dtype)[()]
+
+            args = tuple(map(nudged, request.args))
+            with other_library(number):
+                run = run_stage(stage, replace(request, args=args, watch=()))
+            self._nudged_outputs[number] = {} if run.faults else outputs_of(run)
+        return self._nudged_outputs[number]
 
 
 def _typical(sizes: NDArray[Any]) -> float:

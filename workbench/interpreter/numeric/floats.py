@@ -6,6 +6,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+from workbench.interpreter.numeric.other_library import as_in_library
 from workbench.interpreter.pieces import SMALL_ELEMENTS
 from workbench.interpreter.values import bits
 
@@ -66,7 +67,8 @@ def in_double(function: Callable[..., Any], dtype: np.dtype[Any]) -> Callable[..
         working = np.float32 if is_large else np.float64
         return rounded(function(*(x.astype(working, copy=False) for x in operands)), dtype)[()]
 
-    return function if dtype == np.float64 else run
+    ours = function if dtype == np.float64 else run
+    return ours if function is round_half_away else as_in_library(ours, dtype)
 
 
 def in_pieces(function: Callable[..., Any], dtype: np.dtype[Any]) -> Callable[..., Any]:

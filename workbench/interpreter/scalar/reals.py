@@ -11,6 +11,7 @@ import numpy as np
 
 from workbench.interpreter.dialects.arith import ordered_predicate
 from workbench.interpreter.dialects.math import FUNCTIONS
+from workbench.interpreter.numeric.other_library import is_other_library
 from workbench.interpreter.place import held_dtype
 from workbench.interpreter.scalar.arithmetic import as_unsigned
 from workbench.interpreter.scalar.numbers import is_bit, is_integer, limits_of
@@ -60,6 +61,8 @@ def _arithmetic(form: str, source: Source, op: Op) -> bool:
 
 
 def _in_double(name: str, source: Source, op: Op) -> bool:
+    if is_other_library():
+        return False
     if op.results[0].type.text != "f32":
         return False
     wide, narrow = _zero(source, np.float64), _zero(source, np.float32)

@@ -12,6 +12,7 @@ from workbench.interpreter.dialects.stablehlo import numbers
 from workbench.interpreter.dialects.stablehlo.numbers import doubled, fitted, is_integer
 from workbench.interpreter.numeric import floats
 from workbench.interpreter.numeric.integers import leading_zeros, width_of
+from workbench.interpreter.numeric.other_library import as_in_library
 from workbench.interpreter.site import Site
 from workbench.interpreter.values import bits, from_parts
 from workbench.passes.stablehlo.arithmetic import COMPARISONS
@@ -23,7 +24,12 @@ def plain(name: str, function: Callable[..., Any], exact: bool = False) -> None:
 
 
 def in_double(name: str, function: Callable[..., Any], exact: bool = False) -> None:
-    plain(name, lambda *xs: function(*map(doubled, xs)), exact)
+    @elementwise(name, exact=exact)
+    def prepared(op: Site) -> Meaning:
+        def run(*operands: Any) -> Any:
+            return fitted(function(*map(doubled, operands)), op.type)
+
+        return run if exact else as_in_library(run, op.dtype)
 
 
 def _maximum(a: Any, b: Any) -> Any:
