@@ -129,6 +129,17 @@ def test_a_worker_killed_while_idle_is_replaced():
     assert "arith.constant 6 " in wb.load(adds(3)).lower("canonicalize")[-1].text
 
 
+def test_a_death_after_the_last_stage_loses_nothing(monkeypatch):
+    class DyingLate(Job):
+        def __call__(self, *args):
+            super().__call__(*args)
+            raise WorkerDied("crashed (Killed)")
+
+    monkeypatch.setattr("workbench.lowering.runner.Job", DyingLate)
+    trace = wb.load(adds(4)).lower("cse,canonicalize")
+    assert trace.failure is None and "arith.constant 8 " in trace[2].text
+
+
 def test_two_threads_and_random_kills_never_give_a_wrong_result():
     finished = threading.Event()
 
@@ -152,10 +163,12 @@ def test_two_threads_and_random_kills_never_give_a_wrong_result():
 
     killer = threading.Thread(target=kill_now_and_then)
     killer.start()
-    with ThreadPoolExecutor(2) as pool:
-        texts = list(pool.map(folded, range(60)))
-    finished.set()
-    killer.join()
+    try:
+        with ThreadPoolExecutor(2) as pool:
+            texts = list(pool.map(folded, range(60)))
+    finally:
+        finished.set()
+        killer.join()
     wrong = [text for n, text in enumerate(texts) if f"arith.constant {2 * n} " not in text]
     assert len(wrong) <= 4
     assert all("Killed" in text for text in wrong)

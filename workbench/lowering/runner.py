@@ -86,6 +86,8 @@ class Lowering:
         except _Abandoned:
             pass
         except WorkerDied as death:
+            if self._failure or not self._pending:
+                return  # it had said all that there was to say
             if not is_saving or isinstance(death, WorkerTimeout):
                 raise
             self._verifies_first = True  # the pass runs again, and the verifier says what is wrong
