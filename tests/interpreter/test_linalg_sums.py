@@ -98,3 +98,17 @@ def test_a_sum_that_overflows_only_when_regrouped_is_taken_in_order():
     total = np.zeros((50, 70), np.float32)
     (got,) = run(generic("ik,kj,ij", SCALED, a, b, total), a, b, total).results
     assert (got == 2.0**127).all()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "%y = arith.subi %x1, %x0 overflow<nsw> : i32",
+        "%p = arith.muli %x0, %x0 overflow<nsw> : i32\n%y = arith.subi %x1, %p : i32",
+        "%s = arith.addi %x1, %x0 : i32\n%y = arith.addi %s, %x0 overflow<nsw> : i32",
+    ],
+)
+def test_a_broken_overflow_promise_gives_poison(body):
+    a, total = np.repeat(np.int32([[2**29], [1]]), 40, 1), np.zeros(2, np.int32)
+    done = run(generic("ij,i", body, a, total), a, total)
+    assert done.undefined["result", 0].tolist() == [True, False]

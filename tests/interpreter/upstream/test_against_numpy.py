@@ -84,7 +84,7 @@ def test_large_windows():
 
 
 def test_a_reduction_whose_terms_do_not_fit_at_once():
-    a, b = whole_numbers("i1", 210, 200, most=60), whole_numbers("i1", 200, 220, most=60)
+    a, b = whole_numbers("i1", 210, 400, most=60), whole_numbers("i1", 400, 220, most=60)
     c = np.full((210, 220), 127, np.int8)
     body = """%r = linalg.generic {iterator_types = ["parallel", "parallel", "reduction"],
         indexing_maps = [affine_map<(i, j, k) -> (i, k)>, affine_map<(i, j, k) -> (k, j)>, affine_map<(i, j, k) -> (i, j)>]}
@@ -257,7 +257,7 @@ def test_the_hosts_reference_and_its_random_fill():
 
 
 def test_a_long_body_over_many_points():
-    a, b = whole_numbers("i4", 3, 300_001), whole_numbers("i4", 3)
+    a, b = whole_numbers("i4", 3, 400_001), whole_numbers("i4", 3)
     body = """%r = linalg.generic {iterator_types = ["parallel", "parallel"],
         indexing_maps = [affine_map<(i, j) -> (i)>, affine_map<(i, j) -> (i, j)>]} ins(%b : B) outs(%a : A) {
       ^bb0(%x: i32, %o: i32):
@@ -267,4 +267,4 @@ def test_a_long_body_over_many_points():
         %s = arith.subi %p, %o : i32
         linalg.yield %s : i32
     } -> A"""
-    assert_gives(np.arange(300_001, dtype="i4") * b[:, None] - a, body, a=a, b=b)
+    assert_gives(np.arange(400_001, dtype="i4") * b[:, None] - a, body, a=a, b=b)

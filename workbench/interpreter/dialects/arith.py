@@ -25,6 +25,7 @@ from workbench.interpreter.numeric.integers import (
 from workbench.interpreter.site import Site
 from workbench.interpreter.values import Undefined, both, expand, marked, rank_of, select, split
 from workbench.ir.attributes import Elements
+from workbench.ir.model import Op
 from workbench.ir.syntax import body_of, integers_in
 from workbench.ir.types import IntegerType, dtype_of, element_of
 
@@ -43,7 +44,7 @@ def poisoned(op: Site, data: Any, where: Any, why: str) -> Any:
     return op.undefined(data, f"{why}, which gives poison", where) if where.any() else data
 
 
-def overflow_readers(op: Site) -> list[Reader]:
+def overflow_readers(op: Site | Op) -> list[Reader]:
     """How to read the numbers that the op's `nsw` and `nuw` flags promise will not wrap."""
     flags = str(op.attributes.get("overflowFlags", ""))
     return [read for flag, read in (("nsw", signed), ("nuw", unsigned)) if flag in flags]

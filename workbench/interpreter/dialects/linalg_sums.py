@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 
+from workbench.interpreter.dialects.arith import overflow_readers
 from workbench.interpreter.dialects.linalg_steps import computed_from
 from workbench.interpreter.numeric.reductions import kind_of
 from workbench.ir.model import Block, Op, Value
@@ -35,8 +36,12 @@ class Sums:
         return _all([self._simple(*end) for end in self._ends])
 
     def regrouped(self) -> list[Sum] | None:
-        """The same in exact arithmetic, for more bodies."""
-        return _all([self._product(*end) or self._any(*end) for end in self._ends])
+        """The same in exact arithmetic, for more bodies. An overflow flag speaks of one order."""
+        sums = _all([self._product(*end) or self._any(*end) for end in self._ends])
+        running = computed_from(self._totals, self._block.ops)
+        reordered = [each for each in self._block.ops if running.intersection(each.results)]
+        reordered += [each for sum_ in sums or () for each in sum_.replaces]
+        return None if any(map(overflow_readers, reordered)) else sums
 
     def _maker(self, value: Value) -> Op | None:
         """The op of the body that makes a value which is used only once."""
@@ -98,8 +103,6 @@ def _passes_on(op: Op, own: set[Value]) -> str | None:
     has = [value in own for value in op.operands]
     if op.name == "arith.select":
         return "select" if has == [False, True, True] else None
-    if any(flag in str(op.attributes.get("overflowFlags", "")) for flag in ("nsw", "nuw")):
-        return None
     if op.name in (*_SUBTRACTIONS, "math.fma"):
         return "add" if has in ([True, False], [False, False, True]) else None
     return kind_of(op.name) if sum(has) == 1 else None
