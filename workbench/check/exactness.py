@@ -31,10 +31,10 @@ _MONOTONE = re.compile(
 
 def with_unit_floats(request: RunRequest) -> RunRequest:
     """Each float argument becomes 1 or -1, by its sign."""
-    return _with_floats(request, lambda values: np.where(values.real < 0, -1, 1))
+    return with_floats(request, lambda values: np.where(values.real < 0, -1, 1))
 
 
-def _with_floats(request: RunRequest, change: Callable[[NDArray[Any]], Any]) -> RunRequest:
+def with_floats(request: RunRequest, change: Callable[[NDArray[Any]], Any]) -> RunRequest:
     def changed(value: Any) -> Any:
         array = np.asarray(value)
         return change(widened(array)).astype(array.dtype)[()] if is_float(array) else value
@@ -50,7 +50,7 @@ def cannot_round(stage: Stage, request: RunRequest, unit: float) -> bool:
     if not only_adds_and_multiplies(stage):
         return False
     # With ones alone nothing cancels, so no partial sum in any order is larger than these.
-    largest = run_stage(stage, _with_floats(request, np.ones_like))
+    largest = run_stage(stage, with_floats(request, np.ones_like))
     sums = [array for array in outputs_of(largest).values() if is_float(array)]
     return not largest.faults and all((np.abs(widened(each)) < 2 / unit).all() for each in sums)
 

@@ -1,7 +1,6 @@
 """How far a float may move when only the order of its arithmetic has changed."""
 
 import re
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workbench.check.accumulation import longest_sum
-from workbench.check.exactness import cannot_round
+from workbench.check.exactness import cannot_round, with_floats
 from workbench.check.outputs import PRINTED, Key, is_float, outputs_of, widened
 from workbench.check.running import origin_of, run_stage
 from workbench.errors import WorkbenchError
@@ -116,9 +115,7 @@ class Tolerance:
         """Where large terms cancel, the result says nothing of their size, but a nudge does."""
         allowed, factor = np.zeros(expected.shape), _OWN_ROUNDINGS + (self._terms**0.5 - 1) / 2
         for number in range(1, _MOST_NUDGED_RUNS + 1 if self._can_be_nudged else 0):
-            # Among many elements, the nudges of a few cancel too, by chance.
-            is_chance = wrong.mean() < _RARE and (error <= _NEAR * allowed)[wrong].all()
-            if not wrong.any() or (number > _NUDGED_RUNS and not is_chance):
+            if not wrong.any() or (number > _NUDGED_RUNS and not _is_chance(wrong, error, allowed)):
                 break
             outputs = self._nudged(number)
             if key in outputs and outputs[key].shape == expected.shape:
@@ -143,17 +140,18 @@ class Tolerance:
             assert self._origin
             (stage, request), chance = self._origin, np.random.default_rng(number)
 
-            def nudged(value: Any) -> Any:
-                if not is_float(array := np.asarray(value)):
-                    return value
-                factors = 1 + self._unit * chance.choice((-1, 1), array.shape)
-                return (widened(array) * factors).astype(array.dtype)[()]
+            def nudged(values: NDArray[Any]) -> Any:
+                return values * (1 + self._unit * chance.choice((-1, 1), values.shape))
 
-            args = tuple(map(nudged, request.args))
             with other_library(number):
-                run = run_stage(stage, replace(request, args=args, watch=()))
+                run = run_stage(stage, with_floats(request, nudged))
             self._nudged_outputs[number] = {} if run.faults else outputs_of(run)
         return self._nudged_outputs[number]
+
+
+def _is_chance(wrong: NDArray[np.bool_], error: NDArray[Any], allowed: NDArray[Any]) -> bool:
+    """Among many elements, the nudges of a few cancel too."""
+    return bool(wrong.mean() < _RARE and (error <= _NEAR * allowed)[wrong].all())
 
 
 def _typical(sizes: NDArray[Any]) -> float:

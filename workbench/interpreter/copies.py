@@ -7,7 +7,7 @@ share pages that hold no memory, and a brief run copies the others piece by piec
 
 import mmap
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import lru_cache
@@ -18,6 +18,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 from numpy.typing import NDArray
 
+from workbench.contexts import holding
 from workbench.interpreter import recycling
 from workbench.interpreter.pieces import LARGE_ELEMENTS, Piece, Pieces
 
@@ -48,13 +49,8 @@ class Copies:
             for at, each in enumerate(given)
         ]
 
-    @contextmanager
-    def lent(self) -> Iterator[None]:
-        token = _loans.set(list(self._loans.values()))
-        try:
-            yield
-        finally:
-            _loans.reset(token)
+    def lent(self) -> AbstractContextManager[None]:
+        return holding(_loans, list(self._loans.values()))
 
     def to_keep(self) -> list[Any]:
         kept = list(self.for_the_run)

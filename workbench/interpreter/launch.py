@@ -72,9 +72,17 @@ class Launch:
     """The first subgroup of each `sg_id_range`. Workgroup-level code runs once for each."""
 
     @property
+    def has_teams(self) -> bool:
+        return self.level == "workgroup" and len(self.teams) > 1
+
+    @property
     def subgroups(self) -> int:
         threads = math.prod(self.block)
         return threads if self.thread_is_subgroup else -(-threads // self.lanes)
+
+
+def is_in_team(op: Op) -> bool:
+    return any("sg_id_range" in outer.attributes for outer in op.ancestors())
 
 
 def is_kernel(function: Op) -> bool:

@@ -11,6 +11,8 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
+from workbench.contexts import holding
+
 _PYTHON_FRAMES = 8000
 _limiting_blas = threading.Lock()
 _printed: ContextVar[io.StringIO | None] = ContextVar("printed", default=None)
@@ -76,9 +78,5 @@ _output_by_thread = _Shared(lambda: redirect_stdout(_OutputOfThisThread()))
 @contextmanager
 def printing_to(printed: io.StringIO) -> Iterator[None]:
     """As `redirect_stdout`, but other threads print where they did."""
-    token = _printed.set(printed)
-    try:
-        with _output_by_thread:
-            yield
-    finally:
-        _printed.reset(token)
+    with holding(_printed, printed), _output_by_thread:
+        yield

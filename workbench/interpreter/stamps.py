@@ -11,11 +11,10 @@ import numpy as np
 
 from workbench.interpreter.access import Access
 from workbench.interpreter.clocks import Clocks
-from workbench.interpreter.launch import Launch
+from workbench.interpreter.launch import Launch, is_in_team
 from workbench.interpreter.result import Actor
 from workbench.interpreter.site import Site
 from workbench.interpreter.threads import Threads, threads_per_workgroup, visible_ids
-from workbench.ir.model import Op
 
 _ATOMIC, _COLLECTIVE = 1, 2
 
@@ -47,11 +46,7 @@ class Stamps:
             self._events[access.op] = len(self._sites)
         flags = _ATOMIC * (access.kind == "atomic") + _COLLECTIVE * access.place.collective
         ids = self._threads[1]
-        if (
-            self._launch.level == "workgroup"
-            and len(self._launch.teams) > 1
-            and not _in_team(access.op.ir)
-        ):
+        if self._launch.has_teams and not is_in_team(access.op.ir):
             ids = ids[..., :1, :]  # all teams make this access as one
         return ids, (self._events[access.op] * 4 + flags) << self._thread_bits
 
@@ -126,7 +121,3 @@ class Stamps:
         z, y, x = map(int, np.unravel_index(number, self._launch.grid[::-1]))
         ids = visible_ids(self._launch, (x, y, z), *divmod(local, 1 << self._lane_bits))
         return Actor(site.name, site.line, *ids)
-
-
-def _in_team(op: Op) -> bool:
-    return any("sg_id_range" in outer.attributes for outer in op.ancestors())

@@ -7,6 +7,8 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from time import monotonic
 
+from workbench.contexts import holding
+
 Show = Callable[[str, float | None], None]
 """Takes a text, and the share that is done where that is known."""
 
@@ -17,13 +19,8 @@ _only_one = threading.Lock()
 _asker: ContextVar[Show | None] = ContextVar("asker", default=None)
 
 
-@contextmanager
-def progress_to(show: Show) -> Iterator[None]:
-    token = _asker.set(show)
-    try:
-        yield
-    finally:
-        _asker.reset(token)
+def progress_to(show: Show) -> AbstractContextManager[None]:
+    return holding(_asker, show)
 
 
 @contextmanager

@@ -1,8 +1,7 @@
 """From a name in the printed IR to its value, and back. Regions and functions reuse names."""
 
-from collections.abc import Iterator
-
 from workbench.ir.model import Op, Value
+from workbench.passes.building import values_in
 
 
 def line_of(value: Value) -> int:
@@ -22,7 +21,7 @@ def value_named(module: Op, name: str, line: int) -> Value | None:
             return used[0]
         if defined and op.line > line:
             break
-        defined += (value for value in _defined_by(op) if value.name in names)
+        defined += (value for value in values_in(op) if value.name in names)
     before = (value for value in defined if line_of(value) <= line)
     return max(before, key=line_of, default=defined[0] if defined else None)
 
@@ -32,10 +31,3 @@ def name_in_runs(value: Value) -> str:
     inside = [] if isinstance(value.owner, Op) else value.owner.ops
     uses = (op.line for outer in inside for op in outer.walk() if value in op.operands)
     return f"{value.name}@{next(uses, line_of(value))}"
-
-
-def _defined_by(op: Op) -> Iterator[Value]:
-    yield from op.results
-    for region in op.regions:
-        for block in region:
-            yield from block.arguments

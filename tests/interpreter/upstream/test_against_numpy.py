@@ -4,21 +4,7 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tests.interpreter.kernels import host, run
-from tests.interpreter.upstream.oracle import shaped
-
-NAMES = {
-    "float16": "f16",
-    "float32": "f32",
-    "int8": "i8",
-    "int32": "i32",
-    "int64": "i64",
-    "bool": "i1",
-}
-
-
-def type_of(array, container="tensor"):
-    return f"{container}<{shaped(array.shape, NAMES[array.dtype.name])}>"
+from tests.interpreter.kernels import host, run, type_of
 
 
 def result_of(body, like, container="tensor", **operands):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections import ChainMap
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from workbench.contexts import holding
 from workbench.ir.types import FLOAT_DTYPES
 
 POINTER = "!llvm.ptr"
@@ -168,13 +169,8 @@ class Function:
         self.stack_bytes = 0
         self._constants: dict[tuple[str, str], str] = {}
 
-    @contextmanager
-    def writing(self) -> Iterator[None]:
-        token = _current.set(self)
-        try:
-            yield
-        finally:
-            _current.reset(token)
+    def writing(self) -> AbstractContextManager[None]:
+        return holding(_current, self)
 
     @contextmanager
     def at_start(self) -> Iterator[None]:

@@ -48,7 +48,7 @@ class Geometry:
 def geometry_of(
     launch: Launch, kernel: Op, grid: Sequence[Index], block: Sequence[Index]
 ) -> Geometry:
-    if launch.level == "workgroup" and len(launch.teams) > 1:
+    if launch.has_teams:
         require_ids_only_in_ranges(callee_of(kernel) or kernel)
     work = 1
     for op in (kernel, *ops_run_by(callee_of(kernel) or kernel)):

@@ -31,6 +31,7 @@ from workbench.backends.lower.flow import Variable, begin, jump, label, when
 from workbench.backends.lower.geometry import Geometry, Position
 from workbench.backends.lower.pointers import load, store
 from workbench.backends.lower.team import Team
+from workbench.contexts import holding
 
 EXIT = "^exit"
 DIVERGENT_LANES = "A subgroup operation that only some lanes of a subgroup reach is not supported."
@@ -83,12 +84,8 @@ class Machine(ABC):
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        token = _machine.set(self)
-        try:
-            with self.function.writing():
-                yield
-        finally:
-            _machine.reset(token)
+        with holding(_machine, self), self.function.writing():
+            yield
 
     @property
     def in_kernel(self) -> bool:

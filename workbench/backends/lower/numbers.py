@@ -131,6 +131,10 @@ def float_op(name: str, left: Scalar, right: Scalar) -> Scalar:
     return on_floats(lambda a, b: binary(name, a, b), left, right)
 
 
+def negated(value: Scalar) -> Scalar:
+    return float_op("fsub", constant(-0.0, value.type), value)
+
+
 def compare_floats(predicate: str, left: Scalar, right: Scalar) -> Scalar:
     a, b = widen(left), widen(right)
     return pure("i1", f'llvm.fcmp "{predicate}" %s, %s : {a.type}', a, b)

@@ -4,7 +4,7 @@ The workgroup takes such a branch once for each range, with the id of that range
 """
 
 from workbench.backends.lower.data import Unlowerable
-from workbench.interpreter.launch import ops_run_by
+from workbench.interpreter.launch import is_in_team, ops_run_by
 from workbench.ir.model import Op, Value
 from workbench.ir.types import IntegerType
 
@@ -13,7 +13,7 @@ _ARITHMETIC = ("arith.", "index.", "affine.apply", "affine.min", "affine.max", *
 
 
 def is_outermost_range(op: Op) -> bool:
-    return _is_range(op) and not any(map(_is_range, op.ancestors()))
+    return _is_range(op) and not is_in_team(op)
 
 
 def ids_needed_by(branch: Op) -> list[Op]:
@@ -53,7 +53,7 @@ def _using_ids(function: Op) -> list[Op]:
         if op.name == "gpu.launch":
             varying.update(op.regions[0][0].arguments[3:6])
         uses_ids = op.name in _IDS or not varying.isdisjoint(op.operands)
-        if uses_ids and not any(map(_is_range, op.ancestors())):
+        if uses_ids and not is_in_team(op):
             varying.update(op.results)
             found.append(op)
     return found

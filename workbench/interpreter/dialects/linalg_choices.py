@@ -8,7 +8,7 @@ import numpy as np
 
 from workbench.interpreter import sweeps
 from workbench.interpreter.dialects.arith import INTEGER_PREDICATES
-from workbench.interpreter.dialects.linalg_steps import Steps, computed_from
+from workbench.interpreter.dialects.linalg_steps import Points, Steps, computed_from
 from workbench.interpreter.moving import moved
 from workbench.interpreter.site import Site
 from workbench.interpreter.values import Undefined, widened
@@ -36,16 +36,11 @@ class Choice:
     seeks_largest: bool
     keeps_first: bool
 
-    def winners(
-        self,
-        body: Any,
-        values: list[Any],
-        indices: list[Any],
-        sizes: Sequence[int],
-        axes: list[int],
-    ) -> list[Any] | None:
-        """All of them at the winning points, or `None` if NaN, -0 or poison leave those open."""
-        elements = self.steps.run(body, values, indices, sizes)[self.element]
+    def winners(self, points: Points, totals: list[Any]) -> list[Any] | None:
+        """The inputs, totals and indices at the winning points; `None` if NaN, -0 or poison leave
+        those open."""
+        values, sizes, axes = points.inputs + totals, points.sizes, points.reduced
+        elements = self.steps.run(points, totals)[self.element]
         if Undefined in (type(elements), type(values[self.best])):
             return None
         kept = [1 if axis in axes else n for axis, n in enumerate(sizes)]
@@ -66,7 +61,7 @@ class Choice:
         def there(array: Any) -> Any:
             return np.broadcast_to(array, sizes)[tuple(point)]
 
-        return [x if x is None else moved(there, x) for x in values + indices]
+        return [x if x is None else moved(there, x) for x in values + points.indices]
 
     def _search(self, rows: Any) -> Any:
         search = np.argmax if self.seeks_largest else np.argmin

@@ -15,7 +15,7 @@ from workbench.interpreter.definitions import Region
 from workbench.interpreter.dialects.linalg_choices import Choice, plan_choice
 from workbench.interpreter.dialects.linalg_maps import Shape, dims_of, over_loops, padded, span_of
 from workbench.interpreter.dialects.linalg_reductions import Reduction
-from workbench.interpreter.dialects.linalg_steps import is_plain, set_indices
+from workbench.interpreter.dialects.linalg_steps import Points, is_plain, set_indices
 from workbench.interpreter.dialects.linalg_sums import Sums
 from workbench.interpreter.moving import moved
 from workbench.interpreter.pieces import LARGE_ELEMENTS
@@ -140,12 +140,13 @@ class Nest:
                 body, views, indices, sizes
             )
         exact, loose = self._reductions
-        if loose and (done := loose.regrouped(body, inputs, totals, indices, sizes, ordered)):
+        points = Points(body, inputs, indices, sizes, ordered)
+        if loose and (done := loose.regrouped(points, totals)):
             return done
         if exact:
-            return exact.run(body, inputs, totals, indices, sizes, ordered)
+            return exact.run(points, totals)
         choice = None if machine.shape or machine.observers else self._choice
-        if choice and (won := choice.winners(body, views, indices, sizes, ordered)):
+        if choice and (won := choice.winners(points, totals)):
             fewer = [1 if dim in ordered else n for dim, n in enumerate(sizes)]
             return self._at_once(body, won[: len(views)], won[len(views) :], fewer)
         ordered = [dim for dim, n in enumerate(sizes) if dim in ordered or n == 1]

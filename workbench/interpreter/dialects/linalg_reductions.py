@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.dialects.linalg_steps import Steps
+from workbench.interpreter.dialects.linalg_steps import Points, Steps
 from workbench.interpreter.dialects.linalg_sums import Sum
 from workbench.interpreter.moving import moved
 from workbench.interpreter.numeric.contraction import sum_of_products
 from workbench.interpreter.numeric.reductions import FEW_TERMS, combiner, sums_in_order
-from workbench.interpreter.pieces import part_along
 from workbench.interpreter.site import Site
 from workbench.interpreter.undefined import through
 from workbench.interpreter.values import Undefined, split
@@ -29,77 +28,49 @@ class Reduction:
         totals = zip(sums, block.arguments[-len(sums) :], strict=True)
         self._combiners = [combiner(sum_.kind, total.type) for sum_, total in totals]
 
-    def regrouped(
-        self,
-        body: Any,
-        inputs: list[Any],
-        totals: list[Any],
-        indices: list[Any],
-        sizes: Sequence[int],
-        axes: list[int],
-    ) -> list[Any] | None:
+    def regrouped(self, points: Points, totals: list[Any]) -> list[Any] | None:
         """As `run`, or `None` where the order of the loops should be kept or could show."""
-        points = math.prod(sizes) * math.prod(self._op.machine.shape)
+        count = math.prod(points.sizes) * math.prod(self._op.machine.shape)
         if (
-            math.prod(sizes[axis] for axis in axes) <= FEW_TERMS
-            or Undefined in map(type, (*inputs, *totals, *body.args))
-            or any(
-                sums_in_order(total.dtype, points) for total in totals if total.dtype.kind != "i"
-            )
+            math.prod(points.sizes[axis] for axis in points.reduced) <= FEW_TERMS
+            or Undefined in map(type, (*points.inputs, *totals, *points.body.args))
+            or any(sums_in_order(total.dtype, count) for total in totals if total.dtype.kind != "i")
         ):
             return None
-        results = self.run(body, inputs, totals, indices, sizes, axes)
+        results = self.run(points, totals)
         is_sound = all(type(each) is not Undefined and np.isfinite(each).all() for each in results)
         return results if is_sound else None
 
-    def run(
-        self,
-        body: Any,
-        inputs: list[Any],
-        totals: list[Any],
-        indices: list[Any],
-        sizes: Sequence[int],
-        axes: list[int],
-    ) -> list[Any]:
-        largest, axis = self._largest(inputs, indices), max(axes, key=lambda a: sizes[a] > 1)
+    def run(self, points: Points, totals: list[Any]) -> list[Any]:
+        sizes, largest = points.sizes, self._largest(points)
+        axis = max(points.reduced, key=lambda each: sizes[each] > 1)
         if largest <= _MOST_AT_ONCE or sizes[axis] == 1:
-            return self._at_once(body, inputs, totals, indices, sizes, axes)
+            return self._at_once(points, totals)
         length = max(sizes[axis] * _MOST_AT_ONCE // largest, 1)
         for at in range(0, sizes[axis], length):
-            cut = partial(part_along, axis=axis, part=slice(at, at + length))
-            parts = [[x if x is None else moved(cut, x) for x in xs] for xs in (inputs, indices)]
-            fewer = [*sizes[:axis], min(length, sizes[axis] - at), *sizes[axis + 1 :]]
-            totals = self.run(body, parts[0], totals, parts[1], fewer, axes)
+            totals = self.run(points.part(axis, at, length), totals)
             self._op.machine.tick(self._op.ir)
         return totals
 
-    def _largest(self, inputs: list[Any], indices: list[Any]) -> int:
-        arguments = zip(self._op.ir.regions[0][0].arguments, inputs, strict=False)
+    def _largest(self, points: Points) -> int:
+        arguments = zip(self._op.ir.regions[0][0].arguments, points.inputs, strict=False)
         shapes = {value: np.shape(split(given)[0]) for value, given in arguments}
         largest = 0
         for op in self._steps.ops:
             shape = np.broadcast_shapes(*(shapes.get(value, ()) for value in op.operands))
             if op.name == "linalg.index":
-                shape = indices[op.attributes["dim"]].shape
+                shape = points.indices[op.attributes["dim"]].shape
             shapes[op.results[0]], largest = shape, max(largest, math.prod(shape))
         return largest
 
-    def _at_once(
-        self,
-        body: Any,
-        inputs: list[Any],
-        totals: list[Any],
-        indices: list[Any],
-        sizes: Sequence[int],
-        axes: list[int],
-    ) -> list[Any]:
-        machine = self._op.machine
+    def _at_once(self, points: Points, totals: list[Any]) -> list[Any]:
+        machine, sizes, axes = self._op.machine, points.sizes, points.reduced
         count, tick = len(sizes) + len(machine.shape), partial(machine.tick, self._op.ir)
         neutral = [
             None if sum_.replaces else combine.identity
             for sum_, combine in zip(self._sums, self._combiners, strict=True)
         ]
-        known = self._steps.run(body, inputs + neutral, indices, sizes)
+        known = self._steps.run(points, neutral)
 
         def repeated(array: Any, along: Sequence[int]) -> Any:
             shape = [1] * (count - np.ndim(array)) + list(np.shape(array))

@@ -1,11 +1,15 @@
 """The ops of a structured op's body, run for all points at once and apart from the others."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from threading import get_ident
 from typing import Any
 
 from workbench.interpreter import sweeps
 from workbench.interpreter.definitions import USER_DEFINITIONS
+from workbench.interpreter.moving import moved
+from workbench.interpreter.pieces import part_along
 from workbench.interpreter.site import Site
 from workbench.interpreter.undefined import guarded
 from workbench.ir.model import Op, Value
@@ -42,6 +46,26 @@ def computed_from(values: Iterable[Value], ops: Sequence[Op]) -> set[Value]:
     return found
 
 
+@dataclass(frozen=True)
+class Points:
+    """The loops of a reduction, with the inputs and the indices as they see them."""
+
+    body: Any
+    inputs: list[Any]
+    indices: list[Any]
+    sizes: Sequence[int]
+    reduced: list[int]
+
+    def part(self, axis: int, start: int, length: int) -> "Points":
+        cut = partial(part_along, axis=axis, part=slice(start, start + length))
+        inputs, indices = (
+            [x if x is None else moved(cut, x) for x in xs] for xs in (self.inputs, self.indices)
+        )
+        sizes = list(self.sizes)
+        sizes[axis] = min(length, sizes[axis] - start)
+        return replace(self, inputs=inputs, indices=indices, sizes=sizes)
+
+
 class Steps:
     """Those ops of a body that `is_plain` which are needed for some of its values."""
 
@@ -56,13 +80,12 @@ class Steps:
                 meaning = sweeps.elementwise(site, meaning)
             self._meanings.append(guarded(site, definition, meaning))
 
-    def run(
-        self, body: Any, arguments: Sequence[Any], indices: Sequence[Any], sizes: Sequence[int]
-    ) -> dict[Value, Any]:
-        known = dict(zip(self._captures, body.args, strict=True))
-        known.update(zip(self._op.ir.regions[0][0].arguments, arguments, strict=False))
-        set_indices(self._op, indices)
-        with self._op.machine.widened(sizes):
+    def run(self, points: Points, totals: Sequence[Any]) -> dict[Value, Any]:
+        known = dict(zip(self._captures, points.body.args, strict=True))
+        arguments = self._op.ir.regions[0][0].arguments
+        known.update(zip(arguments, (*points.inputs, *totals), strict=True))
+        set_indices(self._op, points.indices)
+        with self._op.machine.widened(points.sizes):
             for each, meaning in zip(self.ops, self._meanings, strict=True):
                 known[each.results[0]] = meaning(*(known[value] for value in each.operands))
         return known

@@ -71,23 +71,17 @@ def in_double(function: Callable[..., Any], dtype: np.dtype[Any]) -> Callable[..
     return ours if function is round_half_away else as_in_library(ours, dtype)
 
 
-def in_pieces(function: Callable[..., Any], dtype: np.dtype[Any]) -> Callable[..., Any]:
+def in_pieces(function: Callable[..., Any], *operands: Any) -> Any:
     """An elementwise function of many steps, applied so that its temporaries stay in the cache."""
-
-    def run(*operands: Any) -> Any:
-        if all(x.size <= 4 * _CACHED_ELEMENTS for x in operands):
-            return function(*operands)
-        modes: Any = [*[["readonly"]] * len(operands), ["writeonly", "allocate"]]
-        dtypes = [*(x.dtype for x in operands), dtype]
-        flags: Any = ["external_loop", "buffered"]
-        with np.nditer(
-            [*operands, None], flags, modes, dtypes, buffersize=_CACHED_ELEMENTS
-        ) as pieces:
-            for *given, result in pieces:
-                result[...] = function(*given)
-            return pieces.operands[-1]
-
-    return run
+    if all(x.size <= 4 * _CACHED_ELEMENTS for x in operands):
+        return function(*operands)
+    modes: Any = [*[["readonly"]] * len(operands), ["writeonly", "allocate"]]
+    dtypes = [x.dtype for x in (*operands, operands[0])]
+    flags: Any = ["external_loop", "buffered"]
+    with np.nditer([*operands, None], flags, modes, dtypes, buffersize=_CACHED_ELEMENTS) as pieces:
+        for *given, result in pieces:
+            result[...] = function(*given)
+        return pieces.operands[-1]
 
 
 def maximum(a: Any, b: Any) -> Any:

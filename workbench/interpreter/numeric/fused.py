@@ -18,7 +18,7 @@ _LEAST_SAFE_PRODUCT = 2.0**-900
 def fused_multiply_add(a: Any, b: Any, c: Any) -> Any:
     is_worth_trying = max(a.size, b.size, c.size) >= _MANY and a.dtype in (np.float32, np.float64)
     result = _by_complex_product(a, b, c) if is_worth_trying else None
-    return in_pieces(_in_software, a.dtype)(a, b, c) if result is None else result
+    return in_pieces(_in_software, a, b, c) if result is None else result
 
 
 def _by_complex_product(a: Any, b: Any, c: Any) -> Any:

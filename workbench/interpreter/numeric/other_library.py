@@ -3,14 +3,15 @@
 A check runs a program this way to see how far such errors carry.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import Any
 
 import ml_dtypes
 import numpy as np
 
+from workbench.contexts import holding
 from workbench.interpreter.values import bits
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
@@ -19,14 +20,9 @@ _WIDE_FLOAT_ERROR = 3
 _library: ContextVar[int] = ContextVar("library", default=0)
 
 
-@contextmanager
-def other_library(number: int) -> Iterator[None]:
+def other_library(number: int) -> AbstractContextManager[None]:
     """Each number above 0 has errors of its own. Those of the first are all the largest."""
-    token = _library.set(number)
-    try:
-        yield
-    finally:
-        _library.reset(token)
+    return holding(_library, number)
 
 
 def is_other_library() -> bool:

@@ -9,6 +9,7 @@ from workbench.backends.lower.code import (
     cast,
     compare,
     constant,
+    is_complex,
     part_type,
     resize,
     select,
@@ -25,6 +26,7 @@ from workbench.backends.lower.numbers import (
     float_op,
     from_parts,
     intrinsic,
+    negated,
     parts_of,
     to_float,
 )
@@ -35,15 +37,11 @@ _add, _sub, _mul, _div = (partial(float_op, f"f{name}") for name in ("add", "sub
 _ZERO, _HALF, _ONE, _TWO = (constant(number, "f64") for number in (0, 0.5, 1, 2))
 
 
-def _negated(part: Scalar) -> Scalar:
-    return _sub(constant(-0.0, part.type), part)
-
-
 plain("complex.create", from_parts)
 plain("complex.re", lambda z: parts_of(z)[0])
 plain("complex.im", lambda z: parts_of(z)[1])
-plain("complex.neg", lambda z: from_parts(*map(_negated, parts_of(z))))
-plain("complex.conj", lambda z: from_parts(parts_of(z)[0], _negated(parts_of(z)[1])))
+plain("complex.neg", lambda z: from_parts(*map(negated, parts_of(z))))
+plain("complex.conj", lambda z: from_parts(parts_of(z)[0], negated(parts_of(z)[1])))
 
 
 @lowers("complex.constant")
@@ -78,7 +76,7 @@ def _quotient(z: _Parts, w: _Parts) -> _Parts:
     is_flat = compare_floats("oge", intrinsic("fabs", c), intrinsic("fabs", d))
     ratio = select(is_flat, _div(d, c), _div(c, d))
     c_, d_ = select(is_flat, _ONE, ratio), select(is_flat, ratio, _ONE)
-    real, imaginary = _product(z, (c_, _negated(d_)))
+    real, imaginary = _product(z, (c_, negated(d_)))
     scale = _add(_mul(c, c_), _mul(d, d_))
     by_zero = _is_zero(w)
     return (
@@ -112,7 +110,7 @@ def _sin(z: _Parts) -> _Parts:
 
 def _cos(z: _Parts) -> _Parts:
     a, b = z
-    imaginary = _negated(_mul(c_math("sin", a), c_math("sinh", b)))
+    imaginary = negated(_mul(c_math("sin", a), c_math("sinh", b)))
     return _mul(c_math("cos", a), c_math("cosh", b)), imaginary
 
 
@@ -140,7 +138,7 @@ def _atan2(y: _Parts, x: _Parts) -> _Parts:
     """-i log((x + iy) / sqrt(x² + y²))"""
     real, imaginary = map(_add, _product(x, x), _product(y, y))
     size, angle = _log(_quotient((_sub(x[0], y[1]), _add(x[1], y[0])), _sqrt((real, imaginary))))
-    return angle, _negated(size)
+    return angle, negated(size)
 
 
 def _power(z: _Parts, w: _Parts) -> _Parts:
@@ -171,10 +169,10 @@ def _whole_power(exponent: Scalar, z: _Parts) -> _Parts:
 def bitcast(op: Op, value: Scalar) -> Scalar:
     """The real part is the low half."""
     type_, width = result_type(op), 8 * size_of(value.type)
-    if value.type.startswith("complex"):
+    if is_complex(value.type):
         low, high = (resize(bits_of(part), f"i{width}", False) for part in parts_of(value))
         value = low | binary("shl", high, width // 2)
-    if not type_.startswith("complex"):
+    if not is_complex(type_):
         return cast("bitcast", value, type_)
     halves = (bits_of(value), binary("lshr", bits_of(value), width // 2))
     return from_parts(

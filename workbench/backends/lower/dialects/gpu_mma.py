@@ -3,14 +3,14 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from workbench.backends.lower.code import Scalar, compare, constant
+from workbench.backends.lower.code import Scalar, compare
 from workbench.backends.lower.data import Tile, Unlowerable, View, dot, held_as, splat
 from workbench.backends.lower.dialects.arith import each
 from workbench.backends.lower.flow import when
 from workbench.backends.lower.frame import Frame, lowers
 from workbench.backends.lower.machine import machine
 from workbench.backends.lower.moves import copy, lasting
-from workbench.backends.lower.numbers import combine, float_op, widen
+from workbench.backends.lower.numbers import combine, float_op, negated, widen
 from workbench.backends.lower.reduce import matrix_product
 from workbench.interpreter.dialects.gpu_mma import as_vector
 from workbench.ir.model import Op
@@ -24,7 +24,7 @@ _ELEMENTWISE: dict[str, Callable[..., Scalar]] = {
     "subf": partial(float_op, "fsub"),
     "subi": lambda a, b: a - b,
     "divf": partial(float_op, "fdiv"),
-    "negatef": lambda a: float_op("fsub", constant(-0.0, a.type), a),
+    "negatef": negated,
     "negates": lambda a: a * -1,
     "maxf": partial(combine, "maximumf"),
     "minf": partial(combine, "minimumf"),

@@ -28,23 +28,24 @@ def for_(frame: Frame, op: Op, *operands: Any) -> list[Any]:
 
 @lowers("scf.if")
 def if_(frame: Frame, op: Op, condition: Scalar) -> list[Any]:
-    def taken(condition: Scalar) -> list[Any]:
-        return first_of(frame, op, [(condition, op.regions[0]), (None, op.regions[1])])
-
     here = machine()
-    launch = here.position.geometry.launch if here.in_kernel else None
-    if not (launch and launch.level == "workgroup" and launch.teams[1:] and is_outermost_range(op)):
-        return taken(condition)
-    before = dict(frame.values)
-    for first in launch.teams:
+    if not (here.in_kernel and here.position.geometry.launch.has_teams and is_outermost_range(op)):
+        return _branch(frame, op, condition)
+    before, earlier = dict(frame.values), ids_needed_by(op)
+    launches = [outer for outer in op.ancestors() if outer.name == "gpu.launch"]
+    for first in here.position.geometry.launch.teams:
         with here.as_subgroup(first):
-            for outer in (each for each in op.ancestors() if each.name == "gpu.launch"):
-                frame.bind(outer.regions[0][0].arguments[3:6], here.position.thread_id)
-            for earlier in ids_needed_by(op):
-                frame.lower(earlier)
-            taken(frame.values[op.operands[0]])
+            for launch in launches:
+                frame.bind(launch.regions[0][0].arguments[3:6], here.position.thread_id)
+            for each in earlier:
+                frame.lower(each)
+            _branch(frame, op, frame.values[op.operands[0]])
     frame.values |= before  # what was made here may not be at hand later
     return []
+
+
+def _branch(frame: Frame, op: Op, condition: Scalar) -> list[Any]:
+    return first_of(frame, op, [(condition, op.regions[0]), (None, op.regions[1])])
 
 
 @lowers("scf.index_switch")
