@@ -12,7 +12,7 @@ import workbench as wb
 from tests.benchmarks.bench_lowering import program_of
 from tests.support import CASES
 from workbench.ir.bindings import installed_file
-from workbench.ir.worker import idle_process_ids
+from workbench.ir.native.worker import idle_process_ids
 
 TO_LLVM = (
     "--affine-super-vectorize=virtual-vector-size=4 --canonicalize --convert-vector-to-scf "

@@ -11,7 +11,7 @@ from workbench.errors import WorkbenchError
 from workbench.ir.cleaning import Part, parts_of, plain_spaces
 from workbench.ir.diagnostics import Diagnostic
 from workbench.ir.files import check_size, decoded, read_file, read_path
-from workbench.ir.native import BYTECODE_MAGIC
+from workbench.ir.native.modules import BYTECODE_MAGIC
 from workbench.ir.parsing import parse_part
 from workbench.ir.snapshot import Snapshot
 from workbench.lowering.stage import Stage
@@ -66,7 +66,7 @@ def load(source: Any, *, name: str | None = None, opt: Path | str | None = None)
     if isinstance(source, os.PathLike) or (isinstance(source, str) and _names_a_file(source)):
         path = Path(os.path.expanduser(source))  # noqa: PTH111 - Path's refuses the name ~x.mlir
         if path.is_dir():
-            from workbench.lowering.dump_log import read_tree
+            from workbench.lowering.foreign.dump_log import read_tree
 
             return Trace.of_stages(*read_tree(path))
         source, name = read_path(path), name or path.name
@@ -101,7 +101,7 @@ def example_text(name: str) -> str:
 
 def upload() -> Any:
     """A button that loads a file from the browser's machine. Its `program` can be observed."""
-    from workbench.views.upload import Upload
+    from workbench.views.stepper.upload import Upload
 
     return Upload(load)
 
@@ -146,7 +146,7 @@ def _load_text(text: str, name: str, opt: Path | str | None) -> Any:
         raise WorkbenchError(f"{name}:{line}: this is binary data, not IR text or bytecode.", line)
     text = plain_spaces(text)
     if "IR Dump" in text:
-        from workbench.lowering.dump_log import is_dump_log, read_log
+        from workbench.lowering.foreign.dump_log import is_dump_log, read_log
 
         if is_dump_log(text):
             return Trace.of_stages(*read_log(text, name))
@@ -162,7 +162,7 @@ def _program(part: Part, name: str, source: str, opt: Path | str | None) -> Prog
     if part.fence:  # its RUN line is not another fence's
         source = part.fence.in_place
     if opt:
-        from workbench.lowering.tool import loaded_by
+        from workbench.lowering.foreign.tool import loaded_by
 
         return Program(loaded_by(opt, part.in_place, name, source))
     elided = "this constant's data was elided when the IR was printed, so it lowers but cannot run"

@@ -15,8 +15,8 @@ from workbench.ir.diagnostics import Diagnostic
 from workbench.lowering.stage import Stage
 
 if TYPE_CHECKING:
-    from workbench.interpreter.result import Run
     from workbench.ir.model import Op
+    from workbench.runs.result import Run
     from workbench.trace import Trace
 
 _SHOWN_LINES = 40
@@ -78,8 +78,8 @@ class Program(Drawable):
 
         Options: `entry`, `grid`, `block`, `level`, `lanes`, `watch`, `timeout`, `externals`.
         """
-        from workbench.check.running import run_as_asked
-        from workbench.views.progress import progress_bar
+        from workbench.running.dispatch import run_as_asked
+        from workbench.views.kit.progress import progress_bar
 
         with progress_bar("Running") as progress:
             return run_as_asked(self.stage, args, on, {"progress": progress} | options)
@@ -87,13 +87,13 @@ class Program(Drawable):
     def ptx(self, *args: Any, arch: str = "sm_90", **options: Any) -> str:
         """The PTX that `on="gpu"` would launch. It needs no GPU."""
         from workbench.backends.compiled import ptx_of
-        from workbench.check.running import request_of
+        from workbench.running.dispatch import request_of
 
         return ptx_of(self.stage, request_of(args, options), arch)
 
     def save_bundle(self, path: Path | str, *args: Any, **options: Any) -> Path:
         """Saves what `run(..., on="gpu")` would do, as one file to run on another machine."""
-        from workbench.check.running import save_bundle_as_asked
+        from workbench.running.dispatch import save_bundle_as_asked
 
         return save_bundle_as_asked(self.stage, Path(path), args, options)
 
@@ -107,7 +107,7 @@ class Program(Drawable):
 
     def check_slm(self) -> Any:
         """Each access that breaks the target's limits on shared local memory."""
-        from workbench.passes.slm_check import check_slm
+        from workbench.passes.xegpu.slm_check import check_slm
 
         return check_slm(self.module)
 
@@ -119,45 +119,45 @@ class Program(Drawable):
 
     def why(self, op: str | int | None = None) -> Any:
         """Why the pass left ops alone: all of them, those of one name, or the one on a line."""
-        from workbench.lowering.why import why
+        from workbench.explain.why import why
 
         return why(self.stage, op)
 
     def rewrites(self) -> Any:
         """The pass unfolded into its pattern applications."""
-        from workbench.lowering.rewrites import rewrites
+        from workbench.explain.rewrites import rewrites
 
         return rewrites(self.stage)
 
     @property
     def substages(self) -> Any:
         """For `transform-interpreter`, the IR after each transform op."""
-        from workbench.lowering.substages import substages
+        from workbench.explain.substages import substages
 
         return substages(self.stage)
 
     @property
     def op_counts(self) -> Any:
         """How many ops of each name it holds, and how the pass changed that."""
-        from workbench.lowering.op_counts import op_counts
+        from workbench.explain.op_counts import op_counts
 
         return op_counts(self.stage)
 
     def origins(self, op: str | int) -> Any:
         """What an op, given by its line, its name or its result, came from."""
-        from workbench.lowering.origins import origins
+        from workbench.explain.origins import origins
 
         return origins(self.stage.lineage(), -1, op)
 
     def graph(self, value: str | None = None, **options: Any) -> Any:
         """The data flow of a `function`, or of one value's slice in a `direction`."""
-        from workbench.lowering.dataflow import graph
+        from workbench.explain.dataflow import graph
 
         return graph(self.stage, value, **options)
 
     def iteration_space(self, op: str | int | None = None) -> Any:
         """The indexing maps of an op, given by its name or its line, as grids."""
-        from workbench.lowering.iteration import iteration_space
+        from workbench.explain.iteration import iteration_space
 
         return iteration_space(self.stage, op)
 

@@ -119,7 +119,7 @@ class Trace(Sequence[Program], Drawable):
         Takes what `Program.run` takes; `on` adds back ends to compare.
         """
         from workbench.check.blame import check_stages
-        from workbench.views.progress import progress_bar
+        from workbench.views.kit.progress import progress_bar
 
         stages = [program.stage for program in self.wait()]
         with progress_bar("Checking") as progress:
@@ -130,19 +130,19 @@ class Trace(Sequence[Program], Drawable):
 
     def why(self, op: str | int | None = None) -> Any:
         """Why the last pass, or the one that failed, left ops alone."""
-        from workbench.lowering.why import why
+        from workbench.explain.why import why
 
         return why(self.failure or self[-1].stage, op)
 
     def origins(self, stage: int, op: str | int) -> Any:
         """What an op of that stage came from and becomes. Give its line, name or result."""
-        from workbench.lowering.origins import origins
+        from workbench.explain.origins import origins
 
         return origins([program.stage for program in self], stage, op)
 
     def save_html(self, path: Path | str, *args: Any, **options: Any) -> None:
         """Writes the stepper as one page that works offline. Takes what `view` takes."""
-        from workbench.views.page import save_html
+        from workbench.views.stepper.page import save_html
 
         save_html(self.wait(), Path(path), *args, **options)
 

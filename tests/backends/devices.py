@@ -11,14 +11,14 @@ import pytest
 import workbench as wb
 from workbench.backends import bundles, compiled, nvptx
 from workbench.backends.launcher import cuda, ptx
-from workbench.interpreter.entry import find_entry
-from workbench.interpreter.kernels import launch_function
-from workbench.interpreter.launch import Launch
-from workbench.interpreter.machine import Machine
-from workbench.interpreter.request import RunRequest
-from workbench.interpreter.result import Buffer, Trap
-from workbench.interpreter.site import Site
+from workbench.interpreter.engine.kernels import launch_function
+from workbench.interpreter.engine.machine import Machine
+from workbench.interpreter.engine.site import Site
 from workbench.ir.types import dtype_of
+from workbench.runs.entry import find_entry
+from workbench.runs.launch import Launch
+from workbench.runs.request import RunRequest
+from workbench.runs.result import Buffer, Trap
 
 
 def skip_without_gpu():

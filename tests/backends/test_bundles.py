@@ -14,7 +14,7 @@ from tests.backends.devices import skip_without_gpu
 from tests.backends.programs import PROGRAMS
 from workbench.backends.launcher import archive, cuda, ptx
 from workbench.backends.launcher.main import launch, main
-from workbench.interpreter.request import Unsupported
+from workbench.runs.request import Unsupported
 
 SAMPLES = Path(__file__).parent / "samples"
 

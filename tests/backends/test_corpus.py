@@ -5,7 +5,7 @@ import pytest
 
 import workbench as wb
 from tests.backends.devices import ptxas
-from tests.interpreter.test_corpus_xegpu import check_output
+from tests.interpreter.dialects.test_corpus_xegpu import check_output
 from tests.support import CORPUS
 
 TOO_LARGE = re.compile(r"4kx4k|flash_attention|1024x10|gemm_with_extract|xegpu-to-vc")

@@ -16,8 +16,8 @@ from tests.benchmarks.bench_backends import scaled_first_example
 from tests.gpu_proof.proof import pack, verify
 from tests.gpu_proof.trials import against_numpy
 from workbench.backends import nvptx
-from workbench.interpreter.request import Unsupported
-from workbench.ir.worker import end_workers
+from workbench.ir.native.worker import end_workers
+from workbench.runs.request import Unsupported
 
 pytestmark = pytest.mark.skipif(
     sys.platform != "linux" or not shutil.which("cc"), reason="needs Linux and a C compiler"

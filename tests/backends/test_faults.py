@@ -3,7 +3,7 @@ import pytest
 
 import workbench as wb
 from workbench.backends import nvptx
-from workbench.interpreter.request import Unsupported
+from workbench.runs.request import Unsupported
 
 STORE = """
 func.func @main(%a: memref<4xf32>, %i: index) {

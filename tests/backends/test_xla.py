@@ -11,7 +11,7 @@ import workbench as wb
 from tests.support import CASES
 from workbench.backends.launcher.archive import read
 from workbench.backends.nvptx import NoGpu
-from workbench.interpreter.request import Unsupported
+from workbench.runs.request import Unsupported
 
 DOUBLE = """func.func @double(%x: tensor<3xf64> {tf.aliasing_output = 0 : i32}) -> tensor<3xf64> {
   %y = stablehlo.add %x, %x : tensor<3xf64>

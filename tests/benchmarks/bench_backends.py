@@ -10,10 +10,10 @@ from tests.backends.programs import TO_LLVM, numbers, tiled_gemm
 from tests.benchmarks.figures import Figure
 from tests.gpu_proof.bandwidth import TARGET, WORKGROUP_BYTES, kernel_and_copy_seconds
 from workbench.backends import nvptx
+from workbench.backends.codegen.entry import lower
 from workbench.backends.launcher.cuda import Device
-from workbench.backends.lower.entry import lower
-from workbench.interpreter.request import RunRequest
 from workbench.ir.bindings import installed_file
+from workbench.runs.request import RunRequest
 
 WORKGROUPS = 2**28 // WORKGROUP_BYTES
 """Of the first example, for 256 MiB of input."""

@@ -2,7 +2,7 @@
 
 import workbench as wb
 from tests.benchmarks.figures import Figure
-from tests.interpreter.test_corpus_xegpu import check_output
+from tests.interpreter.dialects.test_corpus_xegpu import check_output
 from tests.support import CORPUS
 from workbench import limits
 

@@ -5,8 +5,8 @@ import numpy as np
 import workbench as wb
 from tests.benchmarks.figures import Figure, best_seconds
 from tests.support import CORPUS
-from workbench.views.discovery import view_of
-from workbench.views.wire import encode
+from workbench.views.kit.discovery import view_of
+from workbench.views.kit.wire import encode
 
 
 def measure():

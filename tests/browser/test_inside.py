@@ -3,8 +3,8 @@ import re
 from playwright.sync_api import expect
 
 from tests.browser.support import MARKUP, cell_text, click_token, ir, selected
+from tests.lowering.foreign.test_dump_log import TOY
 from tests.lowering.programs import SUMS, TILE, match, matmul, script, suppressed, vectorize
-from tests.lowering.test_dump_log import TOY
 from tests.support import CASES
 
 MATCH = match("%mm", "linalg.matmul")

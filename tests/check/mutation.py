@@ -5,8 +5,8 @@ import subprocess
 from dataclasses import replace
 
 import workbench as wb
-from workbench.check.outputs import printed_answer
 from workbench.ir.bindings import installed_file
+from workbench.running.outputs import printed_answer
 
 ORDERED = "subi|subf|divf|divsi|divui|remsi|remui|sub|fsub|fdiv|sdiv|udiv|srem|shli|shrui"
 MUTATIONS = {

@@ -7,8 +7,8 @@ import pytest
 import workbench as wb
 from tests.support import CASES
 from workbench.check import blame
-from workbench.check.running import origin_of, run_stage
 from workbench.cli import main
+from workbench.running.dispatch import origin_of, run_stage
 
 SCALING = """func.func @f(%a: memref<8xi32>) -> i32 {
   %i = arith.constant 7 : index

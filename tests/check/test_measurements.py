@@ -2,7 +2,7 @@ import pytest
 
 import workbench as wb
 from workbench.views.blocks import Bars, Text, walk
-from workbench.views.measurements import MeasurementsView
+from workbench.views.of_runs.measurements import MeasurementsView
 
 
 def test_each_variant_is_counted_timed_and_compared():

@@ -9,7 +9,7 @@ from urllib.request import ProxyHandler, build_opener
 import psutil
 import pytest
 
-from workbench.course import COURSE_FOLDER, copy_course
+from workbench.course.copying import COURSE_FOLDER, copy_course
 
 
 def test_an_edited_notebook_is_never_overwritten_and_a_deleted_one_returns(tmp_path):

@@ -1,8 +1,8 @@
 """Short ways to write and run the engine's test programs."""
 
 import workbench as wb
-from workbench.interpreter.request import RunRequest
 from workbench.interpreter.run import interpret
+from workbench.runs.request import RunRequest
 
 CONSTANTS = "\n".join(f"%c{n} = arith.constant {n} : index" for n in (0, 1, 2, 3, 4, 8, 16, 32))
 

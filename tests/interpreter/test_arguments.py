@@ -5,9 +5,10 @@ import pytest
 
 import workbench as wb
 from tests.interpreter.kernels import host, kernel, run
-from workbench.interpreter import buffers, definitions
-from workbench.interpreter.request import Unsupported
+from workbench.interpreter.engine import definitions
+from workbench.interpreter.memory import buffers
 from workbench.interpreter.user_ops import define_op
+from workbench.runs.request import Unsupported
 
 FLOATS = np.arange(6, dtype=np.float32).reshape(2, 3)
 TO_LLVM = "convert-linalg-to-loops,convert-scf-to-cf,expand-strided-metadata,convert-to-llvm,reconcile-unrealized-casts"

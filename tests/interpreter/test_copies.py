@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.interpreter.kernels import host, run
-from workbench.interpreter.copies import frozen_copy
+from workbench.interpreter.arguments import frozen_copy
 
 
 def test_memory_is_used_again_only_when_no_view_of_it_is_left():

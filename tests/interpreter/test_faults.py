@@ -7,7 +7,7 @@ import pytest
 import workbench as wb
 from tests.interpreter.kernels import host, kernel, only_fault, run
 from tests.support import CASES
-from workbench.interpreter.request import Unsupported
+from workbench.runs.request import Unsupported
 
 ZEROS = np.zeros((4, 8), np.float32)
 ENDLESS = {

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.interpreter.upstream.oracle import tool
+from tests.interpreter.dialects.upstream.oracle import tool
 
 ROW, TILE = "!xegpu.tensor_desc<16xf32>", "!xegpu.tensor_desc<8x16xf32>"
 BROADCAST = f"""gpu.module @m [#xevm.target] {{

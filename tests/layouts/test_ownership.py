@@ -3,7 +3,8 @@ import pytest
 
 from tests.layouts.generated import subgroup_layout
 from workbench.errors import WorkbenchError
-from workbench.layouts import Layout, derived, layout, terminal_drawing
+from workbench.layouts import Layout, layout, terminal_drawing
+from workbench.layouts.xegpu import derived
 
 ROUND_ROBIN = "#xegpu.layout<sg_layout = [4, 2], sg_data = [2, 8]>"
 ALL_LEVELS = "#xegpu.layout<sg_layout = [2, 2], sg_data = [16, 32], inst_data = [8, 16], lane_layout = [1, 16], lane_data = [2, 1]>"

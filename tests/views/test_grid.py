@@ -7,11 +7,11 @@ import pytest
 from PIL import Image
 
 from workbench.errors import WorkbenchError
-from workbench.views.array import show
 from workbench.views.blocks import Bars
 from workbench.views.grid import Grid, Mark, number_text
-from workbench.views.picture import picture_bytes
-from workbench.views.wire import encode
+from workbench.views.kit.picture import picture_bytes
+from workbench.views.kit.wire import encode
+from workbench.views.of_runs.array import show
 
 DTYPES = [
     bool,

@@ -9,17 +9,17 @@ import numpy as np
 
 from workbench.backends.buffers import Placement
 from workbench.backends.callouts import Callouts
+from workbench.backends.codegen.entry import lower
 from workbench.backends.compiled import arguments_of, bundle_content, take_launch, used_by
 from workbench.backends.host import run_host
 from workbench.backends.launcher.archive import BadArchive, read, write_bundle
-from workbench.backends.lower.entry import lower
 from workbench.backends.nvptx import OLDEST, assemble
 from workbench.backends.replay import Recorder, Replayer, summary
 from workbench.errors import WorkbenchError
-from workbench.interpreter.request import RunRequest, Unsupported
-from workbench.interpreter.result import Fault, Run
 from workbench.ir.snapshot import Snapshot
 from workbench.lowering.stage import Stage
+from workbench.runs.request import RunRequest, Unsupported
+from workbench.runs.result import Fault, Run
 
 _OPTIONS = ("entry", "grid", "block", "level", "lanes", "timeout")
 

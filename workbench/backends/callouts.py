@@ -16,18 +16,18 @@ import numpy as np
 from workbench.backends.buffers import RECORD_HEADER, Bytes, Passed, Placement, decoded, word_count
 from workbench.backends.launcher.archive import dtype_named
 from workbench.backends.launcher.cuda import UNSUPPORTED
-from workbench.interpreter.buffers import allocation_of, view_of
-from workbench.interpreter.calls import callable_for
-from workbench.interpreter.definitions import DEFINITIONS, Meaning
-from workbench.interpreter.entry import callee_of
-from workbench.interpreter.machine import Machine
-from workbench.interpreter.place import MemRef, row_major
-from workbench.interpreter.request import RunRequest, Unsupported
-from workbench.interpreter.result import Buffer, Fault, Run
-from workbench.interpreter.site import Site
-from workbench.interpreter.values import bits, retyped, split
+from workbench.interpreter.engine.calls import callable_for
+from workbench.interpreter.engine.definitions import DEFINITIONS, Meaning
+from workbench.interpreter.engine.machine import Machine
+from workbench.interpreter.engine.site import Site
+from workbench.interpreter.memory.buffers import allocation_of, view_of
+from workbench.interpreter.memory.place import MemRef, row_major
+from workbench.interpreter.numeric.values import bits, retyped, split
 from workbench.ir.types import Type
 from workbench.lowering.stage import Stage
+from workbench.runs.entry import callee_of
+from workbench.runs.request import RunRequest, Unsupported
+from workbench.runs.result import Buffer, Fault, Run
 
 _MOST_WAITING = 10_000
 

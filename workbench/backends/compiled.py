@@ -6,14 +6,14 @@ from typing import Any
 
 from workbench.backends.buffers import Bytes
 from workbench.backends.callouts import Callouts
+from workbench.backends.codegen.entry import lower
+from workbench.backends.codegen.target import Site
 from workbench.backends.host import run_host, seconds_allowed
-from workbench.backends.lower.entry import lower
-from workbench.backends.lower.machine import Site
 from workbench.backends.nvptx import OLDEST, assemble, gpu_name, launch_here
-from workbench.interpreter.convention import checked_arguments, convention_of
-from workbench.interpreter.request import RunRequest
-from workbench.interpreter.result import Run
 from workbench.lowering.stage import Stage
+from workbench.runs.convention import checked_arguments, convention_of
+from workbench.runs.request import RunRequest
+from workbench.runs.result import Run
 
 
 def arguments_of(stage: Stage, request: RunRequest) -> list[Any]:

@@ -9,10 +9,10 @@ from workbench import limits
 from workbench.backends import jit
 from workbench.backends.buffers import Bytes
 from workbench.backends.callouts import Callouts
-from workbench.backends.lower.entry import Lowered
-from workbench.interpreter.request import RunRequest, Unsupported
-from workbench.interpreter.result import Run, Trap
-from workbench.ir.worker import Job, WorkerDied, WorkerTimeout
+from workbench.backends.codegen.entry import Lowered
+from workbench.ir.native.worker import Job, WorkerDied, WorkerTimeout
+from workbench.runs.request import RunRequest, Unsupported
+from workbench.runs.result import Run, Trap
 
 Launcher = Callable[[dict[str, Any], dict[str, Bytes]], dict[str, Bytes] | None]
 """Given a launch and its buffers, gives those that changed; or `None` to end the run."""

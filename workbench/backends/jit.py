@@ -27,9 +27,9 @@ from numpy.typing import NDArray
 from workbench.backends.buffers import Bytes, Passed, Placement, Word, decoded, word_count
 from workbench.backends.launcher.archive import dtype_named
 from workbench.errors import WorkbenchError
-from workbench.interpreter.request import Unsupported
 from workbench.ir.bindings import ir, mlir_module, new_context
-from workbench.ir.worker_main import ask, tell
+from workbench.ir.native.worker_main import ask, tell
+from workbench.runs.request import Unsupported
 
 CALLBACK = "workbench_callback"
 MAIN = "main"

@@ -9,11 +9,11 @@ from workbench.backends.jit import compiling, optimization_level
 from workbench.backends.launcher import ptx
 from workbench.backends.launcher.cuda import OLDEST_ARCHITECTURE, NoDevice, probe
 from workbench.errors import WorkbenchError
-from workbench.interpreter.request import Unsupported
 from workbench.ir.bindings import mlir_module, passmanager
-from workbench.ir.native import opened
-from workbench.ir.worker import Job, WorkerDied
-from workbench.ir.worker_main import tell
+from workbench.ir.native.modules import opened
+from workbench.ir.native.worker import Job, WorkerDied
+from workbench.ir.native.worker_main import tell
+from workbench.runs.request import Unsupported
 
 OLDEST = f"sm_{OLDEST_ARCHITECTURE}"
 _ARCHITECTURES = (

@@ -15,7 +15,7 @@ import numpy as np
 from workbench.backends.buffers import Bytes
 from workbench.backends.callouts import Callouts
 from workbench.backends.compiled import take_launch
-from workbench.interpreter.request import Unsupported
+from workbench.runs.request import Unsupported
 
 
 class Recorder:

@@ -12,18 +12,18 @@ from workbench.backends.launcher.cuda import NoDevice
 from workbench.backends.launcher.stablehlo import NotCompiled, execute
 from workbench.backends.nvptx import NoGpu
 from workbench.backends.sizes import refuse_huge_values
-from workbench.interpreter.convention import checked_arguments
 from workbench.interpreter.dialects.stablehlo.custom_calls import CHECKS, check_failure
-from workbench.interpreter.entry import entry_of, own_signature
-from workbench.interpreter.request import RunRequest, Unsupported
-from workbench.interpreter.result import Fault, Run
 from workbench.ir.bindings import ir, passmanager
 from workbench.ir.diagnostics import position_of
 from workbench.ir.model import Op
-from workbench.ir.native import opened
+from workbench.ir.native.modules import opened
+from workbench.ir.native.worker import Job, WorkerDied, WorkerTimeout
 from workbench.ir.types import TensorType, element_of
-from workbench.ir.worker import Job, WorkerDied, WorkerTimeout
 from workbench.lowering.stage import Stage
+from workbench.runs.convention import checked_arguments
+from workbench.runs.entry import entry_of, own_signature
+from workbench.runs.request import RunRequest, Unsupported
+from workbench.runs.result import Fault, Run
 
 _DONATIONS = ("tf.aliasing_output", "jax.buffer_donor")
 _PRODUCTS = ("stablehlo.dot", "stablehlo.dot_general", "stablehlo.convolution")

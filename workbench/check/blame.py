@@ -8,12 +8,12 @@ from workbench import limits
 from workbench.check.comparison import differences
 from workbench.check.exactness import only_adds_and_multiplies, with_unit_floats
 from workbench.check.report import Finding, Report
-from workbench.check.running import backends_in, frozen, request_of, run_stage, with_arguments
 from workbench.check.tolerance import Tolerance
 from workbench.errors import WorkbenchError
-from workbench.interpreter.request import RunRequest, Unsupported
-from workbench.interpreter.result import Run
 from workbench.lowering.stage import Failure, Stage
+from workbench.running.dispatch import backends_in, frozen, request_of, run_stage, with_arguments
+from workbench.runs.request import RunRequest, Unsupported
+from workbench.runs.result import Run
 
 _PATIENCE_SECONDS = 5.0
 _PATIENCE_FACTOR = 20

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.check.outputs import (
+from workbench.check.tolerance import Tolerance
+from workbench.running.outputs import (
     NUMBER,
     PRINTED,
     Key,
@@ -17,8 +18,7 @@ from workbench.check.outputs import (
     printed_answer,
     widened,
 )
-from workbench.check.tolerance import Tolerance
-from workbench.interpreter.result import Run
+from workbench.runs.result import Run
 
 _PRINTED_DIGITS = 6
 _SHOWN_CHARACTERS = 200

@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.check.outputs import is_float, outputs_of, widened
-from workbench.check.running import run_stage
-from workbench.interpreter.entry import callee_of
-from workbench.interpreter.request import RunRequest
 from workbench.ir.attributes import Elements
 from workbench.ir.model import Op
 from workbench.ir.types import FloatType, element_of
 from workbench.lowering.stage import Stage
+from workbench.running.dispatch import run_stage
+from workbench.running.outputs import is_float, outputs_of, widened
+from workbench.runs.entry import callee_of
+from workbench.runs.request import RunRequest
 
 # None of these gives a larger size than it would if all its operands were positive.
 _MONOTONE = re.compile(

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from workbench.check.running import BACKENDS, request_of, run_stage, with_arguments
 from workbench.check.side_by_side import compare
 from workbench.drawable import Drawable
 from workbench.errors import WorkbenchError
-from workbench.interpreter.result import Run
-from workbench.lowering.op_counts import OpCounts, op_counts
+from workbench.explain.op_counts import OpCounts, op_counts
 from workbench.lowering.stage import Stage
+from workbench.running.dispatch import BACKENDS, request_of, run_stage, with_arguments
+from workbench.runs.result import Run
 
 
 class _Program(Protocol):

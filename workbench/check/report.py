@@ -9,9 +9,9 @@ from workbench.check.reproducer import Reproducer
 from workbench.check.side_by_side import SideBySide, compare
 from workbench.drawable import Drawable
 from workbench.errors import WorkbenchError
-from workbench.interpreter.request import RunRequest
-from workbench.interpreter.result import Run
 from workbench.lowering.stage import Failure, Stage
+from workbench.runs.request import RunRequest
+from workbench.runs.result import Run
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from workbench.check.running import with_arguments
 from workbench.errors import WorkbenchError
-from workbench.interpreter.entry import entry_of, own_signature, signature_of
-from workbench.interpreter.request import RunRequest
 from workbench.lowering.stage import Stage, reproducer
+from workbench.running.dispatch import with_arguments
+from workbench.runs.entry import entry_of, own_signature, signature_of
+from workbench.runs.request import RunRequest
 
 _SPELLED_IF_SEEDED = 2**12
 _SPELLED_IF_GIVEN = 2**20

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from workbench.check.comparison import Difference, differences
-from workbench.check.running import origin_of
 from workbench.check.tolerance import Tolerance
 from workbench.drawable import Drawable
 from workbench.errors import WorkbenchError
-from workbench.interpreter.result import Run
+from workbench.running.dispatch import origin_of
+from workbench.runs.result import Run
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from workbench.check.accumulation import longest_sum
 from workbench.check.exactness import cannot_round, with_floats
-from workbench.check.outputs import PRINTED, Key, is_float, outputs_of, widened
-from workbench.check.running import origin_of, run_stage
 from workbench.errors import WorkbenchError
 from workbench.interpreter.numeric.other_library import other_library
-from workbench.interpreter.result import Run
 from workbench.ir.types import FLOAT_DTYPES
+from workbench.running.dispatch import origin_of, run_stage
+from workbench.running.outputs import PRINTED, Key, is_float, outputs_of, widened
+from workbench.runs.result import Run
 
 _OWN_ROUNDINGS = 2
 _DYNAMIC_SIZE = 64

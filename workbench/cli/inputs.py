@@ -9,7 +9,7 @@ from typing import Any
 
 from workbench.cli.answer import Answer
 from workbench.errors import WorkbenchError
-from workbench.ir.worker import warm_up
+from workbench.ir.native.worker import warm_up
 
 
 def add_file(parser: argparse.ArgumentParser) -> None:

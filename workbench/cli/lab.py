@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from workbench.cli.answer import Answer
-from workbench.course import COURSE_FOLDER, copy_course
+from workbench.course.copying import COURSE_FOLDER, copy_course
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import groupby
 
-from workbench.interpreter.definitions import DEFINITIONS, RUNNER_FUNCTIONS, load_dialects
+from workbench.interpreter.engine.definitions import DEFINITIONS, RUNNER_FUNCTIONS, load_dialects
 
 
 def supported_ops_page() -> str:

@@ -10,29 +10,29 @@ from typing import Any
 import numpy as np
 
 from workbench.errors import WorkbenchError
-from workbench.interpreter import llvm_abi
-from workbench.interpreter.buffers import (
+from workbench.interpreter.arguments import CopiedWhenRead, Copies, copy_of
+from workbench.interpreter.dialects.llvm import abi
+from workbench.interpreter.engine.definitions import USER_DEFINITIONS
+from workbench.interpreter.engine.kernels import launch_function
+from workbench.interpreter.engine.machine import Machine
+from workbench.interpreter.engine.process import room_to_recurse
+from workbench.interpreter.engine.site import Site
+from workbench.interpreter.memory.buffers import (
     allocation_of,
     argument_buffer,
     uninitialized_cause,
     view_of,
 )
-from workbench.interpreter.convention import Convention, checked_arguments, convention_of
-from workbench.interpreter.copies import CopiedWhenRead, Copies, copy_of
-from workbench.interpreter.definitions import USER_DEFINITIONS
-from workbench.interpreter.entry import own_signature
-from workbench.interpreter.kernels import launch_function
-from workbench.interpreter.launch import is_kernel, launch_of
-from workbench.interpreter.machine import Machine
-from workbench.interpreter.place import MemRef
-from workbench.interpreter.process import room_to_recurse
-from workbench.interpreter.request import RunRequest, Unsupported
-from workbench.interpreter.result import Finished, Run, Trap
-from workbench.interpreter.site import Site
-from workbench.interpreter.values import Undefined, retyped, split
+from workbench.interpreter.memory.place import MemRef
+from workbench.interpreter.numeric.values import Undefined, retyped, split
 from workbench.ir.model import Op
 from workbench.ir.types import MemRefType, TensorType, Type, dtype_of
 from workbench.lowering.stage import Stage
+from workbench.runs.convention import Convention, checked_arguments, convention_of
+from workbench.runs.entry import own_signature
+from workbench.runs.launch import is_kernel, launch_of
+from workbench.runs.request import RunRequest, Unsupported
+from workbench.runs.result import Finished, Run, Trap
 
 _FEW_OPS = 64
 _ON_WHOLE_ARRAYS = ("linalg.", "vector.", "tensor.", "memref.", "arith.", "math.", "func.return")
@@ -68,7 +68,7 @@ class Execution:
             run.compile_seconds = perf_counter() - started
             values = self._parameters()
             types = self.convention.buffered.inputs
-            words = llvm_abi.passed(self._entry, values, types, own_signature(self.function).inputs)
+            words = abi.passed(self._entry, values, types, own_signature(self.function).inputs)
             finished = False
             with self._catching():
                 if launch:
@@ -137,7 +137,7 @@ class Execution:
         types = self.convention.buffered.results
         if self.function.name == "llvm.func":
             items = returned[0].items if len(types) > 1 else returned
-            returned = [llvm_abi.from_llvm(self._entry, *p) for p in zip(items, types, strict=True)]
+            returned = [abi.from_llvm(self._entry, *p) for p in zip(items, types, strict=True)]
         self.machine.observers = []
         pairs = zip(self.convention.results, self.convention.original.results, strict=True)
         return [

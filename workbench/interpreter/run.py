@@ -1,11 +1,11 @@
 """Runs a stage on the interpreter."""
 
 from workbench.interpreter.execution import Execution
-from workbench.interpreter.inspection import Inspection
-from workbench.interpreter.request import RunRequest
-from workbench.interpreter.result import Run
-from workbench.interpreter.rounding import rounding_of
+from workbench.interpreter.inspect.inspection import Inspection
+from workbench.interpreter.inspect.rounding import rounding_of
 from workbench.lowering.stage import Stage
+from workbench.runs.request import RunRequest
+from workbench.runs.result import Run
 
 
 def interpret(stage: Stage, request: RunRequest) -> Run:

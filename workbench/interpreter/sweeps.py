@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from workbench.interpreter import recycling
-from workbench.interpreter.copies import copying_along
-from workbench.interpreter.definitions import Meaning
+from workbench.interpreter.arguments import copying_along
+from workbench.interpreter.engine.definitions import Meaning
+from workbench.interpreter.numeric.values import Undefined
 from workbench.interpreter.pieces import LARGE_ELEMENTS, Piece, Pieces
-from workbench.interpreter.result import Trap
-from workbench.interpreter.values import Undefined
 from workbench.ir.types import FloatType, IntegerType, element_of
+from workbench.runs.result import Trap
 
 if TYPE_CHECKING:
-    from workbench.interpreter.site import Site
+    from workbench.interpreter.engine.site import Site
 
 
 class _Poison(Exception):

@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any, TypeVar
 
 from workbench.errors import WorkbenchError
-from workbench.interpreter.calls import call_python
-from workbench.interpreter.definitions import USER_DEFINITIONS, Definition, Meaning
-from workbench.interpreter.site import Site
+from workbench.interpreter.engine.calls import call_python
+from workbench.interpreter.engine.definitions import USER_DEFINITIONS, Definition, Meaning
+from workbench.interpreter.engine.site import Site
 from workbench.ir.attributes import Elements
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])

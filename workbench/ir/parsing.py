@@ -12,11 +12,11 @@ from workbench.errors import WorkbenchError
 from workbench.ir.bindings import Build, ir
 from workbench.ir.cleaning import Part, code_only, without_locations
 from workbench.ir.diagnostics import Diagnostic, diagnostics_of_error, excerpt, line_at
-from workbench.ir.native import bytecode_of, keep, parsed, silent_refusal
+from workbench.ir.native.modules import bytecode_of, keep, parsed, silent_refusal
+from workbench.ir.native.worker import Job, WorkerDied, WorkerTimeout
+from workbench.ir.native.worker_main import tell
 from workbench.ir.parse_hints import hint_for
 from workbench.ir.snapshot import Snapshot
-from workbench.ir.worker import Job, WorkerDied, WorkerTimeout
-from workbench.ir.worker_main import tell
 
 _STABLEHLO_OP = re.compile(r'(?:^|[\w] ?=|\{(?= ))[ \t]*"?(?:stable|[cvm])hlo\.\w+\b(?! =)', re.M)
 _DEPTH_CHANGE = dict.fromkeys(b"({[<", 1) | dict.fromkeys(b")}]>", -1) | {ord("\n"): 0}

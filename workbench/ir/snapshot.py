@@ -12,9 +12,16 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 from workbench import limits
 from workbench.errors import WorkbenchError
 from workbench.ir.bindings import Build
-from workbench.ir.native import BYTECODE_MAGIC, keep, op_names_in, opened, portable_text, printed
+from workbench.ir.native.modules import (
+    BYTECODE_MAGIC,
+    keep,
+    op_names_in,
+    opened,
+    portable_text,
+    printed,
+)
+from workbench.ir.native.worker import Job, WorkerDied
 from workbench.ir.unreadable import Remade
-from workbench.ir.worker import Job, WorkerDied
 
 if TYPE_CHECKING:
     from workbench.ir.model import Op
@@ -41,7 +48,7 @@ class Snapshot:
     @cached_property
     def module(self) -> Op:
         """The IR as plain data, with lines and value names as in `text`."""
-        from workbench.ir import export  # lowering alone needs no NumPy
+        from workbench.ir.native import export  # lowering alone needs no NumPy
 
         try:
             if isinstance(self.data, Remade):

@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 from workbench import limits
 from workbench.drawable import Drawable
 from workbench.errors import WorkbenchError
-from workbench.layouts.attribute import Attribute, Numbers, SliceAttribute
-from workbench.layouts.dealing import Deal, Owners, strides_of
-from workbench.layouts.parsing import find_layout, parse_layout
+from workbench.layouts.xegpu.attribute import Attribute, Numbers, SliceAttribute
+from workbench.layouts.xegpu.dealing import Deal, Owners, strides_of
+from workbench.layouts.xegpu.parsing import find_layout, parse_layout
 from workbench.wording import counted, times
 
 Level = Literal["subgroup", "instruction", "lane"]

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import islice, product
 from math import prod
 
-from workbench.layouts.dealing import Owners
 from workbench.layouts.ownership import Layout, Level
+from workbench.layouts.xegpu.dealing import Owners
 
 _MOST_ROWS = 64
 _MOST_PANELS = 16

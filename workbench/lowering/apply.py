@@ -10,14 +10,14 @@ from typing import Any
 from workbench.errors import WorkbenchError
 from workbench.ir.bindings import current_build, ir, passmanager
 from workbench.ir.diagnostics import Diagnostic, collected_diagnostics
-from workbench.ir.native import bytecode_of, keep, opened, portable_text
+from workbench.ir.native.modules import bytecode_of, keep, opened, portable_text
+from workbench.ir.native.worker_main import captured_output, tell, tell_meanwhile
 from workbench.ir.parsing import build_for
 from workbench.ir.snapshot import Snapshot
-from workbench.ir.worker_main import captured_output, tell, tell_meanwhile
 from workbench.lowering.step import TRANSFORM_INTERPRETER, Step
-from workbench.lowering.transform_audit import apply_audited
-from workbench.lowering.transform_run import ScriptRun
-from workbench.lowering.user_code import Raised, UserCodeFailed
+from workbench.lowering.transform.audit import apply_audited
+from workbench.lowering.transform.run import ScriptRun
+from workbench.lowering.user.user_code import Raised, UserCodeFailed
 
 _LARGE_BYTES = 3 * 2**19
 """Of bytecode. Past this, verifying and writing it take longer than a fork costs."""

@@ -5,14 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 from workbench.errors import WorkbenchError
+from workbench.lowering.foreign.tool import find_tool, resolve_in
 from workbench.lowering.pipeline import parse_pipeline
-from workbench.lowering.python_passes import python_step
 from workbench.lowering.resolve import resolve
 from workbench.lowering.run_line import run_line_steps
-from workbench.lowering.scripts import read_script, with_scripts
 from workbench.lowering.stage import Stage
 from workbench.lowering.step import TRANSFORM_INTERPRETER, Step
-from workbench.lowering.tool import find_tool, resolve_in
+from workbench.lowering.transform.scripts import read_script, with_scripts
+from workbench.lowering.user.python_passes import python_step
 from workbench.passes.base import own_pass
 
 

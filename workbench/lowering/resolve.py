@@ -11,9 +11,9 @@ from typing import Any
 from workbench import limits
 from workbench.errors import WorkbenchError
 from workbench.ir.bindings import Build, bare_context, current_build, passmanager
+from workbench.ir.native.worker import Job, WorkerDied
+from workbench.ir.native.worker_main import captured_output
 from workbench.ir.syntax import split_outside_brackets
-from workbench.ir.worker import Job, WorkerDied
-from workbench.ir.worker_main import captured_output
 from workbench.lowering.catalog import catalog
 from workbench.lowering.pipeline import parse_pipeline
 from workbench.lowering.step import Step

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 
 from workbench.errors import WorkbenchError
 from workbench.lowering.pipeline import parse_command
-from workbench.lowering.scripts import with_scripts
 from workbench.lowering.stage import Stage
 from workbench.lowering.step import Step
+from workbench.lowering.transform.scripts import with_scripts
 
 _DIRECTIVE = re.compile(r"^[ \t]*//+[ \t]*(RUN|DEFINE|REDEFINE):(.*)$", re.MULTILINE)
 _ESCAPE = re.compile(r"\\([0-9A-Fa-f]{2})")

@@ -8,14 +8,14 @@ from weakref import WeakValueDictionary
 from workbench import limits
 from workbench.errors import WorkbenchError
 from workbench.ir.diagnostics import Diagnostic, excerpt
+from workbench.ir.native.worker import Job, WorkerDied, WorkerTimeout
 from workbench.ir.parsing import snapshot_of_text
 from workbench.ir.snapshot import Snapshot
 from workbench.ir.unreadable import Remade, has_sliced_descriptor
-from workbench.ir.worker import Job, WorkerDied, WorkerTimeout
 from workbench.lowering.apply import SAVING_UNVERIFIED, Outcome, module_after, run_steps
+from workbench.lowering.foreign.tool import run_in_tool
 from workbench.lowering.stage import Failure, Stage
 from workbench.lowering.step import Step
-from workbench.lowering.tool import run_in_tool
 
 # While some trace holds a stage, a pipeline that starts the same way reuses it.
 _made: WeakValueDictionary[tuple[int, Step], Stage] = WeakValueDictionary()

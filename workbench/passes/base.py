@@ -1,6 +1,5 @@
 """What a pass of our own is, and how one is found by name."""
 
-import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -40,7 +39,7 @@ def own_pass(name: str) -> type[Pass] | None:
     """The pass of that name, imported only now."""
     if name not in _module_names():
         return None
-    module = import_module(f"{__package__}.{name.replace('-', '_')}")
+    module = import_module(_module_names()[name])
     for value in vars(module).values():
         is_pass = isinstance(value, type) and issubclass(value, Pass) and value is not Pass
         if is_pass and value.__module__ == module.__name__:
@@ -54,6 +53,12 @@ def own_passes() -> dict[str, type[Pass]]:
 
 
 @cache
-def _module_names() -> list[str]:
-    modules = pkgutil.iter_modules([str(Path(__file__).parent)])
-    return [module.name.replace("_", "-") for module in modules if not module.ispkg]
+def _module_names() -> dict[str, str]:
+    """The module that would hold each pass: a file of its name, here or one folder down."""
+    folder = Path(__file__).parent
+    return {
+        file.stem.replace("_", "-"): ".".join(
+            ["workbench.passes", *file.relative_to(folder).with_suffix("").parts]
+        )
+        for file in sorted([*folder.glob("[!_]*.py"), *folder.glob("*/[!_]*.py")])
+    }

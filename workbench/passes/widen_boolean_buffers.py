@@ -7,7 +7,7 @@ from typing import Any
 from workbench.errors import WorkbenchError
 from workbench.ir.bindings import ir
 from workbench.ir.diagnostics import position_of
-from workbench.ir.export_attributes import AttributeExporter
+from workbench.ir.native.export_attributes import AttributeExporter
 from workbench.passes.base import Pass
 from workbench.passes.building import after, before, emit, nested_ops, values_in
 

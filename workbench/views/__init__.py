@@ -5,7 +5,7 @@ from typing import Any
 
 from workbench.errors import WorkbenchError
 from workbench.views.base import View
-from workbench.views.discovery import view_of
+from workbench.views.kit.discovery import view_of
 
 
 def widget_of(subject: object, *args: Any, **options: Any) -> Any:
@@ -22,7 +22,7 @@ def mimebundle_of(subject: object) -> dict[str, Any]:
 
 
 def save_picture(subject: object, path: str | Path, **options: Any) -> None:
-    from workbench.views.picture import picture_bytes
+    from workbench.views.kit.picture import picture_bytes
 
     path = Path(path)
     if path.suffix.lower() not in (".svg", ".png"):
@@ -37,6 +37,6 @@ def save_picture(subject: object, path: str | Path, **options: Any) -> None:
 
 
 def _widget(view: View[Any]) -> Any:
-    from workbench.views.widget import ViewWidget
+    from workbench.views.kit.widget import ViewWidget
 
     return ViewWidget(view)

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from workbench.errors import WorkbenchError
 from workbench.views.blocks import Block, Text
-from workbench.views.options import check_options
+from workbench.views.kit.options import check_options
 
 _Subject = TypeVar("_Subject")
 _Method = TypeVar("_Method", bound=Callable[..., Any])

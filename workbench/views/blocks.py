@@ -100,7 +100,7 @@ class Bars(Block):
     unit: str = ""
 
     def data(self) -> dict[str, Any]:
-        from workbench.views.picture import chart_svg
+        from workbench.views.kit.picture import chart_svg
 
         return Svg(chart_svg(self), self.title).data()
 

@@ -8,9 +8,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from workbench.views import palettes
 from workbench.views.blocks import Block, Column, Heading, Text
-from workbench.views.wire import Remote
+from workbench.views.kit import palettes
+from workbench.views.kit.wire import Remote
 from workbench.wording import shortened
 
 MOST_CELLS = 2**26

@@ -3,7 +3,7 @@
 import type { Host } from "../front";
 import { ARRAYS, type NumberArray } from "../hosts/wire";
 
-/** What `workbench/views/wire.py` sends in place of the array. */
+/** What `workbench/views/kit/wire.py` sends in place of the array. */
 export interface Remote {
   remote: number;
   kind: string;

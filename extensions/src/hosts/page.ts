@@ -1,4 +1,4 @@
-/** The host of an offline page, which has only the answers that `workbench/views/page.py` saved. */
+/** The host of an offline page, which has only the answers that `workbench/views/stepper/page.py` saved. */
 
 import type { Host } from "../front";
 import { recordingOf } from "./recording";

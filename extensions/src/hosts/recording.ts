@@ -1,4 +1,4 @@
-/** The answers that `workbench/views/recording.py` packed. */
+/** The answers that `workbench/views/kit/precomputed.py` packed. */
 
 import type { Reply } from "./channel";
 import { decode } from "./wire";

@@ -1,4 +1,4 @@
-/** Puts the binary buffers of a reply back where `workbench/views/wire.py` took them from. */
+/** Puts the binary buffers of a reply back where `workbench/views/kit/wire.py` took them from. */
 
 import type { Reply } from "./channel";
 

@@ -78,8 +78,8 @@ class StepperPanel extends Widget {
     const name = JSON.stringify(this.context.localPath.split("/").pop());
     const code = [
       "import ipywidgets, pathlib, workbench",
-      "from workbench.views.opened_file import OpenedFile",
-      "from workbench.views.widget import ViewWidget",
+      "from workbench.views.stepper.opened_file import OpenedFile",
+      "from workbench.views.kit.widget import ViewWidget",
       "ipywidgets.Widget.close_all()",
       `stepper = ViewWidget(OpenedFile(workbench.load(pathlib.Path(${name}))))`,
     ].join("\n");

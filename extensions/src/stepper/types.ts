@@ -1,4 +1,4 @@
-/** What `workbench/views/trace.py` answers. */
+/** What `workbench/views/stepper/stepper.py` answers. */
 
 import type { Block, Tone } from "../front";
 import type { Hunk } from "../ir/listing";

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.atomics import ATOMIC_KINDS
-from workbench.interpreter.definitions import Meaning, Region, define, prepare, yields
-from workbench.interpreter.dialects import vector_memory
-from workbench.interpreter.loops import CountedLoop, ParallelLoop, branch
+from workbench.interpreter.dialects.vector import memory
+from workbench.interpreter.engine.definitions import Meaning, Region, define, prepare, yields
+from workbench.interpreter.engine.loops import CountedLoop, ParallelLoop, branch
+from workbench.interpreter.engine.site import Site
+from workbench.interpreter.engine.undefined_guard import through
+from workbench.interpreter.memory.atomics import ATOMIC_KINDS
+from workbench.interpreter.memory.scalar_access import element_loader, element_storer
 from workbench.interpreter.numeric.reductions import combiner, kind_of
-from workbench.interpreter.scalar_access import element_loader, element_storer
-from workbench.interpreter.site import Site
-from workbench.interpreter.undefined import through
 from workbench.ir.affine import OPERATORS, AffineExpr, AffineMap
 from workbench.ir.model import Op, consecutive
 
@@ -87,13 +87,13 @@ def store(op: Site) -> Meaning:
 @prepare("affine.vector_load", effects=True)
 def vector_load(op: Site) -> Meaning:
     indices = _indices(op)
-    return lambda memref, *operands: vector_memory.load(op, memref, *indices(operands))
+    return lambda memref, *operands: memory.load(op, memref, *indices(operands))
 
 
 @prepare("affine.vector_store", carries=True)
 def vector_store(op: Site) -> Meaning:
     indices = _indices(op)
-    return lambda value, memref, *rest: vector_memory.store(op, value, memref, *indices(rest))
+    return lambda value, memref, *rest: memory.store(op, value, memref, *indices(rest))
 
 
 @define("affine.prefetch")

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.buffers import allocation_of
-from workbench.interpreter.definitions import define
-from workbench.interpreter.dialects import memref, tensor
-from workbench.interpreter.place import MemRef
-from workbench.interpreter.site import Site
+from workbench.interpreter.dialects.memref import ops as memref
+from workbench.interpreter.dialects.tensor import ops as tensor
+from workbench.interpreter.engine.definitions import define
+from workbench.interpreter.engine.site import Site
+from workbench.interpreter.memory.buffers import allocation_of
+from workbench.interpreter.memory.place import MemRef
 from workbench.wording import times
 
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter import llvm_abi
-from workbench.interpreter.definitions import Meaning, prepare
-from workbench.interpreter.moving import moved
+from workbench.interpreter.dialects.llvm import abi
+from workbench.interpreter.engine.data_movement import moved
+from workbench.interpreter.engine.definitions import Meaning, prepare
+from workbench.interpreter.engine.site import Site
+from workbench.interpreter.engine.undefined_guard import through
 from workbench.interpreter.numeric.integers import signed, width_of, wrapped
-from workbench.interpreter.site import Site
-from workbench.interpreter.undefined import through
-from workbench.interpreter.values import Aggregate, Undefined, rank_of, reshape, retyped
+from workbench.interpreter.numeric.values import Aggregate, Undefined, rank_of, reshape, retyped
 from workbench.ir.types import IntegerType, MemRefType, Type, element_of
 
 
@@ -41,9 +41,9 @@ def cast(op: Site) -> Meaning:
         if len(values) == len(targets):
             return [converted(op, *triple) for triple in zip(values, types, targets, strict=True)]
         if len(values) > 1 and [isinstance(t, MemRefType) for t in targets] == [True]:
-            return llvm_abi.received(op, values, targets)
+            return abi.received(op, values, targets)
         if [isinstance(t, MemRefType) for t in types] == [True]:
-            return llvm_abi.passed(op, values, types, targets)
+            return abi.passed(op, values, types, targets)
         if len(targets) != 1:
             op.unsupported(f"nothing says how {len(values)} values become {len(targets)}")
         return [_Parked(values, types)]
@@ -55,11 +55,11 @@ def converted(op: Site, value: Any, source: Type, target: Any) -> Any:
     if source == target:
         return value
     if target.text.startswith("!llvm"):
-        return llvm_abi.to_llvm(op, value, source, target)
+        return abi.to_llvm(op, value, source, target)
     if source.text.startswith("!llvm"):
         if isinstance(value, Aggregate) and not isinstance(target, MemRefType):
             op.machine.compiler.guard_meanings()  # its items may be poison
-        return llvm_abi.from_llvm(op, value, target)
+        return abi.from_llvm(op, value, target)
     if not isinstance(value, np.ndarray | np.generic | Undefined):
         return value
     if target.text.startswith(("!", "memref")):

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.definitions import Meaning, define, prepare
-from workbench.interpreter.site import Site
+from workbench.interpreter.engine.definitions import Meaning, define, prepare
+from workbench.interpreter.engine.site import Site
 from workbench.ir.model import Op, consecutive
 from workbench.ir.types import dtype_of
 

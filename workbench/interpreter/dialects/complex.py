@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.definitions import Meaning, elementwise, prepare
 from workbench.interpreter.dialects.math import special
-from workbench.interpreter.site import Site
-from workbench.interpreter.values import bits, from_parts
+from workbench.interpreter.engine.definitions import Meaning, elementwise, prepare
+from workbench.interpreter.engine.site import Site
+from workbench.interpreter.numeric.values import bits, from_parts
 
 _NUMPY_NAMES = "abs angle cos exp expm1 log pow sign sin sqrt tan tanh"
 FUNCTIONS: dict[str, Meaning] = {

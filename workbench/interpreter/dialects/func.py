@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from workbench.interpreter.calls import callable_for
-from workbench.interpreter.definitions import Meaning, define, prepare, yields
-from workbench.interpreter.entry import callee_of, lookup
-from workbench.interpreter.site import Site
+from workbench.interpreter.engine.calls import callable_for
+from workbench.interpreter.engine.definitions import Meaning, define, prepare, yields
+from workbench.interpreter.engine.site import Site
+from workbench.runs.entry import callee_of, lookup
 
 yields("func.return")
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from workbench.interpreter.definitions import Meaning, elementwise, prepare
-from workbench.interpreter.dialects import arith_casts  # noqa: F401  (defines what is aliased)
-from workbench.interpreter.dialects.arith import alias, comparison
-from workbench.interpreter.site import Site
+from workbench.interpreter.dialects.arith import casts  # noqa: F401  (defines what is aliased)
+from workbench.interpreter.dialects.arith.ops import alias, comparison
+from workbench.interpreter.engine.definitions import Meaning, elementwise, prepare
+from workbench.interpreter.engine.site import Site
 
 _WITH_SUFFIX = "add sub mul and or xor shl shrs shru divs divu rems remu maxs maxu mins minu"
 _WITH_SUFFIX += " ceildivs ceildivu floordivs"

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from workbench.interpreter import sweeps
-from workbench.interpreter.dialects.arith import INTEGER_PREDICATES
-from workbench.interpreter.dialects.linalg_steps import Points, Steps, computed_from
-from workbench.interpreter.moving import moved
-from workbench.interpreter.site import Site
-from workbench.interpreter.values import Undefined, widened
+from workbench.interpreter.dialects.arith.ops import INTEGER_PREDICATES
+from workbench.interpreter.engine.data_movement import moved
+from workbench.interpreter.engine.site import Site
+from workbench.interpreter.fast.linalg_steps import Points, Steps, computed_from
+from workbench.interpreter.numeric.values import Undefined, widened
 from workbench.ir.model import Op, Value
 
 _COMPARISONS = ("arith.cmpf", "arith.cmpi")

@@ -7,12 +7,12 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from workbench.interpreter.definitions import Meaning, elementwise
+from workbench.interpreter.engine.definitions import Meaning, elementwise
+from workbench.interpreter.engine.site import Site
 from workbench.interpreter.numeric import floats, integers
 from workbench.interpreter.numeric.fused import fused_multiply_add
 from workbench.interpreter.numeric.integers import reading, signed, unsigned, width_of, wrapped
-from workbench.interpreter.site import Site
-from workbench.interpreter.values import rank_of
+from workbench.interpreter.numeric.values import rank_of
 from workbench.ir.types import dtype_of
 
 _NUMPY_NAMES = """acos acosh asin asinh atan atan2 atanh cbrt cos cosh exp exp2 expm1 log log10

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter import kernels
-from workbench.interpreter.definitions import Meaning, define, elementwise, prepare
-from workbench.interpreter.dialects.gpu import ID_OPS
-from workbench.interpreter.dialects.gpu_subgroups import shuffled
-from workbench.interpreter.lanes import over_lanes
+from workbench.interpreter.dialects.gpu.ops import ID_OPS
+from workbench.interpreter.dialects.gpu.subgroups import shuffled
+from workbench.interpreter.dialects.xegpu.lanes import over_lanes
+from workbench.interpreter.engine import kernels
+from workbench.interpreter.engine.definitions import Meaning, define, elementwise, prepare
+from workbench.interpreter.engine.site import Site
 from workbench.interpreter.numeric.integers import from_bits
 from workbench.interpreter.numeric.reductions import combiner
-from workbench.interpreter.site import Site
-from workbench.interpreter.values import Aggregate, expand
+from workbench.interpreter.numeric.values import Aggregate, expand
 
 _ALONG_AXES = {"tid": "thread_id", "ntid": "block_dim", "ctaid": "block_id", "nctaid": "grid_dim"}
 _REGISTERS = {

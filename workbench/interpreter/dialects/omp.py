@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from workbench.interpreter.definitions import Meaning, Region, prepare, yields
 from workbench.interpreter.dialects.scf import parallel_nest
+from workbench.interpreter.engine.definitions import Meaning, Region, prepare, yields
+from workbench.interpreter.engine.site import Site
 from workbench.interpreter.numeric.integers import width_of
-from workbench.interpreter.site import Site
 
 _NUM_THREADS, _REDUCTIONS = 3, 5
 """Groups of operands, of `omp.parallel` and of `omp.wsloop`."""

@@ -6,12 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.definitions import DEFINITIONS, Meaning, Region, define, prepare, yields
-from workbench.interpreter.loops import CountedLoop, ParallelLoop, branch, merged
-from workbench.interpreter.place import integer
-from workbench.interpreter.site import Site
-from workbench.interpreter.undefined import guarded
-from workbench.interpreter.values import both, rank_of, select
+from workbench.interpreter.engine.definitions import (
+    DEFINITIONS,
+    Meaning,
+    Region,
+    define,
+    prepare,
+    yields,
+)
+from workbench.interpreter.engine.loops import CountedLoop, ParallelLoop, branch, merged
+from workbench.interpreter.engine.site import Site
+from workbench.interpreter.engine.undefined_guard import guarded
+from workbench.interpreter.memory.place import integer
+from workbench.interpreter.numeric.values import both, rank_of, select
 
 FORALL_BOUNDS = ("staticLowerBound", "staticUpperBound", "staticStep")
 

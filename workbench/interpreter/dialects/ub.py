@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.definitions import Meaning, define, prepare
-from workbench.interpreter.place import MemRef
-from workbench.interpreter.site import Site
-from workbench.interpreter.values import Undefined
+from workbench.interpreter.engine.definitions import Meaning, define, prepare
+from workbench.interpreter.engine.site import Site
+from workbench.interpreter.memory.place import MemRef
+from workbench.interpreter.numeric.values import Undefined
 from workbench.ir.types import MemRefType
 
 

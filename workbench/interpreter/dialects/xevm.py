@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.definitions import Meaning, define, prepare
-from workbench.interpreter.dialects.xegpu import hint, lane_product
-from workbench.interpreter.dialects.xegpu_block import BlockDesc, LaneShare
-from workbench.interpreter.kernels import threads_of
-from workbench.interpreter.place import MemRef, Place, integer, space_of
-from workbench.interpreter.site import Site
-from workbench.interpreter.tensor_desc import TensorDescType
-from workbench.interpreter.undefined import through
-from workbench.interpreter.values import expand, rank_of
+from workbench.interpreter.dialects.xegpu.block import BlockDesc, LaneShare
+from workbench.interpreter.dialects.xegpu.ops import hint, lane_product
+from workbench.interpreter.engine.definitions import Meaning, define, prepare
+from workbench.interpreter.engine.kernels import threads_of
+from workbench.interpreter.engine.site import Site
+from workbench.interpreter.engine.undefined_guard import through
+from workbench.interpreter.memory.place import MemRef, Place, integer, space_of
+from workbench.interpreter.numeric.values import expand, rank_of
 from workbench.ir.syntax import integers_in
 from workbench.ir.types import VectorType, dtype_of, scalar_type
+from workbench.ir.xegpu_types import TensorDescType
 
 define("xevm.blockprefetch2d", "xevm.prefetch", "xevm.memfence", carries=True)(hint)
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from workbench.interpreter import sweeps
+from workbench.interpreter.engine.process import one_blas_thread
 from workbench.interpreter.numeric.integers import signed, width_of, wrapped
 from workbench.interpreter.numeric.reductions import (
     FEW_TERMS,
@@ -15,9 +16,8 @@ from workbench.interpreter.numeric.reductions import (
     sums_in_order,
     tainted,
 )
+from workbench.interpreter.numeric.values import split, widened
 from workbench.interpreter.pieces import LARGE_ELEMENTS, part_along
-from workbench.interpreter.process import one_blas_thread
-from workbench.interpreter.values import split, widened
 from workbench.ir.types import Type
 
 _MOST_COPIED = 2**22

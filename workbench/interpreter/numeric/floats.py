@@ -7,8 +7,8 @@ import ml_dtypes
 import numpy as np
 
 from workbench.interpreter.numeric.other_library import as_in_library
+from workbench.interpreter.numeric.values import bits
 from workbench.interpreter.pieces import SMALL_ELEMENTS
-from workbench.interpreter.values import bits
 
 _NATIVE = (np.float16, np.float32, np.float64)
 _CACHED_ELEMENTS = 2**14

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from workbench.interpreter.numeric.floats import in_pieces, rounded, to_odd
-from workbench.interpreter.values import widened
+from workbench.interpreter.numeric.values import widened
 
 _MANY = 2**10
 _DEKKER_SPLIT = 2.0**27 + 1

@@ -12,7 +12,7 @@ import ml_dtypes
 import numpy as np
 
 from workbench.contexts import holding
-from workbench.interpreter.values import bits
+from workbench.interpreter.numeric.values import bits
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _WIDE_FLOAT_ERROR = 3

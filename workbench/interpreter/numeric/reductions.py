@@ -12,7 +12,7 @@ import numpy as np
 from workbench.interpreter import sweeps
 from workbench.interpreter.numeric import floats
 from workbench.interpreter.numeric.integers import signed, unsigned, width_of, wrapped
-from workbench.interpreter.values import Undefined, cause_of, marked, split, widened
+from workbench.interpreter.numeric.values import Undefined, cause_of, marked, split, widened
 from workbench.ir.types import IntegerType, Type, dtype_of, element_of
 
 IN_ORDER_POINTS = 2**16

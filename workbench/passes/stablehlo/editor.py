@@ -9,8 +9,8 @@ import numpy as np
 
 from workbench.ir.bindings import ir
 from workbench.ir.diagnostics import Diagnostic
-from workbench.ir.export import flatten, rebuild
 from workbench.ir.model import Op, Value
+from workbench.ir.native.export import flatten, rebuild
 from workbench.passes.base import remark
 from workbench.passes.building import (
     before,

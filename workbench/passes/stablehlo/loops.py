@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from workbench.ir.bindings import ir
-from workbench.ir.export_attributes import AttributeExporter
 from workbench.ir.model import Op
+from workbench.ir.native.export_attributes import AttributeExporter
 from workbench.passes.building import (
     before,
     binary,

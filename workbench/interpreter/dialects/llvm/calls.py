@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.calls import callable_for
-from workbench.interpreter.definitions import Meaning, prepare, yields
-from workbench.interpreter.entry import callee_of
-from workbench.interpreter.site import Site
+from workbench.interpreter.engine.calls import callable_for
+from workbench.interpreter.engine.definitions import Meaning, prepare, yields
+from workbench.interpreter.engine.site import Site
 from workbench.ir.model import Op
+from workbench.runs.entry import callee_of
 
 yields("llvm.return")
 

@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.buffers import allocation_of
-from workbench.interpreter.definitions import Meaning, prepare
 from workbench.interpreter.dialects.llvm.calls import function_address
 from workbench.interpreter.dialects.llvm.layout import Layout, layout_of
 from workbench.interpreter.dialects.llvm.memory import raw_memref_type, storer
 from workbench.interpreter.dialects.llvm.values import constant_of
-from workbench.interpreter.entry import lookup
-from workbench.interpreter.kernels import scoped_memref
-from workbench.interpreter.place import space_of
-from workbench.interpreter.site import Site
+from workbench.interpreter.engine.definitions import Meaning, prepare
+from workbench.interpreter.engine.kernels import scoped_memref
+from workbench.interpreter.engine.site import Site
+from workbench.interpreter.memory.buffers import allocation_of
+from workbench.interpreter.memory.place import space_of
 from workbench.ir.attributes import Elements
 from workbench.ir.model import Op
+from workbench.runs.entry import lookup
 
 
 @prepare("llvm.mlir.addressof", effects=True)

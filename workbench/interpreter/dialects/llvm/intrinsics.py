@@ -7,11 +7,20 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from workbench.interpreter.definitions import DEFINITIONS, Meaning, define, elementwise, prepare
-from workbench.interpreter.dialects import math, vector
-from workbench.interpreter.dialects.arith import alias, poisoned
-from workbench.interpreter.dialects.vector_reductions import reduced
-from workbench.interpreter.moving import fresh, moves
+from workbench.interpreter.dialects import math
+from workbench.interpreter.dialects.arith.ops import alias, poisoned
+from workbench.interpreter.dialects.vector import ops as vector
+from workbench.interpreter.dialects.vector.reductions import reduced
+from workbench.interpreter.engine.data_movement import fresh, moves
+from workbench.interpreter.engine.definitions import (
+    DEFINITIONS,
+    Meaning,
+    define,
+    elementwise,
+    prepare,
+)
+from workbench.interpreter.engine.site import Site
+from workbench.interpreter.engine.undefined_guard import through
 from workbench.interpreter.numeric import floats, integers
 from workbench.interpreter.numeric.contraction import sum_of_products
 from workbench.interpreter.numeric.integers import (
@@ -23,9 +32,7 @@ from workbench.interpreter.numeric.integers import (
     wrapped,
 )
 from workbench.interpreter.numeric.reductions import combiner
-from workbench.interpreter.site import Site
-from workbench.interpreter.undefined import through
-from workbench.interpreter.values import (
+from workbench.interpreter.numeric.values import (
     Aggregate,
     batch_shape,
     bits,

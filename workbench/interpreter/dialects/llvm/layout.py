@@ -11,7 +11,7 @@ import numpy as np
 
 from workbench.errors import WorkbenchError
 from workbench.interpreter.numeric.integers import width_of
-from workbench.interpreter.values import Aggregate, rank_of, retyped
+from workbench.interpreter.numeric.values import Aggregate, rank_of, retyped
 from workbench.ir.syntax import body_of, split_outside_brackets
 from workbench.ir.types import Type, VectorType, dtype_of, scalar_type
 

@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter import access, atomics, spills
-from workbench.interpreter.definitions import Meaning, define, prepare
 from workbench.interpreter.dialects.llvm.layout import Layout, layout_of, plain_type
-from workbench.interpreter.dialects.vector import bits_as
-from workbench.interpreter.dialects.vector_memory import packed_positions
-from workbench.interpreter.kernels import scoped_memref
-from workbench.interpreter.moving import moved
+from workbench.interpreter.dialects.vector.memory import packed_positions
+from workbench.interpreter.dialects.vector.ops import bits_as
+from workbench.interpreter.engine.data_movement import moved
+from workbench.interpreter.engine.definitions import Meaning, define, prepare
+from workbench.interpreter.engine.kernels import scoped_memref
+from workbench.interpreter.engine.site import Site
+from workbench.interpreter.memory import access, atomics, spills
+from workbench.interpreter.memory.place import Place, integer, space_of
+from workbench.interpreter.memory.scalar_access import pointer_loader, pointer_storer
 from workbench.interpreter.numeric import floats
 from workbench.interpreter.numeric.integers import width_of
-from workbench.interpreter.place import Place, integer, space_of
-from workbench.interpreter.scalar_access import pointer_loader, pointer_storer
-from workbench.interpreter.site import Site
-from workbench.interpreter.values import Aggregate, expand, rank_of, select
+from workbench.interpreter.numeric.values import Aggregate, expand, rank_of, select
 from workbench.ir.model import Op
 from workbench.ir.syntax import integers_in
 from workbench.ir.types import IntegerType, MemRefType, Type, dtype_of, element_of

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.definitions import DEFINITIONS, Meaning, define, prepare
 from workbench.interpreter.dialects.llvm.intrinsics import REDUCTIONS
-from workbench.interpreter.dialects.vector_reductions import reduced
+from workbench.interpreter.dialects.vector.reductions import reduced
+from workbench.interpreter.engine.definitions import DEFINITIONS, Meaning, define, prepare
+from workbench.interpreter.engine.site import Site
+from workbench.interpreter.engine.undefined_guard import guarded
 from workbench.interpreter.numeric.reductions import combiner
-from workbench.interpreter.site import Site
-from workbench.interpreter.undefined import guarded
-from workbench.interpreter.values import expand, select, split
+from workbench.interpreter.numeric.values import expand, select, split
 
 
 def _enabled(op: Site, mask: Any, length: Any) -> Any:

@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.definitions import Meaning, define, elementwise, prepare
-from workbench.interpreter.dialects import arith_casts, vector
-from workbench.interpreter.dialects.arith import alias, wide_constant
+from workbench.interpreter.dialects.arith import casts
+from workbench.interpreter.dialects.arith.ops import alias, wide_constant
 from workbench.interpreter.dialects.llvm.layout import Layout, layout_of, plain_type
 from workbench.interpreter.dialects.ub import lasting_poison
-from workbench.interpreter.moving import moved
+from workbench.interpreter.dialects.vector import ops as vector
+from workbench.interpreter.engine.data_movement import moved
+from workbench.interpreter.engine.definitions import Meaning, define, elementwise, prepare
+from workbench.interpreter.engine.site import Site
 from workbench.interpreter.numeric.integers import unsigned, width_of, wrapped
-from workbench.interpreter.site import Site
-from workbench.interpreter.values import Aggregate, Undefined, rank_of, retyped, split
+from workbench.interpreter.numeric.values import Aggregate, Undefined, rank_of, retyped, split
 from workbench.ir.attributes import Elements
 from workbench.ir.types import IntegerType, dtype_of, scalar_type
 
@@ -49,7 +50,7 @@ def constant_of(op: Site, layout: Layout, value: Any) -> Any:
         line = op.machine.stage.snapshot.text.splitlines()[op.line - 1]
         if written := re.search(r" : (f\w+)\)", line):
             type_ = scalar_type(written[1])
-            return arith_casts.reinterpreted(dtype_of(type_).type(value), type_, layout.leaf)
+            return casts.reinterpreted(dtype_of(type_).type(value), type_, layout.leaf)
     if not isinstance(value, int | float) or isinstance(layout.leaf, IntegerType):
         op.unsupported(f"the constant {value} does not fit {layout.leaf}")
     return layout.dtype.type(value)

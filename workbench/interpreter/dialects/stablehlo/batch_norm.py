@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.definitions import define
 from workbench.interpreter.dialects.stablehlo.numbers import doubled, fitted
-from workbench.interpreter.site import Site
+from workbench.interpreter.engine.definitions import define
+from workbench.interpreter.engine.site import Site
 
 
 def _other_axes(op: Site, x: Any) -> tuple[int, ...]:

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.definitions import define, elementwise
 from workbench.interpreter.dialects.math import special
 from workbench.interpreter.dialects.stablehlo import numbers
 from workbench.interpreter.dialects.stablehlo.elementwise import in_double, plain
+from workbench.interpreter.engine.definitions import define, elementwise
+from workbench.interpreter.engine.site import Site
 from workbench.interpreter.numeric.integers import width_of
-from workbench.interpreter.site import Site
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "acos": np.arccos,

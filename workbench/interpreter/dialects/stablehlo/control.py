@@ -5,10 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.calls import callable_for
-from workbench.interpreter.definitions import Meaning, Region, define, operands_of, prepare, yields
-from workbench.interpreter.entry import lookup
-from workbench.interpreter.site import Site
+from workbench.interpreter.engine.calls import callable_for
+from workbench.interpreter.engine.definitions import (
+    Meaning,
+    Region,
+    define,
+    operands_of,
+    prepare,
+    yields,
+)
+from workbench.interpreter.engine.site import Site
+from workbench.runs.entry import lookup
 
 yields("stablehlo.return")
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.calls import call_python
-from workbench.interpreter.definitions import DEFINITIONS, Meaning, operands_of, prepare
 from workbench.interpreter.dialects.stablehlo.chlo import largest
 from workbench.interpreter.dialects.stablehlo.numbers import doubled, total_order
-from workbench.interpreter.site import Site
+from workbench.interpreter.engine.calls import call_python
+from workbench.interpreter.engine.definitions import DEFINITIONS, Meaning, operands_of, prepare
+from workbench.interpreter.engine.site import Site
 from workbench.ir.model import Op
 
 CHECKS = ("check.expect_eq", "check.eq", "check.expect_close", "check.expect_almost_eq")

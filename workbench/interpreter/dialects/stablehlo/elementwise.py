@@ -6,15 +6,15 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from workbench.interpreter.definitions import Meaning, define, elementwise
 from workbench.interpreter.dialects import complex, math
 from workbench.interpreter.dialects.stablehlo import numbers
 from workbench.interpreter.dialects.stablehlo.numbers import doubled, fitted, is_integer
+from workbench.interpreter.engine.definitions import Meaning, define, elementwise
+from workbench.interpreter.engine.site import Site
 from workbench.interpreter.numeric import floats
 from workbench.interpreter.numeric.integers import leading_zeros, width_of
 from workbench.interpreter.numeric.other_library import as_in_library
-from workbench.interpreter.site import Site
-from workbench.interpreter.values import bits, from_parts
+from workbench.interpreter.numeric.values import bits, from_parts
 from workbench.passes.stablehlo.arithmetic import COMPARISONS
 
 

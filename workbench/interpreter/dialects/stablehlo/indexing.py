@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.definitions import Region, define
 from workbench.interpreter.dialects.stablehlo.numbers import converted, fitted
 from workbench.interpreter.dialects.stablehlo.regions import combine_into, scalar_function
-from workbench.interpreter.site import Site
+from workbench.interpreter.engine.definitions import Region, define
+from workbench.interpreter.engine.site import Site
 from workbench.passes.stablehlo.dimensions import DimensionNumbers
 
 _IN_PLACE = {"stablehlo.add": np.add, "stablehlo.multiply": np.multiply}

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.definitions import define
 from workbench.interpreter.dialects.stablehlo.numbers import converted, doubled, fitted, is_integer
 from workbench.interpreter.dialects.stablehlo.reductions import (
     padding_of,
@@ -16,7 +15,8 @@ from workbench.interpreter.dialects.stablehlo.reductions import (
     windows,
 )
 from workbench.interpreter.dialects.stablehlo.shapes import padded
-from workbench.interpreter.site import Site
+from workbench.interpreter.engine.definitions import define
+from workbench.interpreter.engine.site import Site
 from workbench.ir.syntax import integers_in
 from workbench.ir.types import dtype_of
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from workbench.interpreter.definitions import Region, define
 from workbench.interpreter.dialects.stablehlo.numbers import converted
 from workbench.interpreter.dialects.stablehlo.regions import (
     ScalarFunction,
@@ -15,7 +14,8 @@ from workbench.interpreter.dialects.stablehlo.regions import (
     scalar_function,
 )
 from workbench.interpreter.dialects.stablehlo.shapes import padded
-from workbench.interpreter.site import Site
+from workbench.interpreter.engine.definitions import Region, define
+from workbench.interpreter.engine.site import Site
 
 _FEW_WINDOWS = 64
 """A window this many times larger than the result is folded, and not walked element by element."""

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.definitions import DEFINITIONS, Region
-from workbench.interpreter.entry import callee_of
-from workbench.interpreter.site import Site
-from workbench.interpreter.values import rank_of
+from workbench.interpreter.engine.definitions import DEFINITIONS, Region
+from workbench.interpreter.engine.site import Site
+from workbench.interpreter.numeric.values import rank_of
 from workbench.ir.model import Op
 from workbench.ir.types import dtype_of
+from workbench.runs.entry import callee_of
 
 ScalarFunction = Callable[..., list[Any]]
 

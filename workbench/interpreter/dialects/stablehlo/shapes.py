@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.definitions import Meaning, define, prepare
 from workbench.interpreter.dialects.stablehlo.numbers import converted
-from workbench.interpreter.site import Site
+from workbench.interpreter.engine.definitions import Meaning, define, prepare
+from workbench.interpreter.engine.site import Site
 from workbench.wording import times
 
 

@@ -1,0 +1,30 @@
+"""Exercises of the lesson on layouts and slices."""
+
+from workbench.course.exercises.base import Exercise
+from workbench.course.exercises.judges import lays_out
+
+_STRIPES = "#xegpu.layout<sg_layout = [4, 1], sg_data = [1, 8]>"
+_COLUMN_MAJOR = "#xegpu.layout<sg_layout = [2, 4], sg_data = [4, 2], order = [0, 1]>"
+_PARENT = "#xegpu.layout<sg_layout = [2, 4], sg_data = [4, 2]>"
+
+deal_the_rows = Exercise(
+    "Give row r of an 8×8 vector to subgroup r mod 4.",
+    lays_out(_STRIPES, (8, 8)),
+    hint="A tile is what a subgroup gets in one turn: here, one whole row. Round-robin does the rest.",
+    solution=_STRIPES,
+    mistake="#xegpu.layout<sg_layout = [4, 1], sg_data = [2, 8]>",
+)
+number_downwards = Exercise(
+    "Cut 8×8 into tiles of 4×2 for eight subgroups, numbered down each column first.",
+    lays_out(_COLUMN_MAJOR, (8, 8)),
+    hint="order lists the axes, the one along which the numbers rise fastest first.",
+    solution=_COLUMN_MAJOR,
+    mistake=_PARENT,
+)
+slice_for_columns = Exercise(
+    "Write the slice for a vector that holds one value for each column of the parent.",
+    lays_out(f"#xegpu.slice<{_PARENT}, dims = [0]>", (8,)),
+    hint="dims names the axes that are taken away, not those that stay.",
+    solution=f"#xegpu.slice<{_PARENT}, dims = [0]>",
+    mistake=f"#xegpu.slice<{_PARENT}, dims = [1]>",
+)

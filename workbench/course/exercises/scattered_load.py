@@ -1,0 +1,49 @@
+"""Exercises of the lesson on offsets and scattered loads."""
+
+from typing import Any
+
+import numpy as np
+
+from workbench.course.exercises.base import Exercise
+from workbench.course.exercises.judges import computes, predicts
+from workbench.loading import load
+
+_WINDOW = """func.func @window(%grid: memref<6x10xf32>) -> vector<2x3xf32> {
+  %row = arith.constant 2 : index
+  %col = arith.constant 4 : index
+  %pad = arith.constant 0.0 : f32
+  %v = vector.transfer_read %grid[%row, %col], %pad {in_bounds = [true, true]} : memref<6x10xf32>, vector<2x3xf32>
+  return %v : vector<2x3xf32>
+}"""
+_COLUMN = """func.func @column(%flat: memref<48xf32>) -> vector<6xf32> {
+  %step = vector.step : vector<6xindex>
+  %stride = arith.constant dense<8> : vector<6xindex>
+  %base = arith.constant dense<3> : vector<6xindex>
+  %scaled = arith.muli %step, %stride : vector<6xindex>
+  %offsets = arith.addi %scaled, %base : vector<6xindex>
+  %all = arith.constant dense<true> : vector<6xi1>
+  %v = xegpu.load %flat[%offsets], %all : memref<48xf32>, vector<6xindex>, vector<6xi1> -> vector<6xf32>
+  return %v : vector<6xf32>
+}"""
+
+
+def _executed_offsets() -> Any:
+    stage = load(_WINDOW).lower("transfer-to-scatter")[-1]
+    scattered = next(op for op in stage.module.walk() if op.name == "xegpu.load")
+    return stage.run().value(scattered.operands[1].name)
+
+
+predict_the_offsets = Exercise(
+    "Predict the offsets of a 2×3 window at [2, 4] of a 6×10 buffer.",
+    predicts(_executed_offsets, "the offset vector"),
+    hint="One row down is 10 elements on, the width of the buffer and not of the window.",
+    solution=[[24, 25, 26], [34, 35, 36]],
+    mistake=[[24, 25, 26], [27, 28, 29]],
+)
+load_a_column = Exercise(
+    "Mend the offsets so that the load gives column 3 of the 6×8 matrix.",
+    computes(lambda flat: np.reshape(flat, (6, 8))[:, 3], like=_COLUMN),
+    hint="The base is the offset of the first element wanted; the stride is the way to the next.",
+    solution=_COLUMN,
+    mistake=_COLUMN.replace("dense<8>", "dense<6>"),
+)

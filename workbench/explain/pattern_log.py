@@ -1,0 +1,206 @@
+"""Runs a pass again with MLIR's pattern drivers logging, and reads that log."""
+
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from workbench.explain.replay import PassRun
+from workbench.ir.bindings import current_build, ir
+from workbench.ir.native.modules import opened
+from workbench.ir.native.worker import WorkerDied
+from workbench.ir.native.worker_main import file_size_limit, tell
+from workbench.lowering.apply import apply_step
+from workbench.lowering.op_paths import Path as OpPath
+from workbench.lowering.op_paths import native_ops
+from workbench.lowering.step import Step
+from workbench.lowering.user.pattern_driver import address_of
+from workbench.lowering.user.python_passes import PatternPass
+
+_DRIVERS = ["greedy-rewriter", "dialect-conversion", "walk-rewriter", "linalg-vectorization"]
+_PREFIX = re.compile(r"\[([\w-]+)[^\]]*\] ?")
+_VISIT = re.compile(r"( *)(?:Processing|Legalizing) operation : '(.*)' ?\((0x\w+)\)")
+_WALK_VISIT = re.compile(r'Visiting op: (?:%[^=]*= )?"?([\w.]+)')
+_REASON = re.compile(r" *(?:\*\* (?:Match )?Failure *:|Match Failure *:) (.*)")
+_VERDICT = re.compile(r"( *)\} -> \w+(?: : (.*))?")
+_ERASE = re.compile(r" *\*\* Erase *: '.*' ?\((0x\w+)\)")
+_NAMESPACE = re.compile(r"(?:\{anonymous\}|\(anonymous namespace\)|\w+)::")
+_VECTORIZER_REASON = re.compile(
+    r"(?i)fail|n't|not? support|unsupported|unexpected|must |only |\?,|\?$"
+)
+_DYNAMIC_SIZE = str(-(2**63))
+
+
+@dataclass
+class Visit:
+    """All that the drivers tried on one op."""
+
+    op: str
+    address: int | None
+    attempts: dict[str, str | None] = field(default_factory=dict)
+    """The patterns that did not match, each with its reason."""
+    verdict: str = ""
+    indent: int = 0
+    trying: str = ""
+
+
+@dataclass(frozen=True)
+class Change:
+    pattern: str | None
+    """`None` for what the driver itself does: `dump` tells a fold from erasing a dead op."""
+    op: str
+    dump: str | None
+    """The function around the op afterwards; for a fold, only the op's parent."""
+
+
+@dataclass
+class PatternLog:
+    visits: list[Visit] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+    vectorizer_said: list[str] = field(default_factory=list)
+    addresses: dict[OpPath, int] = field(default_factory=dict)
+    """Of the ops that the pass left; of those that it was given, if it did not finish."""
+    cut_short: str | None = None
+
+
+def pattern_log(run: PassRun, *, dumps: bool, most_bytes: int) -> PatternLog:
+    told: list[dict[OpPath, int]] = [{}]
+    cut_short = None
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "log")
+        path.touch()
+        try:
+            job = run.job(_run_logged, on_message=told.append)
+            job(run.input.data, run.step, path, dumps, most_bytes)
+        except WorkerDied as death:
+            is_full = path.stat().st_size >= most_bytes
+            cut_short = (
+                f"MLIR's log of this pass grew past {most_bytes / 2**20:.0f} MiB"
+                if is_full
+                else f"While logging this pass, MLIR {death.message}"
+            )
+        with path.open(encoding="utf-8", errors="replace") as lines:
+            log = _Reader().read(lines)
+    return replace(log, addresses=told[-1], cut_short=cut_short)
+
+
+def _run_logged(data: bytes, step: Step, path: Path, dumps: bool, most_bytes: int) -> None:
+    is_python = isinstance(step.python, PatternPass)
+    if is_python:
+        step = replace(step, python=replace(step.python, logs="dumps" if dumps else "attempts"))
+    kinds = [] if is_python else [*_DRIVERS, f"pattern-application:{2 if dumps else 1}"]
+    with opened(data) as module:
+        tell(_addresses(module))
+        with _stderr_to(path), file_size_limit(most_bytes), _debugging(kinds):
+            succeeded, _, _ = apply_step(module, step)
+        if succeeded:
+            tell(_addresses(module))
+
+
+def _addresses(module: Any) -> dict[OpPath, int]:
+    return {path: address_of(op) for path, op in native_ops(module)}
+
+
+@contextmanager
+def _stderr_to(path: Path) -> Iterator[None]:
+    stderr = os.dup(2)
+    with path.open("wb") as file:
+        os.dup2(file.fileno(), 2)
+    try:
+        yield
+    finally:
+        sys.stderr.flush()
+        os.dup2(stderr, 2)
+        os.close(stderr)
+
+
+@contextmanager
+def _debugging(kinds: list[str]) -> Iterator[None]:
+    if not kinds or current_build() == "jaxlib":  # built without debug output
+        yield
+        return
+    ir._GlobalDebug.set_types(kinds)
+    ir._GlobalDebug.flag = True
+    try:
+        yield
+    finally:
+        ir._GlobalDebug.flag = False
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self._log = PatternLog()
+        self._by_address: dict[int, Visit] = {}
+        self._open: list[Visit] = []
+        """A conversion visits the ops that a pattern made while the pattern's own op is open."""
+        self._closed = Visit("", None)
+        self._dump: list[str] | None = None
+        self._dump_prefix = ""
+        self._dumped = Change(None, "", None)
+
+    def read(self, lines: Iterable[str]) -> PatternLog:
+        for line in lines:
+            prefix = _PREFIX.match(line)
+            text = line[prefix.end() if prefix else 0 :].rstrip("\n")
+            if self._dump is not None:
+                if prefix and prefix[0].strip() == self._dump_prefix and text:
+                    self._dump.append(text)
+                    continue
+                self._log.changes.append(replace(self._dumped, dump="\n".join(self._dump)))
+                self._dump = None
+            if text.startswith("// *** IR Dump After") and prefix:
+                self._begin_dump(prefix[0].strip(), is_fold="Folding" in text)
+            elif prefix and prefix[1] == "linalg-vectorization":
+                text = text.replace(_DYNAMIC_SIZE, "?")
+                if _VECTORIZER_REASON.search(text) and " ins(" not in text:
+                    self._log.vectorizer_said.append(text.strip()[:300])
+            else:
+                self._read_line(text)
+        self._log.visits += self._by_address.values()
+        return self._log
+
+    def _begin_dump(self, prefix: str, is_fold: bool) -> None:
+        visit = self._closed if is_fold or not self._open else self._open[-1]
+        visit.attempts.clear()
+        self._dumped = Change(None if is_fold else visit.trying, visit.op, None)
+        self._dump, self._dump_prefix = [], prefix
+
+    def _read_line(self, text: str) -> None:
+        current = self._open[-1] if self._open else Visit("", None)
+        if found := _VISIT.match(text):
+            self._visit(found[2], int(found[3], 16), len(found[1]))
+        elif found := _WALK_VISIT.match(text):
+            self._open = [Visit(found[1], None)]
+            self._log.visits += self._open
+        elif text.startswith('Trying to match "'):
+            current.trying = _NAMESPACE.sub("", text.split('"', 1)[1][:-1]) or "an unnamed pattern"
+            current.attempts[current.trying] = None
+        elif (found := _REASON.match(text)) and current.trying:
+            current.attempts[current.trying] = found[1].strip() or None
+        elif text.endswith("-> matchAndRewrite successful"):
+            current.attempts.pop(current.trying, None)
+        elif found := _VERDICT.match(text):
+            self._end(len(found[1]), found[2] or "")
+        elif found := _ERASE.match(text):
+            self._by_address.pop(int(found[1], 16), None)
+
+    def _visit(self, op: str, address: int, indent: int) -> None:
+        visit = self._by_address.get(address)
+        if visit is None or visit.op != op:
+            visit = self._by_address[address] = Visit(op, address)
+        self._open = [*(each for each in self._open if each.indent < indent), visit]
+        visit.indent = indent
+
+    def _end(self, indent: int, verdict: str) -> None:
+        while self._open and self._open[-1].indent >= indent:
+            self._closed = self._open.pop()
+            self._closed.verdict = verdict
+        if verdict == "operation is trivially dead":
+            self._log.changes.append(Change(None, self._closed.op, None))
+        elif self._open and "failed to legalize generated" in verdict:
+            self._open[-1].attempts[self._open[-1].trying] = re.sub(r"\(0x\w+\)", "", verdict)

@@ -1,0 +1,120 @@
+"""A pass, unfolded into the single rewrites that its patterns made."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from workbench import limits
+from workbench.drawable import Drawable
+from workbench.explain.pattern_log import Change, pattern_log
+from workbench.explain.replay import PassRun, once_each
+from workbench.ir.ir_text import MODULE, changed_lines, head_of_text, spliced
+from workbench.ir.native.modules import printed
+from workbench.lowering.stage import Failure, Stage
+from workbench.wording import counted, listed, shortened
+
+_INVALID = "not valid IR for now, so MLIR prints the generic form"
+_SHOWN_REWRITES = 12
+_SHOWN_LINES = 8
+_LOG_BYTES_FOR_EACH = 2**15
+
+
+@dataclass(frozen=True, repr=False)
+class Rewrite:
+    pattern: str
+    """The pattern's name, or `fold`."""
+    op: str
+    before: str
+    text: str
+    """For reading only: halfway through a pass, the IR need not be valid."""
+    note: str = ""
+
+    @property
+    def label(self) -> str:
+        return f"{self.pattern} on {self.op}" if self.op else self.pattern
+
+    @property
+    def diff(self) -> str:
+        return "\n".join(changed_lines(self.before, self.text))
+
+    def __repr__(self) -> str:
+        lines = [shortened(line) for line in self.diff.splitlines()]
+        more = [f"... {len(lines) - _SHOWN_LINES} more lines"] * (len(lines) > _SHOWN_LINES)
+        label = f"{self.label} ({self.note})" if self.note else self.label
+        return "\n    ".join([label, *lines[:_SHOWN_LINES], *more])
+
+
+@dataclass(frozen=True, repr=False)
+class Rewrites(Sequence[Rewrite], Drawable):
+    step: str
+    items: tuple[Rewrite, ...]
+    rest: Rewrite | None
+    """From the last rewrite to the pass's result, if they differ."""
+    notes: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.items[index]
+
+    @property
+    def steps(self) -> list[Rewrite]:
+        """All the way from the pass's input to its result."""
+        return [*self.items, *([self.rest] if self.rest else [])]
+
+    def __repr__(self) -> str:
+        shown = [f"{i:>2}  {each!r}" for i, each in enumerate(self.items[:_SHOWN_REWRITES])]
+        if later := Counter(each.pattern for each in self.items[_SHOWN_REWRITES:]):
+            shown.append(f"... then {listed([f'{name} ({n})' for name, n in later.items()])}")
+        elif self.rest:
+            shown.append(f"    {self.rest!r}")
+        return "\n".join([f"{self.step}: {counted(len(self), 'rewrite')}", *shown, *self.notes])
+
+
+@once_each
+def rewrites(result: Stage | Failure) -> Rewrites:
+    """The first `limits.REWRITES` of them."""
+    run = PassRun.to_repeat(result)
+    text = start = run.given.snapshot.apply(_printed_as_logged)
+    room = (limits.REWRITES + 1) * (2 * len(text) + _LOG_BYTES_FOR_EACH)
+    log = pattern_log(run, dumps=True, most_bytes=min(room, limits.PATTERN_LOG_BYTES))
+    most = min(limits.REWRITES, max(1, limits.FILE_BYTES // len(text)))
+    items: list[Rewrite] = []
+    unseen: list[Change] = []
+    notes = []
+    for change in log.changes:
+        head = head_of_text(change.dump) if change.dump else None
+        if not change.dump or not head or not (head.symbol or head.op == MODULE):
+            unseen.append(change)
+        elif len(items) == most:
+            notes.append(f"Only the first {most} are shown (workbench.limits.REWRITES).")
+            break
+        else:
+            before, text = text, spliced(text, [change.dump])
+            is_invalid = change.dump.startswith('"') and f'"{head.op}"' not in start
+            note = "; ".join(filter(None, [_told(unseen), _INVALID * is_invalid]))
+            items.append(Rewrite(change.pattern or "fold", change.op, before, text, note))
+            unseen = []
+    if log.cut_short and not notes:
+        notes.append(f"{log.cut_short}, so only the first are shown.")
+    final = run.made.snapshot.apply(_printed_as_logged) if run.made else text
+    rest = Rewrite("the rest of the pass", "", text, final, "" if notes else _told(unseen))
+    if not items and not notes and run.made and run.made.changed:
+        notes.append("MLIR logged no rewrite pattern that applied, so this pass is one step.")
+    return Rewrites(str(run.step), tuple(items), rest if final != text else None, tuple(notes))
+
+
+def _printed_as_logged(module: Any) -> str:
+    return printed(module, use_local_scope=True).rstrip() + "\n"
+
+
+def _told(unseen: list[Change]) -> str:
+    """What MLIR did without printing a whole function, and so shows in the next diff."""
+    done = Counter(
+        f"{each.pattern or 'folding'} {each.op}" if each.dump else f"erasing the dead {each.op}"
+        for each in unseen
+    )
+    parts = [what if count == 1 else f"{what} ×{count}" for what, count in done.items()]
+    return f"with {listed(parts, 4)}" if parts else ""

@@ -1,0 +1,1 @@
+"""Runs regions, loops and launches."""

@@ -1,0 +1,251 @@
+"""Counted and parallel loops, for every dialect that has them."""
+
+import math
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, product
+from time import monotonic
+from typing import Any
+
+import numpy as np
+
+from workbench.interpreter.engine.definitions import Meaning, Region
+from workbench.interpreter.engine.independence import BatchPlan, plan_batch
+from workbench.interpreter.engine.loop_estimates import LoopNest
+from workbench.interpreter.engine.site import Site
+from workbench.interpreter.numeric.values import both, rank_of, select, wrap
+from workbench.ir.model import Op, Value
+from workbench.ir.types import IntegerType, dtype_of
+from workbench.runs.entry import FUNCTIONS
+
+BATCH_ITERATIONS = 2**17
+BETWEEN_TICKS = 512
+_LEAST_BATCH = 32
+FASTER_THAN_WRITTEN = 128
+"""The width from which a batch of scalars beats written code."""
+_FASTER_WITH_VECTORS = 8
+
+
+class Loop(ABC):
+    """Iterations that are provably independent run together, as one more axis of the batch.
+    Others run one by one, and as written code once there have been many."""
+
+    def __init__(
+        self, op: Site, plan: BatchPlan | None, carried: list[Value], may_be_written: bool
+    ) -> None:
+        self._op, self._plan = op, plan
+        self.carried, self.may_be_written = carried, may_be_written
+        self._captures = op.machine.compiler.captures(op.ir.regions[0])
+        self._nest = LoopNest.of(op.ir, self._joins_batch)
+        self._inner_trips = self._nest.inner_trips({})
+        self._trips_so_far = 0
+        op.machine.loops[op.ir] = self
+
+    @property
+    def trips_worth_a_batch(self) -> int:
+        """Fewer than these run faster one by one, once the loop is written out."""
+        return (
+            self._width_worth_a_batch // self._nest.inner_width({}) if self._plan else sys.maxsize
+        )
+
+    @property
+    def _width_worth_a_batch(self) -> int:
+        has_vectors = self._plan and self._plan.largest_vector > 1
+        return _FASTER_WITH_VECTORS if has_vectors else FASTER_THAN_WRITTEN
+
+    @abstractmethod
+    def paced(self, trips: Any) -> Iterable[Any]:
+        """The counters of each trip, with a look at the clock now and then."""
+
+    def _joins_batch(self, inner: Op) -> bool:
+        """A loop whose bounds may differ within the batch runs one iteration at a time."""
+        loop = self._op.machine.loops.get(inner)
+        return bool(loop and loop._plan) and all(
+            value in self._captures or getattr(value.owner, "name", "") == "arith.constant"
+            for value in inner.operands
+        )
+
+    def _in_batches(self, body: Any, ranges: Sequence[range], dtype: np.dtype[Any]) -> bool:
+        """Runs all iterations so, and says so; or does nothing where that is wrong or slow."""
+        op, machine, plan = self._op, self._op.machine, self._plan
+        if not plan or machine.keeps_order():
+            return False
+        count = math.prod(map(_count, ranges))
+        room = BATCH_ITERATIONS // (math.prod(machine.shape) * plan.largest_vector)
+        if min(count, room) < 2 or count >= 2**62:
+            return False
+        width = self._nest.inner_width(dict(zip(self._captures, body.args, strict=True)))
+        is_narrow = machine.alone and count * width < self._width_worth_a_batch
+        if is_narrow or not plan.holds_for(op, body):
+            return False
+        # Most of the batch is left to the loops inside, which tend to run along rows.
+        size = min(room, max(room // width, _LEAST_BATCH))
+        outermost = _is_outermost(op) and not machine.shape
+        for first in range(0, count, size):
+            numbers = np.arange(first, min(first + size, count))
+            numbers = numbers.reshape(-1, *[1] * len(machine.shape))
+            indices = np.unravel_index(numbers, [len(each) for each in ranges])
+            counters = [
+                (r.start + r.step * i).astype(dtype) for r, i in zip(ranges, indices, strict=True)
+            ]
+            with machine.widened([numbers.size]):
+                body(*counters)
+            if outermost:
+                machine.progress = (first + numbers.size) / count if first + size < count else None
+            machine.tick(op.ir)
+        return True
+
+    def _as_written(
+        self, body: Any, trips: Any, count: int, carried: Sequence[Any]
+    ) -> tuple[Any, ...] | None:
+        """The results, if the loop has become hot."""
+        op, machine = self._op.ir, self._op.machine
+        self._trips_so_far += count * self._inner_trips
+        if not (self.may_be_written and machine.is_hot(op, self._trips_so_far)):
+            return None
+        known = zip(self._captures + self.carried, (*body.args, *carried), strict=True)
+        return machine.hot_code.loop(op).run(trips, dict(known))
+
+
+class ParallelLoop(Loop):
+    """For an op whose body takes a counter for each dimension."""
+
+    def __init__(self, op: Site) -> None:
+        plan = None if op.result_types else plan_batch(op, op.ir.regions[0][0].arguments)
+        is_plain = len(op.ir.regions[0]) == 1 and (op.name == "scf.parallel" or not op.result_types)
+        super().__init__(op, plan, op.ir.results, is_plain)
+
+    def __call__(
+        self, body: Region, ranges: Sequence[range], step: Meaning, totals: Sequence[Any]
+    ) -> Sequence[Any]:
+        """`step(totals, *counters)` runs the body once, and gives the next totals."""
+        if self._in_batches(body, ranges, np.dtype(np.int64)):
+            return ()
+        count = math.prod(map(_count, ranges))
+        if (results := self._as_written(body, ranges, count, totals)) is not None:
+            return results
+        for point in self.paced(ranges):
+            totals = step(totals, *map(np.int64, point))
+            self._op.machine.tick(self._op.ir)
+        return totals
+
+    def paced(self, trips: Sequence[range]) -> Iterable[tuple[int, ...]]:
+        return chain.from_iterable(self._boxes(trips))
+
+    def _boxes(self, ranges: Sequence[range]) -> Iterator[Iterable[tuple[int, ...]]]:
+        """`product` holds each of its ranges in memory, so it gets short ones."""
+        counts = list(map(_count, ranges))
+        if math.prod(counts) > BETWEEN_TICKS:
+            axis, half = next((axis, n // 2) for axis, n in enumerate(counts) if n > 1)
+            for part in (ranges[axis][:half], ranges[axis][half:]):
+                yield from self._boxes([*ranges[:axis], part, *ranges[axis + 1 :]])
+        elif all(counts):
+            yield product(*ranges)
+            self._op.machine.tick(self._op.ir)
+
+
+class CountedLoop(Loop):
+    """For an op whose body takes the counter and the carried values, and yields the next ones."""
+
+    def __init__(self, op: Site, unsigned: bool = False) -> None:
+        counter, *carried = op.ir.regions[0][0].arguments
+        assert isinstance(counter.type, IntegerType)
+        self._type, self._unsigned, self._dtype = counter.type, unsigned, dtype_of(counter.type)
+        self._is_plain = counter.type.width == 8 * self._dtype.itemsize and not unsigned
+        """Its counter is a signed number of a width that NumPy has."""
+        self._shows_progress = _is_outermost(op)
+        plan = plan_batch(op, [counter]) if self._is_plain and not carried else None
+        super().__init__(op, plan, carried, self._is_plain)
+
+    def __call__(
+        self, body: Any, lower: Any, upper: Any, step: Any, *carried: Any
+    ) -> tuple[Any, ...]:
+        op, machine = self._op, self._op.machine
+        lower, upper, step = self._number(lower), self._number(upper), self._number(step)
+        if not type(lower) is type(upper) is type(step) is int:
+            return self._apart(body, lower, upper, step, carried)
+        if step <= 0:
+            op.fault("undefined", f"has the step {step}, which must be positive")
+        trips = range(lower, upper, step)
+        if self._in_batches(body, [trips], self._dtype):
+            return ()
+        if (results := self._as_written(body, trips, _count(trips), carried)) is not None:
+            return results
+        typed = self._dtype.type if self._is_plain else self._wrapped
+        for at in self.paced(trips):
+            carried = body(typed(at), *carried)
+            if monotonic() > machine.next_tick:
+                machine.tick(op.ir)
+        return carried
+
+    def paced(self, trips: range) -> Iterable[int]:
+        """An outermost loop also notes its progress."""
+        machine = self._op.machine
+        if monotonic() > machine.next_tick:
+            machine.tick(self._op.ir)
+        if self._shows_progress or trips.stop - trips.start > BETWEEN_TICKS:
+            return chain.from_iterable(self._stretches(trips))
+        return trips
+
+    def _stretches(self, trips: range) -> Iterator[range]:
+        machine, count = self._op.machine, _count(trips)
+        shows_progress = self._shows_progress and not machine.shape
+        size = -(-BETWEEN_TICKS // self._inner_trips)
+        for first in range(0, count, size):
+            if shows_progress:
+                machine.progress = first / count
+            yield trips[first : first + size]
+            machine.tick(self._op.ir)
+
+    def _number(self, value: Any) -> Any:
+        value, modulus = self._op.defined(value), 2**self._type.width
+        if isinstance(value, np.ndarray) and value.ndim:
+            value = value.astype(np.int64)
+            return value.view(np.uint64) & np.uint64(modulus - 1) if self._unsigned else value
+        return int(value) % modulus if self._unsigned else int(value)
+
+    def _wrapped(self, number: int) -> Any:
+        return wrap(np.uint64(number % 2**64), self._type)
+
+    def _apart(self, body: Region, at: Any, upper: Any, step: Any, carried: Any) -> tuple[Any, ...]:
+        """For bounds that differ between threads."""
+        op, machine = self._op, self._op.machine
+        op.fault_if(np.less_equal(step, 0), "undefined", "has a step that is not positive")
+        ranks = [rank_of(argument.type) for argument in self.carried]
+        running = both(machine.mask, np.less(at, upper))
+        while running.any():
+            with machine.masked(running):
+                yielded = body(wrap(at, self._type), *carried)
+                everyone = machine.mask is None
+            carried = yielded if everyone else merged(running, yielded, carried, ranks)
+            at = at + step
+            running = running & (at < upper)
+            machine.tick(op.ir)
+        return tuple(carried)
+
+
+def _count(trips: range) -> int:
+    """As `len`, which fails past 63 bits."""
+    return max(-((trips.start - trips.stop) // trips.step), 0)
+
+
+def _is_outermost(op: Site) -> bool:
+    """Only such a loop's share of iterations says how far the run has come."""
+    return op.ir.parent is not None and op.ir.parent.name in FUNCTIONS
+
+
+def merged(mask: Any, new: Sequence[Any], old: Sequence[Any], ranks: Sequence[int]) -> list[Any]:
+    return [select(mask, *triple) for triple in zip(new, old, ranks, strict=True)]
+
+
+def branch(op: Site, cases: Sequence[tuple[Any, Region | None]]) -> Sequence[Any]:
+    """Runs each region for the threads whose condition holds, and merges what they yield."""
+    results: Sequence[Any] | None = None
+    for condition, region in cases:
+        if region and np.any(both(op.machine.mask, condition)):
+            with op.machine.masked(condition):
+                yielded = region()
+            ranks = [rank_of(type_) for type_ in op.result_types]
+            results = yielded if results is None else merged(condition, yielded, results, ranks)
+    return results or ()

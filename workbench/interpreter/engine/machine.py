@@ -1,0 +1,308 @@
+"""The state of one run: who is running, on what memory, and what has been said so far."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from workbench import limits
+from workbench.errors import WorkbenchError
+from workbench.interpreter import sweeps
+from workbench.interpreter.engine.compiler import Compiler
+from workbench.interpreter.engine.definitions import Definition, Meaning, Region, load_dialects
+from workbench.interpreter.engine.in_place import updated_in
+from workbench.interpreter.engine.site import Position, Site
+from workbench.interpreter.engine.threads import AXES, ThreadIds, Threads
+from workbench.interpreter.memory.access import Access
+from workbench.interpreter.memory.allocations import Allocation, Memory
+from workbench.interpreter.memory.races import RaceDetector
+from workbench.interpreter.numeric.values import (
+    Undefined,
+    batch_shape,
+    both,
+    expand,
+    marked,
+    rearranged,
+)
+from workbench.interpreter.pieces import LARGE_ELEMENTS
+from workbench.ir.model import Op, Value
+from workbench.ir.types import TensorType, Type, VectorType
+from workbench.lowering.stage import Stage
+from workbench.runs.launch import Launch
+from workbench.runs.request import RunRequest, Unsupported
+from workbench.runs.result import Fault, Triple
+
+if TYPE_CHECKING:
+    from workbench.interpreter.engine.loops import Loop
+    from workbench.interpreter.fast.scalar.hot_code import HotCode
+
+HOT_TRIPS = 256
+"""After this many, it pays to write out a loop that runs one iteration at a time."""
+_TICK_SECONDS = 0.05
+
+Observer = Callable[[Access, Any], None]
+"""Sees each access before it happens, with the data if it is a write."""
+
+
+class Machine:
+    def __init__(self, stage: Stage, request: RunRequest) -> None:
+        load_dialects()
+        self.stage = stage
+        self.request = request
+        self.memory = Memory()
+        self.compiler = Compiler(self)
+        self.faults: list[Fault] = []
+        """Those after which the run goes on."""
+        self.launches: list[Launch] = []
+        self.kernel_lines: list[int] = []
+        self.state: dict[Any, Any] = {}
+        """For dialects: whatever has to last for one run, such as globals."""
+        self.loops: dict[Op, Loop] = {}
+        self.updated_tensors: dict[Value, Any] = {}
+        """The latest result of each update, by the tensor that it writes into; see `in_place`."""
+        self.focus: tuple[int, Triple] | None = None
+        """A launch and the one workgroup of it to run, after which the run ends."""
+        self.watchers: dict[Value, Callable[[Any], None]] = {}
+        self.observers: list[Observer] = []
+        self.barrier_observers: list[Callable[[Threads, Any], None]] = []
+        self.races: RaceDetector | None = None
+        self.shape: tuple[int, ...] = ()
+        """The axes of the batch. New ones join on the left, so that older values still fit."""
+        self.mask: Any = None
+        """Which threads of the batch are running; `None` if all are."""
+        self.threads: Threads | None = None
+        """`None` on the host."""
+        self.alone = True
+        """One thread on the host, and no observer."""
+        self.keeps_order: Callable[[], bool] = bool
+        """Whether each access is being recorded just now, so that no short cut may merge any."""
+        self.stack: list[Allocation] = []
+        """What lives until its function or scope ends."""
+        self.progress: float | None = None
+        self.next_tick = 0.0
+        self.seconds = limits.RUN_SECONDS if request.timeout is None else request.timeout
+        self._deadline = monotonic() + self.seconds
+        self._output: list[str] = []
+        self._output_size = 0
+        self._functions: dict[Op, Region] = {}
+        self._pending: list[Op] = []
+
+    def function(self, function: Op) -> Region:
+        """A function of the module, callable once `compile_pending` has run."""
+        if function not in self._functions and function not in self._pending:
+            self._pending.append(function)
+        return self.framed(function, self._functions.__getitem__)
+
+    def framed(self, function: Op, body_of: Callable[[Op], Region]) -> Region:
+        """A call of the function's body, after which what it put on the stack is freed."""
+        updates = updated_in(function)
+
+        def call(*arguments: Any) -> tuple[Any, ...]:
+            for tensor in updates:
+                self.updated_tensors.pop(tensor, None)
+            depth = len(self.stack)
+            results = body_of(function)(*arguments)
+            if len(self.stack) > depth:
+                self.unwind(depth, Site(function, self))
+            if monotonic() > self.next_tick:
+                self.tick(function)
+            return results
+
+        return call
+
+    def is_hot(self, op: Op, trips: int) -> bool:
+        """Whether a loop, or the blocks of a function, should go on as `hot_code` from here."""
+        return trips >= HOT_TRIPS and self.alone and self.hot_code.suits(op)
+
+    @cached_property
+    def hot_code(self) -> HotCode:
+        from workbench.interpreter.fast.scalar.hot_code import (
+            HotCode,  # it needs the dialects loaded
+        )
+
+        return HotCode(self)
+
+    def compile_pending(self) -> None:
+        """Prepares all that the entry can reach, so that nothing is refused halfway through."""
+        for function in self._pending:
+            self._functions[function] = self.compiler.region(function.regions[0])
+        self._pending.clear()
+        self.compiler.refuse_unknown_ops()
+        self._deadline = monotonic() + self.seconds
+
+    def prepare(self, op: Site, definition: Definition) -> Meaning:
+        try:
+            for type_ in op.result_types:
+                if isinstance(type_, VectorType) and type_.scalable:
+                    op.unsupported("scalable vectors have no fixed size")
+                if isinstance(type_, VectorType | TensorType) and type_.shape:
+                    shape = [size or 1 for size in type_.shape]
+                    if math.prod(shape) * 16 > limits.ALLOCATION_BYTES:
+                        op.check_size(shape, type_)
+            meaning = definition.prepare(op)
+            if definition.elementwise and len(op.result_types) == 1 and _may_be_large(op.type):
+                return sweeps.elementwise(op, meaning)
+            return meaning
+        except WorkbenchError as error:
+            if error.line is not None:
+                raise
+            message = f"line {op.line}: cannot run {op.name}: {error.message}"
+            raise Unsupported(message, op.line) from None
+
+    def release(self) -> None:
+        """Ops and their machine refer to each other, so buffers would wait for the collector."""
+        self.memory.release()
+        for part in (self.compiler, self):
+            vars(part).clear()
+
+    def report(self, fault: Fault) -> None:
+        """Notes a fault after which the run goes on, once for each line."""
+        if not any((known.kind, known.line) == (fault.kind, fault.line) for known in self.faults):
+            self.faults.append(replace(fault, went_on=True))
+
+    @contextmanager
+    def unobserved(self) -> Iterator[None]:
+        """For reads that are the workbench's own, and not the program's."""
+        observers, self.observers = self.observers, []
+        try:
+            yield
+        finally:
+            self.observers = observers
+
+    def unwind(self, depth: int, by: Site) -> None:
+        while len(self.stack) > depth:
+            if not (allocation := self.stack.pop()).freed_by:
+                self.memory.free(allocation, by.actor())
+
+    def tick(self, op: Op) -> None:
+        """Every loop calls this: it ends a run that is out of time, and reports progress."""
+        if (now := monotonic()) <= self.next_tick:
+            return
+        self.next_tick = now + _TICK_SECONDS
+        if now > self._deadline:
+            advice = "If the program does end, pass a larger timeout=."
+            text = f"was still running after {self.seconds:g} s"
+            Site(op, self).fault("timeout", text, advice=advice)
+        if self.request.progress:
+            self.request.progress(self.progress)
+
+    def print(self, text: str) -> None:
+        self._output_size += len(text)
+        if self._output_size > limits.OUTPUT_BYTES:
+            raise WorkbenchError(
+                f"The program printed more than {limits.OUTPUT_BYTES / 2**20:g} MiB, "
+                "which is the limit (workbench.limits.OUTPUT_BYTES)."
+            )
+        self._output.append(text)
+
+    @property
+    def output(self) -> str:
+        return "".join(self._output)
+
+    def marked(self, data: Any, where: Any, cause: Fault) -> Any:
+        """As `values.marked`, for what may be the run's first undefined value."""
+        self.compiler.guard_meanings()
+        return marked(data, where, cause)
+
+    @contextmanager
+    def masked(self, condition: Any) -> Iterator[None]:
+        """Runs only the threads for which `condition` holds."""
+        outer = self.mask
+        mask = both(outer, condition)
+        self.mask = None if mask is None or mask.all() else mask
+        try:
+            yield
+        finally:
+            self.mask = outer
+
+    @contextmanager
+    def widened(self, shape: Sequence[int]) -> Iterator[None]:
+        """Adds axes on the left of the batch."""
+        outer = self.shape, self.alone
+        self.shape, self.alone = (*shape, *self.shape), False
+        try:
+            yield
+        finally:
+            self.shape, self.alone = outer
+
+    def map(self, region: Region, arrays: Sequence[Any], shape: Sequence[int]) -> list[Any]:
+        """Runs a region of scalars on all elements at once; the arrays broadcast to `shape`.
+
+        Each array has `len(shape)` axes of its own, or none. The results broadcast to `shape`.
+        """
+        rank, outer = len(shape), len(self.shape)
+
+        def rotated(array: Any, axes: int) -> Any:
+            padded = np.reshape(array, (1,) * (rank + outer - np.ndim(array)) + np.shape(array))
+            return padded.transpose(*range(axes, rank + outer), *range(axes))
+
+        def moved(value: Any, axes: int) -> Any:
+            return rearranged(value, lambda array: rotated(array, axes))
+
+        def fitted(value: Any) -> Any:
+            return rearranged(
+                value, lambda a: np.broadcast_to(a, (*batch_shape(a, rank), *shape))[()]
+            )
+
+        with self.widened(shape):
+            results = region(*(moved(a, outer) if outer else a for a in arrays))
+        return [fitted(moved(result, rank) if outer else result) for result in results]
+
+    def first(self, condition: Any, rank: int) -> Position | None:
+        """Where `condition` first holds for a running thread, in the order of execution."""
+        condition = np.asarray(both(condition, expand(self.mask, rank)))
+        if not condition.any():
+            return None
+        axes = max(len(self.shape) + rank, condition.ndim)
+        condition = condition.reshape((1,) * (axes - condition.ndim) + condition.shape)
+        loops = len(self.shape) - (AXES if self.threads else 0)
+        order = [*range(loops, len(self.shape)), *range(loops)[::-1], *range(len(self.shape), axes)]
+        ordered = condition.transpose(order)
+        found = np.unravel_index(np.argmax(ordered), ordered.shape)
+        return tuple(int(found[order.index(axis)]) for axis in range(axes))
+
+    def running(self) -> Iterator[Position]:
+        """Each running thread in turn, for what cannot be done for all at once."""
+        mask = np.broadcast_to(True if self.mask is None else self.mask, self.shape)
+        return (tuple(index) for index in np.argwhere(mask).tolist())
+
+    @staticmethod
+    def of_thread(value: Any, rank: int, position: Position) -> Any:
+        """One thread's part of a value that has `rank` axes of its own."""
+        if isinstance(value, Undefined):
+            return rearranged(value, lambda array: Machine.of_thread(array, rank, position))
+        if hasattr(value, "of_thread"):
+            return value.of_thread(position)
+        if not isinstance(value, np.ndarray):
+            return value
+        lead = batch_shape(value, rank)
+        own = position[len(position) - len(lead) :]
+        return value[tuple(i if size > 1 else 0 for i, size in zip(own, lead, strict=True))]
+
+    def thread_at(self, position: Position | None) -> ThreadIds:
+        if self.threads is None:
+            return None, None, None
+        position = position or self.first(np.True_, 0) or (0,) * len(self.shape)
+        return self.threads.ids_at(position[len(self.shape) - AXES : len(self.shape)])
+
+    def grid_advice(self, position: Position) -> str:
+        """For the first access that is out of bounds, if only later workgroups make one."""
+        workgroup = self.thread_at(position)[0] or ()
+        far = [(axis, id_) for axis, id_ in zip("xyz", workgroup, strict=False) if id_]
+        if len(far) != 1:
+            return ""
+        axis, size = far[0]
+        stay = "workgroup along {} stays" if size == 1 else "workgroups along {} stay"
+        return f"The grid may be too large: {size} {stay.format(axis)} in bounds."
+
+
+def _may_be_large(type_: Type) -> bool:
+    shape = type_.shape if isinstance(type_, VectorType | TensorType) else ()
+    return math.prod(size or LARGE_ELEMENTS for size in shape or ()) >= LARGE_ELEMENTS

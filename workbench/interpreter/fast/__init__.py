@@ -1,0 +1,1 @@
+"""Optional fast paths. Each gives the plain path's results and faults."""

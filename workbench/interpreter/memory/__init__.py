@@ -1,0 +1,1 @@
+"""Allocations, checked accesses and races."""

@@ -1,0 +1,87 @@
+"""Says what is wrong with a load or a store."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+
+from workbench.interpreter.memory.allocations import Allocation
+from workbench.interpreter.memory.place import Place
+from workbench.interpreter.numeric.values import both, pick
+from workbench.runs.result import Fault
+from workbench.wording import times
+
+if TYPE_CHECKING:
+    from workbench.interpreter.engine.site import Site
+    from workbench.interpreter.memory.access import Access
+
+VERBS = {"read": "reads", "write": "writes", "atomic": "updates"}
+
+
+def named(element: tuple[int, ...]) -> str:
+    return f"element {element[0] if len(element) == 1 else list(element)}"
+
+
+def unwritten(access: Access, position: tuple[int, ...]) -> Fault:
+    allocation = access.allocation
+    element = allocation.element_at(
+        pick(access.offsets(), position) * access.unit % allocation.size
+    )
+    text = f"reads {named(element)} of {allocation.buffer.name}, which was never written"
+    facts = {"buffer": allocation.buffer, "element": element}
+    return access.op.describe("uninitialized", text, position, "", **facts)
+
+
+def check_allocation(
+    op: Site, kind: str, place: Place, allocation: Allocation | None, active: Any
+) -> None:
+    if allocation is None:
+        fault, text = "out-of-bounds", "through a pointer that is null or lies in no buffer"
+        op.fault(
+            fault, f"{VERBS[kind]} {text}", op.machine.first(both(np.True_, active), place.rank)
+        )
+    buffer = allocation.buffer
+    if allocation.freed_by:
+        fault, text = "use-after-free", f"which {allocation.freed_by} freed"
+    elif place.space and (place.space == "workgroup") != (buffer.space == "workgroup"):
+        fault, text = "address-space", f"which is in {buffer.space} memory, as {place.space} memory"
+    elif allocation.constant and kind != "read":
+        fault, text = "undefined", "which is constant"
+    else:
+        return
+    position = op.machine.first(both(np.True_, active), place.rank) or ()
+    byte = pick(place.address, position) - allocation.base
+    element = allocation.element_at(byte + pick(place.offset, position) * place.dtype.itemsize)
+    text = f"{VERBS[kind]} {named(element)} of {buffer.name}, {text}"
+    op.fault(fault, text, position, buffer=buffer, element=element, other=allocation.freed_by)
+
+
+def outside_view(op: Site, kind: str, place: Place, position: tuple[int, ...]) -> NoReturn:
+    assert place.view and place.indices
+    thread = position[: len(op.machine.shape)]
+    element = tuple(int(pick(index, position)) for index in place.indices())
+    shape = tuple(int(pick(size, thread)) for size in place.view.sizes)
+    allocation = op.machine.memory.owner(int(pick(place.view.address, thread)))
+    check_allocation(op, "read", replace(place, space=None), allocation, None)
+    assert allocation
+    buffer = allocation.buffer
+    if buffer.shape != shape:
+        buffer = replace(buffer, name=f"a view of {buffer.name}", shape=shape, argument=None)
+    text = f"{VERBS[kind]} {named(element)} of {buffer.name}, which has {times(shape)}"
+    if all(0 <= index < size for index, size in zip(element, shape, strict=True)):
+        text += " but overhangs its source there"
+    advice = op.machine.grid_advice(position)
+    op.fault("out-of-bounds", text, position, advice=advice, buffer=buffer, element=element)
+
+
+def outside_allocation(access: Access, position: tuple[int, ...]) -> NoReturn:
+    allocation, buffer = access.allocation, access.allocation.buffer
+    byte = replace(access, start=int(pick(access.start, position))).offsets().ravel() * access.unit
+    first = int(byte[np.argmax((byte < 0) | (byte >= allocation.size))])
+    flat, count = first // allocation.item_bytes, allocation.size // allocation.item_bytes
+    text = f"{VERBS[access.kind]} element {flat} of {buffer.name}, which has {count}"
+    facts = {"buffer": buffer, "element": allocation.element_at(first)}
+    advice = access.op.machine.grid_advice(position)
+    access.op.fault("out-of-bounds", text, position, advice=advice, **facts)

@@ -1,0 +1,195 @@
+"""How the interpreter holds values.
+
+A scalar, vector or tensor is a NumPy value of shape `[..., *type.shape]`. The leading axes tell
+apart the threads and loop iterations that run together, and broadcast as NumPy's do: a value that
+is the same for all of them has none. Values are never changed in place.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from workbench.ir.types import IntegerType, TensorType, Type, VectorType, dtype_of, element_of
+from workbench.runs.result import Fault
+
+_FEW_ELEMENTS = 2**10
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Undefined:
+    """A value of which some elements are poison, or came from memory that was never written."""
+
+    data: Any
+    where: Any
+    """True for each undefined element; of the same shape as `data`."""
+    cause: Fault
+    """The fault to report if one of them is ever used."""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Aggregate:
+    """An LLVM struct or array. `ranks` holds the number of value axes of each item."""
+
+    items: tuple[Any, ...]
+    ranks: tuple[int, ...]
+
+    def merged(self, mask: Any, other: Aggregate) -> Aggregate:
+        triples = zip(self.items, other.items, self.ranks, strict=True)
+        return Aggregate(tuple(select(mask, *triple) for triple in triples), self.ranks)
+
+
+def rank_of(type_: Type) -> int:
+    """How many trailing axes of a value of this type are its own."""
+    return len(type_.shape or ()) if isinstance(type_, VectorType | TensorType) else 0
+
+
+def batch_shape(value: Any, rank: int) -> tuple[int, ...]:
+    """The leading axes of a value that has `rank` axes of its own."""
+    shape: tuple[int, ...] = np.shape(value)
+    return shape[: max(len(shape) - rank, 0)]
+
+
+def expand(value: Any, axes: int) -> Any:
+    """Adds trailing axes, so that a scalar of each thread broadcasts against its vector."""
+    if axes and isinstance(value, np.ndarray) and value.ndim:
+        return value.reshape(value.shape + (1,) * axes)
+    return value
+
+
+def reshape(value: Any, rank: int, shape: Sequence[int]) -> Any:
+    """Reshapes the value's own `rank` axes."""
+    return np.reshape(value, (*batch_shape(value, rank), *shape))
+
+
+def transpose(value: Any, permutation: Sequence[int]) -> Any:
+    """Permutes the value's own axes."""
+    lead = np.ndim(value) - len(permutation)
+    return np.transpose(value, (*range(lead), *(lead + axis for axis in permutation)))
+
+
+def same_batch(values: Sequence[Any], ranks: Iterable[int]) -> list[Any]:
+    """The values with equal leading axes, as `np.stack` and `np.concatenate` need them."""
+    leads = [batch_shape(value, rank) for value, rank in zip(values, ranks, strict=False)]
+    if len(set(leads)) == 1:
+        return list(values)
+    lead = np.broadcast_shapes(*leads)
+    return [
+        np.broadcast_to(value, lead + np.shape(value)[len(own) :])
+        for value, own in zip(values, leads, strict=True)
+    ]
+
+
+def both(first: Any, second: Any) -> Any:
+    """The conjunction of two masks, where `None` means all true."""
+    if type(first) is type(second) is np.ndarray and first.size * second.size > _FEW_ELEMENTS**2:
+        # NumPy broadcasts bytes ten times as fast as booleans.
+        return (first.view(np.uint8) & second.view(np.uint8)).view(bool)
+    return second if first is None else first if second is None else first & second
+
+
+def has_any(mask: Any) -> bool:
+    """As `np.any`, which takes ten times as long over a few elements."""
+    is_large = type(mask) is np.ndarray and mask.size > _FEW_ELEMENTS
+    return bool(mask.any() if is_large else np.count_nonzero(mask))
+
+
+def wrap(value: Any, type_: Type) -> Any:
+    """Integers cut to the type's width, and sign-extended if it is narrower than their dtype."""
+    element, dtype = element_of(type_), dtype_of(type_)
+    assert isinstance(element, IntegerType)
+    value = np.asarray(value)
+    if element.width == 1:
+        return (value if value.dtype.kind == "b" else (value & 1).astype(bool))[()]
+    value = value.astype(dtype, copy=False)
+    unused = 8 * dtype.itemsize - element.width
+    return ((value << unused) >> unused if unused else value)[()]
+
+
+def bits(value: Any) -> Any:
+    """The value viewed so that `==` compares it bit for bit."""
+    value = np.asarray(value)
+    size = value.dtype.itemsize
+    return value.view(f"u{size}" if size <= 8 else f"V{size}")
+
+
+def split(value: Any) -> tuple[Any, Any]:
+    """The data, and which of its elements are undefined (`None` if none is)."""
+    return (value.data, value.where) if isinstance(value, Undefined) else (value, None)
+
+
+def cause_of(*values: Any) -> Fault | None:
+    """Why any of them is undefined. Poison is mostly a start value that is about to be replaced,
+    so unwritten memory comes first."""
+    if Undefined not in map(type, values):
+        return None
+    causes = [value.cause for value in values if isinstance(value, Undefined)]
+    return min(causes, key=lambda cause: cause.kind != "uninitialized")
+
+
+def marked(data: Any, where: Any, cause: Fault) -> Any:
+    """`data`, undefined in the places that `where` names, if any."""
+    if not has_any(where):
+        return data
+    if np.shape(data) != np.shape(where):
+        data, where = np.broadcast_arrays(data, where)
+    return Undefined(data, where, cause)
+
+
+def rearranged(value: Any, move: Callable[[Any], Any]) -> Any:
+    """`move(value)`, where `move` only moves elements and the value may be `Undefined`."""
+    if isinstance(value, Undefined):
+        return marked(move(value.data), move(value.where), value.cause)
+    return move(value)
+
+
+def select(mask: Any, first: Any, second: Any, rank: int) -> Any:
+    """For each thread, `first` where `mask` holds and `second` elsewhere.
+
+    Any value that is not numeric needs a method `merged(mask, other)`.
+    """
+    if first is second or second is None:
+        return first
+    if hasattr(first, "merged"):
+        return first.merged(mask, second)
+    mask = expand(mask, rank)
+    (one, one_undefined), (other, other_undefined) = split(first), split(second)
+    data = np.where(mask, one, other)[()]
+    if (cause := cause_of(first, second)) is None:
+        return data
+    where = np.where(mask, *(False if u is None else u for u in (one_undefined, other_undefined)))
+    return marked(data, where, cause)
+
+
+def pick(value: Any, position: tuple[int, ...]) -> Any:
+    """The element at `position` of the array that `value` broadcasts to."""
+    value = np.asarray(value)
+    own = position[len(position) - value.ndim :]
+    return value[tuple(i if size > 1 else 0 for i, size in zip(own, value.shape, strict=True))]
+
+
+def widened(value: Any) -> Any:
+    """Floats narrower than f32 as f32, and the rest as they are."""
+    return value.astype(np.float32) if value.dtype.itemsize < 4 else value
+
+
+def retyped(value: Any, type_: Type) -> Any:
+    """After a conversion that changed only how a number is spelled: index to i32, f8 to i8."""
+    if isinstance(value, Undefined):
+        return Undefined(retyped(value.data, type_), value.where, value.cause)
+    if not isinstance(value, np.ndarray | np.generic) or type_.text.startswith("!"):
+        return value
+    dtype = dtype_of(type_)
+    if dtype == value.dtype:
+        return value
+    integers = (value.dtype.kind in "iub") + isinstance(element_of(type_), IntegerType)
+    same_bits = integers == 1 and dtype.itemsize == value.dtype.itemsize
+    return value.view(dtype) if same_bits else value.astype(dtype, copy=False)
+
+
+def from_parts(real: Any, imaginary: Any) -> Any:
+    parts = np.stack(np.broadcast_arrays(real, imaginary), -1)
+    return parts.view(f"c{2 * parts.itemsize}")[..., 0][()]

@@ -1,0 +1,1 @@
+"""Functions that programs declare and the interpreter supplies."""

@@ -1,0 +1,1 @@
+"""The worker process, and the code that touches MLIR's own objects in it."""

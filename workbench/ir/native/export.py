@@ -1,0 +1,117 @@
+"""Carries IR from the worker to the caller as `ir.model` objects.
+
+It travels as nested tuples that name values by number: pickling the linked objects themselves
+would recurse along every chain of blocks.
+"""
+
+from typing import Any
+
+from workbench.ir.bindings import ir
+from workbench.ir.model import Block, Op, Value
+from workbench.ir.native.export_attributes import AttributeExporter
+from workbench.ir.native.modules import opened
+from workbench.ir.unreadable import Remade, without_descriptor_slices
+
+FlatOp = tuple[Any, ...]
+
+
+def flatten_text(text: str) -> FlatOp:
+    with opened(text) as module:
+        return flatten(module, text)
+
+
+def flatten_remade(data: Remade, text: str) -> FlatOp:
+    """Only parsing gives the lines, so those come from a likeness that can be parsed."""
+    likeness = flatten_text(without_descriptor_slices(text))
+    with opened(data) as module:
+        return _on_lines_of(likeness, flatten(module, text))
+
+
+def _on_lines_of(likeness: FlatOp, op: FlatOp) -> FlatOp:
+    name, attributes, _, operands, results, regions, successors = op
+    regions = [
+        [
+            (arguments, list(map(_on_lines_of, like, ops)))
+            for (_, like), (arguments, ops) in zip(*pair, strict=True)
+        ]
+        for pair in zip(likeness[5], regions, strict=True)
+    ]
+    return name, attributes, likeness[2], operands, results, regions, successors
+
+
+def flatten(module: Any, text: str) -> FlatOp:
+    """Runs in the worker, on a module that was parsed from `text`."""
+    return _Flattener(module, text).op(module, 1, {})
+
+
+class _Flattener:
+    """A class, since closures that call each other would keep the module's context alive."""
+
+    def __init__(self, module: Any, text: str) -> None:
+        self._exporter = AttributeExporter(text)
+        self._names = ir.AsmState(module)
+        self._numbers: dict[Any, int] = {}
+
+    def op(self, op: Any, parent_line: int, siblings: dict[Any, int]) -> FlatOp:
+        line = getattr(op.location, "start_line", 0) if _is_in_text(op.location) else 0
+        line = line or parent_line
+        return (
+            op.name,
+            self._exporter.attributes_of(op),
+            line,
+            [self._number(operand) for operand in op.operands],
+            self._define(op.results),
+            [self._region(region, line) for region in op.regions],
+            [siblings[block] for block in op.successors],
+        )
+
+    def _region(self, region: Any, line: int) -> list[tuple[Any, ...]]:
+        blocks = {block: index for index, block in enumerate(region.blocks)}
+        return [
+            (self._define(block.arguments), [self.op(op.operation, line, blocks) for op in block])
+            for block in blocks
+        ]
+
+    def _define(self, values: Any) -> list[tuple[Any, ...]]:
+        return [
+            (self._number(value), value.get_name(self._names), self._exporter.type(value.type))
+            for value in values
+        ]
+
+    def _number(self, value: Any) -> int:
+        return self._numbers.setdefault(value, len(self._numbers))
+
+
+def _is_in_text(location: Any) -> bool:
+    return bool(location.is_a_file()) if hasattr(location, "is_a_file") else True
+
+
+def rebuild(flat: FlatOp) -> Op:
+    """Runs in the caller."""
+    values: dict[int, Value] = {}
+    uses: list[tuple[Op, list[int]]] = []
+
+    def define(flat_values: list[tuple[Any, ...]], owner: Op | Block) -> list[Value]:
+        defined = []
+        for index, (number, name, type_) in enumerate(flat_values):
+            values[number] = Value(name, type_, owner, index)
+            defined.append(values[number])
+        return defined
+
+    def rebuild_op(flat: FlatOp, block: Block | None, siblings: list[Block]) -> Op:
+        name, attributes, line, operands, results, regions, successors = flat
+        op = Op(name, attributes, line, block, successors=[siblings[i] for i in successors])
+        op.results = define(results, op)
+        uses.append((op, operands))
+        for region in regions:
+            blocks = [Block(op) for _ in region]
+            for inner, (arguments, ops) in zip(blocks, region, strict=True):
+                inner.arguments = define(arguments, inner)
+                inner.ops = [rebuild_op(child, inner, blocks) for child in ops]
+            op.regions.append(blocks)
+        return op
+
+    module = rebuild_op(flat, None, [])
+    for op, operands in uses:
+        op.operands = [values[number] for number in operands]
+    return module

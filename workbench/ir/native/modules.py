@@ -1,0 +1,91 @@
+"""Native modules, in the worker: reading them, writing them, and keeping the last one."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BytesIO
+from typing import Any
+
+from workbench import limits
+from workbench.errors import WorkbenchError
+from workbench.ir.bindings import ir, new_context
+from workbench.ir.diagnostics import diagnostics_of_error
+from workbench.ir.native.worker_main import file_size_limit
+from workbench.ir.unreadable import Remade, has_sliced_descriptor, respelled
+
+BYTECODE_MAGIC = b"ML\xefR"
+
+_kept: dict[bytes | str, Any] = {}
+
+
+def keep(module: Any, data: bytes) -> None:
+    """Spares the next job reading `data`, if it opens that. The module must be what `data` holds,
+    in a context that no user's code or transform library has touched."""
+    _kept.clear()
+    _kept[data] = module
+
+
+@contextmanager
+def opened(data: bytes | str) -> Iterator[Any]:
+    """The `builtin.module` op of that bytecode or text, in its own context, free to be changed."""
+    module = _kept.pop(data, None)
+    if module is None:
+        try:
+            module = parsed(data)
+        except ir.MLIRError as error:
+            said = diagnostics_of_error(error)
+            reason = "\n".join(map(str, said)) or silent_refusal(data)
+            line = said[0].line if said else None
+            raise WorkbenchError(f"MLIR cannot read this IR: {reason}", line) from None
+    with module.context, ir.Location.unknown():
+        yield module
+
+
+def silent_refusal(data: bytes | str) -> str:
+    """Why MLIR refuses IR of which it says nothing."""
+    if has_sliced_descriptor(data.encode(errors="replace") if isinstance(data, str) else data):
+        return "MLIR prints a #xegpu.slice in a tensor_desc type, but cannot parse one"
+    return "MLIR refuses this without giving a reason"
+
+
+def parsed(data: bytes | str) -> Any:
+    """In a new context."""
+    _kept.clear()
+    if isinstance(data, Remade):
+        return data.remake()
+    data = data.encode(errors="replace") if isinstance(data, str) else data
+    if not data.startswith(BYTECODE_MAGIC):
+        data = respelled(data)
+    return ir.Module.parse(data, new_context()).operation
+
+
+def bytecode_of(module: Any) -> bytes:
+    buffer = BytesIO()
+    module.write_bytecode(buffer)
+    return buffer.getvalue()
+
+
+def printed(module: Any, **options: bool) -> str:
+    """The module as `mlir-opt` prints it. It must have been verified."""
+    # Given a path, MLIR prints twice as fast as into a Python string, and can be stopped.
+    with tempfile.NamedTemporaryFile() as file, file_size_limit(limits.FILE_BYTES):
+        module.print(file=file.name, assume_verified=True, **options)
+        return file.read().decode(errors="replace")
+
+
+def portable_text(module: Any) -> str:
+    """The two builds cannot read each other's bytecode."""
+    return printed(module, enable_debug_info=True)
+
+
+def op_names_in(module: Any) -> Counter[str]:
+    names: list[str] = []
+    advance = ir.WalkResult.ADVANCE
+
+    def note(op: Any) -> Any:
+        names.append(op.name)
+        return advance
+
+    module.walk(note)
+    return Counter(names)

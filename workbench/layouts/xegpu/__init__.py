@@ -1,0 +1,1 @@
+"""XeGPU's layouts and slices."""

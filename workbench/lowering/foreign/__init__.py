@@ -1,0 +1,1 @@
+"""Runs other compilers' tools and reads their dumps."""

@@ -1,0 +1,94 @@
+"""Cuts the output of `--mlir-print-ir-after-all` and its relatives into dumps."""
+
+import re
+from dataclasses import dataclass, replace
+
+from workbench.ir.ir_text import ALIAS_DEFINITION, MODULE, Head, definitions, end_of_op, head_of
+
+_HEADER = re.compile(r"(?m)^// (?:-----//|\*\*\*) IR Dump (Before|After) (.*)$")
+_HEADER_END = re.compile(r" *(?://-----(?: //)?|\*\*\*) *$")
+_SCOPE = re.compile(r" \('([\w.]+)' operation(?:: @(.*))?\)$")
+_ARGUMENT = re.compile(r"\(([\w.-]+)\)$|: ([\w.-]+)(?:\{(.*)\})?$")
+
+
+@dataclass(frozen=True)
+class Dump:
+    is_after: bool
+    name: str
+    """The pass's name in a pipeline, or else its class."""
+    failed: bool
+    line: int
+    """Of the header, in the log."""
+    text: str | None
+    """`None` if it was cut short."""
+    head: Head
+    """The op that the pass ran on."""
+    whole: str | None = None
+    """The module around it, where the log has that."""
+    trailing: str = ""
+    """Whatever stands between the IR and the next header."""
+    folder: str = ""
+    """Tells apart functions of the same name, in a tree of dumps."""
+
+
+def dumps_in(log: str) -> tuple[str, list[Dump]]:
+    """What precedes the first dump, and the dumps."""
+    headers = list(_HEADER.finditer(log))
+    ends = [*(header.start() for header in headers), len(log)]
+    dumps, line, counted = [], 1, 0
+    for header, end in zip(headers, ends[1:], strict=True):
+        line += log.count("\n", counted, header.start())
+        counted = header.start()
+        dumps.append(_dump(header, log[header.end() + 1 : end], line))
+    return log[: ends[0]], dumps
+
+
+def _dump(header: re.Match[str], body: str, line: int) -> Dump:
+    title = _HEADER_END.sub("", header[2][:5000])
+    scope = _SCOPE.search(title)
+    title = title[: scope.start()] if scope else title
+    argument = _ARGUMENT.search(title)
+    name = (argument[1] or argument[2]) if argument else title.removesuffix(" Failed").strip()
+    text, head, trailing = _ir_in(body.split("\n"))
+    failed = bool(re.search(r" Failed\b", title))
+    dump = Dump(header[1] == "After", name or "?", failed, line, text, head, trailing=trailing)
+    if not scope or scope[1] == head.op:
+        return dump
+    return replace(dump, head=Head(scope[1], scope[2] and scope[2].strip('"')), whole=text)
+
+
+def _ir_in(lines: list[str]) -> tuple[str | None, Head, str]:
+    """One op with the aliases and resources around it. The last of `lines` has no line end."""
+    start = next((i for i, line in enumerate(lines) if not _surrounds_ir(line)), len(lines))
+    head = head_of(lines[start]) if start < len(lines) else None
+    end = end_of_op(lines, start) if head else None
+    is_cut = end == len(lines) and not re.fullmatch(r"\}|\}\) : \(\) -> \(\)", lines[-1])
+    if head is None or end is None or is_cut:
+        return None, head or Head(MODULE, None), "\n".join(lines)
+    head = head_of(lines[start], lines[end - 1]) or head
+    while end < len(lines) - 1 and _surrounds_ir(lines[end]):
+        end += 1
+    if end < len(lines) and lines[end] == "{-#":
+        if "#-}" not in lines[end:]:
+            return None, head, "\n".join(lines)
+        end = lines.index("#-}", end) + 1
+    return "\n".join(lines[:end]).strip() + "\n", head, "\n".join(lines[end:])
+
+
+def _surrounds_ir(line: str) -> bool:
+    return not line.strip() or line.startswith("//") or bool(ALIAS_DEFINITION.fullmatch(line))
+
+
+def module_in(text: str) -> str | None:
+    """The tool's own output, where the log caught stdout too."""
+    found, head, _ = _ir_in(text.split("\n"))
+    return found if head.op == MODULE else None
+
+
+def op_within(whole: str, head: Head) -> str | None:
+    lines = whole.split("\n")
+    for found, start, end in definitions(lines):
+        if found == head:
+            indent = len(lines[start]) - len(lines[start].lstrip(" "))
+            return "\n".join(line[indent:] for line in lines[start:end])
+    return None

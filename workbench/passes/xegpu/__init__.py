@@ -1,0 +1,1 @@
+"""The project's XeGPU passes and their parts."""

@@ -1,0 +1,1 @@
+"""Picks a back end and makes arguments for a run."""

@@ -1,0 +1,166 @@
+"""Runs a stage on any back end, with seeded arguments where none are given."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from dataclasses import replace
+from difflib import get_close_matches
+from itertools import chain
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from workbench import limits
+from workbench.errors import WorkbenchError
+from workbench.interpreter.arguments import frozen_copy
+from workbench.interpreter.run import interpret
+from workbench.ir.types import dtype_of
+from workbench.lowering.stage import Stage
+from workbench.running.seeded_inputs import seeded_arguments
+from workbench.runs.entry import entry_versions, signature_of
+from workbench.runs.request import RunRequest, Unsupported
+from workbench.runs.result import Run
+
+BACKENDS = ("interpreter", "cpu", "gpu")
+_TRIAL_SECONDS = 2.0
+_origins: WeakKeyDictionary[Run, tuple[Stage, RunRequest]] = WeakKeyDictionary()
+
+
+def run_as_asked(stage: Stage, args: Sequence[Any], on: Any, options: Mapping[str, Any]) -> Any:
+    """A `Run` for one back end, and a `SideBySide` for a list of them."""
+    backends = backends_in(on)
+    if not backends:
+        raise WorkbenchError(f"on= names no back end. There are: {', '.join(BACKENDS)}.")
+    request = with_arguments(stage, request_of(args, options))
+    if isinstance(on, str):
+        return run_stage(stage, request, on)
+    from workbench.check.side_by_side import compare
+
+    return compare(*(run_stage(stage, request, backend) for backend in backends))
+
+
+def back_ends() -> list[str]:
+    """Those that this machine has."""
+    from workbench.backends.nvptx import gpu_name
+
+    try:
+        gpu_name()
+    except Unsupported:
+        return [name for name in BACKENDS if name != "gpu"]
+    return list(BACKENDS)
+
+
+def backends_in(on: Any) -> list[str]:
+    names = list(on) if isinstance(on, list | tuple) else [] if on is None else [on]
+    for name in names:
+        if name not in BACKENDS:
+            raise WorkbenchError(
+                f"There is no back end {name!r}. There are: {', '.join(BACKENDS)}. "
+                'None runs on an Intel GPU, and "gpu" is NVIDIA\'s.'
+            )
+    return names
+
+
+def request_of(args: Sequence[Any], options: Mapping[str, Any]) -> RunRequest:
+    known = [field.name for field in dataclasses.fields(RunRequest) if field.name != "args"]
+    for name in options:
+        if name not in known:
+            close = get_close_matches(name, known, n=1) or known
+            raise WorkbenchError(f"A run has no option {name}=. Try: {', '.join(close)}.")
+    given = {name: value for name, value in options.items() if value is not None}
+    if "watch" in given:
+        watch = given["watch"]
+        given["watch"] = tuple(watch) if isinstance(watch, list | tuple | set) else (watch,)
+        given["watch"] = tuple(map(str, given["watch"]))
+    limits.check_timeout(given.get("timeout"))
+    return RunRequest(tuple(args), **given)
+
+
+def with_arguments(stage: Stage, request: RunRequest) -> RunRequest:
+    """Every stage of a lowering gets the same ones: the first on which its input is sound."""
+    if request.args:
+        return _with_types_restored(stage, request)
+    guesses = seeded_arguments(entry_versions(stage, request.entry)[0])
+    first = replace(request, args=next(guesses))
+    second = next(guesses, None)
+    if second is None or _is_sound(stage, first):
+        return first
+    for args in chain([second], guesses):
+        if _is_sound(stage, guess := replace(request, args=args)):
+            return guess
+    return first
+
+
+def _with_types_restored(stage: Stage, request: RunRequest) -> RunRequest:
+    """A .npy file cannot name bf16 or the 8-bit floats, so they come back from one as raw bytes."""
+    args = list(request.args)
+    for index, value in enumerate(args):
+        if isinstance(value, np.ndarray) and value.dtype == f"V{value.dtype.itemsize}":
+            for type_ in signature_of(stage, request.entry).inputs[index : index + 1]:
+                if (dtype := dtype_of(type_)).kind == "V" and dtype.itemsize == value.itemsize:
+                    args[index] = value.view(dtype)
+    return replace(request, args=tuple(args))
+
+
+def _is_sound(stage: Stage, request: RunRequest) -> bool:
+    # A trial must not call the user's functions, nor take long.
+    trial = replace(
+        request,
+        watch=(),
+        externals={},
+        progress=None,
+        timeout=min(request.timeout or _TRIAL_SECONDS, _TRIAL_SECONDS),
+    )
+    try:
+        return all(fault.kind == "timeout" for fault in interpret(stage.lineage()[0], trial).faults)
+    except Unsupported:
+        return True
+    except WorkbenchError:
+        return False
+
+
+def run_stage(stage: Stage, request: RunRequest, on: str = "interpreter") -> Run:
+    if on == "interpreter":
+        run = interpret(stage, request)
+    elif stage.snapshot.build == "jaxlib":
+        from workbench.backends.xla import run_xla
+
+        run = run_xla(stage, request, on)
+    else:
+        from workbench.backends.compiled import run_compiled
+
+        run = run_compiled(stage, request, on)
+    # The interpreter has made copies already.
+    kept = replace(request, args=tuple(run.inspector.given_args)) if run.inspector else None
+    _origins[run] = stage, kept or frozen(request)
+    return run
+
+
+def frozen(request: RunRequest) -> RunRequest:
+    """With arguments of its own, since the caller may edit those that were given."""
+    args = (
+        frozen_copy(each) if isinstance(each, np.ndarray) else deepcopy(each)
+        for each in request.args
+    )
+    return replace(request, args=tuple(args))
+
+
+def origin_of(run: Run) -> tuple[Stage, RunRequest] | None:
+    """What was run to get `run`; `None` for a run that was loaded from a file."""
+    return _origins.get(run)
+
+
+def save_bundle_as_asked(
+    stage: Stage, path: Path, args: Sequence[Any], options: Mapping[str, Any]
+) -> Path:
+    from workbench.backends import bundles, xla
+
+    backend = xla if stage.snapshot.build == "jaxlib" else bundles
+    request = with_arguments(stage, request_of(args, options))
+    try:
+        backend.save_bundle(stage, request, path)
+    except OSError as error:
+        raise WorkbenchError(f"Cannot write {path}: {error.strerror}.") from None
+    return path

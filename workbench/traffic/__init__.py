@@ -1,0 +1,1 @@
+"""What one workgroup touched in memory, and what that costs."""

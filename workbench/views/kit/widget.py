@@ -1,0 +1,115 @@
+"""Carries a view's state and answers between the kernel and the browser, as an ipywidget."""
+
+import traceback
+from contextlib import suppress
+from itertools import count
+from typing import Any
+
+import anywidget
+import traitlets
+from numpy.typing import NDArray
+
+from workbench.errors import WorkbenchError
+from workbench.views.base import View
+from workbench.views.kit.assets import script
+from workbench.views.kit.picture import picture_bytes
+from workbench.views.kit.precomputed import Recording
+from workbench.views.kit.progress import progress_to
+from workbench.views.kit.wire import encode
+
+_LARGEST_WORTH_PACKING = 2**20
+_LARGEST_OPENING = 40_000
+_LARGEST_SVG = 100_000
+_MOST_REMOTE_ARRAYS = 8
+"""As many as one drawing has."""
+
+
+class _State(traitlets.Any):
+    def validate(self, widget: Any, value: Any) -> Any:
+        return widget.view.accept(self.name, value)
+
+
+class ViewWidget(anywidget.AnyWidget):
+    """Its state is a small loader and the selection. The front end asks for all else, so a notebook
+    that saves widget state grows neither with the front end's code nor with the IR."""
+
+    _esm = script("loader")
+    _front = traitlets.Unicode().tag(sync=True)
+    _opening = traitlets.Unicode().tag(sync=True)
+    """The first answers, if they are small: a kernel that runs on to the next cell hears no
+    question. They are dropped once they are shown or out of date."""
+
+    def __init__(self, view: View[Any]) -> None:
+        self.view = view
+        self._remote: dict[int, NDArray[Any]] = {}
+        self._remote_numbers = count()
+        self.add_traits(**{name: _State(v).tag(sync=True) for name, v in view.state().items()})
+        super().__init__(_front=view.front)
+        view.notify = self._announce_change
+        self.on_msg(self._reply)
+
+    @property
+    def subject(self) -> Any:
+        """What it shows now: after an edit of the pipeline, the new trace."""
+        return self.view.subject
+
+    def _announce_change(self) -> None:
+        self._opening = ""
+        self.send({"changed": True})
+
+    def _reply(self, _: Any, request: dict[str, Any], __: Any) -> None:
+        self._opening = ""
+        try:
+            with progress_to(lambda text, _: self.send({"progress": text})):
+                reply, buffers = self._answer(request["method"], request["parameters"])
+        except KeyboardInterrupt:
+            reply, buffers = {"error": "Interrupted."}, []
+        self.send({"id": request["id"], **reply}, buffers)
+
+    def _answer(self, method: str, parameters: dict[str, Any]) -> tuple[Any, list[memoryview]]:
+        try:
+            return encode(self._result(method, parameters), self._keep)
+        except Exception:
+            # Raised from here, it would be lost, and the front end would wait for ever.
+            return {"error": traceback.format_exc()}, []
+
+    def _result(self, method: str, parameters: dict[str, Any]) -> dict[str, Any]:
+        match method:
+            case "$shown":
+                return {}
+            case "$script":
+                return {"result": script("views")}
+            case "$numbers":
+                flat = self._remote[parameters["remote"]].flat
+                return {"result": [flat[start:stop] for start, stop in parameters["spans"]]}
+        return self.view.answer(method, parameters)
+
+    def _keep(self, array: NDArray[Any]) -> int:
+        number = next(self._remote_numbers)
+        self._remote[number] = array
+        self._remote.pop(number - _MOST_REMOTE_ARRAYS, None)
+        return number
+
+    def _prepare_opening(self) -> None:
+        recording = Recording()
+        for method, parameters in self.view.opening(self.get_state(list(self.view.state()))):
+            reply, buffers = self._answer(method, parameters)
+            if sum(buffer.nbytes for buffer in buffers) <= _LARGEST_WORTH_PACKING:
+                recording.add(method, parameters, reply, buffers)
+        packed = recording.packed({})
+        self._opening = packed if len(packed) <= _LARGEST_OPENING else ""
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        self._prepare_opening()
+        bundle, metadata = super()._repr_mimebundle_(**options) or ({}, {})
+        bundle["text/plain"] = repr(self)
+        with suppress(WorkbenchError):  # the widget itself shows the message
+            picture = self.view.picture(**self.view.options)
+            if png := picture_bytes(picture, ".png"):
+                bundle["image/png"] = png
+            elif (svg := picture_bytes(picture, ".svg")) and len(svg) <= _LARGEST_SVG:
+                bundle["image/svg+xml"] = svg.decode()
+        return bundle, metadata
+
+    def __repr__(self) -> str:
+        return self.view.text()

@@ -1,0 +1,62 @@
+"""An exercise, or an attempt at one, with the hint and the solution folded away."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from inspect import signature
+from typing import TYPE_CHECKING, Any
+
+from workbench.views.base import View
+from workbench.views.blocks import Bars, Block, Code, Column, Details, Row, Text
+from workbench.views.kit.discovery import view_of
+
+if TYPE_CHECKING:
+    from workbench.course.exercises.base import Exercise
+
+
+class ExerciseView(View[Any]):
+    shows = ("Exercise",)
+
+    def draw(self) -> Block:
+        return Column(Text(self.subject.task), *_help(self.subject))
+
+
+class AttemptView(View[Any]):
+    shows = ("Attempt",)
+
+    @cached_property
+    def _evidence(self) -> list[View[Any]]:
+        return list(map(view_of, self.subject.evidence))
+
+    def draw(self, **clicks: Any) -> Block:
+        attempt = self.subject
+        first_line, _, more = repr(attempt).partition("\n")
+        return Column(
+            Text(first_line, tone="good" if attempt.passed else "bad"),
+            Text(more, mono=True) if more else None,
+            Row(*(_picture(view, clicks) for view in self._evidence)),
+            *_help(attempt.exercise),
+        )
+
+
+class LastStageView(View[Any]):
+    shows = ("LastStage",)
+
+    def draw(self) -> Block:
+        last = self.subject
+        return Column(
+            Bars("Ops in the last stage, by dialect", last.ops_by_dialect),
+            Code(last.text, last.unwanted_lines, tone="bad"),
+        )
+
+
+def _picture(view: View[Any], clicks: dict[str, Any]) -> Block | None:
+    own = clicks.keys() & signature(view.draw).parameters.keys()
+    return view.picture(**{name: clicks[name] for name in own})
+
+
+def _help(exercise: Exercise) -> list[Block]:
+    return [
+        Details("Hint", Text(exercise.hint)),
+        Details("Solution", Text(exercise.solution_text, mono=True)),
+    ]

@@ -1,0 +1,1 @@
+"""Views of IR, layouts and passes."""

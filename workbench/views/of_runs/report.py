@@ -1,0 +1,131 @@
+"""What a check found: each stage's mark, the pass to blame, and expected beside actual."""
+
+from collections.abc import Sequence
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+
+from workbench.check.report import Report
+from workbench.check.side_by_side import compare
+from workbench.views.base import View
+from workbench.views.blocks import (
+    Block,
+    Column,
+    Details,
+    Download,
+    Heading,
+    Row,
+    Table,
+    Text,
+    Tone,
+)
+from workbench.views.kit.diff import Diff
+from workbench.views.of_runs.run import RunView
+from workbench.views.of_runs.side_by_side import SideBySideView
+
+_LONGEST_DIFF_LINES = 5000
+_MOST_SENT_ELEMENTS = 2**18
+
+
+class ReportView(View[Report]):
+    shows = ("Report",)
+
+    def __init__(self, subject: Report, /, **options: Any) -> None:
+        super().__init__(subject, **options)
+        self._view = cache(self._view_of)
+
+    def draw(
+        self,
+        stage: int | None = None,
+        output: str | None = None,
+        cell: Sequence[int] | None = None,
+        near: str | Sequence[int] = "",
+        fault: int = 0,
+        page: int = 0,
+        whole: bool = False,
+    ) -> Block:
+        report = self.subject
+        if stage not in range(len(report.stages)):
+            stage = self._first_shown
+        shown: Block | None = None
+        view = None if stage is None else self._view(stage)
+        if isinstance(view, RunView):
+            shown = view.draw(fault, page, near, whole)
+        elif view:
+            shown = view.draw(output, None, cell, near, whole)
+        return Column(
+            Row(verdict(report), download(report)),
+            self._stages(stage),
+            None if stage is None else self._heading(stage),
+            shown,
+            None if stage is None else self._diff(stage),
+        )
+
+    @cached_property
+    def _first_shown(self) -> int | None:
+        report = self.subject
+        faulted = (at for at, mark in enumerate(report.marks) if mark == "faulted")
+        ran = [*faulted, *report.checked[-1:], None]
+        return ran[0] if report.first_bad is None else report.first_bad
+
+    def _view_of(self, stage: int) -> RunView | SideBySideView | None:
+        reference, run = self.subject.reference, self.subject.findings[stage].run
+        if not (run and reference):
+            return None
+        if run is reference or reference.faults:
+            return RunView(run)
+        return SideBySideView(compare(expected=reference, actual=run))
+
+    def _stages(self, chosen: int | None) -> Block:
+        report, rows = self.subject, []
+        tones: list[Tone] = []
+        for index, (stage, finding) in enumerate(zip(report.stages, report.findings, strict=True)):
+            note = finding.note.partition("\n")[0]
+            if index == report.first_bad:
+                note = (
+                    "the first bad pass"
+                    if len(report.suspects) == 1
+                    else "the first seen to differ"
+                )
+            elif index and not stage.changed:
+                note = "changed nothing"
+            elif index and note and finding.note == report.notes[index - 1]:
+                note = "as the stage before"
+            mark = finding.mark + " (a suspect)" * (index in report.suspects[:-1])
+            rows.append((index, str(stage.step or "input"), mark, note))
+            tones.append("bad" if finding.is_bad else "good" if finding.mark == "same" else "warn")
+        if report.failure:
+            said = report.failure.message.partition("\n")[0]
+            rows.append((len(rows), str(report.failure.step), "failed", said))
+            tones.append("bad")
+        return Table(["Stage", "Pass", "Mark", "Note"], rows, None, tones, "stage", chosen)
+
+    def _heading(self, stage: int) -> Block:
+        finding, step = self.subject.findings[stage], self.subject.stages[stage].step
+        heading = Heading(f"Stage {stage}: " + (f"after {step.name}" if step else "the input"))
+        return heading if finding.run else Column(heading, Text(finding.note, "warn"))
+
+    def _diff(self, stage: int) -> Block | None:
+        stages, report = self.subject.stages, self.subject
+        if not stage or not stages[stage].changed:
+            return None
+        first = max(1, report.suspects[0]) if stage == report.first_bad else stage
+        before, after = stages[first - 1].snapshot.text, stages[stage].snapshot.text
+        if after.count("\n") > _LONGEST_DIFF_LINES:
+            return None
+        what = "the pass" if first == stage else f"passes {first} to {stage}"
+        return Details(f"What {what} changed", Diff(before, after), open=stage == report.first_bad)
+
+
+def verdict(report: Report) -> Text:
+    tones: dict[str, Tone] = {"same": "good", "differs": "bad", "unknown": "warn"}
+    return Text(report.summary, tones[report.verdict])
+
+
+def download(report: Report) -> Block | None:
+    is_large = sum(map(np.size, report.request.args)) > _MOST_SENT_ELEMENTS
+    if is_large and report.first_bad is not None:
+        return Text('For arguments this large, use report.save_reproducer("bug.mlir").', "muted")
+    text = report.reproducer
+    return Download("Download the reproducer", "reproducer.mlir", text) if text else None

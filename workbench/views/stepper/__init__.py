@@ -1,0 +1,1 @@
+"""The stepper and its panes."""

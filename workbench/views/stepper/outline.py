@@ -1,0 +1,49 @@
+"""The stepper's list of passes. It prints no IR, so that it is there at once for any size."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from workbench.views.stepper.pane import Pane
+from workbench.views.stepper.session import Session
+
+_MOST_SAID = 200
+
+
+def rows_of(session: Session, panes: Sequence[Pane]) -> list[dict[str, Any]]:
+    trace = session.trace
+    is_running = trace is not None and not trace.done
+    programs, report = list(session.programs), getattr(trace, "report", None)
+    rows = []
+    for index, step in enumerate([programs[0].stage.step, *getattr(trace, "steps", ())]):
+        row: dict[str, Any] = {
+            "name": step.name if step else "input",
+            "options": step.options if step else programs[0].stage.name,
+            "anchors": step.anchors if step else (),
+            "state": "waiting" if is_running else "not run",
+            "said": [],
+            "unfolds": [],
+        }
+        if index < len(programs):
+            stage = programs[index].stage
+            is_same = index > 0 and stage.snapshot == programs[index - 1].stage.snapshot
+            row["state"] = "unchanged" if is_same else "changed" if index else "input"
+            row["said"] = [(said.severity, str(said)) for said in stage.diagnostics[:_MOST_SAID]]
+            if report and index < len(report.marks):
+                row |= {"verdict": report.marks[index], "note": report.notes[index]}
+        elif index == len(programs) and (failure := session.failure):
+            row |= {"state": "failed", "said": [("error", failure.message)]}
+        elif index == len(programs) and is_running:
+            row["state"] = "running"
+        if index < len(programs) or row["state"] == "failed":
+            row["unfolds"] = [
+                {"pane": number, "label": label, "unasked": pane.unfolded}
+                for number, pane in enumerate(panes)
+                if (label := pane.unfolds(index))
+            ]
+        rows.append(row)
+    return rows
+
+
+def verdict_of(session: Session) -> dict[str, Any] | None:
+    report = getattr(session.trace, "report", None)
+    return report and {"verdict": report.verdict, "firstBad": report.first_bad}

@@ -1,0 +1,114 @@
+"""The stepper as one HTML file: its front end, and the answers to what that will ask."""
+
+from base64 import b64encode
+from collections.abc import Iterable, Iterator
+from hashlib import sha256
+from html import escape
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from workbench.errors import WorkbenchError
+from workbench.views.blocks import Choice, walk
+from workbench.views.kit.assets import script
+from workbench.views.kit.precomputed import Recording
+from workbench.views.kit.wire import encode
+from workbench.views.stepper.stepper import Stepper
+
+_MOST_OPTIONS = 8
+_MOST_SAVED_PLACES = 1500
+
+_STARTER = """
+const bytes = Uint8Array.from(atob("{views}"), (character) => character.charCodeAt(0));
+const views = await import(URL.createObjectURL(new Blob([bytes], {{ type: "text/javascript" }})));
+views.mount(document.querySelector("main"), await views.pageHost("{recording}"), "stepper");
+"""
+_PAGE = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width">
+<meta name="color-scheme" content="light dark">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; \
+script-src 'sha256-{digest}' blob:; style-src 'unsafe-inline'; img-src blob: data:">
+<title>{title} · MLIR Workbench</title>
+<body style="margin: 0">
+<main class="wb-document" style="height: 100vh"></main>
+<script type="module">{starter}</script>
+</html>
+"""
+
+
+def save_html(subject: Any, path: Path | str, *args: Any, **options: Any) -> None:
+    """Takes what `view` takes. The values named in `watch` are run and saved, in every stage."""
+    stepper = Stepper(subject, *args, **options)
+    page = page_of(stepper, stepper.state())
+    try:
+        Path(path).write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise WorkbenchError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def page_of(stepper: Stepper, state: dict[str, Any]) -> str:
+    recording = _Recorder(stepper).record(state)
+    views = b64encode(script("views").encode()).decode()
+    starter = _STARTER.format(views=views, recording=recording)
+    digest = b64encode(sha256(starter.encode()).digest()).decode()
+    title = escape(stepper.session.programs[0].stage.name).encode(errors="replace").decode()
+    return _PAGE.format(digest=digest, title=title, starter=starter)
+
+
+class _Recorder:
+    def __init__(self, stepper: Stepper) -> None:
+        self.stepper = stepper
+        self.recording = Recording()
+        self.places: list[dict[str, Any]] = []
+
+    def record(self, state: dict[str, Any]) -> str:
+        stepper, outline = self.stepper, self.stepper.outline()
+        for index in range(len(stepper.session.programs)):
+            self.ask("stage", index=index)
+            self.ask("counts", index=index)
+        for index, row in enumerate(outline["rows"]):
+            row["unfolds"] = [unfold for unfold in row["unfolds"] if unfold["unasked"]]
+            for unfold in row["unfolds"]:
+                self.ask("substages", stage=index, pane=unfold["pane"])
+        self.ask("reproducer")
+        seen, at = stepper.seen, {key: state[key] for key in ("stage", "line", "value")}
+        shown = [{"title": state["pane"], "at": at, "controls": {}}] if state["pane"] else []
+        for question in [*seen, *shown, *self.saved_by_panes()]:
+            self.draw(**question)
+        stepper.seen = seen
+        names = {place["at"]["value"] for place in self.places if place["title"] == "Values"}
+        for watched in stepper.session.watched:
+            if watched.partition("@")[0] not in names:
+                raise WorkbenchError(f"No stage has a value {watched} to save.")
+        titles = {place["title"] for place in self.places}
+        outline["panes"] = [pane for pane in outline["panes"] if pane["title"] in titles]
+        self.recording.add("outline", {}, *encode({"result": outline | {"saved": self.places}}))
+        return self.recording.packed(state)
+
+    def saved_by_panes(self) -> Iterator[dict[str, Any]]:
+        stages = range(len(self.stepper.session.programs))
+        for pane in self.stepper.panes:
+            for stage in stages:
+                for place in islice(pane.saved(stage), _MOST_SAVED_PLACES // len(stages)):
+                    at = {key: getattr(place, key) for key in ("stage", "line", "column", "value")}
+                    yield {"title": pane.title, "at": at, "controls": {}}
+
+    def draw(self, title: str, at: dict[str, Any], controls: dict[str, Any]) -> None:
+        """Records a drawing, and those that one more choice leads to."""
+        if (place := {"title": title, "at": at}) not in self.places:
+            self.places.append(place)
+            self.draw(title, at, {})
+        drawn = self.ask("pane", title=title, at=at, controls=controls)
+        choices: Iterable[Choice] = (block for block in walk(drawn) if isinstance(block, Choice))
+        for choice in choices:
+            for option, _ in choice.pairs() if len(choice.options) <= _MOST_OPTIONS else ():
+                self.ask("pane", title=title, at=at, controls=controls | {choice.name: option})
+
+    def ask(self, method: str, **parameters: Any) -> Any:
+        if self.recording.has(method, parameters):
+            return None
+        reply = self.stepper.answer(method, parameters)
+        self.recording.add(method, parameters, *encode(reply))
+        return reply.get("result")

@@ -1,0 +1,103 @@
+"""What a pane of the stepper is, and the selection that all panes share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar
+
+from workbench.ir.model import Op, Value
+from workbench.views.blocks import Block, Column, Tone
+from workbench.views.kit.value_names import value_named
+
+if TYPE_CHECKING:
+    from workbench.program import Program
+    from workbench.views.stepper.session import Session
+
+
+@dataclass(frozen=True)
+class Selection:
+    stage: int
+    program: Program
+    line: int | None = None
+    column: int | None = None
+    """From 0."""
+    word: str | None = None
+    """The token that was clicked or is under the pointer."""
+    value: str | None = None
+    failed: bool = False
+    """Whether the pass that failed is selected; `stage` is then the one that it was given."""
+
+    @cached_property
+    def text(self) -> str:
+        """Of the line."""
+        return "".join(self.program.text.split("\n")[self.line - 1 :][:1]) if self.line else ""
+
+    @cached_property
+    def op(self) -> Op | None:
+        """The outermost op that starts on the line."""
+        ops = self.program.module.walk() if self.line else ()
+        return next((op for op in ops if op.line == self.line), None)
+
+    @cached_property
+    def ssa(self) -> Value | None:
+        """What `value` names as seen from the line."""
+        return value_named(self.program.module, self.value, self.line or 0) if self.value else None
+
+
+@dataclass(frozen=True)
+class Substage:
+    """A state of the IR inside one pass."""
+
+    label: str
+    text: str
+    note: str = ""
+    tone: Tone = "plain"
+    lit: Sequence[int] = ()
+    detail: Block | None = None
+    """Shown above the IR while this sub-stage is selected."""
+
+
+class Pane:
+    title: ClassVar[str | None] = None
+    """Its tab; with none, it only gives hover text or sub-stages."""
+    order: ClassVar[int] = 50
+    unfolded: ClassVar[bool] = False
+    """Whether its sub-stages show without being asked for."""
+    keeps_clicks: ClassVar[bool] = False
+    """Whether it stays open on a click that another pane claims."""
+    is_repeatable: ClassVar[bool] = False
+    """Whether it draws the same on every run, with no times, and so joins the text form."""
+    fleeting: ClassVar[tuple[str, ...]] = ()
+    """The controls that go back to their defaults when the selection moves."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+
+    def applies(self) -> bool:
+        return True
+
+    def _draw(self, at: Selection) -> Block:
+        return Column()
+
+    # Loosely typed, since each pane takes its own controls as keywords.
+    draw: Callable[..., Block] = _draw
+
+    def claims(self, at: Selection) -> bool:
+        """Whether a click there should open this pane."""
+        return False
+
+    def saved(self, stage: int) -> Iterable[Selection]:
+        """The selections of that stage whose drawings every offline page should hold."""
+        return ()
+
+    def hover(self, at: Selection) -> str | None:
+        return None
+
+    def unfolds(self, stage: int) -> str | None:
+        """What the sub-stages of the pass that made that stage are called, if it has any."""
+        return None
+
+    def substages(self, stage: int) -> Sequence[Substage]:
+        return ()

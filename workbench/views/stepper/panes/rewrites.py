@@ -1,0 +1,39 @@
+"""Unfolds a pass into its single rewrites, when asked."""
+
+from collections.abc import Sequence
+
+from workbench.explain.rewrites import rewrites
+from workbench.lowering.stage import Stage
+from workbench.lowering.step import TRANSFORM_INTERPRETER
+from workbench.views.blocks import Column, Text
+from workbench.views.stepper.pane import Pane, Substage
+from workbench.views.stepper.panes.inside import repeatable_step, result_of
+from workbench.wording import shortened
+
+
+class SingleRewrites(Pane):
+    order = 6
+
+    def unfolds(self, stage: int) -> str | None:
+        result = result_of(self, stage)
+        step = repeatable_step(result)
+        if not step or step.name == TRANSFORM_INTERPRETER:
+            return None
+        return None if isinstance(result, Stage) and not result.changed else "rewrites"
+
+    def substages(self, stage: int) -> Sequence[Substage]:
+        result = result_of(self, stage)
+        if not result:
+            return ()
+        found = rewrites(result)
+        return [
+            Substage(
+                label=shortened(step.pattern, 48),
+                text=step.text,
+                detail=Column(
+                    Text(f"{step.label} ({step.note})" if step.note else step.label),
+                    *(Text(note, tone="muted") for note in found.notes),
+                ),
+            )
+            for step in found.steps
+        ]
