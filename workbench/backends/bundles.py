@@ -14,7 +14,7 @@ from workbench.backends.compiled import arguments_of, bundle_content, take_launc
 from workbench.backends.host import run_host
 from workbench.backends.launcher.archive import BadArchive, read, write_bundle
 from workbench.backends.nvptx import OLDEST, assemble
-from workbench.backends.replay import Recorder, Replayer, summary
+from workbench.backends.replay import LaunchRecorder, Replayer, summary
 from workbench.errors import WorkbenchError
 from workbench.ir.snapshot import Snapshot
 from workbench.lowering.stage import Stage
@@ -40,7 +40,7 @@ def save_bundle(stage: Stage, request: RunRequest, path: Path) -> None:
             np.empty(0, a.dtype) if n in placed else np.asarray(a) for n, a in enumerate(arguments)
         ]
     else:
-        recorder = Recorder()
+        recorder = LaunchRecorder()
         callouts = Callouts(stage, request, "cpu")
         run = run_host(lowered, request, arguments, callouts, recorder.launch, recorder.left.update)
         if run.faults:

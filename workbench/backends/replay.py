@@ -18,7 +18,7 @@ from workbench.backends.compiled import take_launch
 from workbench.runs.request import Unsupported
 
 
-class Recorder:
+class LaunchRecorder:
     def __init__(self) -> None:
         self.launches: list[dict[str, Any]] = []
         self.left: dict[str, Bytes] = {}

@@ -25,7 +25,7 @@ _SHOWN_OPS = 8
 
 
 @dataclass(frozen=True)
-class Loop:
+class IterationLoop:
     name: str
     size: int | None
     """`None` if it is known only when the program runs."""
@@ -41,7 +41,7 @@ class Loop:
 
 
 @dataclass(frozen=True)
-class Access:
+class OperandIndexing:
     """How one operand is indexed by the loops. A transfer's is relative to where it starts."""
 
     operand: Value
@@ -68,10 +68,10 @@ class Access:
 
 
 @dataclass(frozen=True)
-class Nest:
+class IndexedOp:
     op: Op
-    loops: tuple[Loop, ...]
-    accesses: tuple[Access, ...]
+    loops: tuple[IterationLoop, ...]
+    accesses: tuple[OperandIndexing, ...]
     mask: Value | None = None
 
     @property
@@ -100,7 +100,7 @@ class Nest:
 @dataclass(frozen=True, repr=False)
 class IterationSpace(Drawable):
     stage: Stage
-    nests: tuple[Nest, ...]
+    nests: tuple[IndexedOp, ...]
     left_out: int = 0
 
     def __repr__(self) -> str:
@@ -154,10 +154,10 @@ def _native_maps(module: Any) -> dict[Path, str]:
     return {path: str(maps) for path, op in ops if (maps := maps_of(op)) is not None}
 
 
-def _structured(stage: Stage, op: Op) -> Nest:
+def _structured(stage: Stage, op: Op) -> IndexedOp:
     maps = _maps_of(stage, op)
     accesses = [
-        Access(operand, _results_of(each), each)
+        OperandIndexing(operand, _results_of(each), each)
         for operand, each in zip(op.operands, maps, strict=False)
     ]
     sizes = {
@@ -171,23 +171,23 @@ def _structured(stage: Stage, op: Op) -> Nest:
     else:
         written = re.findall(r"d(\d+)", " ".join(accesses[-1].subscripts))
         kinds = ["parallel" if str(i) in written else "reduction" for i in range(maps[0].dims)]
-    loops = [Loop(f"d{i}", sizes.get(i), kind) for i, kind in enumerate(kinds)]
-    return Nest(op, tuple(loops), tuple(accesses), _enclosing_mask(op))
+    loops = [IterationLoop(f"d{i}", sizes.get(i), kind) for i, kind in enumerate(kinds)]
+    return IndexedOp(op, tuple(loops), tuple(accesses), _enclosing_mask(op))
 
 
-def _transfer(op: Op) -> Nest:
+def _transfer(op: Op) -> IndexedOp:
     is_read = op.name == TRANSFERS[0]
     vector, source = (op.results[0], op.operands[0]) if is_read else op.operands[:2]
     permutation = op.attributes["permutation_map"]
     lanes = _lane_axes(permutation)
     loops = [
-        Loop(f"v{i}", size, "parallel" if i in lanes.values() else "broadcast")
+        IterationLoop(f"v{i}", size, "parallel" if i in lanes.values() else "broadcast")
         for i, size in enumerate(getattr(vector.type, "shape", ())[: len(permutation.results)])
     ]
     subscripts = [f"v{lanes[axis]}" if axis in lanes else "0" for axis in range(permutation.dims)]
-    access = Access(source, tuple(subscripts), permutation, is_transfer=True)
+    access = OperandIndexing(source, tuple(subscripts), permutation, is_transfer=True)
     mask = next(iter(op.operand_groups()[-1]), None) or _enclosing_mask(op)
-    return Nest(op, tuple(loops), (access,), mask)
+    return IndexedOp(op, tuple(loops), (access,), mask)
 
 
 def _lane_axes(permutation: AffineMap) -> dict[int, int]:

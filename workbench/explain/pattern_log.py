@@ -85,7 +85,7 @@ def pattern_log(run: PassRun, *, dumps: bool, most_bytes: int) -> PatternLog:
                 else f"While logging this pass, MLIR {death.message}"
             )
         with path.open(encoding="utf-8", errors="replace") as lines:
-            log = _Reader().read(lines)
+            log = _LogReader().read(lines)
     return replace(log, addresses=told[-1], cut_short=cut_short)
 
 
@@ -132,7 +132,7 @@ def _debugging(kinds: list[str]) -> Iterator[None]:
         ir._GlobalDebug.flag = False
 
 
-class _Reader:
+class _LogReader:
     def __init__(self) -> None:
         self._log = PatternLog()
         self._by_address: dict[int, Visit] = {}

@@ -15,7 +15,7 @@ from workbench.lowering.op_paths import printed_ops
 from workbench.lowering.stage import Failure, Stage
 from workbench.lowering.step import TRANSFORM_INTERPRETER
 from workbench.lowering.transform.audit import applications_of
-from workbench.lowering.transform.record import Application, Place, Reading
+from workbench.lowering.transform.record import Application, HandleContents, ScriptPosition
 from workbench.wording import counted, listed
 
 _RESULT_NAMES = re.compile(r"((?:%[\w$.-]+(?::\d+)?[\s,]*)+)=\s*$")
@@ -128,7 +128,7 @@ def _substage(applied: Application, before: Snapshot, sources: dict[Any, str]) -
 
 
 def _handles(
-    readings: list[Reading], within: Snapshot, sources: dict[Any, str]
+    readings: list[HandleContents], within: Snapshot, sources: dict[Any, str]
 ) -> tuple[Handle, ...]:
     ops = printed_ops(within.module) if any(each.paths for each in readings) else {}
     handles = []
@@ -146,7 +146,7 @@ def _handles(
     return tuple(handles)
 
 
-def _result_name(place: Place, index: int, sources: dict[Any, str]) -> str:
+def _result_name(place: ScriptPosition, index: int, sources: dict[Any, str]) -> str:
     """MLIR forgets the names of values, so they are read from just before the op's position."""
     lines = sources[place.script].split("\n")[: place.line or 0][-3:]
     leading = "\n".join([*lines[:-1], *(last[: (place.column or 1) - 1] for last in lines[-1:])])

@@ -21,7 +21,7 @@ NO_REASON = "did not match, and MLIR gives no reason"
 
 
 @dataclass(frozen=True)
-class Attempt:
+class PatternAttempt:
     pattern: str
     reason: str | None
 
@@ -30,12 +30,12 @@ class Attempt:
 
 
 @dataclass(frozen=True)
-class LeftAlone:
+class UnchangedOp:
     op: str
     line: int
     """In the stage's text; for a pass that failed, in the text that it was given."""
     text: str
-    attempts: tuple[Attempt, ...]
+    attempts: tuple[PatternAttempt, ...]
     note: str
     """Where no pattern was tried, why not."""
 
@@ -47,7 +47,7 @@ class LeftAlone:
 @dataclass(frozen=True, repr=False)
 class Why(Drawable):
     headline: str
-    ops: tuple[LeftAlone, ...]
+    ops: tuple[UnchangedOp, ...]
     """Those asked about; or else all that a pattern was tried on."""
     notes: tuple[str, ...]
     text: str
@@ -85,11 +85,13 @@ def why(result: Stage | Failure, op: int | str | None = None) -> Why:
     everything = list(printed_ops(snapshot.module).values())
     tried = [each for each in everything if each in visits and visits[each].attempts]
     ops = [
-        LeftAlone(
+        UnchangedOp(
             each.name,
             each.line,
             lines[each.line - 1].strip(),
-            tuple(Attempt(*pair) for pair in visits.get(each, Visit("", None)).attempts.items()),
+            tuple(
+                PatternAttempt(*pair) for pair in visits.get(each, Visit("", None)).attempts.items()
+            ),
             _why_untried(visits.get(each), log, run),
         )
         for each in (tried if op is None else find_ops(snapshot.module, op))
@@ -113,9 +115,9 @@ def why(result: Stage | Failure, op: int | str | None = None) -> Why:
     return Why(headline, tuple(ops), tuple(notes), snapshot.text)
 
 
-def _without_catch_alls(ops: list[LeftAlone]) -> tuple[list[LeftAlone], list[str]]:
+def _without_catch_alls(ops: list[UnchangedOp]) -> tuple[list[UnchangedOp], list[str]]:
     """A pattern that is tried on ops of every kind would bury the rest, so it is told once."""
-    kinds: defaultdict[Attempt, dict[str, None]] = defaultdict(dict)
+    kinds: defaultdict[PatternAttempt, dict[str, None]] = defaultdict(dict)
     for op in ops:
         for attempt in op.attempts:
             kinds[attempt][op.op] = None

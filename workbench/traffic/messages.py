@@ -25,7 +25,7 @@ Ids = NDArray[np.int64]
 
 
 @dataclass(frozen=True, eq=False)
-class Elements:
+class TouchedElements:
     """One entry for each element that a subgroup names. One that subgroups share has several."""
 
     offsets: Ids
@@ -41,7 +41,7 @@ class Elements:
 
 def elements_of(
     access: MemoryAccess, op: Op | None, launch: Launch | None, model: CostModel
-) -> Elements:
+) -> TouchedElements:
     threads, *shape = access.mask.shape
     position = np.arange(math.prod(shape))
     per_lane = launch is not None and threads_per_workgroup(launch)[1] > 1
@@ -86,7 +86,9 @@ def elements_of(
             lanes = (own % model.message_lanes).reshape(sharers.size, threads, -1)
     messages = np.full(starts.size, -1)
     messages[live] = _numbered(keys)
-    return Elements(starts // access.item_bytes, starts, live, subgroups, each(lanes), messages)
+    return TouchedElements(
+        starts // access.item_bytes, starts, live, subgroups, each(lanes), messages
+    )
 
 
 def _chunk(access: MemoryAccess, op: Op | None) -> int:

@@ -18,7 +18,7 @@ from workbench.running.dispatch import origin_of, run_stage
 from workbench.runs.launch import Launch
 from workbench.runs.result import Buffer, MemoryAccess, Recording, Run
 from workbench.traffic.cost_model import COST_LABELS, Cost, CostModel
-from workbench.traffic.messages import Elements, elements_of
+from workbench.traffic.messages import TouchedElements, elements_of
 from workbench.wording import counted
 
 VERBS = {"read": "reads", "write": "writes", "atomic": "updates"}
@@ -103,7 +103,7 @@ class Traffic(Drawable):
     def op_of(self, index: int) -> Op | None:
         return self._ops_by_place.get((self.accesses[index].line, self.accesses[index].op))
 
-    def elements(self, index: int) -> Elements:
+    def elements(self, index: int) -> TouchedElements:
         """The offset, subgroup, lane and message of each element of that access."""
         return elements_of(self.accesses[index], self.op_of(index), self.launch, self.model)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, Generic, TypeVar
 
 from workbench.errors import WorkbenchError
-from workbench.views.blocks import Block, Text
+from workbench.views.blocks import Text, ViewBlock
 from workbench.views.kit.options import check_options
 
 _Subject = TypeVar("_Subject")
@@ -30,17 +30,17 @@ class View(Generic[_Subject]):
         self.notify: Callable[[], None] = lambda: None
         """Tells the front end that the subject has changed. Any thread may call it."""
 
-    def _draw(self) -> Block:
+    def _draw(self) -> ViewBlock:
         return Text(repr(self.subject), mono=True)
 
     # Loosely typed, since each view takes its own controls as keywords.
-    draw: Callable[..., Block] = _draw
+    draw: Callable[..., ViewBlock] = _draw
 
     def text(self) -> str:
         """What a notebook keeps for readers with no kernel."""
         return repr(self.subject)
 
-    def picture(self, **options: Any) -> Block | None:
+    def picture(self, **options: Any) -> ViewBlock | None:
         """The blocks whose grids and charts make the static picture."""
         return self.draw(**options)
 
@@ -57,7 +57,7 @@ class View(Generic[_Subject]):
         return [("drawing", state)]
 
     @answers
-    def drawing(self, controls: dict[str, Any]) -> Block:
+    def drawing(self, controls: dict[str, Any]) -> ViewBlock:
         check_options(self.draw, controls)
         return self.draw(**self.options | controls)
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 Tone = Literal["plain", "muted", "good", "warn", "bad"]
 
 
-class Block:
+class ViewBlock:
     front: ClassVar[str]
 
     def data(self) -> dict[str, Any]:
@@ -24,10 +24,10 @@ class Go:
     value: str | None = None
 
 
-class Column(Block):
+class Column(ViewBlock):
     front = "group"
 
-    def __init__(self, *blocks: Block | None) -> None:
+    def __init__(self, *blocks: ViewBlock | None) -> None:
         self.kind = type(self).__name__.lower()
         self.blocks = blocks
 
@@ -37,13 +37,13 @@ class Row(Column):
 
 
 class Details(Column):
-    def __init__(self, summary: str, *blocks: Block | None, open: bool = False) -> None:
+    def __init__(self, summary: str, *blocks: ViewBlock | None, open: bool = False) -> None:
         super().__init__(*blocks)
         self.summary = summary
         self.open = open
 
 
-def walk(block: Block | None) -> Iterator[Block]:
+def walk(block: ViewBlock | None) -> Iterator[ViewBlock]:
     """That block and all inside it."""
     if block is not None:
         yield block
@@ -53,7 +53,7 @@ def walk(block: Block | None) -> Iterator[Block]:
 
 
 @dataclass
-class Text(Block):
+class Text(ViewBlock):
     front = "text"
     text: str
     tone: Tone = "plain"
@@ -62,13 +62,13 @@ class Text(Block):
 
 
 @dataclass
-class Heading(Block):
+class Heading(ViewBlock):
     front = "heading"
     text: str
 
 
 @dataclass
-class Table(Block):
+class Table(ViewBlock):
     front = "table"
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
@@ -83,7 +83,7 @@ class Table(Block):
 
 
 @dataclass
-class Code(Block):
+class Code(ViewBlock):
     front = "code"
     text: str
     lit: Iterable[int] = ()
@@ -93,7 +93,7 @@ class Code(Block):
 
 
 @dataclass
-class Bars(Block):
+class Bars(ViewBlock):
     front = "svg"
     title: str
     bars: Mapping[str, float]
@@ -106,7 +106,7 @@ class Bars(Block):
 
 
 @dataclass
-class Svg(Block):
+class Svg(ViewBlock):
     front = "svg"
     markup: str
     title: str = ""
@@ -118,7 +118,7 @@ class Svg(Block):
 
 
 @dataclass
-class Lit(Block):
+class Lit(ViewBlock):
     """Lights up lines in the stepper, by stage, for as long as a pane shows this block."""
 
     front = "lit"
@@ -128,7 +128,7 @@ class Lit(Block):
 
 
 @dataclass
-class Choice(Block):
+class Choice(ViewBlock):
     front = "choice"
     name: str
     label: str
@@ -145,7 +145,7 @@ class Choice(Block):
 
 
 @dataclass
-class Slider(Block):
+class Slider(ViewBlock):
     front = "slider"
     name: str
     label: str
@@ -155,7 +155,7 @@ class Slider(Block):
 
 
 @dataclass
-class Number(Block):
+class Number(ViewBlock):
     front = "field"
     name: str
     label: str
@@ -165,7 +165,7 @@ class Number(Block):
 
 
 @dataclass
-class Field(Block):
+class Field(ViewBlock):
     front = "field"
     name: str
     label: str
@@ -175,7 +175,7 @@ class Field(Block):
 
 
 @dataclass
-class Toggle(Block):
+class Toggle(ViewBlock):
     front = "toggle"
     name: str
     label: str
@@ -183,7 +183,7 @@ class Toggle(Block):
 
 
 @dataclass
-class Button(Block):
+class Button(ViewBlock):
     front = "button"
     label: str
     sets: Mapping[str, Any] = field(default_factory=dict)
@@ -191,7 +191,7 @@ class Button(Block):
 
 
 @dataclass
-class Download(Block):
+class Download(ViewBlock):
     front = "button"
     label: str
     filename: str

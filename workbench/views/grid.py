@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from workbench.views.blocks import Block, Column, Heading, Text
+from workbench.views.blocks import Column, Heading, Text, ViewBlock
 from workbench.views.kit import palettes
 from workbench.views.kit.wire import Remote
 from workbench.wording import shortened
@@ -41,7 +41,7 @@ class Layer:
 
 
 @dataclass(eq=False)
-class Grid(Block):
+class Grid(ViewBlock):
     front = "grid"
     values: ArrayLike
     title: str

@@ -9,7 +9,7 @@ from tests.support import CASES
 from workbench.views.blocks import Button, Code, Download, Lit, Table, Text, walk
 from workbench.views.grid import Grid
 from workbench.views.kit.discovery import view_of
-from workbench.views.kit.viewport import Window
+from workbench.views.kit.viewport import Viewport
 from workbench.views.kit.wire import encode
 from workbench.views.stepper.stepper import Stepper
 
@@ -234,7 +234,7 @@ def test_a_window_holds_its_cells_where_numpy_finds_them(seed):
     whole = chance.integers(1, 40, seed % 3 + 1).tolist()
     array = np.arange(np.prod(whole)).reshape(whole)
     offsets = chance.integers(0, array.size, 3)
-    window = Window.around(whole, offsets, 16, 8 * 16)
+    window = Viewport.around(whole, offsets, 16, 8 * 16)
     part, cells = window.of(array), window.cells([*offsets, -1, array.size])
     assert part.size <= 8 * 16 and (part == window.offsets()).all() and cells[0] >= 0
     assert [part.flat[at] for at in cells if at >= 0] == [at for at in offsets if at in part]

@@ -9,7 +9,7 @@ from workbench.backends.codegen.moves import copy
 from workbench.backends.codegen.numbers import convert
 from workbench.backends.codegen.pointers import advance, load, store
 from workbench.backends.codegen.target import machine, team
-from workbench.backends.codegen.tiles import Unlowerable, View, splat
+from workbench.backends.codegen.tiles import StridedView, Unlowerable, splat
 from workbench.ir.model import Op
 
 C_MEMORY = {
@@ -39,8 +39,8 @@ def c_memory(op: Op, name: str, arguments: Sequence[Scalar]) -> Scalar:
     if name == "memset":
         source = splat(convert(arguments[1], "i8"), [size])
     else:
-        source = View.dense(arguments[1], "i8", [size]).tile()
-    copy(source, View.dense(first, "i8", [size]))
+        source = StridedView.dense(arguments[1], "i8", [size]).tile()
+    copy(source, StridedView.dense(first, "i8", [size]))
     return first
 
 

@@ -8,7 +8,7 @@ from workbench.backends.codegen.emit import Root, Scalar, known, scalar, size_of
 from workbench.backends.codegen.flow import Variable
 from workbench.backends.codegen.moves import apart_from, copy, owning
 from workbench.backends.codegen.target import Growing, machine
-from workbench.backends.codegen.tiles import Tile, Unlowerable, View, count_of, preferring
+from workbench.backends.codegen.tiles import StridedView, Tile, Unlowerable, count_of, preferring
 from workbench.ir.types import MemRefType, TensorType, Type
 
 
@@ -16,7 +16,7 @@ def _mapped(value: Any, change: Callable[[Scalar | Tile], Any]) -> Any:
     """Changes each scalar and tile inside a view, descriptor or tuple."""
     if isinstance(value, Scalar | Tile):
         return change(value)
-    if isinstance(value, View):
+    if isinstance(value, StridedView):
         value = replace(
             value,
             offset=scalar(value.offset),
@@ -59,7 +59,7 @@ class _TileVariable:
         self._type = first.type
         self._sizes = [Variable("i64") if size is None else size for size in static]
         self._growing = Growing() if None in static else None
-        self._fixed: View | None = None
+        self._fixed: StridedView | None = None
         if self._growing is None:
             self._fixed = first.buffer if adopt else machine().buffer(first.shape, first.type)
         self.root = self._fixed.root if self._fixed else Root(holds_value=True)
@@ -67,12 +67,14 @@ class _TileVariable:
     def holds(self, tile: Tile) -> bool:
         return tile.buffer is not None and tile.buffer.root is self.root
 
-    def _view(self) -> View:
+    def _view(self) -> StridedView:
         if self._growing is None:
             assert self._fixed
             return self._fixed
         shape = [size.get() if isinstance(size, Variable) else size for size in self._sizes]
-        return View.dense(replace(self._growing.pointer(), root=self.root), self._type, shape)
+        return StridedView.dense(
+            replace(self._growing.pointer(), root=self.root), self._type, shape
+        )
 
     def get(self) -> Tile:
         return owning(self._view())

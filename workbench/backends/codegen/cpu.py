@@ -25,17 +25,17 @@ from workbench.backends.codegen.pointers import advance, aligned, load, stack, s
 from workbench.backends.codegen.target import (
     EXIT,
     MOST_THREADS,
-    Machine,
     Output,
     Site,
+    Target,
     machine,
     words_of,
 )
-from workbench.backends.codegen.tiles import View, count_of
+from workbench.backends.codegen.tiles import StridedView, count_of
 from workbench.backends.jit import CALLBACK, MAIN
 
 
-class Cpu(Machine):
+class Cpu(Target):
     def reserve(self, count: int, type_: str) -> Scalar:
         return stack(count, type_)
 
@@ -48,7 +48,9 @@ class Cpu(Machine):
     def free(self, pointer: Scalar) -> None:
         call("free", None, pointer)
 
-    def call_out(self, site: Site, values: Sequence[Scalar | View], words: int = 0) -> Scalar:
+    def call_out(
+        self, site: Site, values: Sequence[Scalar | StridedView], words: int = 0
+    ) -> Scalar:
         given = [word for value in values for word in words_of(value)]
         slots = stack(max(len(given), words), "i64")
         for index, word in enumerate(given):

@@ -25,7 +25,7 @@ from workbench.backends.codegen.numbers import from_parts
 from workbench.backends.codegen.offload import ALONE, offloading
 from workbench.backends.codegen.pointers import advance, load
 from workbench.backends.codegen.target import Output, Site, described, machine, team
-from workbench.backends.codegen.tiles import Shape, Unlowerable, View, held_as
+from workbench.backends.codegen.tiles import Shape, StridedView, Unlowerable, held_as
 from workbench.backends.jit import MAIN
 from workbench.interpreter.numeric.values import retyped
 from workbench.ir.attributes import Elements
@@ -153,7 +153,7 @@ class _Entry:
         self.starts.append(replace(self._input((placement.buffer, 0), POINTER), root=root))
         return self.starts[-1]
 
-    def _buffer(self, name: str, type_: Any, array: Any) -> tuple[View, Placement]:
+    def _buffer(self, name: str, type_: Any, array: Any) -> tuple[StridedView, Placement]:
         """What the type leaves open is passed when the code runs."""
         vector = type_.element.shape if isinstance(type_.element, VectorType) else None
         if array is None and type_.shape is None:
@@ -168,7 +168,7 @@ class _Entry:
         declared = getattr(type_, "strides", None) or _dense(type_.shape)
         strides = self._fixed(declared, [step // unit for step in placement.strides[: len(shape)]])
         sizes, offset = self._fixed(type_.shape, shape), placement.offset // unit
-        return View(pointer, held_as(type_), sizes, strides, offset, vector), placement
+        return StridedView(pointer, held_as(type_), sizes, strides, offset, vector), placement
 
     def _fixed(self, static: Sequence[int | None] | None, actual: Sequence[int]) -> Shape:
         pairs = zip_longest(static or (), actual)
@@ -250,10 +250,10 @@ class _Entry:
             )
 
 
-def _global(op: Op) -> tuple[View, Bytes] | None:
+def _global(op: Op) -> tuple[StridedView, Bytes] | None:
     """A global's view, still without an address, and its bytes; if it is one that has data."""
     if op.name == "llvm.mlir.global" and (data := initial_bytes(op)) is not None:
-        return View.dense(NULL, "i8", data.shape), data
+        return StridedView.dense(NULL, "i8", data.shape), data
     value = op.attributes.get("initial_value") if op.name == "memref.global" else None
     if value is None or (isinstance(value, Elements) and value.values is None):
         return None
@@ -280,7 +280,7 @@ def _in_its_space(value: Any, type_: Type) -> Any:
     return shared
 
 
-def _copy_as_workgroup(source: View, target: View) -> None:
+def _copy_as_workgroup(source: StridedView, target: StridedView) -> None:
     here = machine()
     here.barrier()
     with when(compare("eq", here.position.instance, 0)), team().perhaps():

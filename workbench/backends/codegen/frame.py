@@ -12,7 +12,14 @@ from typing import Any, Literal, TypeVar
 
 from workbench.backends.codegen.moves import stored
 from workbench.backends.codegen.target import machine
-from workbench.backends.codegen.tiles import HEAVY, Tile, Unconverted, Unlowerable, View, preferring
+from workbench.backends.codegen.tiles import (
+    HEAVY,
+    StridedView,
+    Tile,
+    Unconverted,
+    Unlowerable,
+    preferring,
+)
 from workbench.backends.sizes import refuse_huge_values
 from workbench.errors import WorkbenchError
 from workbench.ir.model import Block, Op, Value
@@ -129,7 +136,7 @@ class Unit:
     request: RunRequest
     numbers: dict[Op, int]
     """Each op's place in the module, by which a site names it."""
-    globals: dict[Op, View] = field(default_factory=dict)
+    globals: dict[Op, StridedView] = field(default_factory=dict)
     outlined: dict[Any, Any] = field(default_factory=dict)
     around: Callable[[Frame, Op, Callable[[], list[Any]]], list[Any]] = lambda _, __, lower: lower()
     """Decides where an op is lowered."""
@@ -181,12 +188,12 @@ class Frame:
             and not self._lives[value].nested
         )
 
-    def writable(self, value: Value, op: Op) -> View:
+    def writable(self, value: Value, op: Op) -> StridedView:
         """Where `op` writes: a memref itself, or a buffer that starts as that vector or tensor."""
         given = self.values[value]
-        if isinstance(given, View):
+        if isinstance(given, StridedView):
             return given
-        view: View | None = (given if self.is_spare(value, op) else stored(given)).buffer
+        view: StridedView | None = (given if self.is_spare(value, op) else stored(given)).buffer
         assert view
         return view
 

@@ -33,13 +33,13 @@ from workbench.backends.codegen.target import (
     DIVERGENT_LANES,
     EXIT,
     MOST_THREADS,
-    Machine,
     Output,
     Site,
+    Target,
     words_of,
 )
 from workbench.backends.codegen.team import Team
-from workbench.backends.codegen.tiles import Unlowerable, View, count_of
+from workbench.backends.codegen.tiles import StridedView, Unlowerable, count_of
 from workbench.backends.launcher.cuda import UNSUPPORTED
 
 _LOG, _HEAP = 0, 1
@@ -63,7 +63,7 @@ def _team_size(geometry: Geometry) -> int:
     return size
 
 
-class GpuKernel(Machine):
+class GpuKernel(Target):
     def __init__(self, output: Output, geometry: Geometry, line: int | None) -> None:
         function = Function(output.device, output.device.fresh("kernel"))
         super().__init__(output, function)
@@ -206,14 +206,16 @@ class GpuKernel(Machine):
     def free(self, pointer: Scalar) -> None:
         """The heap lasts as long as the launch."""
 
-    def call_out(self, site: Site, values: Sequence[Scalar | View], words: int = 0) -> Scalar:
+    def call_out(
+        self, site: Site, values: Sequence[Scalar | StridedView], words: int = 0
+    ) -> Scalar:
         """Appends a record to the log. A view's pointer becomes the place of its elements there."""
         if site["do"] == "call":
             raise Unlowerable("code on a GPU cannot call a function that runs on the host")
         size = integer(aligned(8 * (RECORD_HEADER + sum(len(words_of(v)) for v in values))))
         given, arrays = [], []
         for value in values:
-            if isinstance(value, View):
+            if isinstance(value, StridedView):
                 arrays.append((value, size))
                 given += [size, *words_of(value)[1:]]
                 size += aligned(count_of(value.shape) * size_of(value.type))
@@ -226,7 +228,7 @@ class GpuKernel(Machine):
                 store(word, advance(record, index, "i64"))
         for view, start in arrays:
             pointer = replace(advance(record, start), root=Root(holds_value=True))
-            copy(view.tile(), View.dense(pointer, view.type, view.shape))
+            copy(view.tile(), StridedView.dense(pointer, view.type, view.shape))
         return record
 
     def math_name(self, c_name: str) -> str:

@@ -17,25 +17,25 @@ from workbench.ir.types import scalar_type
 
 
 @dataclass(frozen=True)
-class Layout:
+class TypeStorage:
     size: int
     alignment: int
     scalar: str = ""
     """The `Scalar.type` of a scalar, or of a vector's elements."""
     shape: tuple[int, ...] | None = None
     """Of a vector."""
-    fields: tuple[tuple[int, "Layout"], ...] = ()
+    fields: tuple[tuple[int, "TypeStorage"], ...] = ()
     """A struct's offsets and fields."""
-    element: "Layout | None" = None
+    element: "TypeStorage | None" = None
     count: int = 0
     """An array has that many of `element`."""
 
-    def parts(self) -> list[tuple[int, "Layout"]]:
+    def parts(self) -> list[tuple[int, "TypeStorage"]]:
         if self.element:
             return [(index * self.element.size, self.element) for index in range(self.count)]
         return list(self.fields)
 
-    def build(self, leaf: Callable[[int, "Layout"], Any], start: int = 0) -> Any:
+    def build(self, leaf: Callable[[int, "TypeStorage"], Any], start: int = 0) -> Any:
         """A value of this type, from `leaf(offset, layout)` for each scalar or vector in it."""
         if self.scalar:
             return leaf(start, self)
@@ -43,22 +43,22 @@ class Layout:
 
 
 @cache
-def layout_of(text: str) -> Layout:
+def layout_of(text: str) -> TypeStorage:
     text = text.removeprefix("!llvm.")
     if match := re.fullmatch(r"array<(\d+) x (.*)>", text):
         count, element = int(match[1]), layout_of(match[2])
-        return Layout(count * element.size, element.alignment, element=element, count=count)
+        return TypeStorage(count * element.size, element.alignment, element=element, count=count)
     if match := re.fullmatch(r"vector<((?:\d+x)*)(.*)>", text):
         shape, element = tuple(map(int, match[1].split("x")[:-1])), layout_of(match[2])
-        return Layout(prod(shape) * element.size, element.alignment, element.scalar, shape)
+        return TypeStorage(prod(shape) * element.size, element.alignment, element.scalar, shape)
     if match := re.fullmatch(r'struct<(?:".*?", )?(packed )?\((.*)\)>', text):
         fields, end, strictest = [], 0, 1
         for part in map(layout_of, split_outside_brackets(match[2])):
             alignment = 1 if match[1] else part.alignment
             fields.append((end + -end % alignment, part))
             end, strictest = fields[-1][0] + part.size, max(strictest, alignment)
-        return Layout(end + -end % strictest, strictest, fields=tuple(fields))
+        return TypeStorage(end + -end % strictest, strictest, fields=tuple(fields))
     if not re.fullmatch(r"ptr(<\d+>)?|index|b?f\d\w*|i\d+", text):
         raise Unlowerable(f"values of type {text} are not supported")
     scalar = POINTER if text.startswith("ptr") else held_as(scalar_type(text))
-    return Layout(size_of(scalar), size_of(scalar), scalar)
+    return TypeStorage(size_of(scalar), size_of(scalar), scalar)

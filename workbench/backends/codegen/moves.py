@@ -7,13 +7,16 @@ from workbench.backends.codegen.emit import POINTER, TRUE, Index, Root, Scalar, 
 from workbench.backends.codegen.flow import Point, choose, when
 from workbench.backends.codegen.pointers import load, store
 from workbench.backends.codegen.target import machine, team
-from workbench.backends.codegen.tiles import HEAVY, Tile, View, derived
+from workbench.backends.codegen.tiles import HEAVY, StridedView, Tile, derived
 
 _WIDEST_ACCESS = 16
 
 
 def addresses(
-    view: View, shape: Sequence[Index], index: Callable[[Point], Sequence[Index]], *inputs: Tile
+    view: StridedView,
+    shape: Sequence[Index],
+    index: Callable[[Point], Sequence[Index]],
+    *inputs: Tile,
 ) -> Tile:
     """The address of `view[index(point)]` for each point. `index` may use `inputs`."""
     return derived(shape, POINTER, lambda point: view.address(index(point)), *inputs)
@@ -69,7 +72,7 @@ def scatter_in_order(tile: Tile, places: Tile, root: Root, mask: Tile) -> None:
         scatter(tile, places, root, mask)
 
 
-def copy(tile: Tile, view: View) -> None:
+def copy(tile: Tile, view: StridedView) -> None:
     scatter(tile, addresses(view, tile.shape, tuple), view.root)
 
 
@@ -80,7 +83,7 @@ def stored(tile: Tile) -> Tile:
     return owning(view)
 
 
-def owning(view: View) -> Tile:
+def owning(view: StridedView) -> Tile:
     return replace(view.tile(), fresh=True)
 
 
@@ -105,13 +108,15 @@ def element(tile: Tile, point: Sequence[Index]) -> Scalar:
     return tile.at(point)
 
 
-def put(value: Scalar, view: View, point: Sequence[Index]) -> None:
+def put(value: Scalar, view: StridedView, point: Sequence[Index]) -> None:
     team().access(writes=[view.root])
     with team().leader():
         store(value, view.address(point))
 
 
-def updated(view: View, point: Sequence[Index], update: Callable[[Scalar], Scalar]) -> Scalar:
+def updated(
+    view: StridedView, point: Sequence[Index], update: Callable[[Scalar], Scalar]
+) -> Scalar:
     """Updates one element atomically, once for the whole team, and gives what it was."""
     here = machine()
     here.team.access(writes=[view.root])
@@ -120,10 +125,10 @@ def updated(view: View, point: Sequence[Index], update: Callable[[Scalar], Scala
     )
 
 
-def written(target: View | Tile, view: View) -> Tile | None:
+def written(target: StridedView | Tile, view: StridedView) -> Tile | None:
     """The result of an op that wrote to `view`, which stands for its operand `target`."""
     return owning(view) if isinstance(target, Tile) else None
 
 
-def readable(source: View | Tile) -> Tile:
-    return source.of_scalars().tile() if isinstance(source, View) else source
+def readable(source: StridedView | Tile) -> Tile:
+    return source.of_scalars().tile() if isinstance(source, StridedView) else source

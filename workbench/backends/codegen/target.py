@@ -30,7 +30,7 @@ from workbench.backends.codegen.flow import Variable, begin, jump, label, when
 from workbench.backends.codegen.geometry import Geometry, Position
 from workbench.backends.codegen.pointers import load, store
 from workbench.backends.codegen.team import Team
-from workbench.backends.codegen.tiles import Tile, Unlowerable, View, count_of
+from workbench.backends.codegen.tiles import StridedView, Tile, Unlowerable, count_of
 from workbench.contexts import holding
 
 EXIT = "^exit"
@@ -40,10 +40,10 @@ MOST_THREADS = 1024
 Site = dict[str, Any]
 """Describes one place where compiled code calls out. See `backends.callouts`."""
 
-_machine: ContextVar[Machine] = ContextVar("machine")
+_machine: ContextVar[Target] = ContextVar("machine")
 
 
-def machine() -> Machine:
+def machine() -> Target:
     return _machine.get()
 
 
@@ -69,7 +69,7 @@ class Output:
         return self.sites.index(site)
 
 
-class Machine(ABC):
+class Target(ABC):
     """One function being written: host code, or a kernel for either end."""
 
     def __init__(self, output: Output, function: Function) -> None:
@@ -80,7 +80,7 @@ class Machine(ABC):
         self._position: Position | None = None
         self.dynamic_shared: int | None = 0
         """The bytes of it that the launch gives, where that is a constant."""
-        self._made: dict[Any, View] = {}
+        self._made: dict[Any, StridedView] = {}
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -116,7 +116,9 @@ class Machine(ABC):
     def free(self, pointer: Scalar) -> None: ...
 
     @abstractmethod
-    def call_out(self, site: Site, values: Sequence[Scalar | View], words: int = 0) -> Scalar:
+    def call_out(
+        self, site: Site, values: Sequence[Scalar | StridedView], words: int = 0
+    ) -> Scalar:
         """Hands values to Python. Gives the address of the `words` that it answers with."""
 
     @abstractmethod
@@ -144,7 +146,7 @@ class Machine(ABC):
         store(update(old), address)
         return old
 
-    def buffer(self, shape: Sequence[Index], type_: str, root: Root | None = None) -> View:
+    def buffer(self, shape: Sequence[Index], type_: str, root: Root | None = None) -> StridedView:
         """As `reserve`, for any shape."""
         count = count_of(shape)
         if count.known is not None:
@@ -154,7 +156,9 @@ class Machine(ABC):
                 pointer = self.reserve(count.known, type_)
         else:
             pointer = Growing().at_least(count * size_of(type_))
-        return View.dense(replace(pointer, root=root or Root(holds_value=True)), type_, shape)
+        return StridedView.dense(
+            replace(pointer, root=root or Root(holds_value=True)), type_, shape
+        )
 
     def fail_if(self, condition: Scalar, kind: str, message: str, line: int | None = None) -> None:
         if condition.known == 0:
@@ -166,7 +170,7 @@ class Machine(ABC):
             jump(EXIT)
             begin(label())
 
-    def once(self, key: Any, make: Callable[[], View]) -> View:
+    def once(self, key: Any, make: Callable[[], StridedView]) -> StridedView:
         """Memory that every op with the same key is given."""
         if key not in self._made:
             with self.function.at_start():
@@ -184,9 +188,11 @@ class Machine(ABC):
         """As `exchange`, with the waiting left to the caller."""
         shape = (self.position.geometry.instances.known or MOST_THREADS, *tile.shape)
 
-        def make() -> View:
+        def make() -> StridedView:
             pointer = self.shared((count_of(shape).known or 0) * size_of(tile.type))
-            return View.dense(replace(pointer, root=Root(holds_value=True)), tile.type, shape)
+            return StridedView.dense(
+                replace(pointer, root=Root(holds_value=True)), tile.type, shape
+            )
 
         view = self.once((*map(known, shape), tile.type, purpose), make)
         self.team.access(tile.reads, [view.root])
@@ -239,12 +245,12 @@ class Growing:
         return self._pointer.get()
 
 
-def described(value: Scalar | View) -> tuple[str, int | None]:
+def described(value: Scalar | StridedView) -> tuple[str, int | None]:
     """Its element type, and its rank unless it is a scalar."""
-    return value.type, len(value.shape) if isinstance(value, View) else None
+    return value.type, len(value.shape) if isinstance(value, StridedView) else None
 
 
-def words_of(value: Scalar | View) -> list[Scalar]:
+def words_of(value: Scalar | StridedView) -> list[Scalar]:
     """How a value is handed over: a view as its pointer, offset, sizes and strides."""
     if isinstance(value, Scalar):
         return [value]

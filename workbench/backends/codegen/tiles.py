@@ -84,7 +84,7 @@ def inside(point: Sequence[Index], shape: Sequence[Index]) -> Scalar:
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class StridedView:
     """A strided memref. Its rank is known even where the type is unranked."""
 
     pointer: Scalar
@@ -96,7 +96,7 @@ class View:
     """The shape of each element, in a memref of vectors. Strides then count vectors."""
 
     @classmethod
-    def dense(cls, pointer: Scalar, type_: str, shape: Sequence[Index]) -> View:
+    def dense(cls, pointer: Scalar, type_: str, shape: Sequence[Index]) -> StridedView:
         return cls(pointer, type_, tuple(shape), row_major(shape))
 
     @property
@@ -106,15 +106,17 @@ class View:
     def address(self, point: Sequence[Index]) -> Scalar:
         return advance(self.pointer, dot(point, self.strides) + self.offset, self.type)
 
-    def of_scalars(self) -> View:
+    def of_scalars(self) -> StridedView:
         """The same memory, with the axes of its vector elements last."""
         if self.vector is None:
             return self
         size = prod(self.vector)
         strides = (*(stride * size for stride in self.strides), *row_major(self.vector))
-        return View(self.pointer, self.type, self.shape + self.vector, strides, self.offset * size)
+        return StridedView(
+            self.pointer, self.type, self.shape + self.vector, strides, self.offset * size
+        )
 
-    def window(self, start: Sequence[Index], shape: Sequence[Index]) -> View:
+    def window(self, start: Sequence[Index], shape: Sequence[Index]) -> StridedView:
         """The block of that shape in the last axes, from `start` on."""
         strides = self.strides[len(self.strides) - len(shape) :]
         offset = dot(start, self.strides) + self.offset
@@ -141,7 +143,7 @@ class Tile:
     """It is valid only until one of these is written."""
     cost: int = 1
     """Roughly, instructions an element."""
-    buffer: View | None = None
+    buffer: StridedView | None = None
     """Where it lies, if it is nothing but that memory."""
     fresh: bool = field(default=False, repr=False)
     """Its buffer is new, and will belong to the first value that it is given to."""

@@ -1,5 +1,6 @@
 """Structured control flow. Threads that disagree take each way in turn, under a mask."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -19,10 +20,19 @@ from workbench.interpreter.engine.site import Site
 from workbench.interpreter.engine.undefined_guard import guarded
 from workbench.interpreter.memory.place import integer
 from workbench.interpreter.numeric.values import both, rank_of, select
+from workbench.ir.model import Op, Value
 
 FORALL_BOUNDS = ("staticLowerBound", "staticUpperBound", "staticStep")
 
 yields("scf.yield", "scf.condition", "scf.reduce.return")
+
+
+class _WhileTrips(Counter[Op]):
+    """How often each `scf.while` has tested its condition."""
+
+
+class _SharedOutputs(dict[Value, Any]):
+    """What each running `scf.forall` will return, by its block argument."""
 
 
 @prepare("scf.for", effects=True, carries=True)
@@ -54,12 +64,12 @@ def execute_region(op: Site, regions: Sequence[Region]) -> Sequence[Any]:
 @define("scf.while", effects=True, carries=True)
 def while_(op: Site, *carried: Any, regions: Sequence[Any]) -> Sequence[Any]:
     machine, (before, after) = op.machine, regions
-    outer, results = machine.mask, None
+    outer, results, trips = machine.mask, None, machine.state(_WhileTrips)
     ranks = [rank_of(type_) for type_ in op.result_types]
     try:
         while True:
-            trips = machine.state[op.ir] = machine.state.get(op.ir, 0) + 1
-            if machine.is_hot(op.ir, trips):
+            trips[op.ir] += 1
+            if machine.is_hot(op.ir, trips[op.ir]):
                 inputs = (
                     machine.compiler.uses(op.ir)[len(carried) :] + op.ir.regions[0][0].arguments
                 )
@@ -112,9 +122,9 @@ def forall(op: Site) -> Meaning:
     def forall(*operands: Any, regions: Sequence[Region]) -> Sequence[Any]:
         *dynamic, tensors = op.groups(operands)
         bounds = [op.mixed(*pair) for pair in zip(FORALL_BOUNDS, dynamic, strict=True)]
-        op.machine.state.update(zip(outputs, tensors, strict=True))
+        op.machine.state(_SharedOutputs).update(zip(outputs, tensors, strict=True))
         run(regions[0], bounds, lambda _, *index: regions[0](*index, *tensors), ())
-        return [op.machine.state.pop(output) for output in outputs]
+        return [op.machine.state(_SharedOutputs).pop(output) for output in outputs]
 
     return forall
 
@@ -127,7 +137,7 @@ def in_parallel(op: Site, regions: Sequence[Region | None]) -> Sequence[Any]:
 @prepare("tensor.parallel_insert_slice", effects=True, carries=True)
 def parallel_insert_slice(op: Site) -> Meaning:
     """Inserts into what the loop will return, which the loop keeps under its block argument."""
-    output, state = op.ir.operands[1], op.machine.state
+    output, state = op.ir.operands[1], op.machine.state(_SharedOutputs)
     as_value = Site(replace(op.ir, name="tensor.insert_slice", results=[output]), op.machine)
     definition = DEFINITIONS[as_value.name]
     insert = guarded(as_value, definition, definition.prepare(as_value))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,13 @@ from workbench.runs.result import Finished
 BATCH_ELEMENTS = 2**20
 _BATCH_THREADS = 2**16
 _BATCH_BUFFER_ELEMENTS = 2**24
+
+
+@dataclass
+class DynamicSharedMemory:
+    """How much shared memory the launch that is running asked for."""
+
+    bytes: int = 0
 
 
 def run_kernel(

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
@@ -46,6 +46,7 @@ if TYPE_CHECKING:
 HOT_TRIPS = 256
 """After this many, it pays to write out a loop that runs one iteration at a time."""
 _TICK_SECONDS = 0.05
+_State = TypeVar("_State")
 
 Observer = Callable[[Access, Any], None]
 """Sees each access before it happens, with the data if it is a write."""
@@ -62,8 +63,6 @@ class Machine:
         """Those after which the run goes on."""
         self.launches: list[Launch] = []
         self.kernel_lines: list[int] = []
-        self.state: dict[Any, Any] = {}
-        """For dialects: whatever has to last for one run, such as globals."""
         self.loops: dict[Op, Loop] = {}
         self.updated_tensors: dict[Value, Any] = {}
         """The latest result of each update, by the tensor that it writes into; see `in_place`."""
@@ -89,10 +88,17 @@ class Machine:
         self.next_tick = 0.0
         self.seconds = limits.RUN_SECONDS if request.timeout is None else request.timeout
         self._deadline = monotonic() + self.seconds
+        self._states: dict[type, Any] = {}
         self._output: list[str] = []
         self._output_size = 0
         self._functions: dict[Op, Region] = {}
         self._pending: list[Op] = []
+
+    def state(self, kind: type[_State]) -> _State:
+        """The run's one instance of a dialect's state class, made when it is first asked for."""
+        if kind not in self._states:
+            self._states[kind] = kind()
+        return cast(_State, self._states[kind])
 
     def function(self, function: Op) -> Region:
         """A function of the module, callable once `compile_pending` has run."""

@@ -15,13 +15,17 @@ from workbench.interpreter.pieces import part_along
 from workbench.ir.model import Op, Value
 
 
+class _LoopIndices(dict[tuple[Op | None, int], Sequence[Any]]):
+    """The indices at which each linalg op's body is running."""
+
+
 def set_indices(op: Site, indices: Sequence[Any]) -> None:
     """For `linalg.index`. Two cores may be at different points."""
-    op.machine.state[op.ir, get_ident()] = indices
+    op.machine.state(_LoopIndices)[op.ir, get_ident()] = indices
 
 
 def index_of(op: Site) -> Any:
-    return op.machine.state[op.ir.parent, get_ident()][op.attributes["dim"]]
+    return op.machine.state(_LoopIndices)[op.ir.parent, get_ident()][op.attributes["dim"]]
 
 
 def is_plain(op: Site) -> bool:

@@ -12,7 +12,7 @@ from workbench import limits
 from workbench.errors import WorkbenchError
 from workbench.interpreter.engine.machine import Machine
 from workbench.interpreter.execution import Execution
-from workbench.interpreter.inspect.recording import LastWriters, Recorder
+from workbench.interpreter.inspect.recording import Recorder, WriterLog
 from workbench.interpreter.inspect.watching import (
     History,
     Pick,
@@ -36,7 +36,7 @@ class Inspection:
         self._request = replace(request, externals=dict(request.externals), watch=(), progress=None)
         self._histories: dict[Value, History] = {}
         self._recordings: dict[tuple[Triple, int], Recording] = {}
-        self._writers: tuple[Execution, LastWriters] | None = None
+        self._writers: tuple[Execution, WriterLog] | None = None
         names = [request.watch] if isinstance(request.watch, str) else request.watch
         self._watch(
             machine, [v for n in names for v in values_named(self._stage.snapshot.module, n)]
@@ -86,7 +86,7 @@ class Inspection:
     def last_writer(self, kind: str, position: int, element: tuple[int, ...]) -> Actor | None:
         if self._writers is None:
             execution = self._again()
-            writers = LastWriters(execution.machine)
+            writers = WriterLog(execution.machine)
             if _timed_out(execution.run()):
                 raise WorkbenchError("The run does not end in time, so it has no last writers.")
             self._writers = execution, writers

@@ -82,7 +82,7 @@ class Recorder:
         )
 
 
-class LastWriters:
+class WriterLog:
     """For each unit of memory, the op and thread that wrote it. A plain copy keeps the source's."""
 
     def __init__(self, machine: Machine) -> None:

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from workbench import limits
 from workbench.errors import WorkbenchError
 from workbench.interpreter.arguments import copy_of
-from workbench.interpreter.memory.direct_views import SHUT, Window
+from workbench.interpreter.memory.direct_views import SHUT, DirectViews
 from workbench.interpreter.memory.place import MemRef, held_dtype, reach, row_major, space_of
 from workbench.interpreter.numeric.values import both
 from workbench.interpreter.pieces import LARGE_ELEMENTS
@@ -72,7 +72,7 @@ class Allocation:
         self.freed_by: Actor | None = None
         self.window = SHUT
         """Onto all of it, for accesses by pointer."""
-        self._windows: list[Window] = []
+        self._windows: list[DirectViews] = []
 
     @property
     def constant(self) -> bool:
@@ -88,14 +88,14 @@ class Allocation:
         is_large = self.data.size >= LARGE_ELEMENTS and self.buffer.argument is None
         return self.borrowed is not None or is_large
 
-    def open_window(self, view: Callable[[Any], Any]) -> Window:
+    def open_window(self, view: Callable[[Any], Any]) -> DirectViews:
         """`view` picks the window's part of an array of units, or gives `None`."""
         if (array := view(self.data)) is None:
             return SHUT
         if len(self._windows) == _MOST_WINDOWS:
             self.shut_windows()
         notes = None if self.undefined is None else view(self.undefined)
-        self._windows.append(Window.onto(self, array, notes))
+        self._windows.append(DirectViews.onto(self, array, notes))
         return self._windows[-1]
 
     def shut_windows(self) -> None:

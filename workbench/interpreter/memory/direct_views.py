@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(eq=False, slots=True)
-class Window:
+class DirectViews:
     """Views of an allocation, which shuts them when it is freed or changes how it holds its data.
 
     To index one that is shut raises, as does an index past its end or a write to a constant.
@@ -28,7 +28,7 @@ class Window:
     """Which elements are undefined; `None` if none is."""
 
     @classmethod
-    def onto(cls, allocation: Allocation, array: Any, notes: Any) -> Window:
+    def onto(cls, allocation: Allocation, array: Any, notes: Any) -> DirectViews:
         array.flags.writeable = not allocation.constant
         elements = array.data if array.dtype.kind in "ib" else array
         notes = None if notes is None else notes.data
@@ -49,4 +49,4 @@ class Window:
         self.allocation = self.dtype = self.array = self.elements = self.notes = None
 
 
-SHUT = Window()
+SHUT = DirectViews()

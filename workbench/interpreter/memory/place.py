@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.memory.direct_views import SHUT, Window
+from workbench.interpreter.memory.direct_views import SHUT, DirectViews
 from workbench.interpreter.numeric.values import Aggregate, both, expand, pick, select
 from workbench.ir.types import MemRefType, Type, VectorType, dtype_of
 
@@ -90,7 +90,7 @@ class MemRef:
     """The shape of one element, for a memref of vectors."""
     overhang: Callable[[Sequence[Any], int], Any] | None = None
     """For a subview that reaches past its source: which indices, of that rank, lie out there."""
-    window: Window = field(default=SHUT, init=False)
+    window: DirectViews = field(default=SHUT, init=False)
 
     @classmethod
     def of(

@@ -11,7 +11,7 @@ import numpy as np
 
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.memory.allocations import RANGE_BITS, Allocation
-from workbench.interpreter.memory.direct_views import SHUT, Window
+from workbench.interpreter.memory.direct_views import SHUT, DirectViews
 from workbench.interpreter.memory.place import MemRef, Place, strided_view
 from workbench.interpreter.numeric.values import Undefined
 from workbench.interpreter.pieces import LARGE_ELEMENTS
@@ -83,7 +83,7 @@ def wrote_vector(op: Site, memref: MemRef, starts: Sequence[Any], shape: Shape, 
 
 def _block(
     op: Site, memref: MemRef, starts: Sequence[Any], shape: Shape
-) -> tuple[Window, tuple[Any, ...]]:
+) -> tuple[DirectViews, tuple[Any, ...]]:
     """The index is empty unless all of the block lies in an open window."""
     lead = len(starts) - len(shape)
     if lead < 0 or not (shape and op.machine.alone) or Undefined in map(type, starts):
@@ -100,7 +100,7 @@ def _block(
     return window, tuple(box) if window.allocation else ()
 
 
-def _read(window: Window, indices: tuple[Any, ...]) -> Any:
+def _read(window: DirectViews, indices: tuple[Any, ...]) -> Any:
     try:
         if min(indices, default=0) >= 0 and not (
             window.notes is not None and window.notes[indices]
@@ -111,7 +111,7 @@ def _read(window: Window, indices: tuple[Any, ...]) -> Any:
     return None
 
 
-def _wrote(window: Window, indices: tuple[Any, ...], value: Any) -> bool:
+def _wrote(window: DirectViews, indices: tuple[Any, ...], value: Any) -> bool:
     try:
         if type(value) is Undefined or min(indices, default=0) < 0:
             return False
@@ -140,14 +140,14 @@ def _element(
 
 def _pointee(
     op: Site, address: Any, dtype: np.dtype[Any], space: str | None
-) -> tuple[Window, tuple[int]]:
+) -> tuple[DirectViews, tuple[int]]:
     allocation, index = _element(op, address, dtype, space)
     if allocation and not allocation.window.allocation:
         allocation.window = allocation.open_window(lambda array: array[...])
     return allocation.window if allocation else SHUT, (index,)
 
 
-def _window(op: Site, memref: MemRef) -> Window:
+def _window(op: Site, memref: MemRef) -> DirectViews:
     if not (memref.window.allocation or memref.cell or memref.overhang):
         allocation, index = _element(op, memref.address, memref.dtype, memref.space)
 

@@ -3,6 +3,7 @@
 Clocks and random numbers give the same values in every run, so that stages can be compared.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -25,6 +26,14 @@ ELEMENT_TYPES: dict[str, np.dtype[Any]] = {
     **{f"C{4 * size}": np.dtype(f"c{size}") for size in (8, 16)},
 }
 _TICK_SECONDS = 0.001
+
+
+class _CallCounts(Counter[str]):
+    """How often each clock or source of random numbers was asked."""
+
+
+class _Generators(dict[int, np.random.RandomState]):
+    """The generators that `rtsrand` made, by handle."""
 
 
 def unranked_arguments(op: Site, arguments: Sequence[Any], dtype: np.dtype[Any]) -> list[Any]:
@@ -68,9 +77,9 @@ def contents(op: Site, source: Any) -> Any:
 
 def next_call(op: Site, name: str) -> int:
     """1 at first, then 2, and so on, for each name in each run."""
-    count: int = op.machine.state.get(name, 0) + 1
-    op.machine.state[name] = count
-    return count
+    counts = op.machine.state(_CallCounts)
+    counts[name] += 1
+    return counts[name]
 
 
 @runner_function("rtclock")
@@ -92,13 +101,13 @@ def print_flops(op: Site, flops: Any) -> None:
 def seed_generator(op: Site, seed: Any) -> Any:
     """C++'s `std::mt19937`, which NumPy's legacy generator seeds in the same way."""
     handle = next_call(op, "generators")
-    op.machine.state["generator", handle] = np.random.RandomState(int(op.defined(seed)) % 2**32)
+    op.machine.state(_Generators)[handle] = np.random.RandomState(int(op.defined(seed)) % 2**32)
     return np.int64(handle)
 
 
 @runner_function("rtrand")
 def random_up_to(op: Site, handle: Any, most: Any) -> Any:
-    if (generator := op.machine.state.get(("generator", int(op.defined(handle))))) is None:
+    if (generator := op.machine.state(_Generators).get(int(op.defined(handle)))) is None:
         op.fault("undefined", "is given a generator that rtsrand did not make, or that is dropped")
     count = int(op.defined(most)) + 1
     if count > 2**32:
@@ -111,7 +120,7 @@ def random_up_to(op: Site, handle: Any, most: Any) -> Any:
 
 @runner_function("rtdrand")
 def drop_generator(op: Site, handle: Any) -> None:
-    op.machine.state.pop(("generator", int(op.defined(handle))), None)
+    op.machine.state(_Generators).pop(int(op.defined(handle)), None)
 
 
 @runner_function("memrefCopy")

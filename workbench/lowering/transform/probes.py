@@ -18,7 +18,7 @@ _RUNS_ITS_BODY = ("transform.sequence", "transform.foreach")
 
 
 @dataclass
-class Site:
+class TransformSite:
     """One transform op of a script."""
 
     op: Any
@@ -52,7 +52,7 @@ def ops_within(op: Any) -> Iterator[Any]:
         yield from ops_within(child)
 
 
-def sites_in(program: Any, scripts: list[Any]) -> list[Site]:
+def sites_in(program: Any, scripts: list[Any]) -> list[TransformSite]:
     """Every transform op that can be probed. Matchers may hold nothing but match ops."""
     sequences = [
         (name, sequence, index)
@@ -74,9 +74,9 @@ def sites_in(program: Any, scripts: list[Any]) -> list[Site]:
     ]
 
 
-def _sites_of_body(parent: Any, script: int | None, is_suppressed: bool) -> Iterator[Site]:
+def _sites_of_body(parent: Any, script: int | None, is_suppressed: bool) -> Iterator[TransformSite]:
     for op in native_children(parent)[:-1]:
-        yield Site(op, script, is_suppressed)
+        yield TransformSite(op, script, is_suppressed)
         if op.name in _RUNS_ITS_BODY:
             yield from _sites_of_body(op, script, _suppresses(op))
 
@@ -98,7 +98,7 @@ def handle_kind(handle: Any) -> str:
     return "values" if text.startswith("!transform.any_value") else "parameters"
 
 
-def insert_probes(sites: list[Site], marks_handles: bool) -> None:
+def insert_probes(sites: list[TransformSite], marks_handles: bool) -> None:
     """The remarks read `PROBE event site index what-was-found`.
 
     Events are `operand` and `enter` before the op, then `result` and `exit`. With
@@ -145,7 +145,7 @@ def remove_probes(module: Any) -> None:
                     op.erase()
 
 
-def expose_failures(sites: list[Site], known: set[int]) -> None:
+def expose_failures(sites: list[TransformSite], known: set[int]) -> None:
     """Makes the script stop at its first suppressed failure, other than at the `known` sites."""
     for site in sites:
         if _suppresses(site.op):

@@ -10,7 +10,7 @@ _MATCHES = re.compile(r"match|\.select$")
 
 
 @dataclass(frozen=True)
-class Place:
+class ScriptPosition:
     """Where a transform op stands: in a script of that name, or else in the program's file."""
 
     op: str
@@ -25,11 +25,11 @@ class Place:
 
 
 @dataclass
-class Reading:
+class HandleContents:
     """What one handle held."""
 
     kind: str
-    made_by: tuple[Place, int] | None
+    made_by: tuple[ScriptPosition, int] | None
     """The transform op that gave it, and which result it is."""
     found: str
     """How many ops or values; or the parameters themselves."""
@@ -41,10 +41,10 @@ class Application:
     """One run of one transform op."""
 
     site: int
-    place: Place
+    place: ScriptPosition
     is_suppressed: bool
-    operands: list[Reading]
-    results: list[Reading] = field(default_factory=list)
+    operands: list[HandleContents]
+    results: list[HandleContents] = field(default_factory=list)
     runs_others: bool = False
     bytecode: bytes | None = None
     failure: str | None = None

@@ -15,7 +15,7 @@ from workbench.ir.syntax import split_outside_brackets
 from workbench.lowering.op_paths import native_ops
 from workbench.lowering.step import Step
 from workbench.lowering.transform import probes as probes
-from workbench.lowering.transform.record import Application, Place, Reading
+from workbench.lowering.transform.record import Application, HandleContents, ScriptPosition
 
 _GIVEN_ENTRY = "__workbench_entry"
 
@@ -36,7 +36,7 @@ class ScriptRun:
         self.applications: list[Application] = []
         self.open: list[Application] = []
         """Those begun and not ended, outermost first: after a failure, where it happened."""
-        self._readings: list[Reading] = []
+        self._readings: list[HandleContents] = []
         self._snapshots_left = 0
         self._marks_handles = False
 
@@ -87,15 +87,15 @@ class ScriptRun:
                 paths[-1].write_bytes(bytecode_of(next(probes.script_modules(module), module)))
             yield after_preloading(paths, step)
 
-    def _place(self, site: probes.Site) -> Place:
+    def _place(self, site: probes.TransformSite) -> ScriptPosition:
         location = site.op.location
         if site.script is None:
-            return Place(site.op.name, None, *position_of(location))
+            return ScriptPosition(site.op.name, None, *position_of(location))
         at = (location.start_line, location.start_col) if location.is_a_file() else (None, None)
-        return Place(site.op.name, self._step.scripts[site.script].name, *at)
+        return ScriptPosition(site.op.name, self._step.scripts[site.script].name, *at)
 
-    def _described(self, handles: Any) -> list[tuple[str, tuple[Place, int] | None]]:
-        def maker(handle: Any) -> tuple[Place, int] | None:
+    def _described(self, handles: Any) -> list[tuple[str, tuple[ScriptPosition, int] | None]]:
+        def maker(handle: Any) -> tuple[ScriptPosition, int] | None:
             place = self._places.get(getattr(handle.owner, "operation", None))
             return (place, ir.OpResult(handle).result_number) if place else None
 
@@ -107,7 +107,7 @@ class ScriptRun:
         _, event, site, index, found = diagnostic.message.split(" ", 4)
         if event in ("operand", "result"):
             kind, made_by = self._handles[int(site)][event][int(index)]
-            self._readings.append(Reading(kind, made_by, re.sub(r" : i\d+\b", "", found)))
+            self._readings.append(HandleContents(kind, made_by, re.sub(r" : i\d+\b", "", found)))
         elif event == "enter":
             self._enter(int(site))
         else:
@@ -132,7 +132,7 @@ class ScriptRun:
                 ended.results = results
                 return
 
-    def _taken(self) -> list[Reading]:
+    def _taken(self) -> list[HandleContents]:
         readings, self._readings = self._readings, []
         marks = {f"{probes.PROBE}{index}": each for index, each in enumerate(readings)}
         if marks and self._marks_handles:

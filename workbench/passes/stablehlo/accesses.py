@@ -13,23 +13,23 @@ _FAR_OUTSIDE = 2**62
 
 
 @dataclass(frozen=True, eq=False)
-class Access:
+class ScratchAccess:
     shape: Shape
     """Of what is read, or of the updates."""
     coordinates: list[Table]
     """For each dimension of the operand, a compact table over `shape`."""
 
     @classmethod
-    def strided(cls, shape: Shape, starts: Sequence[int], steps: Sequence[int]) -> "Access":
+    def strided(cls, shape: Shape, starts: Sequence[int], steps: Sequence[int]) -> "ScratchAccess":
         return cls(shape, [starts[a] + steps[a] * iota(shape, a) for a in range(len(shape))])
 
     @classmethod
-    def whole(cls, shape: Shape) -> "Access":
+    def whole(cls, shape: Shape) -> "ScratchAccess":
         return cls.strided(shape, [0] * len(shape), [1] * len(shape))
 
 
 @dataclass(frozen=True, eq=False)
-class Writes(Access):
+class Writes(ScratchAccess):
     inside: Table
     """Which updates land in the operand. The rest are dropped."""
     straddles: bool
@@ -44,13 +44,15 @@ def index_components(op: Op, indices: Table) -> list[Table]:
     return [np.moveaxis(indices, along, 0)[k, ...] for k in range(indices.shape[along])]
 
 
-def gather_access(op: Op, components: Sequence[Table]) -> Access:
+def gather_access(op: Op, components: Sequence[Table]) -> ScratchAccess:
     """Each start is clamped so that its window fits."""
     operand, shape = shape_of(op.operands[0]), shape_of(op.results[0])
     starts, offsets = _starts_and_offsets(op, components, len(operand), shape)
     rooms = np.subtract(operand, op.attributes["slice_sizes"])
     places = zip(starts, offsets, rooms, strict=True)
-    return Access(shape, [compact(np.clip(start, 0, room)) + step for start, step, room in places])
+    return ScratchAccess(
+        shape, [compact(np.clip(start, 0, room)) + step for start, step, room in places]
+    )
 
 
 def scatter_access(op: Op, components: Sequence[Table]) -> Writes:

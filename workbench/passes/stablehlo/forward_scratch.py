@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from workbench.ir.model import Op, Value
-from workbench.passes.stablehlo.accesses import Access
+from workbench.passes.stablehlo.accesses import ScratchAccess
 from workbench.passes.stablehlo.constants import splat_of
 from workbench.passes.stablehlo.editor import Editor
 from workbench.passes.stablehlo.forms import Form, cheapest_form, reread_sources
@@ -144,7 +144,7 @@ def _reads_of(link: Link, writers: LastWriters) -> Iterator[tuple[Op, _Reader | 
             others.append((op, index))
     if not others:
         return
-    whole = Access.whole(link.scratch.shape)
+    whole = ScratchAccess.whole(link.scratch.shape)
     if not is_top:
         yield link.op, "its result is both read whole and written further"
     elif (
@@ -156,7 +156,9 @@ def _reads_of(link: Link, writers: LastWriters) -> Iterator[tuple[Op, _Reader | 
         yield link.op, _resolved(link, link.op, whole, others)
 
 
-def _resolved(link: Link, op: Op, access: Access, uses: list[tuple[Op, int]]) -> _Reader | str:
+def _resolved(
+    link: Link, op: Op, access: ScratchAccess, uses: list[tuple[Op, int]]
+) -> _Reader | str:
     read = link.scratch.resolve(link, access)
     if read is None:
         return "it draws on too many scatters to work out"

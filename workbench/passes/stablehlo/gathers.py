@@ -9,7 +9,7 @@ from workbench.ir.bindings import ir
 from workbench.passes.building import i64_array, shape_of
 from workbench.passes.stablehlo.constants import splat_of
 from workbench.passes.stablehlo.editor import Editor, Native
-from workbench.passes.stablehlo.reads import Read, Source
+from workbench.passes.stablehlo.reads import Read, ReadSource
 from workbench.passes.stablehlo.tables import Shape, Table, iota, windows_of
 
 
@@ -74,7 +74,7 @@ def masked_entries(read: Read) -> int:
     return sum(read.choice.size + table_entries(source.coordinates) for source in read.sources)
 
 
-def _all_of(editor: Editor, source: Source, shape: Shape) -> Native:
+def _all_of(editor: Editor, source: ReadSource, shape: Shape) -> Native:
     value = editor[source.value]
     if (splat := splat_of(source.value)) is not None:
         return editor.literal(splat, shape, value.type.element_type)

@@ -9,19 +9,19 @@ import numpy as np
 from workbench.drawable import Drawable
 from workbench.errors import WorkbenchError
 from workbench.ir.model import Op
-from workbench.passes.stablehlo.accesses import Access
+from workbench.passes.stablehlo.accesses import ScratchAccess
 from workbench.passes.stablehlo.last_writer import SCATTER, LastWriters, Link, Scratch
 from workbench.passes.stablehlo.tables import Table
 from workbench.wording import counted
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class ScratchRead:
     """A gather or a slice of a scratch."""
 
     op: Op
     link: Link
-    access: Access
+    access: ScratchAccess
 
     @cached_property
     def cells(self) -> Table:
@@ -39,7 +39,7 @@ class ScratchHistory(Drawable):
         analysis = LastWriters(module)
         self.scratches: Sequence[Scratch] = analysis.scratches
         self.readings = [
-            Reading(op, analysis.links[op.operands[0]], access)
+            ScratchRead(op, analysis.links[op.operands[0]], access)
             for op in analysis.ops
             if (access := analysis.access_of(op))
         ]
@@ -61,7 +61,7 @@ class ScratchHistory(Drawable):
         """For each position, the number of the scatter that last wrote it, from 1; or else 0."""
         link = self.link(step, scratch)
         shape = link.scratch.shape
-        return np.broadcast_to(link.scratch.writers(link, Access.whole(shape)), shape)
+        return np.broadcast_to(link.scratch.writers(link, ScratchAccess.whole(shape)), shape)
 
     def describe(self, scratch: Scratch) -> str:
         reads = sum(reading.link.scratch is scratch for reading in self.readings)

@@ -15,10 +15,10 @@ from functools import cached_property
 import numpy as np
 
 from workbench.ir.model import Op, Value
-from workbench.passes.stablehlo.accesses import Access, Writes, gather_access, scatter_access
+from workbench.passes.stablehlo.accesses import ScratchAccess, Writes, gather_access, scatter_access
 from workbench.passes.stablehlo.constants import Constants
 from workbench.passes.stablehlo.dimensions import is_static, shape_of
-from workbench.passes.stablehlo.reads import Read, Source, filled
+from workbench.passes.stablehlo.reads import Read, ReadSource, filled
 from workbench.passes.stablehlo.tables import (
     LARGEST,
     Shape,
@@ -104,19 +104,19 @@ class Scratch:
         """For each cell: the number of its last writer, and the place in that one's update."""
         return np.zeros((2, math.prod(self.tracked_shape)), np.int32)
 
-    def cells_of(self, access: Access) -> Table:
+    def cells_of(self, access: ScratchAccess) -> Table:
         rank = len(access.shape)
         tracked = [
             zeros(rank) if d in self.carried else t for d, t in enumerate(access.coordinates)
         ]
         return ravel(tracked, self.tracked_shape, rank)
 
-    def writers(self, link: Link, access: Access) -> Table:
+    def writers(self, link: Link, access: ScratchAccess) -> Table:
         """The number of the link that last wrote each position that is read."""
         self._move_to(link)
         return compact(self._table[0][self.cells_of(access)])
 
-    def resolve(self, link: Link, access: Access, base: Link | None = None) -> Read | None:
+    def resolve(self, link: Link, access: ScratchAccess, base: Link | None = None) -> Read | None:
         """Writers up to `base` count as the chain's input. `None` if it is too much to work out."""
         base = base or link.base
         writers = compact(np.maximum(self.writers(link, access), base.number))
@@ -129,12 +129,12 @@ class Scratch:
             wanted = np.asarray(writers == writer.number)
             if writer is base:
                 at = [_filled_if_tangled(table, wanted) for table in access.coordinates]
-                sources.append(Source(base.value, at, is_input=True))
+                sources.append(ReadSource(base.value, at, is_input=True))
             else:
                 sources.append(self._update_source(writer, filled(places, wanted), access))
         return Read(access.shape, choice.reshape(writers.shape), sources)
 
-    def _update_source(self, writer: Link, places: Table, access: Access) -> Source:
+    def _update_source(self, writer: Link, places: Table, access: ScratchAccess) -> ReadSource:
         assert writer.update
         coordinates = []
         for size in reversed(writer.tracked_update_shape):
@@ -144,7 +144,7 @@ class Scratch:
         coordinates.reverse()
         for dimension in self.carried:
             coordinates[writer.carriers[dimension]] = access.coordinates[dimension]
-        return Source(writer.update, coordinates)
+        return ReadSource(writer.update, coordinates)
 
     def _move_to(self, link: Link) -> None:
         ahead, target = [], link
@@ -188,13 +188,13 @@ class LastWriters:
         for scratch in list(self.scratches):
             self._find_obstacles(scratch)
 
-    def gathers(self) -> Iterator[tuple[Op, Link, Access]]:
+    def gathers(self) -> Iterator[tuple[Op, Link, ScratchAccess]]:
         """The gathers at constant indices that read a scratch, in the order of the text."""
         for op in self.ops:
             if op.name == GATHER and (access := self.access_of(op)):
                 yield op, self.links[op.operands[0]], access
 
-    def access_of(self, op: Op) -> Access | None:
+    def access_of(self, op: Op) -> ScratchAccess | None:
         """What a gather or a slice reads of a scratch."""
         if op.name not in (GATHER, "stablehlo.slice") or op.operands[0] not in self.links:
             return None
@@ -206,7 +206,7 @@ class LastWriters:
             access = gather_access(op, components)
         else:
             starts, steps = op.attributes["start_indices"], op.attributes["strides"]
-            access = Access.strided(shape_of(op.results[0]), starts, steps)
+            access = ScratchAccess.strided(shape_of(op.results[0]), starts, steps)
         carried = self.links[op.operands[0]].scratch.carried
         if joint_size([t for d, t in enumerate(access.coordinates) if d not in carried]) > LARGEST:
             self.unseen[op] = "it reads too many positions to track"

@@ -15,7 +15,7 @@ from workbench.passes.stablehlo.constants import splat_of
 from workbench.passes.stablehlo.dimensions import shape_of
 from workbench.passes.stablehlo.editor import Editor, Native
 from workbench.passes.stablehlo.gathers import gather, table_entries
-from workbench.passes.stablehlo.reads import Read, Source
+from workbench.passes.stablehlo.reads import Read, ReadSource
 from workbench.passes.stablehlo.tables import (
     SMALL,
     Shape,
@@ -114,7 +114,7 @@ def _carried_axes(read: Read) -> list[int]:
     return sorted(axes)
 
 
-def _rows_of(source: Source, read: Read, axes: list[int], once: bool) -> tuple[_Rows, Table]:
+def _rows_of(source: ReadSource, read: Read, axes: list[int], once: bool) -> tuple[_Rows, Table]:
     """Also gives the row that each element of the read takes."""
     rank, value, coordinates = len(read.shape), source.value, source.coordinates
     if splat_of(value) is not None:

@@ -9,7 +9,7 @@ from workbench.passes.stablehlo.tables import Shape, Table, compact, part
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class ReadSource:
     value: Value
     coordinates: list[Table]
     """For each of its dimensions, a compact table over the read. In range everywhere."""
@@ -22,7 +22,7 @@ class Read:
     shape: Shape
     choice: Table
     """Each element's index into `sources`, as a compact table."""
-    sources: list[Source]
+    sources: list[ReadSource]
 
     def part(self, axis: int, start: int, stop: int) -> "Read":
         choice = compact(part(self.choice, axis, start, stop))

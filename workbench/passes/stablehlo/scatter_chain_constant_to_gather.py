@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from workbench.ir.model import Op
-from workbench.passes.stablehlo.accesses import Access
+from workbench.passes.stablehlo.accesses import ScratchAccess
 from workbench.passes.stablehlo.constants import is_constant
 from workbench.passes.stablehlo.editor import Editor
 from workbench.passes.stablehlo.gathers import masked_entries, masked_gathers
@@ -35,7 +35,7 @@ class ScatterChainConstantToGather(ScratchPass):
             if link.parent is link.base and not is_constant(link.base.value):
                 yield link.op, "alone, it updates in place; a select would read its whole input"
                 continue
-            read = link.scratch.resolve(link, Access.whole(link.scratch.shape), base)
+            read = link.scratch.resolve(link, ScratchAccess.whole(link.scratch.shape), base)
             if not read or masked_entries(read) > MOST_ENTRIES:
                 yield link.op, "its index tables and masks would be too large"
                 continue

@@ -105,7 +105,7 @@ def is_dense(type_: Any) -> bool:
 
 
 @dataclass(frozen=True)
-class View:
+class FlatView:
     """Element `i` of a memref is element `offset + sum(i * strides)` of its flat buffer."""
 
     memref: Any
@@ -114,7 +114,7 @@ class View:
     strides: list[Index]
 
     @classmethod
-    def of(cls, memref: Any) -> "View":
+    def of(cls, memref: Any) -> "FlatView":
         type_ = memref.type
         numbers: list[Index] = layout_of(memref)
         if None in numbers:

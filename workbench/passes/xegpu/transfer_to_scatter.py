@@ -11,7 +11,7 @@ from workbench.passes.base import Pass
 from workbench.passes.building import Index, LeftAlone
 from workbench.passes.xegpu import kernels, scattering
 from workbench.passes.xegpu.buffers import (
-    View,
+    FlatView,
     is_dense,
     is_shared,
     is_whole_bytes,
@@ -36,7 +36,7 @@ class TransferToScatter(Pass):
     def _lower(self, op: Any) -> None:
         transfer = _Transfer(op)
         with build.before(transfer.outermost):
-            view = View.of(transfer.memref)
+            view = FlatView.of(transfer.memref)
             offsets = transfer.offsets(view)
             mask = transfer.live_elements(view)
             lanes = build.all_true(transfer.shape) if mask is None else mask
@@ -91,11 +91,11 @@ class _Transfer:
         }
         """The memref dimension that each axis of the vector walks along. A broadcast has none."""
 
-    def offsets(self, view: View) -> Any:
+    def offsets(self, view: FlatView) -> Any:
         strides = {axis: view.strides[dim] for axis, dim in self.dims.items()}
         return scattering.offset_vector(self.shape, strides, view.position(self.indices))
 
-    def live_elements(self, view: View) -> Any:
+    def live_elements(self, view: FlatView) -> Any:
         """Which elements are in bounds and not masked off; None if all are."""
         conditions = []
         for axis, dim in self.dims.items():

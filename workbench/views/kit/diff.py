@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from workbench.ir.changes import changes
-from workbench.views.blocks import Block
+from workbench.views.blocks import ViewBlock
 
 
 @dataclass
-class Diff(Block):
+class Diff(ViewBlock):
     front = "code"
     before: str
     after: str

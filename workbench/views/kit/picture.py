@@ -2,7 +2,7 @@
 
 import math
 
-from workbench.views.blocks import Bars, Block, Column, Details, Row, Svg, walk
+from workbench.views.blocks import Bars, Column, Details, Row, Svg, ViewBlock, walk
 from workbench.views.grid import Grid, number_text
 from workbench.views.kit import palettes
 from workbench.views.kit.sketch import CHARACTER_WIDTH, Box, Label, Sketch, png_of, svg_of
@@ -12,14 +12,14 @@ _WIDEST_ROW = 1100
 _GAP = 14
 
 
-def picture_bytes(block: Block | None, suffix: str) -> bytes | None:
+def picture_bytes(block: ViewBlock | None, suffix: str) -> bytes | None:
     if sketch := sketch_of(block):
         return png_of(sketch) if suffix == ".png" else svg_of(sketch).encode()
     drawn = next((found for found in walk(block) if isinstance(found, Svg)), None)
     return drawn.markup.encode() if drawn and suffix == ".svg" else None
 
 
-def sketch_of(block: Block | None) -> Sketch | None:
+def sketch_of(block: ViewBlock | None) -> Sketch | None:
     if isinstance(block, Grid):
         return sketch_grid(block)
     if isinstance(block, Bars):

@@ -8,7 +8,7 @@ from typing import Any
 _VERSION = 1
 
 
-class Recording:
+class PrecomputedReplies:
     def __init__(self) -> None:
         self._questions: dict[str, int] = {}
         self._answers: dict[str, int] = {}

@@ -52,7 +52,7 @@ class Label(NamedTuple):
     """Whether it reads from bottom to top."""
 
 
-class Cells(NamedTuple):
+class CellArea(NamedTuple):
     x: float
     y: float
     width: float
@@ -61,7 +61,7 @@ class Cells(NamedTuple):
     """Rows × columns × RGB, stretched over the box."""
 
 
-Shape = Box | Line | Label | Cells
+Shape = Box | Line | Label | CellArea
 
 
 @dataclass
@@ -106,7 +106,7 @@ def svg_of(sketch: Sketch) -> str:
                 label.text = "".join(filter(str.isprintable, text))
                 if upright:
                     label.set("transform", f"rotate(-90 {x} {y})")
-            case Cells(x, y, w, h, pixels) if pixels[..., 0].size <= _MOST_VECTOR_CELLS:
+            case CellArea(x, y, w, h, pixels) if pixels[..., 0].size <= _MOST_VECTOR_CELLS:
                 cell_width, cell_height = w / pixels.shape[1], h / pixels.shape[0]
                 for index, row in enumerate(pixels.tolist()):
                     left = x
@@ -115,7 +115,7 @@ def svg_of(sketch: Sketch) -> str:
                         top = y + index * cell_height
                         add_box(left, top, length, cell_height, "#" + bytes(colour).hex())
                         left += length
-            case Cells(x, y, w, h, pixels):
+            case CellArea(x, y, w, h, pixels):
                 href = "data:image/png;base64," + b64encode(_png(Image.fromarray(pixels))).decode()
                 image = add("image", x=x, y=y, width=w, height=h, href=href)
                 image.attrib |= {"preserveAspectRatio": "none", "image-rendering": "pixelated"}

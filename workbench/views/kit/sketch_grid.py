@@ -15,7 +15,7 @@ from workbench.views.kit.sketch import (
     INK,
     MUTED,
     Box,
-    Cells,
+    CellArea,
     Label,
     Line,
     Shape,
@@ -140,7 +140,7 @@ class _Panels:
         colours = np.array([list(bytes.fromhex(c[1:])) for c in self.grid.palette], np.uint8)
         pixels = colours[shades[sampled]]
         pixels = np.where(lit[sampled][..., None], pixels, 204 + pixels // 5)
-        shapes: list[Shape] = [Cells(0, 0, width, height, pixels), *self._rules(width, height)]
+        shapes: list[Shape] = [CellArea(0, 0, width, height, pixels), *self._rules(width, height)]
         shapes += self._labels(number, shades, lit)
         shapes += [Box(0, 0, width, height, stroke=MUTED), *self._ticks(number)]
         if self.wrapped and (unused := (size - self.grid.numbers.size) * self.cell_width):

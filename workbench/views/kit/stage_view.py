@@ -7,7 +7,7 @@ from typing import Self, TypeVar
 
 from workbench.lowering.stage import Stage
 from workbench.views.base import View
-from workbench.views.blocks import Block, Code, Go, Lit, Tone
+from workbench.views.blocks import Code, Go, Lit, Tone, ViewBlock
 
 _Subject = TypeVar("_Subject")
 
@@ -29,7 +29,9 @@ class StageView(View[_Subject]):
     def _row(self, stage: Stage | None) -> int | None:
         return next((row for row, each in enumerate(self.stepper) if each is stage), None)
 
-    def lit(self, stage: Stage | None, lines: Sequence[int], tone: Tone = "plain") -> Block | None:
+    def lit(
+        self, stage: Stage | None, lines: Sequence[int], tone: Tone = "plain"
+    ) -> ViewBlock | None:
         if stage is None or not lines:
             return None
         if (row := self._row(stage)) is None:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 
 @dataclass(frozen=True)
-class Window:
+class Viewport:
     whole: tuple[int, ...]
     origin: tuple[int, ...]
     shape: tuple[int, ...]
@@ -18,7 +18,7 @@ class Window:
     @classmethod
     def around(
         cls, whole: Sequence[int], offsets: ArrayLike, cells: int, most: int = 0
-    ) -> "Window":
+    ) -> "Viewport":
         """Whole pages of that many cells, so that it stays put while the offsets move a little.
 
         If that takes more than `most` cells, it is the page of the first.
@@ -41,7 +41,7 @@ class Window:
         return cls(whole, origin, shape)
 
     @classmethod
-    def at(cls, whole: Sequence[int], index: Sequence[int], cells: int) -> "Window":
+    def at(cls, whole: Sequence[int], index: Sequence[int], cells: int) -> "Viewport":
         """The page that holds an element, or the nearest."""
         if not prod(whole) or not len(whole):
             return cls.around(whole, [], cells)

@@ -13,7 +13,7 @@ from workbench.errors import WorkbenchError
 from workbench.views.base import View
 from workbench.views.kit.assets import script
 from workbench.views.kit.picture import picture_bytes
-from workbench.views.kit.precomputed import Recording
+from workbench.views.kit.precomputed import PrecomputedReplies
 from workbench.views.kit.progress import progress_to
 from workbench.views.kit.wire import encode
 
@@ -91,7 +91,7 @@ class ViewWidget(anywidget.AnyWidget):
         return number
 
     def _prepare_opening(self) -> None:
-        recording = Recording()
+        recording = PrecomputedReplies()
         for method, parameters in self.view.opening(self.get_state(list(self.view.state()))):
             reply, buffers = self._answer(method, parameters)
             if sum(buffer.nbytes for buffer in buffers) <= _LARGEST_WORTH_PACKING:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.views.blocks import Block
+from workbench.views.blocks import ViewBlock
 
 _LONG_TEXT = 20_000
 
@@ -48,7 +48,7 @@ def encode(
                 return {"remote": keep(array), "kind": array.dtype.name, "length": array.size}
             case Remote(array):
                 return plain(array)
-            case Block():
+            case ViewBlock():
                 return plain(value.data())
             case Mapping():
                 return {str(key): plain(item) for key, item in value.items()}

@@ -7,7 +7,7 @@ from inspect import signature
 from typing import TYPE_CHECKING, Any
 
 from workbench.views.base import View
-from workbench.views.blocks import Bars, Block, Code, Column, Details, Row, Text
+from workbench.views.blocks import Bars, Code, Column, Details, Row, Text, ViewBlock
 from workbench.views.kit.discovery import view_of
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class ExerciseView(View[Any]):
     shows = ("Exercise",)
 
-    def draw(self) -> Block:
+    def draw(self) -> ViewBlock:
         return Column(Text(self.subject.task), *_help(self.subject))
 
 
@@ -28,7 +28,7 @@ class AttemptView(View[Any]):
     def _evidence(self) -> list[View[Any]]:
         return list(map(view_of, self.subject.evidence))
 
-    def draw(self, **clicks: Any) -> Block:
+    def draw(self, **clicks: Any) -> ViewBlock:
         attempt = self.subject
         first_line, _, more = repr(attempt).partition("\n")
         return Column(
@@ -42,7 +42,7 @@ class AttemptView(View[Any]):
 class LastStageView(View[Any]):
     shows = ("LastStage",)
 
-    def draw(self) -> Block:
+    def draw(self) -> ViewBlock:
         last = self.subject
         return Column(
             Bars("Ops in the last stage, by dialect", last.ops_by_dialect),
@@ -50,12 +50,12 @@ class LastStageView(View[Any]):
         )
 
 
-def _picture(view: View[Any], clicks: dict[str, Any]) -> Block | None:
+def _picture(view: View[Any], clicks: dict[str, Any]) -> ViewBlock | None:
     own = clicks.keys() & signature(view.draw).parameters.keys()
     return view.picture(**{name: clicks[name] for name in own})
 
 
-def _help(exercise: Exercise) -> list[Block]:
+def _help(exercise: Exercise) -> list[ViewBlock]:
     return [
         Details("Hint", Text(exercise.hint)),
         Details("Solution", Text(exercise.solution_text, mono=True)),

@@ -7,7 +7,7 @@ from string import ascii_lowercase
 from workbench.drawable import Drawable
 from workbench.errors import WorkbenchError
 from workbench.views.base import View
-from workbench.views.blocks import Block, Button, Column, Heading, Row, Text
+from workbench.views.blocks import Button, Column, Heading, Row, Text, ViewBlock
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def quiz(*questions: Question, title: str = "Check yourself") -> Quiz:
 class QuizView(View[Quiz]):
     shows = ("Quiz",)
 
-    def draw(self, **chosen: int | None) -> Block:
+    def draw(self, **chosen: int | None) -> ViewBlock:
         """`q0` is the option chosen for the first question. The first choice is the one scored."""
         questions = self.subject.questions
         answers = [chosen.get(f"q{index}") for index in range(len(questions))]
@@ -81,7 +81,7 @@ class QuizView(View[Quiz]):
         )
 
 
-def _question(index: int, question: Question, answer: int | None) -> Block:
+def _question(index: int, question: Question, answer: int | None) -> ViewBlock:
     asked, options = Text(f"{index + 1}. {question.text}"), question.lettered
     if answer not in range(len(options)):
         buttons = (Row(Button(text, sets={f"q{index}": i})) for i, text in enumerate(options))

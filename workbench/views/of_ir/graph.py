@@ -5,7 +5,7 @@ from collections.abc import Callable
 from workbench.explain.dataflow import graph
 from workbench.explain.graph import Graph, Node, line_of
 from workbench.views.base import View
-from workbench.views.blocks import Block, Code, Column, Download, Go, Row, Svg, Text
+from workbench.views.blocks import Code, Column, Download, Go, Row, Svg, Text, ViewBlock
 
 _LEGEND = (
     "Boxes are ops and ellipses are block arguments. Dashed arrows lead back to earlier lines."
@@ -14,7 +14,7 @@ _LEGEND = (
 
 def graph_block(
     drawn: Graph, line: int | None, go: Callable[[Node], Go], name: str | None = None
-) -> Block:
+) -> ViewBlock:
     lit = [drawn.id_of(node) for node in drawn.nodes if line_of(node) == line]
     targets = {drawn.id_of(node): go(node) for node in drawn.nodes}
     return Column(
@@ -26,7 +26,7 @@ def graph_block(
 class GraphView(View[Graph]):
     shows = ("Graph",)
 
-    def draw(self, line: int | None = None) -> Block:
+    def draw(self, line: int | None = None) -> ViewBlock:
         drawn = self.subject
         if line and drawn.focus is None and line not in drawn.lines:
             drawn = graph(drawn.stage, around=line)

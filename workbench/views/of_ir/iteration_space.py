@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from workbench.errors import WorkbenchError
-from workbench.explain.iteration import Access, IterationSpace, Nest
+from workbench.explain.iteration import IndexedOp, IterationSpace, OperandIndexing
 from workbench.runs.result import Run
 from workbench.views.base import View
-from workbench.views.blocks import Block, Column, Heading, Row, Slider, Text
+from workbench.views.blocks import Column, Heading, Row, Slider, Text, ViewBlock
 from workbench.views.grid import Grid, Mark
 from workbench.views.kit.viewport import is_inside
 from workbench.wording import times
@@ -21,7 +21,7 @@ _UNKNOWN_SIZE = 4
 
 def nests_block(
     space: IterationSpace, run: Callable[[], Run], iteration: int, points: dict[str, Any]
-) -> Block:
+) -> ViewBlock:
     """`run` is called only if there is a mask to draw. `points` holds the cells clicked."""
     masks, slider = _masks(space.nests, run, iteration)
     blocks = [
@@ -38,8 +38,8 @@ def nests_block(
 
 
 def _masks(
-    nests: Sequence[Nest], run: Callable[[], Run], iteration: int
-) -> tuple[dict[int, Any], Block | None]:
+    nests: Sequence[IndexedOp], run: Callable[[], Run], iteration: int
+) -> tuple[dict[int, Any], ViewBlock | None]:
     """What each nest's mask held, from running the program; and a slider over the tiles."""
     names = {i: f"{nest.mask.name}@{nest.op.line}" for i, nest in enumerate(nests) if nest.mask}
     if not names:
@@ -61,7 +61,7 @@ def _masks(
     return masks, Slider("iteration", "Iteration", most, shown, caption) if most > 1 else None
 
 
-def _nest(nest: Nest, control: str, point: Sequence[int] | None, mask: Any) -> Block:
+def _nest(nest: IndexedOp, control: str, point: Sequence[int] | None, mask: Any) -> ViewBlock:
     sizes = _drawn_sizes(nest)
     is_whole = sizes == tuple(loop.size for loop in nest.loops)
     if point is not None and not is_inside(point, sizes):
@@ -81,7 +81,7 @@ def _nest(nest: Nest, control: str, point: Sequence[int] | None, mask: Any) -> B
     )
 
 
-def _drawn_sizes(nest: Nest) -> tuple[int, ...]:
+def _drawn_sizes(nest: IndexedOp) -> tuple[int, ...]:
     sizes = [_UNKNOWN_SIZE if loop.size is None else loop.size for loop in nest.loops]
     while np.prod(sizes, dtype=float) > _MOST_POINTS:
         longest = int(np.argmax(sizes))
@@ -89,7 +89,7 @@ def _drawn_sizes(nest: Nest) -> tuple[int, ...]:
     return tuple(sizes)
 
 
-def _masked_off(nest: Nest, mask: Any, sizes: tuple[int, ...]) -> Any:
+def _masked_off(nest: IndexedOp, mask: Any, sizes: tuple[int, ...]) -> Any:
     """A transfer's mask runs along the source's axes, in their order, and skips broadcasts."""
     if mask is None:
         return None
@@ -100,7 +100,9 @@ def _masked_off(nest: Nest, mask: Any, sizes: tuple[int, ...]) -> Any:
     return ~np.broadcast_to(mask[tuple(points[axis] for axis in axes[-mask.ndim :])], sizes)
 
 
-def _map_grid(nest: Nest, access: Access, sizes: tuple[int, ...], control: str, off: Any) -> Grid:
+def _map_grid(
+    nest: IndexedOp, access: OperandIndexing, sizes: tuple[int, ...], control: str, off: Any
+) -> Grid:
     indices = np.stack(access.indices(sizes), axis=-1).reshape(-1, len(access.shape))
     elements, which = np.unique(indices, axis=0, return_inverse=True)
     names = [",".join(map(str, element)) for element in elements]
@@ -120,7 +122,9 @@ def _map_grid(nest: Nest, access: Access, sizes: tuple[int, ...], control: str, 
     )
 
 
-def _operand_grid(access: Access, sizes: tuple[int, ...], point: Sequence[int]) -> Block:
+def _operand_grid(
+    access: OperandIndexing, sizes: tuple[int, ...], point: Sequence[int]
+) -> ViewBlock:
     """The operand itself: how often each element is touched, and which one at that point."""
     indices = [index - min(index.min(), 0) for index in access.indices(sizes)]
     shape = [int(index.max()) + 1 for index in indices]
@@ -150,6 +154,6 @@ class IterationSpaceView(View[IterationSpace]):
         run: Run = run_as_asked(self.subject.stage, (), "interpreter", {})
         return run
 
-    def draw(self, iteration: int = -1, **points: Any) -> Block:
+    def draw(self, iteration: int = -1, **points: Any) -> ViewBlock:
         """Masks are those of the last iteration at first, where tiles overhang."""
         return nests_block(self.subject, lambda: self._run, iteration, points)

@@ -9,7 +9,7 @@ import numpy as np
 from workbench.errors import WorkbenchError
 from workbench.layouts import Layout, Level, Owners, layout
 from workbench.views.base import View
-from workbench.views.blocks import Block, Choice, Column, Field, Row, Text
+from workbench.views.blocks import Choice, Column, Field, Row, Text, ViewBlock
 from workbench.views.grid import Grid, Layer, Mark
 from workbench.wording import times
 
@@ -27,7 +27,7 @@ class LayoutView(View[Layout]):
         shape: Any = None,
         level: Level | None = None,
         subgroup: int | None = None,
-    ) -> Block:
+    ) -> ViewBlock:
         return explorer(
             str(self.subject.attribute) if attribute is None else attribute,
             self.subject.shape if shape is None else shape,
@@ -35,7 +35,7 @@ class LayoutView(View[Layout]):
             subgroup,
         )
 
-    def picture(self, **options: Any) -> Block | None:
+    def picture(self, **options: Any) -> ViewBlock | None:
         """Every level, unless one is asked for."""
         levels: Sequence[Any] = [options["level"]] if options.get("level") else self.subject.levels
         return Row(*(self.draw(**options | {"level": level}) for level in levels))
@@ -48,7 +48,7 @@ def explorer(
     subgroup: int | None,
     height: int = 380,
     absence: str = "",
-) -> Block:
+) -> ViewBlock:
     """With no shape, the one in which every subgroup has one tile."""
     shape_text = shape if isinstance(shape, str) else "x".join(map(str, shape or ()))
     example = "#xegpu.layout<sg_layout = [4, 2], sg_data = [2, 8]>"

@@ -3,11 +3,11 @@
 from workbench.explain.op_counts import OpCounts
 from workbench.explain.op_meaning import meaning_of
 from workbench.views.base import View
-from workbench.views.blocks import Block, Column, Table, Text
+from workbench.views.blocks import Column, Table, Text, ViewBlock
 from workbench.wording import shortened
 
 
-def counts_block(counts: OpCounts) -> Block:
+def counts_block(counts: OpCounts) -> ViewBlock:
     change = counts.change
     names = sorted({*counts, *change}, key=lambda name: (name not in change, name))
     rows = [
@@ -25,5 +25,5 @@ def counts_block(counts: OpCounts) -> Block:
 class OpCountsView(View[OpCounts]):
     shows = ("OpCounts",)
 
-    def draw(self) -> Block:
+    def draw(self) -> ViewBlock:
         return counts_block(self.subject)

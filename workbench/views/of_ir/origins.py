@@ -2,10 +2,10 @@
 
 from workbench.explain.origins import Origins
 from workbench.views.base import View
-from workbench.views.blocks import Block, Code, Column, Go, Table, Text, Tone
+from workbench.views.blocks import Code, Column, Go, Table, Text, Tone, ViewBlock
 
 
-def origins_block(origins: Origins, chosen: int, name: str | None = None) -> Block:
+def origins_block(origins: Origins, chosen: int, name: str | None = None) -> ViewBlock:
     """With `name`, a click on a stage sets that control; without, it moves the stepper there."""
     rows = [[index, kin.step, str(kin)] for index, kin in enumerate(origins.kin)]
     go = [Go(i, kin.lines[0]) if kin.lines else None for i, kin in enumerate(origins.kin)]
@@ -20,7 +20,7 @@ def origins_block(origins: Origins, chosen: int, name: str | None = None) -> Blo
 class OriginsView(View[Origins]):
     shows = ("Origins",)
 
-    def draw(self, stage: int | None = None) -> Block:
+    def draw(self, stage: int | None = None) -> ViewBlock:
         origins = self.subject
         index = origins.stage if stage not in range(len(origins.kin)) else int(stage or 0)
         kin = origins.kin[index]

@@ -2,7 +2,7 @@
 
 from workbench.explain.rewrites import Rewrites
 from workbench.views.base import View
-from workbench.views.blocks import Block, Column, Heading, Slider, Text
+from workbench.views.blocks import Column, Heading, Slider, Text, ViewBlock
 from workbench.views.kit.diff import Diff
 from workbench.wording import counted
 
@@ -10,7 +10,7 @@ from workbench.wording import counted
 class RewritesView(View[Rewrites]):
     shows = ("Rewrites",)
 
-    def draw(self, rewrite: int = 0) -> Block:
+    def draw(self, rewrite: int = 0) -> ViewBlock:
         found, steps = self.subject, self.subject.steps
         heading = Heading(f"{found.step}: {counted(len(found), 'rewrite')}")
         notes = [Text(note, tone="muted") for note in found.notes]

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from workbench.passes.stablehlo.history import Reading, ScratchHistory
+from workbench.passes.stablehlo.history import ScratchHistory, ScratchRead
 from workbench.passes.stablehlo.last_writer import Link
 from workbench.passes.stablehlo.tables import Table, compact
 from workbench.views.base import View
-from workbench.views.blocks import Block, Choice, Column, Go, Row, Slider, Text
+from workbench.views.blocks import Choice, Column, Go, Row, Slider, Text, ViewBlock
 from workbench.views.blocks import Table as TableBlock
 from workbench.views.grid import Grid, Mark
 
@@ -19,12 +19,12 @@ _MOST_CELLS = 2**22
 class ScratchHistoryView(View[ScratchHistory]):
     shows = ("ScratchHistory",)
 
-    def draw(self, scratch: int = 0, step: int = -1, read: int = 0) -> Block:
+    def draw(self, scratch: int = 0, step: int = -1, read: int = 0) -> ViewBlock:
         """`step` counts scatters, and `read` picks one of the gathers that read them."""
         return history_block(self.subject, scratch, step, read)
 
 
-def history_block(history: ScratchHistory, scratch: int, step: int, read: int) -> Block:
+def history_block(history: ScratchHistory, scratch: int, step: int, read: int) -> ViewBlock:
     if not history.scratches:
         return Text(repr(history), "muted")
     scratch = min(max(scratch, 0), len(history.scratches) - 1)
@@ -52,13 +52,15 @@ def _name(link: Link) -> str:
     return f"scatter {link.number}, {link.value.name} at line {link.op.line}"
 
 
-def _obstacle(link: Link) -> Block | None:
+def _obstacle(link: Link) -> ViewBlock | None:
     if not link.number or not link.obstacle:
         return None
     return Text(f"This scatter ends the chain: {link.obstacle}.", "warn", go=Go(line=link.op.line))
 
 
-def _grid(history: ScratchHistory, scratch: int, link: Link, reading: Reading | None) -> Block:
+def _grid(
+    history: ScratchHistory, scratch: int, link: Link, reading: ScratchRead | None
+) -> ViewBlock:
     shape, carried = link.scratch.tracked_shape, sorted(link.scratch.carried)
     if math.prod(shape) > _MOST_CELLS:
         return Text(f"Its {math.prod(shape):,} positions are too many to draw.", "muted")
@@ -90,7 +92,7 @@ def _wrapped(cells: Table) -> Table:
     return np.pad(cells, (0, -cells.size % width)).reshape(-1, width)
 
 
-def _readings(readings: list[Reading], chosen: int) -> Block:
+def _readings(readings: list[ScratchRead], chosen: int) -> ViewBlock:
     rows = [
         [
             each.op.results[0].name,

@@ -3,7 +3,7 @@
 from workbench.passes.slm_limits import TARGET, XE_IMEX_SLM_LIMITS
 from workbench.passes.xegpu.slm_check import SlmReport
 from workbench.views.base import View
-from workbench.views.blocks import Bars, Block, Column, Heading, Table, Text
+from workbench.views.blocks import Bars, Column, Heading, Table, Text, ViewBlock
 
 _MOST_ROWS = 200
 
@@ -11,7 +11,7 @@ _MOST_ROWS = 200
 class SlmReportView(View[SlmReport]):
     shows = ("SlmReport",)
 
-    def draw(self) -> Block:
+    def draw(self) -> ViewBlock:
         report = self.subject
         rules = []
         for rule in map(str, XE_IMEX_SLM_LIMITS):
@@ -35,7 +35,7 @@ class SlmReportView(View[SlmReport]):
             Text(f"And {hidden} more, in report.accesses.", tone="muted") if hidden else None,
         )
 
-    def picture(self, **_: object) -> Block:
+    def picture(self, **_: object) -> ViewBlock:
         broken = dict.fromkeys(map(str, XE_IMEX_SLM_LIMITS), 0)
         for access in self.subject.violations:
             broken[access.rule] = broken.get(access.rule, 0) + 1

@@ -2,12 +2,12 @@
 
 from workbench.explain.substages import Substage, Substages
 from workbench.views.base import View
-from workbench.views.blocks import Block, Code, Column, Heading, Row, Slider, Text, Tone
+from workbench.views.blocks import Code, Column, Heading, Row, Slider, Text, Tone, ViewBlock
 from workbench.views.kit.diff import Diff
 from workbench.wording import shortened
 
 
-def script_detail(step: Substage) -> Block:
+def script_detail(step: Substage) -> ViewBlock:
     """The script's line, what its handles point to, and what went wrong there."""
     line = "".join(step.script.split("\n")[step.line - 1 : step.line]) if step.line else ""
     handles = [
@@ -31,7 +31,7 @@ def lit_lines(step: Substage) -> list[int]:
 class SubstagesView(View[Substages]):
     shows = ("Substages",)
 
-    def draw(self, op: int = 0) -> Block:
+    def draw(self, op: int = 0) -> ViewBlock:
         steps = self.subject
         if not steps:
             return Text(repr(steps))

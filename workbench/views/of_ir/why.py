@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 from workbench.explain.why import NO_REASON, Why
 from workbench.views.base import View
-from workbench.views.blocks import Block, Code, Column, Go, Heading, Table, Text, Tone
+from workbench.views.blocks import Code, Column, Go, Heading, Table, Text, Tone, ViewBlock
 from workbench.wording import shortened
 
 _MOST_ROWS = 300
 
 
-def why_block(why: Why, go: Callable[[int], Go | None] = lambda line: None) -> Block:
+def why_block(why: Why, go: Callable[[int], Go | None] = lambda line: None) -> ViewBlock:
     rows: list[list[object]] = []
     lines: list[int] = []
     tones: list[Tone] = []
@@ -35,7 +35,7 @@ def why_block(why: Why, go: Callable[[int], Go | None] = lambda line: None) -> B
 class WhyView(View[Why]):
     shows = ("Why",)
 
-    def draw(self) -> Block:
+    def draw(self) -> ViewBlock:
         why = self.subject
         lit = [op.line for op in why.ops]
         return Column(why_block(why), Code(why.text, lit, tone="warn") if lit else None)

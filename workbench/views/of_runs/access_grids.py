@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from workbench.runs.result import Buffer, MemoryAccess
-from workbench.traffic.messages import Elements
+from workbench.traffic.messages import TouchedElements
 from workbench.traffic.traffic import Traffic, place_of
 from workbench.views.grid import Grid, Layer, Mark
-from workbench.views.kit.viewport import Window
+from workbench.views.kit.viewport import Viewport
 from workbench.wording import times
 
 _CELLS = 2**12
@@ -25,17 +25,17 @@ def is_large(buffer: Buffer) -> bool:
     return prod(buffer.shape) > _CELLS
 
 
-def window_on(buffer: Buffer, offsets: ArrayLike) -> Window:
+def window_on(buffer: Buffer, offsets: ArrayLike) -> Viewport:
     """All of a small buffer, and of a large one little more than the offsets."""
     cells = _PAGE_CELLS if is_large(buffer) else _CELLS
-    return Window.around(buffer.shape, offsets, cells, _MOST_CELLS)
+    return Viewport.around(buffer.shape, offsets, cells, _MOST_CELLS)
 
 
 def title_of(buffer: Buffer) -> str:
     return f"{place_of(buffer)}, {times(buffer.shape)} {buffer.element}"
 
 
-def colourings(traffic: Traffic, index: int, each: Elements) -> dict[str, NDArray[np.int64]]:
+def colourings(traffic: Traffic, index: int, each: TouchedElements) -> dict[str, NDArray[np.int64]]:
     """What the cells of this access can be coloured by, the most telling first."""
     found = {"subgroup": each.subgroups} if traffic.launch else {}
     if (each.lanes >= 0).all():
@@ -51,7 +51,7 @@ def colourings(traffic: Traffic, index: int, each: Elements) -> dict[str, NDArra
 
 
 def touched_grid(
-    traffic: Traffic, index: int, each: Elements, colour: str, numbers: NDArray[np.int64]
+    traffic: Traffic, index: int, each: TouchedElements, colour: str, numbers: NDArray[np.int64]
 ) -> Grid:
     access = traffic.accesses[index]
     buffer, offsets = access.buffer, _covered(access, each.offsets[each.live])

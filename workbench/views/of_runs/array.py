@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from workbench.drawable import Drawable
 from workbench.errors import WorkbenchError
 from workbench.views.base import View
-from workbench.views.blocks import Block
+from workbench.views.blocks import ViewBlock
 from workbench.views.grid import MOST_CELLS, Grid, Mark
 
 
@@ -53,5 +53,5 @@ def _array_of(values: ArrayLike) -> NDArray[Any]:
 class ArrayView(View[Array]):
     shows = ("Array",)
 
-    def draw(self) -> Block:
+    def draw(self) -> ViewBlock:
         return self.subject.grid

@@ -6,7 +6,7 @@ from typing import Any
 from workbench.traffic.chunks import Way
 from workbench.traffic.traffic import Traffic
 from workbench.views.grid import Grid, Mark
-from workbench.views.kit.viewport import Window
+from workbench.views.kit.viewport import Viewport
 from workbench.views.of_runs.access_grids import window_on
 from workbench.wording import times
 
@@ -34,7 +34,7 @@ def chunk_grids(traffic: Traffic, index: int, way: Way) -> list[Grid]:
             height=190,
         )
 
-    def part(title: str, window: Window, has_numbers: bool) -> Grid:
+    def part(title: str, window: Viewport, has_numbers: bool) -> Grid:
         painted, own = window.painted(offsets, chunks), window.flags(way.offsets[is_own])
         numbers, colours = (window.offsets(), painted) if has_numbers else (painted, None)
         found = grid(title + window.caption.replace("[0:1, ", "["), numbers, colours, own)
@@ -44,7 +44,7 @@ def chunk_grids(traffic: Traffic, index: int, way: Way) -> list[Grid]:
     shaped = window_on(buffer, offsets)
     grids = [part(f"{buffer.name} as {times(buffer.shape)}", shaped, True)]
     if len(buffer.shape) > 1 and not access.block:
-        strip = Window.around((1, prod(buffer.shape)), offsets, _STRIP_CELLS, 4 * LARGEST_VECTOR)
+        strip = Viewport.around((1, prod(buffer.shape)), offsets, _STRIP_CELLS, 4 * LARGEST_VECTOR)
         grids.append(part(f"{buffer.name} flat, as {strip.whole[1]}", strip, False))
         grids[-1].axes = ["", "flat offset"]
     is_load = access.kind == "read"

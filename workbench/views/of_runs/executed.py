@@ -12,10 +12,10 @@ from workbench.errors import WorkbenchError
 from workbench.ir.model import Op, Value
 from workbench.ir.types import MemRefType
 from workbench.runs.result import MemoryAccess, Run
-from workbench.views.blocks import Block, Choice, Column, Go, Lit, Number, Row, Text
+from workbench.views.blocks import Choice, Column, Go, Lit, Number, Row, Text, ViewBlock
 from workbench.views.grid import Grid, Mark
 from workbench.views.kit.value_names import line_of, name_in_runs
-from workbench.views.kit.viewport import Window, is_inside
+from workbench.views.kit.viewport import Viewport, is_inside
 from workbench.views.of_runs import offsets
 from workbench.views.of_runs.thread_choice import Thread
 
@@ -41,7 +41,7 @@ class Executed:
     value: Value
     thread: Thread
 
-    def draw(self, show: str | None, cell: Sequence[int] | None) -> Block:
+    def draw(self, show: str | None, cell: Sequence[int] | None) -> ViewBlock:
         run, value, thread = self.run, self.value, self.thread
         controls = thread.controls()
         faults = [Text(repr(fault), "bad", go=Go(line=fault.line)) for fault in run.faults[:1]]
@@ -108,7 +108,7 @@ class Executed:
 
     def pointed_at(
         self, contents: NDArray[Any], op: Op, own_offsets: Value, cell: Sequence[int] | None
-    ) -> Block:
+    ) -> ViewBlock:
         """The buffer of the access that the value feeds, with the cells that it points to."""
         if not (found := self.access_by(op)):
             return Text(f"This thread does not reach the {op.name} on line {op.line}.", "muted")
@@ -146,7 +146,7 @@ class Executed:
 
 
 def grid_of(contents: NDArray[Any], title: str, value: Value, height: int = _WITH_NUMBERS) -> Grid:
-    window = Window.around(contents.shape, [], _VALUE_CELLS)
+    window = Viewport.around(contents.shape, [], _VALUE_CELLS)
     return Grid(window.of(contents), title + window.caption, legend=value.type.text, height=height)
 
 
@@ -155,9 +155,9 @@ def _buffer_grid(
     shape: tuple[int, ...],
     held: NDArray[Any] | None,
     marked: dict[str, NDArray[Any]],
-) -> Block:
+) -> ViewBlock:
     pointed = marked.pop("pointed to")
-    window = Window.around(shape, pointed, _WINDOW_CELLS)
+    window = Viewport.around(shape, pointed, _WINDOW_CELLS)
     unseen = np.count_nonzero(window.cells(pointed) < 0)
     marks = [
         Mark(window.cells(at), name, "cross" if name == "masked off" else "outline")

@@ -10,7 +10,7 @@ from workbench.lowering.stage import Stage
 from workbench.runs.result import Buffer, Fault
 from workbench.traffic.traffic import VERBS, stage_of
 from workbench.traffic.writers import Sighting, actors_of, sighting
-from workbench.views.blocks import Block, Column, Table, Text
+from workbench.views.blocks import Column, Table, Text, ViewBlock
 from workbench.views.grid import Grid, Mark
 from workbench.views.kit.stage_view import StageView, op_text
 from workbench.views.kit.viewport import is_inside
@@ -29,7 +29,7 @@ _ROLES = {
 class FaultView(StageView[Fault]):
     shows = ("Fault",)
 
-    def draw(self) -> Block:
+    def draw(self) -> ViewBlock:
         fault, actors = self.subject, actors_of(self.subject)
         stage = stage_of(fault.run)
         lines = [actor.line for actor in reversed(actors) if actor.line]
@@ -49,7 +49,7 @@ class FaultView(StageView[Fault]):
             return [None] * len(actors)
         return [sighting(run, actor, fault.element, fault.buffer) for actor in actors]
 
-    def _both(self, stage: Stage | None) -> Block:
+    def _both(self, stage: Stage | None) -> ViewBlock:
         actors = actors_of(self.subject)
         roles = _ROLES.get(self.subject.kind, ("used by", "comes from"))
         rows = [
@@ -65,7 +65,7 @@ class FaultView(StageView[Fault]):
         go = [self.go(stage, actor.line) for actor in actors]
         return Table(["Access", "", "Thread", "Line", "Op"], rows, go)
 
-    def _grid(self, buffer: Buffer, element: tuple[int, ...] | None) -> Block:
+    def _grid(self, buffer: Buffer, element: tuple[int, ...] | None) -> ViewBlock:
         title = title_of(buffer)
         if element is None or len(element) != len(buffer.shape):
             return _all_of(buffer, self.subject)

@@ -2,14 +2,14 @@
 
 from workbench.check.measurements import Measurements
 from workbench.views.base import View
-from workbench.views.blocks import Bars, Block, Button, Column, Row, Text
+from workbench.views.blocks import Bars, Button, Column, Row, Text, ViewBlock
 
 
 class MeasurementsView(View[Measurements]):
     shows = ("Measurements",)
     _measured = 0
 
-    def draw(self, repeats: int = 0) -> Block:
+    def draw(self, repeats: int = 0) -> ViewBlock:
         """Each new value of `repeats` measures again."""
         if repeats != self._measured:
             self.subject.again()

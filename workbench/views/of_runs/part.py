@@ -7,15 +7,15 @@ from math import prod
 
 from numpy.typing import ArrayLike
 
-from workbench.views.blocks import Block, Field, Row, Toggle
+from workbench.views.blocks import Field, Row, Toggle, ViewBlock
 from workbench.views.grid import MOST_CELLS
-from workbench.views.kit.viewport import Window
+from workbench.views.kit.viewport import Viewport
 
 _PART_CELLS = 2**18
 
 
 @dataclass(frozen=True)
-class Part:
+class ArrayPart:
     near: str | Sequence[int] = ""
     whole: bool = False
 
@@ -24,14 +24,14 @@ class Part:
         near = self.near if isinstance(self.near, str) else " ".join(map(str, self.near))
         return [int(digits) for digits in re.findall(r"\d{1,18}", near)]
 
-    def window(self, shape: Sequence[int], grids: int = 1, offsets: ArrayLike = ()) -> Window:
+    def window(self, shape: Sequence[int], grids: int = 1, offsets: ArrayLike = ()) -> Viewport:
         """For one of that many grids on a page. Until an element is chosen, it holds `offsets`."""
         cells = MOST_CELLS // grids if self.whole else _PART_CELLS
         if self._index:
-            return Window.at(shape, self._index, cells)
-        return Window.around(shape, offsets, cells)
+            return Viewport.at(shape, self._index, cells)
+        return Viewport.around(shape, offsets, cells)
 
-    def controls(self, windows: Sequence[Window]) -> Block | None:
+    def controls(self, windows: Sequence[Viewport]) -> ViewBlock | None:
         if all(prod(window.whole) <= _PART_CELLS for window in windows):
             return None
         near = Field(

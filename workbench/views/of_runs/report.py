@@ -10,7 +10,6 @@ from workbench.check.report import Report
 from workbench.check.side_by_side import compare
 from workbench.views.base import View
 from workbench.views.blocks import (
-    Block,
     Column,
     Details,
     Download,
@@ -19,6 +18,7 @@ from workbench.views.blocks import (
     Table,
     Text,
     Tone,
+    ViewBlock,
 )
 from workbench.views.kit.diff import Diff
 from workbench.views.of_runs.run import RunView
@@ -44,11 +44,11 @@ class ReportView(View[Report]):
         fault: int = 0,
         page: int = 0,
         whole: bool = False,
-    ) -> Block:
+    ) -> ViewBlock:
         report = self.subject
         if stage not in range(len(report.stages)):
             stage = self._first_shown
-        shown: Block | None = None
+        shown: ViewBlock | None = None
         view = None if stage is None else self._view(stage)
         if isinstance(view, RunView):
             shown = view.draw(fault, page, near, whole)
@@ -77,7 +77,7 @@ class ReportView(View[Report]):
             return RunView(run)
         return SideBySideView(compare(expected=reference, actual=run))
 
-    def _stages(self, chosen: int | None) -> Block:
+    def _stages(self, chosen: int | None) -> ViewBlock:
         report, rows = self.subject, []
         tones: list[Tone] = []
         for index, (stage, finding) in enumerate(zip(report.stages, report.findings, strict=True)):
@@ -101,12 +101,12 @@ class ReportView(View[Report]):
             tones.append("bad")
         return Table(["Stage", "Pass", "Mark", "Note"], rows, None, tones, "stage", chosen)
 
-    def _heading(self, stage: int) -> Block:
+    def _heading(self, stage: int) -> ViewBlock:
         finding, step = self.subject.findings[stage], self.subject.stages[stage].step
         heading = Heading(f"Stage {stage}: " + (f"after {step.name}" if step else "the input"))
         return heading if finding.run else Column(heading, Text(finding.note, "warn"))
 
-    def _diff(self, stage: int) -> Block | None:
+    def _diff(self, stage: int) -> ViewBlock | None:
         stages, report = self.subject.stages, self.subject
         if not stage or not stages[stage].changed:
             return None
@@ -123,7 +123,7 @@ def verdict(report: Report) -> Text:
     return Text(report.summary, tones[report.verdict])
 
 
-def download(report: Report) -> Block | None:
+def download(report: Report) -> ViewBlock | None:
     is_large = sum(map(np.size, report.request.args)) > _MOST_SENT_ELEMENTS
     if is_large and report.first_bad is not None:
         return Text('For arguments this large, use report.save_reproducer("bug.mlir").', "muted")

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from workbench.running.dispatch import origin_of
 from workbench.running.outputs import PRINTED, Key, name_of, outputs_of
 from workbench.runs.result import Run
-from workbench.views.blocks import Block, Choice, Column, Details, Heading, Row, Table, Text
+from workbench.views.blocks import Choice, Column, Details, Heading, Row, Table, Text, ViewBlock
 from workbench.views.grid import Grid, Mark
 from workbench.views.kit.stage_view import StageView
-from workbench.views.kit.viewport import Window
+from workbench.views.kit.viewport import Viewport
 from workbench.views.of_runs.fault import FaultView
-from workbench.views.of_runs.part import Part
+from workbench.views.of_runs.part import ArrayPart
 from workbench.wording import counted, times
 
 _MOST_GRIDS = 8
@@ -26,7 +26,7 @@ class RunView(StageView[Run]):
 
     def draw(
         self, fault: int = 0, page: int = 0, near: str | Sequence[int] = "", whole: bool = False
-    ) -> Block:
+    ) -> ViewBlock:
         run = self.subject
         outputs = {key: array for key, array in outputs_of(run).items() if key != PRINTED}
         scalars = [
@@ -40,10 +40,10 @@ class RunView(StageView[Run]):
             self._faults(fault),
             printed("Printed", run.output) if run.output else None,
             Table(["Scalar", "Type", "Value"], scalars) if scalars else None,
-            self._arrays(arrays, page, Part(near, whole)) if arrays else None,
+            self._arrays(arrays, page, ArrayPart(near, whole)) if arrays else None,
         )
 
-    def _faults(self, chosen: int) -> Block | None:
+    def _faults(self, chosen: int) -> ViewBlock | None:
         if not (faults := self.subject.faults):
             return None
         chosen = chosen if chosen in range(len(faults)) else 0
@@ -53,7 +53,7 @@ class RunView(StageView[Run]):
             Choice("fault", "Fault", names, chosen) if len(faults) > 1 else None, view.draw()
         )
 
-    def _arrays(self, arrays: dict[Key, NDArray[Any]], page: int, part: Part) -> Block:
+    def _arrays(self, arrays: dict[Key, NDArray[Any]], page: int, part: ArrayPart) -> ViewBlock:
         run = self.subject
         pages = dict(enumerate(f"from {name_of(key)}" for key in list(arrays)[::_MOST_GRIDS]))
         page = page if page in pages else 0
@@ -74,7 +74,7 @@ class RunView(StageView[Run]):
             folded if kept else None,
         )
 
-    def _grid(self, key: Key, array: NDArray[Any], window: Window, is_kept: bool) -> Grid:
+    def _grid(self, key: Key, array: NDArray[Any], window: Viewport, is_kept: bool) -> Grid:
         run = self.subject
         when = "" if key[0] == "result" or is_kept else " afterwards"
         grid = array_grid(array, f"{name_of(key).capitalize()}{when}", window)
@@ -83,7 +83,7 @@ class RunView(StageView[Run]):
         return grid
 
 
-def array_grid(array: NDArray[Any], title: str, window: Window) -> Grid:
+def array_grid(array: NDArray[Any], title: str, window: Viewport) -> Grid:
     return Grid(
         window.of(array),
         title + window.caption,
@@ -93,7 +93,7 @@ def array_grid(array: NDArray[Any], title: str, window: Window) -> Grid:
     )
 
 
-def printed(heading: str, output: str) -> Block:
+def printed(heading: str, output: str) -> ViewBlock:
     more = len(output) - _MOST_PRINTED
     rest = f"\n… and {more:,} more characters in .output" if more > 0 else ""
     return Column(Heading(heading), Text(output[:_MOST_PRINTED].rstrip("\n") + rest, mono=True))

@@ -12,12 +12,12 @@ from workbench.check.side_by_side import SideBySide
 from workbench.errors import WorkbenchError
 from workbench.running.outputs import PRINTED, Key, name_of, outputs_of, widened
 from workbench.traffic.writers import Writers
-from workbench.views.blocks import Block, Choice, Column, Go, Row, Table, Text, Tone
+from workbench.views.blocks import Choice, Column, Go, Row, Table, Text, Tone, ViewBlock
 from workbench.views.grid import Grid, Mark
 from workbench.views.kit.stage_view import StageView
-from workbench.views.kit.viewport import Window, is_inside
+from workbench.views.kit.viewport import Viewport, is_inside
 from workbench.views.of_runs.fault import FaultView
-from workbench.views.of_runs.part import Part
+from workbench.views.of_runs.part import ArrayPart
 from workbench.views.of_runs.run import array_grid, duration, printed
 
 
@@ -35,7 +35,7 @@ class SideBySideView(StageView[SideBySide]):
         cell: Sequence[int] | None = None,
         near: str | Sequence[int] = "",
         whole: bool = False,
-    ) -> Block:
+    ) -> ViewBlock:
         """`other` is the run that the difference map holds against the first."""
         runs, labels = self.subject.runs, self.subject.labels
         rest = range(1, len(runs))
@@ -56,7 +56,7 @@ class SideBySideView(StageView[SideBySide]):
             Column(*faults) if faults else None,
             controls if any(controls.blocks) else None,
             self._texts() if key == PRINTED else None,
-            self._arrays(key, which, cell, Part(near, whole)) if key else None,
+            self._arrays(key, which, cell, ArrayPart(near, whole)) if key else None,
         ]
         # A pane is low, so there the grids come first.
         return Column(*parts, self._summary()) if self.stepper else Column(self._summary(), *parts)
@@ -90,7 +90,7 @@ class SideBySideView(StageView[SideBySide]):
         results = [key for key in self._keys if key[0] == "result"]
         return max([*results, *reversed(self._keys)], key=weight, default=None)
 
-    def _summary(self) -> Block:
+    def _summary(self) -> ViewBlock:
         subject, rows = self.subject, []
         tones: list[Tone] = []
         for index, (label, run) in enumerate(zip(subject.labels, subject.runs, strict=True)):
@@ -106,11 +106,13 @@ class SideBySideView(StageView[SideBySide]):
         header = ["Run", f"Against {subject.labels[0]}", "Largest error", "Compiled in", "Ran in"]
         return Table(header, rows, tones=tones)
 
-    def _texts(self) -> Block:
+    def _texts(self) -> ViewBlock:
         pairs = zip(self.subject.labels, self.subject.runs, strict=True)
         return Row(*(printed(label, run.output or "(nothing)") for label, run in pairs))
 
-    def _arrays(self, key: Key, which: int, cell: Sequence[int] | None, part: Part) -> Block | None:
+    def _arrays(
+        self, key: Key, which: int, cell: Sequence[int] | None, part: ArrayPart
+    ) -> ViewBlock | None:
         found = self._difference(which, key)
         arrays = {at: each[key] for at, each in enumerate(self._outputs) if key in each}
         if key == PRINTED and (not found or found.wrong is None):
@@ -133,9 +135,9 @@ class SideBySideView(StageView[SideBySide]):
             None if key == PRINTED else hint if element is None else self._who(key, element, which),
         )
 
-    def _grid(self, index: int, key: Key, array: NDArray[Any], window: Window) -> Grid:
+    def _grid(self, index: int, key: Key, array: NDArray[Any], window: Viewport) -> Grid:
         if array.shape != window.whole:
-            window = Part().window(array.shape)
+            window = ArrayPart().window(array.shape)
         what = "the numbers printed" if key == PRINTED else name_of(key)
         grid = array_grid(array, f"{self.subject.labels[index]}: {what}", window)
         grid.link, grid.name = "runs", "cell"
@@ -146,7 +148,7 @@ class SideBySideView(StageView[SideBySide]):
             grid.marks = [*grid.marks, Mark(window.of(undefined), "undefined", "hatch")]
         return grid
 
-    def _map(self, index: int, found: Difference, window: Window) -> Grid | None:
+    def _map(self, index: int, found: Difference, window: Viewport) -> Grid | None:
         if found.wrong is None or found.expected is None or found.actual is None:
             return None
         error = _errors(window.of(found.actual), window.of(found.expected))
@@ -165,7 +167,7 @@ class SideBySideView(StageView[SideBySide]):
             height=260,
         )
 
-    def _who(self, key: Key, element: tuple[int, ...], which: int) -> Block:
+    def _who(self, key: Key, element: tuple[int, ...], which: int) -> ViewBlock:
         rows, lit = [], None
         go: list[Go | None] = []
         for index, run in enumerate(self.subject.runs):
@@ -199,7 +201,7 @@ def _errors(actual: NDArray[Any], expected: NDArray[Any]) -> NDArray[Any]:
         return np.where(is_alike, 0, widened(actual) - widened(expected))
 
 
-def _wrong_marks(found: Difference | None, window: Window) -> list[Mark]:
+def _wrong_marks(found: Difference | None, window: Viewport) -> list[Mark]:
     if not found or found.wrong is None or not found.is_wrong:
         return []
     label = f"wrong ({np.count_nonzero(found.wrong):,} of {found.wrong.size:,})"

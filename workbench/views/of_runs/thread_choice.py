@@ -8,7 +8,7 @@ from typing import Any
 from workbench.ir.model import Op, Value
 from workbench.runs.launch import Launch
 from workbench.runs.result import Run
-from workbench.views.blocks import Block, Number
+from workbench.views.blocks import Number, ViewBlock
 
 
 @dataclass
@@ -50,7 +50,7 @@ class Thread:
         ids = {"workgroup": self.workgroup, "subgroup": self.subgroup, "lane": self.lane}
         return {name: id_ for name, id_ in ids.items() if self.launch and id_ is not None}
 
-    def controls(self) -> list[Block]:
+    def controls(self) -> list[ViewBlock]:
         if not (launch := self.launch):
             return []
         axes = zip("xyz", self.workgroup, launch.grid, strict=True)

@@ -3,14 +3,14 @@
 import numpy as np
 
 from workbench.traffic.traffic import Traffic, place_of
-from workbench.views.blocks import Block
+from workbench.views.blocks import ViewBlock
 from workbench.views.grid import Grid, Mark
 from workbench.wording import counted
 
 _MOST_TRACKS = 10
 
 
-class Timeline(Block):
+class Timeline(ViewBlock):
     front = "timeline"
 
     def __init__(self, traffic: Traffic, index: int) -> None:

@@ -8,12 +8,11 @@ import numpy as np
 from workbench.runs.result import Buffer
 from workbench.traffic.chunks import way_of
 from workbench.traffic.cost_model import COST_LABELS, CostModel
-from workbench.traffic.messages import Elements
+from workbench.traffic.messages import TouchedElements
 from workbench.traffic.traffic import VERBS, Traffic, TrafficComparison, place_of, traffic_of
 from workbench.views.base import View
 from workbench.views.blocks import (
     Bars,
-    Block,
     Choice,
     Column,
     Details,
@@ -21,6 +20,7 @@ from workbench.views.blocks import (
     Row,
     Table,
     Text,
+    ViewBlock,
     walk,
 )
 from workbench.views.grid import Grid
@@ -53,12 +53,17 @@ class TrafficView(StageView[Traffic]):
 
     def draw(
         self, access: int = 0, colour: Colour | None = None, thread: int = 0, **choices: int
-    ) -> Block:
+    ) -> ViewBlock:
         return self.page(self.chosen(**choices), access, colour, thread)
 
     def page(
-        self, traffic: Traffic, access: int, colour: str | None, thread: int, *more: Block | None
-    ) -> Block:
+        self,
+        traffic: Traffic,
+        access: int,
+        colour: str | None,
+        thread: int,
+        *more: ViewBlock | None,
+    ) -> ViewBlock:
         """`more` goes beside the timeline."""
         notes = [Text(repr(fault), "bad") for fault in traffic.run.faults if fault.kind == "race"]
         notes = notes[:2] + ([Text(traffic.caveat, "warn")] if traffic.caveat else [])
@@ -102,7 +107,7 @@ class TrafficView(StageView[Traffic]):
             self.lit(traffic.stage, [shown.line]),
         )
 
-    def picture(self, **options: Any) -> Block | None:
+    def picture(self, **options: Any) -> ViewBlock | None:
         drawn = self.draw(**options)
         timeline = next((each for each in walk(drawn) if isinstance(each, Timeline)), None)
         for grid in (each for each in walk(drawn) if isinstance(each, Grid)):
@@ -124,14 +129,14 @@ class TrafficView(StageView[Traffic]):
         self._kept = kept.under(**vars(model))
         return self._kept
 
-    def _overview(self, traffic: Traffic, index: int, buffer: Buffer) -> Block:
+    def _overview(self, traffic: Traffic, index: int, buffer: Buffer) -> ViewBlock:
         if not is_large(buffer):
             return idle_grid(traffic, index, buffer)
         if buffer not in self._footprints:
             self._footprints[buffer] = Footprint(traffic.accesses, buffer)
         return self._footprints[buffer].grid(index)
 
-    def _way(self, traffic: Traffic, index: int, thread: int) -> Block | None:
+    def _way(self, traffic: Traffic, index: int, thread: int) -> ViewBlock | None:
         access = traffic.accesses[index]
         count = len(access.mask)
         thread = max(0, min(thread, count - 1))
@@ -151,7 +156,7 @@ class TrafficView(StageView[Traffic]):
             open=chunks > 1 and not access.block,
         )
 
-    def _totals(self, traffic: Traffic, index: int) -> Block:
+    def _totals(self, traffic: Traffic, index: int) -> ViewBlock:
         ops = traffic.ops[:_MOST_ROWS]
         rows: list[Sequence[object]] = [
             (
@@ -172,7 +177,7 @@ class TrafficView(StageView[Traffic]):
 class TrafficComparisonView(View[TrafficComparison]):
     shows = ("TrafficComparison",)
 
-    def draw(self) -> Block:
+    def draw(self) -> ViewBlock:
         subject = self.subject
         totals = zip(COST_LABELS, *(each.total for each in subject.traffics), strict=True)
         charts = [
@@ -187,22 +192,24 @@ class TrafficComparisonView(View[TrafficComparison]):
         )
 
 
-def comparison_table(comparison: TrafficComparison) -> Block:
+def comparison_table(comparison: TrafficComparison) -> ViewBlock:
     table = Table(["One workgroup's total", *comparison.labels, "Ratio"], comparison.rows)
     return Column(table, *(Text(caveat, "warn") for caveat in comparison.caveats))
 
 
-def _places(traffic: Traffic) -> list[Block]:
+def _places(traffic: Traffic) -> list[ViewBlock]:
     """The controls that choose the launch and the workgroup."""
     if not traffic.launch:
         return []
     last = len(traffic.run.launches) - 1
     axes = zip("xyz", traffic.recording.workgroup, traffic.launch.grid, strict=True)
-    found: list[Block] = [Number("launch", "Launch", traffic.launch_index, most=last)] * bool(last)
+    found: list[ViewBlock] = [Number("launch", "Launch", traffic.launch_index, most=last)] * bool(
+        last
+    )
     return found + [Number(a, f"Workgroup {a}", at, most=n - 1) for a, at, n in axes if n > 1]
 
 
-def _account(traffic: Traffic, index: int, each: Elements) -> str:
+def _account(traffic: Traffic, index: int, each: TouchedElements) -> str:
     access = traffic.accesses[index]
     text = f"Line {access.line}: {access.op} {VERBS[access.kind]} {place_of(access.buffer)}"
     text += f" in {traffic.costs[index]}."
@@ -217,7 +224,7 @@ def _buffers_near(traffic: Traffic, index: int) -> list[Buffer]:
     return traffic.buffers[start : start + _MOST_GRIDS]
 
 
-def _model(model: CostModel) -> Block:
+def _model(model: CostModel) -> ViewBlock:
     numbers = (
         Number(name, label, getattr(model, name), 1) for name, label in model.labels().items()
     )

@@ -11,7 +11,7 @@ from typing import Any
 from workbench.errors import WorkbenchError
 from workbench.views.blocks import Choice, walk
 from workbench.views.kit.assets import script
-from workbench.views.kit.precomputed import Recording
+from workbench.views.kit.precomputed import PrecomputedReplies
 from workbench.views.kit.wire import encode
 from workbench.views.stepper.stepper import Stepper
 
@@ -60,7 +60,7 @@ def page_of(stepper: Stepper, state: dict[str, Any]) -> str:
 class _Recorder:
     def __init__(self, stepper: Stepper) -> None:
         self.stepper = stepper
-        self.recording = Recording()
+        self.recording = PrecomputedReplies()
         self.places: list[dict[str, Any]] = []
 
     def record(self, state: dict[str, Any]) -> str:

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
 from workbench.ir.model import Op, Value
-from workbench.views.blocks import Block, Column, Tone
+from workbench.views.blocks import Column, Tone, ViewBlock
 from workbench.views.kit.value_names import value_named
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class Selection:
 
 
 @dataclass(frozen=True)
-class Substage:
+class ShownSubstage:
     """A state of the IR inside one pass."""
 
     label: str
@@ -55,7 +55,7 @@ class Substage:
     note: str = ""
     tone: Tone = "plain"
     lit: Sequence[int] = ()
-    detail: Block | None = None
+    detail: ViewBlock | None = None
     """Shown above the IR while this sub-stage is selected."""
 
 
@@ -78,11 +78,11 @@ class Pane:
     def applies(self) -> bool:
         return True
 
-    def _draw(self, at: Selection) -> Block:
+    def _draw(self, at: Selection) -> ViewBlock:
         return Column()
 
     # Loosely typed, since each pane takes its own controls as keywords.
-    draw: Callable[..., Block] = _draw
+    draw: Callable[..., ViewBlock] = _draw
 
     def claims(self, at: Selection) -> bool:
         """Whether a click there should open this pane."""
@@ -99,5 +99,5 @@ class Pane:
         """What the sub-stages of the pass that made that stage are called, if it has any."""
         return None
 
-    def substages(self, stage: int) -> Sequence[Substage]:
+    def substages(self, stage: int) -> Sequence[ShownSubstage]:
         return ()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from workbench.ir.changes import changes
-from workbench.views.blocks import Block, Number, Text, walk
+from workbench.views.blocks import Number, Text, ViewBlock, walk
 from workbench.views.grid import Grid
 
 _MOST_LINES, _WIDEST = 24, 140
@@ -21,7 +21,7 @@ def changes_text(before: str, after: str) -> list[str]:
     return shown[:_MOST_LINES] + [f"... {hidden} more changed lines"] * (hidden > 0)
 
 
-def drawing_text(drawn: Block | None) -> Iterator[str]:
+def drawing_text(drawn: ViewBlock | None) -> Iterator[str]:
     for block in walk(drawn):
         match block:
             case Text():

@@ -16,7 +16,7 @@ from workbench.ir.changes import changes
 from workbench.lowering.catalog import catalog
 from workbench.runs.request import RunRequest
 from workbench.views.base import View, answers
-from workbench.views.blocks import Block
+from workbench.views.blocks import ViewBlock
 from workbench.views.kit.discovery import subclasses_in
 from workbench.views.kit.options import check_option, check_options
 from workbench.views.stepper.outline import rows_of, verdict_of
@@ -115,7 +115,7 @@ class Stepper(View[Any]):
             except WorkbenchError as refusal:
                 yield refusal.message
 
-    def picture(self, **_: Any) -> Block | None:
+    def picture(self, **_: Any) -> ViewBlock | None:
         """That of the open pane."""
         state = dict(self._state)
         return self.pane(title, state, {}) if (title := state.pop("pane")) else None
@@ -189,7 +189,7 @@ class Stepper(View[Any]):
         return found
 
     @answers
-    def pane(self, title: str, at: dict[str, Any], controls: dict[str, Any]) -> Block:
+    def pane(self, title: str, at: dict[str, Any], controls: dict[str, Any]) -> ViewBlock:
         given = self._first_controls.get(title, {}) | controls
         drawn = self._pane(title).draw(self.selection(at), **given)
         question = {"title": title, "at": at, "controls": controls}

@@ -8,13 +8,13 @@ import traitlets
 
 from workbench.errors import WorkbenchError
 from workbench.views.base import View
-from workbench.views.blocks import Block, Text
+from workbench.views.blocks import Text, ViewBlock
 from workbench.views.kit.widget import ViewWidget
 from workbench.views.stepper.opened_file import OpenedFile
 
 
 class Refusal(View[WorkbenchError]):
-    def draw(self) -> Block:
+    def draw(self) -> ViewBlock:
         return Text(self.subject.message, "bad", mono=True)
 
 

@@ -18,7 +18,7 @@ from workbench.backends.codegen.numbers import (
     neutral,
 )
 from workbench.backends.codegen.regions import counted_loop, first_of, parallel_loop, types_of
-from workbench.backends.codegen.tiles import View, held_as
+from workbench.backends.codegen.tiles import StridedView, held_as
 from workbench.ir.affine import AffineExpr, AffineMap
 from workbench.ir.model import Op
 
@@ -89,13 +89,13 @@ def parallel(frame: Frame, op: Op, *operands: Scalar) -> list[Any]:
 
 
 @lowers("affine.load", "affine.vector_load")
-def load(frame: Frame, op: Op, view: View, *operands: Scalar) -> Any:
+def load(frame: Frame, op: Op, view: StridedView, *operands: Scalar) -> Any:
     handler = memref.load if op.name == "affine.load" else vector_memory.load
     return handler(frame, op, view, *apply_map(op.attributes["map"], operands))
 
 
 @lowers("affine.store", "affine.vector_store", writes=["memory"])
-def store(frame: Frame, op: Op, value: Any, view: View, *operands: Scalar) -> None:
+def store(frame: Frame, op: Op, value: Any, view: StridedView, *operands: Scalar) -> None:
     handler = memref.store if op.name == "affine.store" else vector_memory.store
     handler(frame, op, value, view, *apply_map(op.attributes["map"], operands))
 

@@ -13,7 +13,14 @@ from workbench.backends.codegen.numbers import convert, from_parts, parts_of
 from workbench.backends.codegen.pointers import advance, load, stack, store
 from workbench.backends.codegen.regions import types_of
 from workbench.backends.codegen.target import machine
-from workbench.backends.codegen.tiles import Tile, Unconverted, Unlowerable, View, count_of, held_as
+from workbench.backends.codegen.tiles import (
+    StridedView,
+    Tile,
+    Unconverted,
+    Unlowerable,
+    count_of,
+    held_as,
+)
 from workbench.ir.model import Op
 from workbench.ir.types import ComplexType, FloatType, IntegerType, MemRefType, Type, VectorType
 
@@ -53,10 +60,10 @@ def converted(value: Any, old: Type, new: Type) -> Any:
             return value.reshaped(new.shape) if fits else None
         case Tile() if new.text.startswith("!llvm.array"):
             return _rows(lasting(value))
-        case View() if new.text.startswith("!llvm.struct"):
+        case StridedView() if new.text.startswith("!llvm.struct"):
             index = "i32" if "i32" in new.text else "i64"
             return descriptor_of(value, getattr(old, "shape", None) is not None, index)
-        case View() if isinstance(new, MemRefType) and held_as(new) == value.type:
+        case StridedView() if isinstance(new, MemRefType) and held_as(new) == value.type:
             return as_typed(value, new)
         case tuple() if isinstance(new, MemRefType):
             return view_of(value, held_as(new), new)
@@ -88,7 +95,9 @@ def _joined(rows: Any, type_: VectorType) -> Tile:
     return owning(view)
 
 
-def descriptor_of(view: View, ranked: bool = True, index_type: str = "i64") -> tuple[Any, ...]:
+def descriptor_of(
+    view: StridedView, ranked: bool = True, index_type: str = "i64"
+) -> tuple[Any, ...]:
     offset, shape, strides = (
         tuple(convert(scalar(number), index_type) for number in numbers)
         for numbers in ([view.offset], view.shape, view.strides)
@@ -102,7 +111,7 @@ def descriptor_of(view: View, ranked: bool = True, index_type: str = "i64") -> t
     return integer(len(shape)), memory
 
 
-def view_of(descriptor: Sequence[Any], type_: str, declared: Type) -> View:
+def view_of(descriptor: Sequence[Any], type_: str, declared: Type) -> StridedView:
     if len(descriptor) == 2:
         rank, memory = descriptor[0].known, descriptor[1]
         if rank is None:
@@ -117,7 +126,9 @@ def view_of(descriptor: Sequence[Any], type_: str, declared: Type) -> View:
         tuple(convert(word, "i64") for word in words) for words in ([offset], *(arrays or ((), ())))
     )
     vector = getattr(getattr(declared, "element", None), "shape", None)
-    view: View = as_typed(View(pointer, type_, shape, strides, offset, vector), declared)
+    view: StridedView = as_typed(
+        StridedView(pointer, type_, shape, strides, offset, vector), declared
+    )
     return view
 
 
@@ -126,7 +137,7 @@ def passed(values: Sequence[Any], types: Sequence[Type], parameters: Sequence[Ty
     words: list[Any] = []
     for value, type_ in zip(values, types, strict=True):
         wanted = parameters[min(len(words), len(parameters) - 1)]
-        if not isinstance(value, View) or isinstance(wanted, MemRefType):
+        if not isinstance(value, StridedView) or isinstance(wanted, MemRefType):
             result = value if wanted == type_ else converted(value, type_, wanted)
             words.append(value if result is None else result)
         elif len(types) == len(parameters):
@@ -146,7 +157,7 @@ def received(words: Sequence[Any], types: Sequence[Type]) -> list[Any]:
     rest, values = iter(words), []
     for type_ in types:
         value = next(rest)
-        if isinstance(type_, MemRefType) and not isinstance(value, View):
+        if isinstance(type_, MemRefType) and not isinstance(value, StridedView):
             parts: list[Any] = [value, next(rest)]
             if type_.shape is not None:
                 parts += [next(rest), *(tuple(islice(rest, len(type_.shape))) for _ in range(2))]

@@ -10,14 +10,14 @@ from workbench.backends.codegen.flow import Point
 from workbench.backends.codegen.frame import Frame, lowers
 from workbench.backends.codegen.moves import gather, scatter
 from workbench.backends.codegen.pointers import advance
-from workbench.backends.codegen.tiles import Tile, View, derived
+from workbench.backends.codegen.tiles import StridedView, Tile, derived
 from workbench.ir.model import Op
 from workbench.ir.types import MemRefType
 
 
 def _start(op: Op, role: str, rest: Iterator[Any]) -> Scalar:
     """Takes a memref and its indices from the operands, and gives that element's address."""
-    view: View = next(rest)
+    view: StridedView = next(rest)
     map_ = op.attributes.get(f"{role}_map")
     indices = list(islice(rest, map_.dims + map_.symbols if map_ else len(view.shape)))
     return view.address(apply_map(map_, indices) if map_ else indices)
@@ -44,7 +44,7 @@ def start(frame: Frame, op: Op, *operands: Any) -> None:
 
     types = [value.type for value in op.operands if isinstance(value.type, MemRefType)]
     spaces = [type_.space if isinstance(type_.space, int) else 0 for type_ in types]
-    views = [operand for operand in operands if isinstance(operand, View)]
+    views = [operand for operand in operands if isinstance(operand, StridedView)]
     moved = gather(places(source, spaces[0] <= spaces[1]), views[0].root, element)
     scatter(moved, places(target, spaces[0] > spaces[1]), views[1].root)
 

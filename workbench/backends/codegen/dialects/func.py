@@ -20,7 +20,14 @@ from workbench.backends.codegen.numbers import C_MATH, c_math, convert
 from workbench.backends.codegen.pointers import advance, load, stack, store
 from workbench.backends.codegen.regions import run_region, types_of
 from workbench.backends.codegen.target import described, machine
-from workbench.backends.codegen.tiles import Tile, Unlowerable, View, as_tile, held_as, preferring
+from workbench.backends.codegen.tiles import (
+    StridedView,
+    Tile,
+    Unlowerable,
+    as_tile,
+    held_as,
+    preferring,
+)
 from workbench.interpreter.engine.calls import declared_type, only_forwards
 from workbench.interpreter.engine.definitions import RUNNER_FUNCTIONS, load_dialects
 from workbench.ir.model import Op
@@ -42,7 +49,7 @@ def inline(unit: Unit, function: Op, arguments: Sequence[Any]) -> list[Any]:
     )
 
 
-def attributions(op: Op, types: Sequence[Type]) -> list[View]:
+def attributions(op: Op, types: Sequence[Type]) -> list[StridedView]:
     shared = op.attributes.get("workgroup_attributions", 0)
     return [allocate(type_, on_stack=True, shared=n < shared) for n, type_ in enumerate(types)]
 
@@ -115,21 +122,21 @@ def call_(frame: Frame, op: Op, *arguments: Any) -> Any:
     return call_out(frame, op, *arguments)
 
 
-def in_memory(value: Any) -> Scalar | View:
+def in_memory(value: Any) -> Scalar | StridedView:
     if isinstance(value, Scalar) and is_complex(value.type):  # it may not fit a word
         value = as_tile(value)
     if isinstance(value, Tile):
         value = value.buffer or stored(value).buffer
-    if not isinstance(value, Scalar | View):
+    if not isinstance(value, Scalar | StridedView):
         raise Unlowerable("a value of this type cannot leave compiled code")
-    return value.of_scalars() if isinstance(value, View) else value
+    return value.of_scalars() if isinstance(value, StridedView) else value
 
 
 @lowers("vector.print", "gpu.printf")
 def call_out(frame: Frame, op: Op, *operands: Any) -> list[Any]:
     """Leaves the op to the interpreter's meaning of it."""
     here, values = machine(), [in_memory(operand) for operand in operands]
-    forms = ["memref" if isinstance(operand, View) else "value" for operand in operands]
+    forms = ["memref" if isinstance(operand, StridedView) else "value" for operand in operands]
     for position, value in enumerate(values):
         if isinstance(value, Scalar) and value.type == POINTER:
             values[position], forms[position] = _pointed_to(frame, op, value), "pointer"
@@ -154,7 +161,7 @@ def call_out(frame: Frame, op: Op, *operands: Any) -> list[Any]:
     ]
 
 
-def _answered(words: Scalar, type_: Type) -> Scalar | Tile | View:
+def _answered(words: Scalar, type_: Type) -> Scalar | Tile | StridedView:
     """One result, from the words in which Python left it."""
     rank = _rank(type_)
     if rank is None:
@@ -162,28 +169,28 @@ def _answered(words: Scalar, type_: Type) -> Scalar | Tile | View:
     offset, *sizes = (load(advance(words, n, "i64"), "i64") for n in range(1, words_for(rank)))
     static, is_memref = getattr(type_, "shape", ()), isinstance(type_, MemRefType)
     pointer = replace(load(words, POINTER), root=Root(holds_value=not is_memref))
-    view = View(
+    view = StridedView(
         pointer, held_as(type_), preferring(static, sizes[:rank]), tuple(sizes[rank:]), offset
     )
     return view if is_memref else view.tile()
 
 
-def _pointed_to(frame: Frame, op: Op, pointer: Scalar) -> View:
+def _pointed_to(frame: Frame, op: Op, pointer: Scalar) -> StridedView:
     for owner in (value.owner for value in op.operands if frame.values[value] is pointer):
         if isinstance(owner, Op) and owner.name == "llvm.alloca":  # as vprintf's arguments are
             count = convert(frame.values[owner.operands[0]], "i64")
             size = layout_of(owner.attributes["elem_type"].text).size
-            return View.dense(pointer, "i8", [count * size])
+            return StridedView.dense(pointer, "i8", [count * size])
     return _global_from(frame.unit, pointer)
 
 
-def _global_from(unit: Unit, pointer: Scalar) -> View:
+def _global_from(unit: Unit, pointer: Scalar) -> StridedView:
     """The rest of the global that a pointer is into, such as a string to print."""
     whole = next((view for view in unit.globals.values() if view.root is pointer.root), None)
     if whole is None or whole.type != "i8" or len(whole.shape) != 1:
         raise Unlowerable("a bare pointer cannot leave compiled code")
     start, here = (cast("ptrtoint", address, "i64") for address in (whole.pointer, pointer))
-    return View.dense(pointer, "i8", [start - here + whole.shape[0]])
+    return StridedView.dense(pointer, "i8", [start - here + whole.shape[0]])
 
 
 def _rank(type_: Type) -> int | None:

@@ -24,7 +24,7 @@ from workbench.backends.codegen.moves import copy, element, stored
 from workbench.backends.codegen.numbers import combine, convert
 from workbench.backends.codegen.regions import run_region, types_of
 from workbench.backends.codegen.target import machine
-from workbench.backends.codegen.tiles import Tile, Unlowerable, View, as_tile, inside, splat
+from workbench.backends.codegen.tiles import StridedView, Tile, Unlowerable, as_tile, inside, splat
 from workbench.ir.model import Op
 from workbench.runs.entry import callee_of, own_signature
 from workbench.runs.launch import launch_of
@@ -143,7 +143,7 @@ def launch(frame: Frame, op: Op, *_: Any) -> list[Any]:
 
 
 @lowers("gpu.dynamic_shared_memory")
-def dynamic_shared_memory(frame: Frame, op: Op) -> View:
+def dynamic_shared_memory(frame: Frame, op: Op) -> StridedView:
     here = machine()
     if here.dynamic_shared is None:
         raise Unlowerable("the size of shared memory must be a constant")

@@ -11,7 +11,7 @@ from workbench.backends.codegen.moves import copy, lasting
 from workbench.backends.codegen.numbers import combine, float_op, negated, widen
 from workbench.backends.codegen.reduce import matrix_product
 from workbench.backends.codegen.target import machine
-from workbench.backends.codegen.tiles import Tile, Unlowerable, View, dot, held_as, splat
+from workbench.backends.codegen.tiles import StridedView, Tile, Unlowerable, dot, held_as, splat
 from workbench.interpreter.dialects.gpu.mma import as_vector
 from workbench.ir.model import Op
 from workbench.ir.types import Type
@@ -32,21 +32,23 @@ _ELEMENTWISE: dict[str, Callable[..., Scalar]] = {
 }
 
 
-def _view(op: Op, memref: View, indices: Sequence[Scalar], type_: Type) -> View:
+def _view(op: Op, memref: StridedView, indices: Sequence[Scalar], type_: Type) -> StridedView:
     if memref.vector:
         raise Unlowerable("its memref holds vectors")
     strides = (op.attributes["leadDimension"], 1)[:: -1 if "transpose" in op.attributes else 1]
     offset = dot(indices, memref.strides) + memref.offset
-    return View(memref.pointer, memref.type, as_vector(type_).shape, strides, offset)
+    return StridedView(memref.pointer, memref.type, as_vector(type_).shape, strides, offset)
 
 
 @lowers("gpu.subgroup_mma_load_matrix")
-def load_matrix(frame: Frame, op: Op, memref: View, *indices: Scalar) -> Matrix:
+def load_matrix(frame: Frame, op: Op, memref: StridedView, *indices: Scalar) -> Matrix:
     return (lasting(_view(op, memref, indices, op.results[0].type).tile()),)
 
 
 @lowers("gpu.subgroup_mma_store_matrix", writes=["memory"])
-def store_matrix(frame: Frame, op: Op, matrix: Matrix, memref: View, *indices: Scalar) -> None:
+def store_matrix(
+    frame: Frame, op: Op, matrix: Matrix, memref: StridedView, *indices: Scalar
+) -> None:
     """One lane stores it, once all have read what was there."""
     here = machine()
     here.subgroup_barrier()

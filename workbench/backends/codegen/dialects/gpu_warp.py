@@ -12,9 +12,9 @@ from workbench.backends.codegen.frame import BOTH, Frame, lowers
 from workbench.backends.codegen.moves import copy, element, stored
 from workbench.backends.codegen.target import MOST_THREADS, machine
 from workbench.backends.codegen.tiles import (
+    StridedView,
     Tile,
     Unlowerable,
-    View,
     as_tile,
     constant_tile,
     count_of,
@@ -40,7 +40,7 @@ def _assembled(value: Any, whole: Value, piece: Type) -> Any:
     return _picked(of_lanes(value), constant_tile(sources, "i64"))
 
 
-def _mailbox(type_: Type) -> View:
+def _mailbox(type_: Type) -> StridedView:
     """Where lane 0 leaves a value for its subgroup."""
     if hasattr(type_, "shape") and not isinstance(type_, VectorType):
         raise Unlowerable(f"it hands a {type_} to the other lanes")
@@ -48,11 +48,11 @@ def _mailbox(type_: Type) -> View:
     geometry, count = here.position.geometry, count_of(_shape(type_))
     subgroups = geometry.subgroups.known or MOST_THREADS // geometry.launch.lanes
     memory = here.shared(subgroups * (count.known or 0) * size_of(held))
-    view = View.dense(replace(memory, root=Root(holds_value=True)), held, _shape(type_))
+    view = StridedView.dense(replace(memory, root=Root(holds_value=True)), held, _shape(type_))
     return replace(view, offset=here.position.subgroup * count)
 
 
-def _piece(mailbox: View, lane: Scalar, whole: Value, piece: Type) -> Scalar | Tile:
+def _piece(mailbox: StridedView, lane: Scalar, whole: Value, piece: Type) -> Scalar | Tile:
     if whole.type == piece:
         is_vector = isinstance(piece, VectorType)
         return stored(mailbox.tile()) if is_vector else element(mailbox.tile(), ())

@@ -15,9 +15,9 @@ from workbench.backends.codegen.pointers import store
 from workbench.backends.codegen.reduce import reduced
 from workbench.backends.codegen.target import machine, team
 from workbench.backends.codegen.tiles import (
+    StridedView,
     Tile,
     Unlowerable,
-    View,
     as_tile,
     derived,
     inside,
@@ -50,7 +50,7 @@ def structured(frame: Frame, op: Op, *operands: Any) -> list[Tile]:
         else given
         for given in operands[:count]
     ]
-    if any(isinstance(given, View) and given.vector is not None for given in operands):
+    if any(isinstance(given, StridedView) and given.vector is not None for given in operands):
         raise Unlowerable("its memrefs hold vectors")
 
     def iterate(point: Point) -> None:
@@ -90,10 +90,10 @@ def structured(frame: Frame, op: Op, *operands: Any) -> list[Tile]:
 
 
 def _carries_memory(
-    given: Any, map_: AffineMap, outputs: Sequence[View], maps: Sequence[AffineMap]
+    given: Any, map_: AffineMap, outputs: Sequence[StridedView], maps: Sequence[AffineMap]
 ) -> bool:
     """Whether one iteration may read from this input what another wrote."""
-    return isinstance(given, View) and any(
+    return isinstance(given, StridedView) and any(
         given.root.overlaps(view.root) and (given is not view or map_ != own)
         for view, own in zip(outputs, maps, strict=True)
     )
@@ -115,7 +115,7 @@ def _into(frame: Frame, op: Op, tile: Tile) -> Tile | None:
 
 
 @lowers("linalg.softmax", writes=["memory"])
-def softmax(frame: Frame, op: Op, given: Tile | View, _: Any) -> Tile | None:
+def softmax(frame: Frame, op: Op, given: Tile | StridedView, _: Any) -> Tile | None:
     source, axis = cheap(readable(given)), op.attributes["dimension"]
     others = [n for n in range(len(source.shape)) if n != axis]
 
@@ -161,7 +161,7 @@ def pack(frame: Frame, op: Op, *_: Any) -> Tile | None:
 
 @lowers("linalg.unpack", writes=["memory"])
 def unpack(
-    frame: Frame, op: Op, given: Tile | View, target: Tile | View, *dynamic: Scalar
+    frame: Frame, op: Op, given: Tile | StridedView, target: Tile | StridedView, *dynamic: Scalar
 ) -> Tile | None:
     order, tiles = _packing(frame, op, dynamic, len(target.shape))
 

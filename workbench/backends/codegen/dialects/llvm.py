@@ -27,12 +27,19 @@ from workbench.backends.codegen.emit import (
     scalar,
 )
 from workbench.backends.codegen.frame import Frame, lowers
-from workbench.backends.codegen.llvm_types import Layout, layout_of
+from workbench.backends.codegen.llvm_types import TypeStorage, layout_of
 from workbench.backends.codegen.moves import copy, element, lasting, owning, put, updated
 from workbench.backends.codegen.numbers import combine, convert
 from workbench.backends.codegen.pointers import advance
 from workbench.backends.codegen.target import machine
-from workbench.backends.codegen.tiles import Tile, Unlowerable, View, as_tile, constant_tile, splat
+from workbench.backends.codegen.tiles import (
+    StridedView,
+    Tile,
+    Unlowerable,
+    as_tile,
+    constant_tile,
+    splat,
+)
 from workbench.ir.attributes import Elements
 from workbench.ir.model import Op
 from workbench.ir.types import dtype_of, scalar_type
@@ -46,13 +53,13 @@ _ATOMIC_KINDS = {
 }  # fmt: skip
 
 
-def _result_layout(op: Op) -> Layout:
+def _result_layout(op: Op) -> TypeStorage:
     return layout_of(op.results[0].type.text)
 
 
 @lowers("llvm.mlir.poison", "llvm.mlir.undef", "llvm.mlir.zero")
 def zero(frame: Frame, op: Op) -> Any:
-    def leaf(_: int, layout: Layout) -> Scalar | Tile:
+    def leaf(_: int, layout: TypeStorage) -> Scalar | Tile:
         value = NULL if layout.scalar == POINTER else constant(0, layout.scalar)
         return value if layout.shape is None else splat(value, layout.shape)
 
@@ -66,7 +73,7 @@ def constant_(frame: Frame, op: Op) -> Any:
         raise Unlowerable("its value is of a kind that is not supported")
     rest = value.array().reshape(-1) if isinstance(value, Elements) else np.ravel(value)
 
-    def leaf(offset: int, layout: Layout) -> Scalar | Tile:
+    def leaf(offset: int, layout: TypeStorage) -> Scalar | Tile:
         first = offset // layout.alignment
         if layout.shape is None:
             return constant(rest[first], layout.scalar)
@@ -133,15 +140,15 @@ def element_pointer(frame: Frame, op: Op, base: Any, *dynamic: Any) -> Scalar | 
     return each(locate, POINTER, base, *dynamic)
 
 
-def _at(pointer: Scalar, offset: int, layout: Layout) -> View:
-    return View.dense(advance(pointer, offset), layout.scalar, layout.shape or ())
+def _at(pointer: Scalar, offset: int, layout: TypeStorage) -> StridedView:
+    return StridedView.dense(advance(pointer, offset), layout.scalar, layout.shape or ())
 
 
 @lowers("llvm.load")
 def load(frame: Frame, op: Op, pointer: Scalar) -> Any:
     whole = _result_layout(op)
 
-    def leaf(offset: int, layout: Layout) -> Scalar | Tile:
+    def leaf(offset: int, layout: TypeStorage) -> Scalar | Tile:
         tile = _at(pointer, offset, layout).tile()
         return (
             element(tile, ()) if layout.shape is None else tile if whole.scalar else lasting(tile)
@@ -163,7 +170,9 @@ def atomic(frame: Frame, op: Op, pointer: Scalar, value: Scalar) -> Scalar:
     kind = _ATOMIC_KINDS.get(op.attributes["bin_op"])
     if kind is None:
         raise Unlowerable("this kind of update is not supported")
-    return updated(View.dense(pointer, value.type, ()), (), lambda old: combine(kind, old, value))
+    return updated(
+        StridedView.dense(pointer, value.type, ()), (), lambda old: combine(kind, old, value)
+    )
 
 
 @lowers("llvm.extractvalue")

@@ -12,7 +12,7 @@ from workbench.backends.codegen.frame import Frame, lowers
 from workbench.backends.codegen.moves import addresses, element, gather, masked, scatter_in_order
 from workbench.backends.codegen.numbers import convert, neutral
 from workbench.backends.codegen.reduce import reduced
-from workbench.backends.codegen.tiles import Tile, View, as_tile, derived
+from workbench.backends.codegen.tiles import StridedView, Tile, as_tile, derived
 from workbench.ir.model import Op
 
 _REDUCTIONS = {
@@ -43,7 +43,7 @@ def memory_intrinsic(frame: Frame, op: Op, *operands: Scalar) -> None:
 def _places(pointers: Scalar | Tile, mask: Tile, type_: str) -> tuple[Tile, Root]:
     if isinstance(pointers, Tile):
         return pointers, ANY_MEMORY
-    view = View.dense(pointers, type_, mask.shape)
+    view = StridedView.dense(pointers, type_, mask.shape)
     return addresses(view, mask.shape, tuple), view.root
 
 
@@ -62,13 +62,13 @@ def masked_store(frame: Frame, op: Op, value: Tile, pointers: Scalar | Tile, mas
 
 @lowers("llvm.intr.masked.expandload")
 def expand_load(frame: Frame, op: Op, pointer: Scalar, mask: Tile, passthru: Tile) -> Tile:
-    view = View.dense(pointer, passthru.type, mask.shape)
+    view = StridedView.dense(pointer, passthru.type, mask.shape)
     return vector_memory.expand_load(frame, op, view, scalar(0), mask, passthru)
 
 
 @lowers("llvm.intr.masked.compressstore", writes=["memory"])
 def compress_store(frame: Frame, op: Op, value: Tile, pointer: Scalar, mask: Tile) -> None:
-    view = View.dense(pointer, value.type, mask.shape)
+    view = StridedView.dense(pointer, value.type, mask.shape)
     vector_memory.compress_store(frame, op, view, scalar(0), mask, value)
 
 

@@ -23,9 +23,9 @@ from workbench.backends.codegen.numbers import ATOMIC_KINDS, combine, convert
 from workbench.backends.codegen.pointers import advance
 from workbench.backends.codegen.target import machine
 from workbench.backends.codegen.tiles import (
+    StridedView,
     Tile,
     Unlowerable,
-    View,
     count_of,
     dot,
     held_as,
@@ -48,17 +48,17 @@ def shape_of(type_: Type, dynamic: Sequence[Index] = ()) -> tuple[Index, ...]:
     return tuple(next(rest) if size is None else size for size in type_.shape or ())
 
 
-def laid_out(pointer: Scalar, type_: Type, shape: Sequence[Index]) -> View:
+def laid_out(pointer: Scalar, type_: Type, shape: Sequence[Index]) -> StridedView:
     """A view as its type says, and row-major where that is silent or has no strides."""
     assert isinstance(type_, MemRefType)
     vector = type_.element.shape if isinstance(type_.element, VectorType) else None
-    view: View = as_typed(
-        View(pointer, held_as(type_), tuple(shape), row_major(shape), 0, vector), type_
+    view: StridedView = as_typed(
+        StridedView(pointer, held_as(type_), tuple(shape), row_major(shape), 0, vector), type_
     )
     return view
 
 
-def bytes_spanned(view: View) -> Scalar:
+def bytes_spanned(view: StridedView) -> Scalar:
     view = view.of_scalars()
     end = dot([size - 1 for size in view.shape], view.strides) + view.offset + 1
     return select(compare("eq", count_of(view.shape), 0), 0, end * size_of(view.type))
@@ -66,7 +66,7 @@ def bytes_spanned(view: View) -> Scalar:
 
 def allocate(
     type_: Type, dynamic: Sequence[Index] = (), on_stack: bool = False, shared: bool = False
-) -> View:
+) -> StridedView:
     assert isinstance(type_, MemRefType)
     view, here = laid_out(integer(0), type_, shape_of(type_, dynamic)), machine()
     size = bytes_spanned(view)
@@ -93,19 +93,19 @@ def outlives_its_turn(alloca: Op) -> bool:
 
 
 @lowers("memref.alloc", "memref.alloca")
-def alloc(frame: Frame, op: Op, *_: Scalar) -> View:
+def alloc(frame: Frame, op: Op, *_: Scalar) -> StridedView:
     on_stack = op.name == "memref.alloca" and not outlives_its_turn(op)
     return allocate(op.results[0].type, frame.groups(op)[0], on_stack)
 
 
 @lowers("memref.dealloc", writes=["memory"])
-def dealloc(frame: Frame, op: Op, view: View) -> None:
+def dealloc(frame: Frame, op: Op, view: StridedView) -> None:
     if view.root.on_heap and not is_shared(getattr(op.operands[-1].type, "space", None)):
         machine().free(view.pointer)
 
 
 @lowers("memref.realloc", writes=["memory"])
-def realloc(frame: Frame, op: Op, old: View, *size: Scalar) -> View:
+def realloc(frame: Frame, op: Op, old: StridedView, *size: Scalar) -> StridedView:
     new = allocate(op.results[0].type, size)
     kept = [combine("minsi", scalar(old.shape[0]), scalar(new.shape[0]))]
     copy(old.window([0], kept).of_scalars().tile(), new.of_scalars())
@@ -115,7 +115,7 @@ def realloc(frame: Frame, op: Op, old: View, *size: Scalar) -> View:
 
 
 @lowers("memref.get_global")
-def get_global(frame: Frame, op: Op) -> View:
+def get_global(frame: Frame, op: Op) -> StridedView:
     definition = lookup(op, op.attributes["name"])
     assert definition
     here, type_ = machine(), definition.attributes["type"]
@@ -126,18 +126,18 @@ def get_global(frame: Frame, op: Op) -> View:
     return frame.unit.globals[definition]
 
 
-def vector_at(view: View, point: Sequence[Scalar]) -> View:
+def vector_at(view: StridedView, point: Sequence[Scalar]) -> StridedView:
     assert view.vector is not None
     return view.of_scalars().window([*point, *[0] * len(view.vector)], view.vector)
 
 
 @lowers("memref.load")
-def load(frame: Frame, op: Op, view: View, *point: Scalar) -> Scalar | Tile:
+def load(frame: Frame, op: Op, view: StridedView, *point: Scalar) -> Scalar | Tile:
     return element(view.tile(), point) if view.vector is None else vector_at(view, point).tile()
 
 
 @lowers("memref.store", writes=["memory"])
-def store(frame: Frame, op: Op, value: Scalar | Tile, view: View, *point: Scalar) -> None:
+def store(frame: Frame, op: Op, value: Scalar | Tile, view: StridedView, *point: Scalar) -> None:
     if isinstance(value, Tile):
         copy(value, vector_at(view, point))
     else:
@@ -145,7 +145,7 @@ def store(frame: Frame, op: Op, value: Scalar | Tile, view: View, *point: Scalar
 
 
 @lowers("memref.copy", writes=["memory"])
-def copy_(frame: Frame, op: Op, source: View, target: View) -> None:
+def copy_(frame: Frame, op: Op, source: StridedView, target: StridedView) -> None:
     copy(source.of_scalars().tile(), target.of_scalars())
 
 
@@ -163,7 +163,7 @@ def atomic(frame: Frame, op: Op, *operands: Any) -> Scalar:
 
 
 @lowers("memref.dim", "tensor.dim")
-def dim(frame: Frame, op: Op, source: View | Tile, axis: Scalar) -> Scalar:
+def dim(frame: Frame, op: Op, source: StridedView | Tile, axis: Scalar) -> Scalar:
     size = integer(0)
     for index, candidate in enumerate(source.shape):
         size = select(compare("eq", axis, index), candidate, size)
@@ -171,14 +171,14 @@ def dim(frame: Frame, op: Op, source: View | Tile, axis: Scalar) -> Scalar:
 
 
 @lowers("memref.rank", "tensor.rank")
-def rank(frame: Frame, op: Op, source: View | Tile) -> Scalar:
+def rank(frame: Frame, op: Op, source: StridedView | Tile) -> Scalar:
     return integer(len(source.shape))
 
 
 @lowers(
     "memref.cast", "memref.memory_space_cast", "memref.assume_alignment", "memref.distinct_objects"
 )
-def cast_(frame: Frame, op: Op, *views: View) -> list[View]:
+def cast_(frame: Frame, op: Op, *views: StridedView) -> list[StridedView]:
     return [as_typed(view, result.type) for view, result in zip(views, op.results, strict=True)]
 
 
@@ -211,7 +211,9 @@ def kept_axes(op: Op, reduced: Type, strides: Sequence[int | None] | None = None
     return kept
 
 
-def sliced(view: View, slice_: Sequence[Sequence[Index]], kept: Sequence[int]) -> View:
+def sliced(
+    view: StridedView, slice_: Sequence[Sequence[Index]], kept: Sequence[int]
+) -> StridedView:
     offsets, sizes, steps = slice_
     return replace(
         view,
@@ -222,20 +224,20 @@ def sliced(view: View, slice_: Sequence[Sequence[Index]], kept: Sequence[int]) -
 
 
 @lowers("memref.subview")
-def subview(frame: Frame, op: Op, view: View, *_: Scalar) -> View:
+def subview(frame: Frame, op: Op, view: StridedView, *_: Scalar) -> StridedView:
     slice_ = slice_of(frame, op)
     strides = [known(stride * step) for stride, step in zip(view.strides, slice_[2], strict=True)]
     return sliced(view, slice_, kept_axes(op, op.results[0].type, strides))
 
 
 @lowers("memref.reinterpret_cast")
-def reinterpret_cast(frame: Frame, op: Op, view: View, *_: Scalar) -> View:
+def reinterpret_cast(frame: Frame, op: Op, view: StridedView, *_: Scalar) -> StridedView:
     (offset,), sizes, strides = slice_of(frame, op)
     return replace(view, offset=offset, shape=tuple(sizes), strides=tuple(strides))
 
 
 @lowers("memref.expand_shape")
-def expand_shape(frame: Frame, op: Op, view: View, *dynamic: Scalar) -> View:
+def expand_shape(frame: Frame, op: Op, view: StridedView, *dynamic: Scalar) -> StridedView:
     shape = frame.mixed(op.attributes["static_output_shape"], dynamic)
     strides = [
         inner * stride
@@ -246,7 +248,7 @@ def expand_shape(frame: Frame, op: Op, view: View, *dynamic: Scalar) -> View:
 
 
 @lowers("memref.collapse_shape")
-def collapse_shape(frame: Frame, op: Op, view: View) -> View:
+def collapse_shape(frame: Frame, op: Op, view: StridedView) -> StridedView:
     shape, strides = [], []
     for group in op.attributes["reassociation"]:
         stride = view.strides[group[0]]
@@ -254,7 +256,7 @@ def collapse_shape(frame: Frame, op: Op, view: View) -> View:
             stride = select(compare("eq", view.shape[axis], 1), stride, view.strides[axis])
         shape.append(count_of(view.shape[axis] for axis in group))
         strides.append(stride)
-    collapsed: View = as_typed(
+    collapsed: StridedView = as_typed(
         replace(view, shape=tuple(shape), strides=tuple(strides)), op.results[0].type
     )
     return collapsed
@@ -267,12 +269,12 @@ def sizes_in(shape: Tile) -> list[Scalar]:
 
 
 @lowers("memref.reshape")
-def reshape(frame: Frame, op: Op, view: View, shape: View) -> View:
+def reshape(frame: Frame, op: Op, view: StridedView, shape: StridedView) -> StridedView:
     return laid_out(view.pointer, op.results[0].type, sizes_in(shape.tile()))
 
 
 @lowers("memref.transpose")
-def transpose(frame: Frame, op: Op, view: View) -> View:
+def transpose(frame: Frame, op: Op, view: StridedView) -> StridedView:
     order = op.attributes["permutation"]
     return replace(
         view, shape=tuple(order.evaluate(view.shape)), strides=tuple(order.evaluate(view.strides))
@@ -280,17 +282,19 @@ def transpose(frame: Frame, op: Op, view: View) -> View:
 
 
 @lowers("memref.view")
-def view_(frame: Frame, op: Op, source: View, shift: Scalar, *dynamic: Scalar) -> View:
+def view_(
+    frame: Frame, op: Op, source: StridedView, shift: Scalar, *dynamic: Scalar
+) -> StridedView:
     type_ = op.results[0].type
     return laid_out(advance(source.pointer, shift + source.offset), type_, shape_of(type_, dynamic))
 
 
 @lowers("memref.extract_strided_metadata")
-def metadata(frame: Frame, op: Op, view: View) -> list[Any]:
+def metadata(frame: Frame, op: Op, view: StridedView) -> list[Any]:
     base = replace(view, offset=0, shape=(), strides=())
     return [base, *map(scalar, (view.offset, *view.shape, *view.strides))]
 
 
 @lowers("memref.extract_aligned_pointer_as_index")
-def pointer_as_index(frame: Frame, op: Op, view: View) -> Scalar:
+def pointer_as_index(frame: Frame, op: Op, view: StridedView) -> Scalar:
     return cast("ptrtoint", view.pointer, "i64")

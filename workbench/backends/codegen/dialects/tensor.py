@@ -30,8 +30,8 @@ from workbench.backends.codegen.numbers import convert
 from workbench.backends.codegen.target import machine, team
 from workbench.backends.codegen.tiles import (
     HEAVY,
+    StridedView,
     Tile,
-    View,
     count_of,
     derived,
     held_as,
@@ -205,19 +205,19 @@ def pad(frame: Frame, op: Op, source: Tile, *_: Scalar) -> Tile:
 
 
 @lowers("bufferization.to_tensor")
-def to_tensor(frame: Frame, op: Op, view: View) -> Tile:
+def to_tensor(frame: Frame, op: Op, view: StridedView) -> Tile:
     return view.tile()
 
 
 @lowers("bufferization.to_buffer", "bufferization.clone")
-def to_buffer(frame: Frame, op: Op, source: Tile | View) -> View:
+def to_buffer(frame: Frame, op: Op, source: Tile | StridedView) -> StridedView:
     view = allocate(op.results[0].type, _dynamic_sizes(op.results[0].type, source.shape))
     copy(readable(source), view.of_scalars())
     return view
 
 
 @lowers("bufferization.materialize_in_destination", writes=BOTH)
-def materialize(frame: Frame, op: Op, source: Tile, target: Tile | View) -> Tile | None:
+def materialize(frame: Frame, op: Op, source: Tile, target: Tile | StridedView) -> Tile | None:
     view = frame.writable(op.operands[1], op)
     copy(source, view)
     return written(target, view)
@@ -233,7 +233,9 @@ def dealloc(frame: Frame, op: Op, *_: Any) -> list[Scalar]:
     """Frees each owned buffer once, unless it is retained; says which retained ones were owned."""
     buffers, conditions, retained = frame.groups(op)
 
-    def is_among(view: View, others: Sequence[View], flags: Sequence[Scalar]) -> Scalar:
+    def is_among(
+        view: StridedView, others: Sequence[StridedView], flags: Sequence[Scalar]
+    ) -> Scalar:
         pairs = zip(others, flags, strict=False)
         same = (compare("eq", view.pointer, other.pointer) & flag for other, flag in pairs)
         return reduce(Scalar.__or__, same, FALSE)

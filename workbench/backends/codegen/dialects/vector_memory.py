@@ -22,46 +22,50 @@ from workbench.backends.codegen.moves import (
 )
 from workbench.backends.codegen.numbers import convert
 from workbench.backends.codegen.target import team
-from workbench.backends.codegen.tiles import Tile, View, as_tile, derived, inside, padded
+from workbench.backends.codegen.tiles import StridedView, Tile, as_tile, derived, inside, padded
 from workbench.ir.model import Op
 
 Place = Callable[[Point], Sequence[Index]]
 
 
-def _inner_rank(base: View | Tile) -> int:
-    return len(base.vector or ()) if isinstance(base, View) else 0
+def _inner_rank(base: StridedView | Tile) -> int:
+    return len(base.vector or ()) if isinstance(base, StridedView) else 0
 
 
-def _block(base: View | Tile, start: Sequence[Scalar]) -> Place:
+def _block(base: StridedView | Tile, start: Sequence[Scalar]) -> Place:
     """From a vector's point to the base's, where the vector lies along the base's last axes."""
     first = list(start) + [integer(0)] * _inner_rank(base)
     return lambda point: [a + b for a, b in zip(padded(point, len(first)), first, strict=True)]
 
 
 @lowers("vector.load")
-def load(frame: Frame, op: Op, view: View, *start: Scalar) -> Tile:
+def load(frame: Frame, op: Op, view: StridedView, *start: Scalar) -> Tile:
     return readable(view).moved(shape_of(op.results[0].type), _block(view, start))
 
 
 @lowers("vector.store", writes=["memory"])
 def store(
-    frame: Frame, op: Op, tile: Tile, view: View, *start: Scalar, mask: Tile | None = None
+    frame: Frame, op: Op, tile: Tile, view: StridedView, *start: Scalar, mask: Tile | None = None
 ) -> None:
     scatter(tile, addresses(view.of_scalars(), tile.shape, _block(view, start)), view.root, mask)
 
 
 @lowers("vector.maskedload")
-def masked_load(frame: Frame, op: Op, view: View, *rest: Any) -> Tile:
+def masked_load(frame: Frame, op: Op, view: StridedView, *rest: Any) -> Tile:
     return masked(load(frame, op, view, *rest[:-2]), *rest[-2:])
 
 
 @lowers("vector.maskedstore", writes=["memory"])
-def masked_store(frame: Frame, op: Op, view: View, *rest: Any) -> None:
+def masked_store(frame: Frame, op: Op, view: StridedView, *rest: Any) -> None:
     store(frame, op, rest[-1], view, *rest[:-2], mask=rest[-2])
 
 
 def _transfer(
-    op: Op, base: View | Tile, start: Sequence[Scalar], shape: Sequence[Index], mask: Tile | None
+    op: Op,
+    base: StridedView | Tile,
+    start: Sequence[Scalar],
+    shape: Sequence[Index],
+    mask: Tile | None,
 ) -> tuple[Place, Tile | None]:
     """Where each element of a transfer lies in its base, and which of them take part."""
     results = op.attributes["permutation_map"].results
@@ -105,10 +109,10 @@ def transfer_write(frame: Frame, op: Op, *_: Any) -> Tile | None:
     return written(base, view)
 
 
-def _indexed(base: View | Tile, start: Sequence[Scalar], offsets: Tile) -> Place:
+def _indexed(base: StridedView | Tile, start: Sequence[Scalar], offsets: Tile) -> Place:
     def place(point: Point) -> Sequence[Index]:
         offset = convert(offsets.at(point), "i64")
-        if isinstance(base, View):
+        if isinstance(base, StridedView):
             return [*start[:-1], start[-1] + offset]
         return unravel(linear(start, base.shape) + offset, base.shape)
 
@@ -116,7 +120,7 @@ def _indexed(base: View | Tile, start: Sequence[Scalar], offsets: Tile) -> Place
 
 
 @lowers("vector.gather")
-def gather(frame: Frame, op: Op, base: View | Tile, *rest: Any) -> Tile:
+def gather(frame: Frame, op: Op, base: StridedView | Tile, *rest: Any) -> Tile:
     *start, offsets, mask, passthru = rest
     source, place = readable(base), _indexed(base, start, offsets)
     found = derived(
@@ -126,7 +130,7 @@ def gather(frame: Frame, op: Op, base: View | Tile, *rest: Any) -> Tile:
 
 
 @lowers("vector.scatter", writes=BOTH)
-def scatter_(frame: Frame, op: Op, base: View | Tile, *rest: Any) -> Tile | None:
+def scatter_(frame: Frame, op: Op, base: StridedView | Tile, *rest: Any) -> Tile | None:
     *start, offsets, mask, tile = rest
     view = frame.writable(op.operands[0], op)
     places = addresses(view, tile.shape, _indexed(base, start, offsets), offsets)
@@ -135,7 +139,7 @@ def scatter_(frame: Frame, op: Op, base: View | Tile, *rest: Any) -> Tile | None
 
 
 def _packed(
-    view: View, start: Sequence[Scalar], mask: Tile, move: Callable[[Scalar, Scalar], None]
+    view: StridedView, start: Sequence[Scalar], mask: Tile, move: Callable[[Scalar, Scalar], None]
 ) -> None:
     """Calls `move(lane, address)` for the set lanes, with consecutive addresses."""
     with team().leader():
@@ -146,7 +150,7 @@ def _packed(
 
 
 @lowers("vector.expandload")
-def expand_load(frame: Frame, op: Op, view: View, *rest: Any) -> Tile:
+def expand_load(frame: Frame, op: Op, view: StridedView, *rest: Any) -> Tile:
     *start, mask, passthru = rest
     result = stored(passthru).buffer
     assert result
@@ -161,14 +165,14 @@ def expand_load(frame: Frame, op: Op, view: View, *rest: Any) -> Tile:
 
 
 @lowers("vector.compressstore", writes=["memory"])
-def compress_store(frame: Frame, op: Op, view: View, *rest: Any) -> None:
+def compress_store(frame: Frame, op: Op, view: StridedView, *rest: Any) -> None:
     mask, tile = (apart_from(given, view.root) for given in rest[-2:])
     team().access(mask.reads | tile.reads, [view.root])
     _packed(view, rest[:-2], mask, lambda lane, at: pointers.store(tile.at([lane]), at))
 
 
 @lowers("vector.type_cast")
-def type_cast(frame: Frame, op: Op, view: View) -> View:
+def type_cast(frame: Frame, op: Op, view: StridedView) -> StridedView:
     type_: Any = op.results[0].type
     vector = getattr(type_.element, "shape", None)
-    return replace(View.dense(view.pointer, view.type, type_.shape), vector=vector)
+    return replace(StridedView.dense(view.pointer, view.type, type_.shape), vector=vector)

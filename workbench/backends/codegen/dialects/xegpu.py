@@ -17,7 +17,15 @@ from workbench.backends.codegen.numbers import combine, convert, wide_type
 from workbench.backends.codegen.pointers import advance
 from workbench.backends.codegen.reduce import converted, factor, matrix_product, reduced
 from workbench.backends.codegen.target import machine
-from workbench.backends.codegen.tiles import Tile, View, as_tile, count_of, derived, held_as, splat
+from workbench.backends.codegen.tiles import (
+    StridedView,
+    Tile,
+    as_tile,
+    count_of,
+    derived,
+    held_as,
+    splat,
+)
 from workbench.backends.launcher.cuda import UNSUPPORTED
 from workbench.interpreter.dialects.xegpu import lanes
 from workbench.interpreter.dialects.xegpu.matrix import position_in
@@ -27,14 +35,14 @@ from workbench.ir.xegpu_types import tensor_desc_type
 
 
 @dataclass(frozen=True)
-class Access:
+class ElementAddresses:
     """The address of each element, and which of them take part."""
 
     places: Tile
-    base: View
+    base: StridedView
     mask: Tile | None = None
 
-    def mapped(self, change: Any) -> "Access":
+    def mapped(self, change: Any) -> "ElementAddresses":
         return replace(self, places=change(self.places), mask=self.mask and change(self.mask))
 
     def load(self, type_: Type) -> Tile | Scalar:
@@ -66,8 +74,8 @@ def is_per_lane() -> bool:
     return machine().in_kernel and machine().position.geometry.launch.level == "lane"
 
 
-def start_of(source: View | Scalar) -> Scalar:
-    if isinstance(source, View):
+def start_of(source: StridedView | Scalar) -> Scalar:
+    if isinstance(source, StridedView):
         return advance(source.pointer, source.offset, source.type)
     return cast("inttoptr", convert(source, "i64", signed=False), POINTER)
 
@@ -147,13 +155,15 @@ def _dpas_of_one_lane(
 
 
 @lowers("xegpu.create_mem_desc")
-def create_mem_desc(frame: Frame, op: Op, source: View) -> Scalar:
+def create_mem_desc(frame: Frame, op: Op, source: StridedView) -> Scalar:
     return start_of(source)
 
 
-def _matrix(pointer: Scalar, type_: Type, start: Sequence[Index], op: Op, moved: Type) -> Access:
+def _matrix(
+    pointer: Scalar, type_: Type, start: Sequence[Index], op: Op, moved: Type
+) -> ElementAddresses:
     described, shape = tensor_desc_type(type_), getattr(moved, "shape", ()) or (1,)
-    base = View(pointer, held_as(described.element), (), (1,))
+    base = StridedView(pointer, held_as(described.element), (), (1,))
 
     def offset(point: Point) -> list[Scalar]:
         steps = list(point)
@@ -164,7 +174,7 @@ def _matrix(pointer: Scalar, type_: Type, start: Sequence[Index], op: Op, moved:
             return [sum(steps, start=scalar(position_in(described, start)))]
         return [position_in(described, [a + b for a, b in zip(steps, start, strict=True)])]
 
-    return Access(addresses(base, shape, offset), base)
+    return ElementAddresses(addresses(base, shape, offset), base)
 
 
 @lowers("xegpu.load_matrix")

@@ -8,16 +8,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.backends.codegen.dialects.xegpu import Access, is_per_lane, offsets_of, start_of
+from workbench.backends.codegen.dialects.xegpu import (
+    ElementAddresses,
+    is_per_lane,
+    offsets_of,
+    start_of,
+)
 from workbench.backends.codegen.emit import Index, Scalar
 from workbench.backends.codegen.flow import Point
 from workbench.backends.codegen.frame import Frame, lowers
 from workbench.backends.codegen.moves import addresses
 from workbench.backends.codegen.target import machine
 from workbench.backends.codegen.tiles import (
+    StridedView,
     Tile,
     Unlowerable,
-    View,
     constant_tile,
     derived,
     held_as,
@@ -36,7 +41,7 @@ NO_MACHINE: Any = None
 
 @dataclass(frozen=True, eq=False)
 class BlockDescriptor:
-    surface: View
+    surface: StridedView
     origin: tuple[Scalar, ...]
 
 
@@ -48,14 +53,16 @@ def _moved(descriptor: BlockDescriptor, offsets: Sequence[Index]) -> BlockDescri
 
 
 @lowers("xegpu.create_nd_tdesc")
-def create_nd_tdesc(frame: Frame, op: Op, source: View | Scalar, *_: Scalar) -> BlockDescriptor:
+def create_nd_tdesc(
+    frame: Frame, op: Op, source: StridedView | Scalar, *_: Scalar
+) -> BlockDescriptor:
     offsets, sizes, steps = frame.groups(op)[1:]
     shape: Sequence[Index] = frame.mixed(op.attributes.get("const_shape", ()), sizes)
     strides: Sequence[Index] = frame.mixed(op.attributes.get("const_strides", ()), steps)
-    if isinstance(source, View):
+    if isinstance(source, StridedView):
         shape, strides = shape or source.shape, strides or source.strides
     type_ = held_as(tensor_desc_type(op.results[0].type).element)
-    surface = View(start_of(source), type_, tuple(shape), tuple(strides or row_major(shape)))
+    surface = StridedView(start_of(source), type_, tuple(shape), tuple(strides or row_major(shape)))
     return BlockDescriptor(surface, tuple(padded(offsets_of(frame, op, offsets), len(shape))))
 
 
@@ -66,7 +73,9 @@ def update_nd_offset(
     return _moved(descriptor, offsets_of(frame, op, dynamic))
 
 
-def _block(frame: Frame, op: Op, descriptor: BlockDescriptor, type_: Type, moved: Any) -> Access:
+def _block(
+    frame: Frame, op: Op, descriptor: BlockDescriptor, type_: Type, moved: Any
+) -> ElementAddresses:
     """The descriptor's blocks, which lie side by side, in the order of their vector."""
     described, surface = tensor_desc_type(type_), descriptor.surface
     shape, rank = (described.number("array_length"), *described.shape), len(described.shape)
@@ -84,7 +93,9 @@ def _block(frame: Frame, op: Op, descriptor: BlockDescriptor, type_: Type, moved
 
     within = derived(shape, "i1", lambda point: inside(index(point)[-rank:], surface.shape[-rank:]))
     is_checked = described.options.get("boundary_check") != "false"
-    access = Access(addresses(surface, shape, index), surface, within if is_checked else None)
+    access = ElementAddresses(
+        addresses(surface, shape, index), surface, within if is_checked else None
+    )
     if is_transposed and not share:
         access = access.mapped(lambda tile: tile.transposed([0, 2, 1]))
     if op.attributes.get("packed") and rank == 2 and len(moved.shape) > 2:

@@ -6,7 +6,7 @@ from math import prod
 from typing import Any
 
 from workbench.backends.codegen.dialects.arith import each
-from workbench.backends.codegen.dialects.xegpu import Access, start_of
+from workbench.backends.codegen.dialects.xegpu import ElementAddresses, start_of
 from workbench.backends.codegen.emit import Scalar, constant
 from workbench.backends.codegen.flow import when
 from workbench.backends.codegen.frame import Frame, lowers
@@ -14,7 +14,7 @@ from workbench.backends.codegen.moves import addresses, apart_from, lasting, own
 from workbench.backends.codegen.numbers import ATOMIC_KINDS, combine, convert
 from workbench.backends.codegen.pointers import store
 from workbench.backends.codegen.target import machine, team
-from workbench.backends.codegen.tiles import Tile, View, as_tile, count_of, held_as, splat
+from workbench.backends.codegen.tiles import StridedView, Tile, as_tile, count_of, held_as, splat
 from workbench.ir.model import Op
 from workbench.ir.types import Type
 
@@ -26,7 +26,9 @@ class ScatterDescriptor:
 
 
 @lowers("xegpu.create_tdesc")
-def create_tdesc(frame: Frame, op: Op, source: View | Scalar, offsets: Tile) -> ScatterDescriptor:
+def create_tdesc(
+    frame: Frame, op: Op, source: StridedView | Scalar, offsets: Tile
+) -> ScatterDescriptor:
     return ScatterDescriptor(start_of(source), lasting(as_tile(offsets)))
 
 
@@ -43,11 +45,11 @@ def _one_lane(tile: Tile, lane: Scalar) -> Tile:
     return tile.moved((), lambda _: [lane % size for size in tile.shape])
 
 
-def _scattered(source: Any, rest: Sequence[Any], moved: Type) -> Access:
+def _scattered(source: Any, rest: Sequence[Any], moved: Type) -> ElementAddresses:
     """`rest` is the offsets, unless the source is a descriptor, and then the mask."""
     is_descriptor = isinstance(source, ScatterDescriptor)
     offsets, mask = as_tile(source.offsets if is_descriptor else rest[0]), as_tile(rest[-1])
-    base = View(source.base if is_descriptor else start_of(source), held_as(moved), (), (1,))
+    base = StridedView(source.base if is_descriptor else start_of(source), held_as(moved), (), (1,))
     if prod(getattr(moved, "shape", ())) < (count_of(offsets.shape).known or 0):
         # One lane's share of a descriptor that describes the whole subgroup.
         lane = machine().position.lane
@@ -56,14 +58,14 @@ def _scattered(source: Any, rest: Sequence[Any], moved: Type) -> Access:
     chunk = count_of(getattr(moved, "shape", ())) // count_of(offsets.shape)
     mask = mask.reshaped(offsets.shape)
     if chunk.known == 1:
-        return Access(
+        return ElementAddresses(
             addresses(base, offsets.shape, lambda p: [convert(offsets.at(p), "i64")], offsets),
             base,
             mask,
         )
     shape = (*offsets.shape, chunk)
     places = addresses(base, shape, lambda p: [convert(offsets.at(p[:-1]), "i64") + p[-1]], offsets)
-    return Access(places, base, mask.moved(shape, lambda point: point[:-1]))
+    return ElementAddresses(places, base, mask.moved(shape, lambda point: point[:-1]))
 
 
 @lowers("xegpu.load")

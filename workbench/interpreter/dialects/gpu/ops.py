@@ -90,12 +90,14 @@ def launch(op: Site, *operands: Any, regions: Sequence[Region]) -> Sequence[Any]
 def _prepare_launch(op: Site, cluster: Sequence[Sequence[Any]], shared: Sequence[Any]) -> None:
     if any(map(len, cluster)):
         op.unsupported("clusters of workgroups are not modelled")
-    op.machine.state["dynamic shared bytes"] = int(op.defined(shared[0])) if shared else 0
+    op.machine.state(kernels.DynamicSharedMemory).bytes = (
+        int(op.defined(shared[0])) if shared else 0
+    )
 
 
 @define("gpu.dynamic_shared_memory", effects=True)
 def dynamic_shared_memory(op: Site) -> MemRef:
-    size = op.machine.state.get("dynamic shared bytes", 0)
+    size = op.machine.state(kernels.DynamicSharedMemory).bytes
     return kernels.scoped_memref(op, "dynamic", "dynamic shared memory", op.type, [size])
 
 

@@ -12,6 +12,11 @@ from workbench.interpreter.engine.definitions import Region, define
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.numeric.values import Undefined, rank_of, rearranged, reshape
 from workbench.ir.model import Value
+from workbench.ir.types import VectorType
+
+
+class _LaneIndices(dict[tuple[Value, VectorType], Any]):
+    """The result of `lane_indices` for each distributed value and the type of its pieces."""
 
 
 @define("gpu.warp_execute_on_lane_0", effects=True, carries=True)
@@ -44,7 +49,7 @@ def lane_indices(whole: Value, piece: Any) -> Any:
 
 
 def _known_indices(op: Site, whole: Value, piece: Any) -> Any:
-    known = op.machine.state.setdefault("lane indices", {})
+    known = op.machine.state(_LaneIndices)
     if (whole, piece) not in known:
         known[whole, piece] = lane_indices(whole, piece)
     return known[whole, piece]

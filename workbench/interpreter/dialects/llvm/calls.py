@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from workbench.interpreter.engine.calls import callable_for
-from workbench.interpreter.engine.definitions import Meaning, prepare, yields
+from workbench.interpreter.engine.definitions import Meaning, Region, prepare, yields
 from workbench.interpreter.engine.site import Site
 from workbench.ir.model import Op
 from workbench.runs.entry import callee_of
@@ -13,11 +13,15 @@ from workbench.runs.entry import callee_of
 yields("llvm.return")
 
 
+class _FunctionTable(dict[int, tuple[Op, Region]]):
+    """The functions whose address was taken, by that address."""
+
+
 def function_address(op: Site, function: Op) -> Any:
     """A number that lies in no buffer, and that an indirect call can look up."""
     if not function.regions[0]:
         op.unsupported(f"@{function.symbol} has no body")
-    table = op.machine.state.setdefault("function addresses", {})
+    table = op.machine.state(_FunctionTable)
     address = next(
         (at for at, (known, _) in table.items() if known is function), 16 * len(table) + 16
     )
@@ -31,7 +35,7 @@ def call(op: Site) -> Meaning:
         return callable_for(op, callee)
 
     def indirect(address: Any, *arguments: Any) -> Any:
-        table = op.machine.state.get("function addresses", {})
+        table = op.machine.state(_FunctionTable)
         if (found := table.get(op.uniform(op.defined(address), "the callee"))) is None:
             op.fault("undefined", "calls through a pointer that is no function's")
         return found[1](*arguments)

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from workbench.interpreter.dialects.llvm.calls import function_address
-from workbench.interpreter.dialects.llvm.layout import Layout, layout_of
+from workbench.interpreter.dialects.llvm.layout import DataLayout, layout_of
 from workbench.interpreter.dialects.llvm.memory import raw_memref_type, storer
 from workbench.interpreter.dialects.llvm.values import constant_of
+from workbench.interpreter.dialects.memref.ops import Globals
 from workbench.interpreter.engine.definitions import Meaning, prepare
-from workbench.interpreter.engine.kernels import scoped_memref
+from workbench.interpreter.engine.kernels import DynamicSharedMemory, scoped_memref
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.memory.buffers import allocation_of
 from workbench.interpreter.memory.place import space_of
@@ -37,24 +38,24 @@ def addressof(op: Site) -> Meaning:
 
     def run() -> Any:
         if machine.threads and space_of(space) == "workgroup":
-            size = layout.size or machine.state.get("dynamic shared bytes", 0)
+            size = layout.size or machine.state(DynamicSharedMemory).bytes
             owner = target if layout.size else "dynamic"
             return np.int64(
                 scoped_memref(op, owner, name, raw_memref_type(size, 3), [size]).address
             )
-        if target not in machine.state:
+        if target not in (buffers := machine.state(Globals)):
             type_ = raw_memref_type(layout.size, space)
             buffer = machine.memory.allocate_memref(op, name, type_, [layout.size])
-            machine.state[target] = np.int64(buffer.address)
+            buffers[target] = buffer
             allocation = allocation_of(op, buffer)
             initialize(allocation)
             allocation.constant = "constant" in target.attributes
-        return machine.state[target]
+        return np.int64(buffers[target].address)
 
     return run
 
 
-def _initializer(op: Site, declaration: Op, layout: Layout) -> Callable[[Any], None]:
+def _initializer(op: Site, declaration: Op, layout: DataLayout) -> Callable[[Any], None]:
     value, ops = declaration.attributes.get("value"), list(declaration.children())
     only = ops[0].name if len(ops) == 2 else None
     if only == "llvm.mlir.zero":

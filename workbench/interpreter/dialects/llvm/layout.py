@@ -17,13 +17,13 @@ from workbench.ir.types import Type, VectorType, dtype_of, scalar_type
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class DataLayout:
     size: int
     """In bytes, with the padding up to the next one in an array."""
     alignment: int
     leaf: Any = None
     """A scalar or vector type, with `i64` for a pointer; `None` for a struct or an array."""
-    fields: tuple[Layout, ...] = ()
+    fields: tuple[DataLayout, ...] = ()
     """An array has only one, which it repeats."""
     offsets: tuple[int, ...] = ()
     """Of a struct's fields."""
@@ -40,13 +40,13 @@ class Layout:
             return dtype_of(self.leaf)
         return self.fields[0].dtype if self.fields else np.dtype(np.int8)
 
-    def field(self, index: int) -> tuple[Layout, int]:
+    def field(self, index: int) -> tuple[DataLayout, int]:
         """With its offset."""
         if self.offsets:
             return self.fields[index], self.offsets[index]
         return self.fields[0], index * self.fields[0].size
 
-    def assembled(self, item: Callable[[Layout, int], Any]) -> Aggregate:
+    def assembled(self, item: Callable[[DataLayout, int], Any]) -> Aggregate:
         """From `item(layout, index)` for each field."""
         fields = [self.field(index)[0] for index in range(self.count)]
         items = tuple(item(field, index) for index, field in enumerate(fields))
@@ -67,7 +67,7 @@ class Layout:
         return self.assembled(lambda field, index: field.retyped(value.items[index]))
 
 
-def layout_of(type_: Type) -> Layout:
+def layout_of(type_: Type) -> DataLayout:
     return _parsed(type_.text)
 
 
@@ -77,14 +77,16 @@ def plain_type(type_: Type) -> Any:
 
 
 @cache
-def _parsed(text: str) -> Layout:
+def _parsed(text: str) -> DataLayout:
     name, body = text.removeprefix("!llvm.").partition("<")[0], body_of(text)
     if name == "struct":
         return _struct(split_outside_brackets(body)[-1])
     if name == "array":
         count, _, element = body.partition(" x ")
         field = _parsed(element)
-        return Layout(int(count) * field.size, field.alignment, fields=(field,), count=int(count))
+        return DataLayout(
+            int(count) * field.size, field.alignment, fields=(field,), count=int(count)
+        )
     if name == "vector":
         count, _, element = body.partition("x")
         if not count.isdecimal():
@@ -96,7 +98,7 @@ def _parsed(text: str) -> Layout:
         leaf = scalar_type("i64" if name == "ptr" else name)
         width = width_of(leaf)
     size = 1 << (-(-width // 8) - 1).bit_length()
-    return Layout(size, size, leaf)
+    return DataLayout(size, size, leaf)
 
 
 def field_texts(text: str) -> list[str]:
@@ -104,11 +106,11 @@ def field_texts(text: str) -> list[str]:
     return split_outside_brackets(text.partition("(")[2].removesuffix(")"))
 
 
-def _struct(text: str) -> Layout:
+def _struct(text: str) -> DataLayout:
     is_packed, fields = text.startswith("packed"), tuple(map(_parsed, field_texts(text)))
     alignments = [1 if is_packed else field.alignment for field in fields]
     offsets, end, most = [], 0, max(alignments, default=1)
     for field, alignment in zip(fields, alignments, strict=True):
         offsets.append(end + -end % alignment)
         end = offsets[-1] + field.size
-    return Layout(end + -end % most, most, None, fields, tuple(offsets), len(fields))
+    return DataLayout(end + -end % most, most, None, fields, tuple(offsets), len(fields))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.dialects.llvm.layout import Layout, layout_of, plain_type
+from workbench.interpreter.dialects.llvm.layout import DataLayout, layout_of, plain_type
 from workbench.interpreter.dialects.vector.memory import packed_positions
 from workbench.interpreter.dialects.vector.ops import bits_as
 from workbench.interpreter.engine.data_movement import moved
@@ -106,7 +106,7 @@ def _packed_bytes(type_: Any) -> Any:
     return None
 
 
-def loader(op: Site, layout: Layout, space: str | None) -> Callable[[Any], Any]:
+def loader(op: Site, layout: DataLayout, space: str | None) -> Callable[[Any], Any]:
     leaf = layout.leaf
     if not leaf:
         loaders = {field: loader(op, field, space) for field in layout.fields}
@@ -126,7 +126,7 @@ def loader(op: Site, layout: Layout, space: str | None) -> Callable[[Any], Any]:
     return unpacked
 
 
-def storer(op: Site, layout: Layout, space: str | None) -> Callable[[Any, Any], None]:
+def storer(op: Site, layout: DataLayout, space: str | None) -> Callable[[Any, Any], None]:
     leaf = layout.leaf
     if leaf and not layout.rank:
         return pointer_storer(op, layout.dtype, space)

@@ -8,7 +8,7 @@ import numpy as np
 
 from workbench.interpreter.dialects.arith import casts
 from workbench.interpreter.dialects.arith.ops import alias, wide_constant
-from workbench.interpreter.dialects.llvm.layout import Layout, layout_of, plain_type
+from workbench.interpreter.dialects.llvm.layout import DataLayout, layout_of, plain_type
 from workbench.interpreter.dialects.ub import lasting_poison
 from workbench.interpreter.dialects.vector import ops as vector
 from workbench.interpreter.engine.data_movement import moved
@@ -29,7 +29,7 @@ alias("llvm", "arith", shl="shli", lshr="shrui", ashr="shrsi", icmp="cmpi", fcmp
 alias("llvm", "arith", sext="extsi", zext="extui", trunc="trunci", fpext="extf", fptrunc="truncf")
 
 
-def constant_of(op: Site, layout: Layout, value: Any) -> Any:
+def constant_of(op: Site, layout: DataLayout, value: Any) -> Any:
     if isinstance(value, str):
         value = np.frombuffer(value.encode(errors="surrogateescape"), np.int8)
     elif isinstance(value, Elements):

@@ -16,12 +16,17 @@ from workbench.interpreter.memory.place import MemRef, space_of
 from workbench.interpreter.memory.scalar_access import element_loader, element_storer
 from workbench.interpreter.numeric.values import select
 from workbench.ir.attributes import Elements
+from workbench.ir.model import Op
 from workbench.runs.entry import lookup
 from workbench.wording import times
 
 yields("memref.alloca_scope.return", "memref.atomic_yield")
 prepare("memref.load", effects=True, carries=True)(element_loader)
 prepare("memref.store", effects=True, carries=True)(element_storer)
+
+
+class Globals(dict[Op, MemRef]):
+    """The buffer of each `memref.global` or `llvm.mlir.global` that the run has used."""
 
 
 def sizes_of(op: Site, dynamic: Sequence[Any]) -> list[int]:
@@ -92,7 +97,7 @@ def realloc(op: Site, old: MemRef, *size: Any) -> MemRef:
 
 @prepare("memref.get_global", effects=True)
 def get_global(op: Site) -> Meaning:
-    machine = op.machine
+    machine, buffers = op.machine, op.machine.state(Globals)
     declaration = lookup(op.ir, op.attributes["name"])
     assert declaration
     name, type_ = f"@{declaration.symbol}", op.type
@@ -102,15 +107,14 @@ def get_global(op: Site) -> Meaning:
     def run() -> MemRef:
         if machine.threads and space_of(type_.space) == "workgroup":
             return scoped_memref(op, declaration, name, type_, list(type_.shape))
-        if declaration not in machine.state:
+        if declaration not in buffers:
             if values is None:
                 memref = machine.memory.allocate_memref(op, name, type_, type_.shape)
             else:
                 memref = memref_holding(op, name, type_, values)
             allocation_of(op, memref).constant = "constant" in declaration.attributes
-            machine.state[declaration] = memref
-        found: MemRef = machine.state[declaration]
-        return found
+            buffers[declaration] = memref
+        return buffers[declaration]
 
     return run
 

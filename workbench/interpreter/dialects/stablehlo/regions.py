@@ -8,7 +8,7 @@ import numpy as np
 from workbench.interpreter.engine.definitions import DEFINITIONS, Region
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.numeric.values import rank_of
-from workbench.ir.model import Op
+from workbench.ir.model import Block, Op
 from workbench.ir.types import dtype_of
 from workbench.runs.entry import callee_of
 
@@ -23,12 +23,16 @@ _ALSO_ELEMENTWISE = {
 }
 
 
+class _ElementwiseBlocks(dict[Block, bool]):
+    """Whether each region's body can run on whole arrays."""
+
+
 def scalar_function(op: Site, regions: Sequence[Region], index: int = 0) -> ScalarFunction:
     """The region as a function of arrays that broadcast together; results have their shape."""
     region, block = regions[index], op.ir.regions[index][0]
     dtypes = [dtype_of(value.type) for value in block.ops[-1].operands]
-    if (key := (scalar_function, block)) not in op.machine.state:
-        op.machine.state[key] = _is_elementwise(block.ops, ())
+    if block not in (is_elementwise := op.machine.state(_ElementwiseBlocks)):
+        is_elementwise[block] = _is_elementwise(block.ops, ())
 
     def at_once(*arrays: Any) -> list[Any]:
         op.machine.tick(op.ir)
@@ -44,7 +48,7 @@ def scalar_function(op: Site, regions: Sequence[Region], index: int = 0) -> Scal
                 result[at] = value
         return results
 
-    return at_once if op.machine.state[key] else one_by_one
+    return at_once if is_elementwise[block] else one_by_one
 
 
 def _is_elementwise(ops: Sequence[Op], callers: tuple[Op, ...]) -> bool:

@@ -33,9 +33,14 @@ from workbench.interpreter.numeric.values import (
     select,
     split,
 )
+from workbench.ir.model import Op
 from workbench.ir.types import IntegerType, Type, dtype_of
 
 yields("vector.yield")
+
+
+class _Masks(dict[Op, Any]):
+    """The mask that each `vector.mask` was last given."""
 
 
 @prepare("vector.step")
@@ -216,7 +221,7 @@ def create_mask(op: Site, *sizes: Any) -> Any:
 @define("vector.mask", effects=True, carries=True)
 def mask_(op: Site, mask: Any, *passthru: Any, regions: Sequence[Region]) -> Sequence[Any]:
     mask = op.defined(mask, rank_of(op.operand_types[0]))
-    op.machine.state[op.ir] = mask
+    op.machine.state(_Masks)[op.ir] = mask
     results = regions[0]()
     return [select(mask, results[0], passthru[0], 0)] if passthru else results
 
@@ -224,4 +229,4 @@ def mask_(op: Site, mask: Any, *passthru: Any, regions: Sequence[Region]) -> Seq
 def enclosing_mask(op: Site) -> Any:
     """The mask of the `vector.mask` around the op that is running, or `None`."""
     parent = op.ir.parent
-    return op.machine.state[parent] if parent and parent.name == "vector.mask" else None
+    return op.machine.state(_Masks)[parent] if parent and parent.name == "vector.mask" else None

@@ -6,7 +6,7 @@ from typing import Any
 from workbench.interpreter.dialects.llvm.memory import address_steps, space_claimed
 from workbench.interpreter.engine.in_place import sole_sources
 from workbench.interpreter.fast.scalar.arithmetic import affine_results, give
-from workbench.interpreter.fast.scalar.numbers import Number, is_bit, is_integer
+from workbench.interpreter.fast.scalar.numbers import BoundedInteger, is_bit, is_integer
 from workbench.interpreter.fast.scalar.source import Source, template
 from workbench.interpreter.memory.allocations import RANGE_BITS
 from workbench.interpreter.memory.place import held_dtype
@@ -19,7 +19,7 @@ from workbench.ir.types import FloatType, Type
 @template("memref.load", "memref.store", "affine.load", "affine.store")
 def element(source: Source, op: Op) -> bool:
     value, memref, *operands = op.results + op.operands
-    indices: list[Number] | None = list(map(source.number, operands))
+    indices: list[BoundedInteger] | None = list(map(source.number, operands))
     if "map" in op.attributes:
         indices = affine_results(source, op.attributes["map"], operands)
     if indices is None or not _is_plain(value.type):
@@ -28,7 +28,7 @@ def element(source: Source, op: Op) -> bool:
     return _move(source, op, value, _subscript(source, indices))
 
 
-def _subscript(source: Source, indices: Iterable[Number]) -> str:
+def _subscript(source: Source, indices: Iterable[BoundedInteger]) -> str:
     """Only a negative index would get past an array's own check."""
     return ", ".join(str(source.within(i, 0, max(i.most, 0))) for i in indices) or "()"
 
@@ -52,7 +52,7 @@ def extract(source: Source, op: Op) -> bool:
 def _position(source: Source, op: Op, indices: Iterable[Value]) -> str:
     numbers = list(map(source.number, indices))
     if "static_position" in op.attributes:
-        numbers = list(map(Number.of, source.site(op).mixed("static_position", numbers)))
+        numbers = list(map(BoundedInteger.of, source.site(op).mixed("static_position", numbers)))
     return _subscript(source, numbers)
 
 

@@ -5,24 +5,24 @@ from collections.abc import Callable
 from functools import partial
 
 from workbench.interpreter.dialects.arith.ops import INTEGER_PREDICATES, overflow_readers
-from workbench.interpreter.fast.scalar.numbers import Number, is_bit, is_integer, limits_of
+from workbench.interpreter.fast.scalar.numbers import BoundedInteger, is_bit, is_integer, limits_of
 from workbench.interpreter.fast.scalar.source import Source, template
 from workbench.interpreter.numeric.integers import unsigned, width_of
 from workbench.ir.affine import AffineExpr, AffineMap
 from workbench.ir.model import Op, Value
 from workbench.ir.types import Type
 
-Formula = Callable[..., Number]
+Formula = Callable[..., BoundedInteger]
 
 _COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _SAME = {"index", "i64"}
 
 
-def give(source: Source, op: Op, exact: Number) -> bool:
+def give(source: Source, op: Op, exact: BoundedInteger) -> bool:
     """Makes a number the op's result: wrapped to its type, unless flags say that it cannot wrap."""
     result, promises = op.results[0], overflow_readers(source.site(op))
     name, (least, most) = source.name(result), limits_of(result.type)
-    held = Number(name, exact.least, exact.most)
+    held = BoundedInteger(name, exact.least, exact.most)
     fits = least <= exact.least and exact.most <= most
     if fits and not source.may_give_up:
         source.note_bounds(result, exact.least, exact.most)
@@ -39,27 +39,27 @@ def give(source: Source, op: Op, exact: Number) -> bool:
     return source.attempt(op)
 
 
-def as_unsigned(number: Number, type_: Type) -> Number:
-    return number if number.least >= 0 else number & Number.of((1 << width_of(type_)) - 1)
+def as_unsigned(number: BoundedInteger, type_: Type) -> BoundedInteger:
+    return number if number.least >= 0 else number & BoundedInteger.of((1 << width_of(type_)) - 1)
 
 
-def _quotient(a: Number, b: Number) -> Number:
+def _quotient(a: BoundedInteger, b: BoundedInteger) -> BoundedInteger:
     return a // b if a.least >= 0 else (a // b).either(f"{a} >= 0", -(-a // b))
 
 
-def _remainder(a: Number, b: Number) -> Number:
+def _remainder(a: BoundedInteger, b: BoundedInteger) -> BoundedInteger:
     return a % b if a.least >= 0 else (a % b).either(f"{a} >= 0", -(-a % b))
 
 
-def _ceiling(a: Number, b: Number) -> Number:
+def _ceiling(a: BoundedInteger, b: BoundedInteger) -> BoundedInteger:
     return -(-a // b)
 
 
-def _larger(a: Number, b: Number) -> Number:
+def _larger(a: BoundedInteger, b: BoundedInteger) -> BoundedInteger:
     return a.either(f"{a} > {b}", b)
 
 
-def _smaller(a: Number, b: Number) -> Number:
+def _smaller(a: BoundedInteger, b: BoundedInteger) -> BoundedInteger:
     return a.either(f"{a} < {b}", b)
 
 
@@ -118,14 +118,14 @@ def resize(source: Source, op: Op) -> bool:
     if not is_integer(result.type):
         return False
     if is_bit(given.type):
-        bit = Number(f"+{source.name(given)}", 0, 1)
+        bit = BoundedInteger(f"+{source.name(given)}", 0, 1)
         return give(source, op, bit if extends_zeros else -bit)
     if not is_integer(given.type):
         return False
     number = source.number(given)
     number = as_unsigned(number, given.type) if extends_zeros else number
     # The sign makes an undefined operand raise, which a plain copy would not.
-    return give(source, op, Number(f"+{number}", number.least, number.most))
+    return give(source, op, BoundedInteger(f"+{number}", number.least, number.most))
 
 
 @template("arith.cmpi", "index.cmp")
@@ -159,11 +159,13 @@ def select(source: Source, op: Op) -> bool:
     )
 
 
-def affine_results(source: Source, map_: AffineMap, operands: list[Value]) -> list[Number] | None:
+def affine_results(
+    source: Source, map_: AffineMap, operands: list[Value]
+) -> list[BoundedInteger] | None:
     """`None` if it divides by anything but a positive constant."""
     if not all(map(_divides_safely, map_.results)):
         return None
-    return list(map(Number.of, map_.evaluate(list(map(source.number, operands)))))
+    return list(map(BoundedInteger.of, map_.evaluate(list(map(source.number, operands)))))
 
 
 def _divides_safely(expression: AffineExpr) -> bool:
@@ -173,11 +175,11 @@ def _divides_safely(expression: AffineExpr) -> bool:
     return all(map(_divides_safely, expression.operands))
 
 
-def extreme(choose: str, numbers: list[Number]) -> Number:
+def extreme(choose: str, numbers: list[BoundedInteger]) -> BoundedInteger:
     """`choose` is `min` or `max`."""
     pick = min if choose == "min" else max
     text = f"{choose}({', '.join(map(str, numbers))})" if numbers[1:] else f"+{numbers[0]}"
-    return Number(text, pick(n.least for n in numbers), pick(n.most for n in numbers))
+    return BoundedInteger(text, pick(n.least for n in numbers), pick(n.most for n in numbers))
 
 
 @template("affine.apply", "affine.min")

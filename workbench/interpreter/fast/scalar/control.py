@@ -10,7 +10,7 @@ from workbench.interpreter.engine.calls import runs_own_body
 from workbench.interpreter.engine.loops import BETWEEN_TICKS, CountedLoop
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.fast.scalar.arithmetic import affine_results, extreme
-from workbench.interpreter.fast.scalar.numbers import Number, is_integer
+from workbench.interpreter.fast.scalar.numbers import BoundedInteger, is_integer
 from workbench.interpreter.fast.scalar.source import Source, template
 from workbench.ir.model import Block, Op, Value
 from workbench.runs.entry import callee_of
@@ -58,7 +58,13 @@ def parallel(source: Source, op: Op) -> bool:
     return _unless_batched(source, op, f"{source.bound(math.prod)}(map(len, trips))")
 
 
-def _range(source: Source, counter: Value, lower: Number, upper: Number, step: Number) -> str:
+def _range(
+    source: Source,
+    counter: Value,
+    lower: BoundedInteger,
+    upper: BoundedInteger,
+    step: BoundedInteger,
+) -> str:
     source.note_bounds(counter, lower.least, max(upper.most - 1, lower.least))
     return f"range({lower}, {upper}, {source.within(step, 1, max(step.most, 1))})"
 
@@ -72,7 +78,7 @@ def _unless_batched(source: Source, op: Op, count: str) -> bool:
     return True
 
 
-def _bounds(source: Source, op: Op) -> list[Number] | None:
+def _bounds(source: Source, op: Op) -> list[BoundedInteger] | None:
     if op.name == "scf.for":
         return list(map(source.number, op.operands[:3]))
     lowers, uppers = (
@@ -81,10 +87,14 @@ def _bounds(source: Source, op: Op) -> list[Number] | None:
     )
     if lowers is None or uppers is None:
         return None
-    return [extreme("max", lowers), extreme("min", uppers), Number.of(op.attributes["step"])]
+    return [
+        extreme("max", lowers),
+        extreme("min", uppers),
+        BoundedInteger.of(op.attributes["step"]),
+    ]
 
 
-def _parallel_bounds(source: Source, op: Op) -> list[list[Number]] | None:
+def _parallel_bounds(source: Source, op: Op) -> list[list[BoundedInteger]] | None:
     """The lower bounds, the upper ones and the steps."""
     if op.name == "affine.parallel":
         sides = []
@@ -94,11 +104,11 @@ def _parallel_bounds(source: Source, op: Op) -> list[list[Number]] | None:
             if (numbers := affine_results(source, map_, op.operands[operands])) is None:
                 return None
             sides.append([extreme(choose, numbers[share]) for share in shares])
-        return [*sides, [*map(Number.of, op.attributes["steps"])]]
+        return [*sides, [*map(BoundedInteger.of, op.attributes["steps"])]]
     groups = [[*map(source.number, group)] for group in op.operand_groups()[:3]]
     if op.name == "scf.forall":
         pairs = zip(FORALL_BOUNDS, groups, strict=True)
-        return [[*map(Number.of, source.site(op).mixed(*pair))] for pair in pairs]
+        return [[*map(BoundedInteger.of, source.site(op).mixed(*pair))] for pair in pairs]
     return groups
 
 

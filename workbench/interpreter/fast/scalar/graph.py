@@ -27,7 +27,7 @@ def heads_of(blocks: list[Block]) -> list[Block]:
     return [block for block, depth in depths.items() if not depth]
 
 
-class Graph:
+class BlockGraph:
     def __init__(self, source: Source, heads: list[Block]) -> None:
         self._source = source
         self._numbers = {head: number for number, head in enumerate(heads)}

@@ -65,7 +65,7 @@ class HotCode:
         """It takes and gives values as written code holds them."""
         blocks, source = function.regions[0], Source(self._machine)
         source.line("at = 0")
-        graph.Graph(source, graph.heads_of(blocks)).write()
+        graph.BlockGraph(source, graph.heads_of(blocks)).write()
         return source.function(source.names(blocks[0].arguments))
 
     def _loop(self, op: Op) -> Written:
@@ -88,7 +88,9 @@ class HotCode:
         inputs += [value for head in heads for value in head.arguments]
         ends = [block.ops[-1] for block in blocks if not block.ops[-1].successors]
         outputs = max((end.operands for end in ends), key=len, default=[])
-        return self._written("at", inputs, outputs, lambda s: graph.Graph(s, heads).write()), heads
+        return self._written(
+            "at", inputs, outputs, lambda s: graph.BlockGraph(s, heads).write()
+        ), heads
 
     def _written(
         self,

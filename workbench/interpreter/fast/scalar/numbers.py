@@ -64,7 +64,7 @@ def limits_of(type_: Type) -> tuple[int, int]:
 
 
 @dataclass(frozen=True)
-class Number:
+class BoundedInteger:
     """An expression and the bounds of its value. They save most checks for overflow and sign."""
 
     text: str
@@ -72,62 +72,66 @@ class Number:
     most: int
 
     @staticmethod
-    def of(number: Number | int) -> Number:
-        return number if isinstance(number, Number) else Number(f"({number:d})", number, number)
+    def of(number: BoundedInteger | int) -> BoundedInteger:
+        return (
+            number
+            if isinstance(number, BoundedInteger)
+            else BoundedInteger(f"({number:d})", number, number)
+        )
 
     def __str__(self) -> str:
         return self.text
 
-    def __add__(self, other: Number | int) -> Number:
+    def __add__(self, other: BoundedInteger | int) -> BoundedInteger:
         return self._monotonic("+", operator.add, other)
 
-    def __sub__(self, other: Number | int) -> Number:
+    def __sub__(self, other: BoundedInteger | int) -> BoundedInteger:
         return self._monotonic("-", operator.sub, other)
 
-    def __mul__(self, other: Number | int) -> Number:
+    def __mul__(self, other: BoundedInteger | int) -> BoundedInteger:
         return self._monotonic("*", operator.mul, other)
 
     __radd__, __rmul__ = __add__, __mul__
 
-    def __neg__(self) -> Number:
-        return Number(f"(-{self})", -self.most, -self.least)
+    def __neg__(self) -> BoundedInteger:
+        return BoundedInteger(f"(-{self})", -self.most, -self.least)
 
-    def __floordiv__(self, positive: Number | int) -> Number:
+    def __floordiv__(self, positive: BoundedInteger | int) -> BoundedInteger:
         return self._monotonic("//", operator.floordiv, positive)
 
-    def __mod__(self, positive: Number | int) -> Number:
-        divisor = Number.of(positive)
-        return Number(f"({self} % {divisor})", 0, divisor.most - 1)
+    def __mod__(self, positive: BoundedInteger | int) -> BoundedInteger:
+        divisor = BoundedInteger.of(positive)
+        return BoundedInteger(f"({self} % {divisor})", 0, divisor.most - 1)
 
-    def __lshift__(self, count: Number) -> Number:
+    def __lshift__(self, count: BoundedInteger) -> BoundedInteger:
         return self._monotonic("<<", operator.lshift, count)
 
-    def __rshift__(self, count: Number) -> Number:
+    def __rshift__(self, count: BoundedInteger) -> BoundedInteger:
         return self._monotonic(">>", operator.rshift, count)
 
-    def __and__(self, other: Number) -> Number:
+    def __and__(self, other: BoundedInteger) -> BoundedInteger:
         ceilings = [each.most for each in (self, other) if each.least >= 0]
         both = self._bitwise("&", other)
-        return Number(both.text, 0, min(ceilings)) if ceilings else both
+        return BoundedInteger(both.text, 0, min(ceilings)) if ceilings else both
 
-    def __or__(self, other: Number) -> Number:
+    def __or__(self, other: BoundedInteger) -> BoundedInteger:
         return self._bitwise("|", other)
 
-    def __xor__(self, other: Number) -> Number:
+    def __xor__(self, other: BoundedInteger) -> BoundedInteger:
         return self._bitwise("^", other)
 
-    def either(self, condition: str, other: Number) -> Number:
+    def either(self, condition: str, other: BoundedInteger) -> BoundedInteger:
         text = f"({self} if {condition} else {other})"
-        return Number(text, min(self.least, other.least), max(self.most, other.most))
+        return BoundedInteger(text, min(self.least, other.least), max(self.most, other.most))
 
     def _monotonic(
-        self, symbol: str, function: Callable[[int, int], int], given: Number | int
-    ) -> Number:
-        other = Number.of(given)
+        self, symbol: str, function: Callable[[int, int], int], given: BoundedInteger | int
+    ) -> BoundedInteger:
+        other = BoundedInteger.of(given)
         ends = [function(a, b) for a in (self.least, self.most) for b in (other.least, other.most)]
-        return Number(f"({self} {symbol} {other})", min(ends), max(ends))
+        return BoundedInteger(f"({self} {symbol} {other})", min(ends), max(ends))
 
-    def _bitwise(self, symbol: str, other: Number) -> Number:
+    def _bitwise(self, symbol: str, other: BoundedInteger) -> BoundedInteger:
         least = min(self.least, other.least)
         span = 1 << max(self.most, other.most, ~least).bit_length()
-        return Number(f"({self} {symbol} {other})", -span if least < 0 else 0, span - 1)
+        return BoundedInteger(f"({self} {symbol} {other})", -span if least < 0 else 0, span - 1)

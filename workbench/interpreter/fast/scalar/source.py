@@ -12,8 +12,8 @@ from workbench.interpreter.engine.definitions import DEFINITIONS, Definition, Me
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.engine.undefined_guard import guarded
 from workbench.interpreter.fast.scalar.numbers import (
+    BoundedInteger,
     Convert,
-    Number,
     limits_of,
     same,
     to_numpy,
@@ -73,8 +73,8 @@ class Source:
     def names(self, values: Sequence[Value]) -> str:
         return "".join(f"{self.name(value)}, " for value in values)
 
-    def number(self, value: Value) -> Number:
-        return Number(self.name(value), *self._bounds.get(value) or limits_of(value.type))
+    def number(self, value: Value) -> BoundedInteger:
+        return BoundedInteger(self.name(value), *self._bounds.get(value) or limits_of(value.type))
 
     def note_bounds(self, value: Value, least: int, most: int) -> None:
         self._bounds[value] = least, most
@@ -108,13 +108,15 @@ class Source:
         """Part of the next `attempt`."""
         self._tried.append(statement)
 
-    def within(self, number: Number, least: int, most: int) -> Number:
+    def within(self, number: BoundedInteger, least: int, most: int) -> BoundedInteger:
         """Makes the next `attempt` give up on any other number."""
         if number.least < least:
             self.step(f"assert {number} >= {least}")
         if number.most > most:
             self.step(f"assert {number} <= {most}")
-        return Number(number.text, *(min(max(n, least), most) for n in (number.least, number.most)))
+        return BoundedInteger(
+            number.text, *(min(max(n, least), most) for n in (number.least, number.most))
+        )
 
     def attempt(self, op: Op, *statements: str) -> bool:
         """If a statement raises, the op's general meaning runs instead."""
@@ -160,7 +162,7 @@ class Source:
         if type(held) is not int:
             return self.bound(held)
         self._bounds[value] = held, held
-        return Number.of(held).text
+        return BoundedInteger.of(held).text
 
 
 def _guarded_meaning(op: Site) -> Meaning:

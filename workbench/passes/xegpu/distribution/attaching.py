@@ -17,7 +17,7 @@ from workbench.passes.calls import Calls, ops_of
 from workbench.passes.xegpu.buffers import is_whole_bytes
 from workbench.passes.xegpu.distribution import flow, rules, spilling, workgroups
 from workbench.passes.xegpu.distribution.barriers import Barriers
-from workbench.passes.xegpu.distribution.deriving import Pieces
+from workbench.passes.xegpu.distribution.deriving import PieceTable
 from workbench.passes.xegpu.distribution.piece import Piece
 from workbench.passes.xegpu.distribution.preparing import remove_layouts
 
@@ -40,7 +40,7 @@ class Attachment:
         self._given = given
         self._calls = calls
         self._workgroup = workgroups.Workgroup([kernel], calls)
-        self._pieces = Pieces()
+        self._pieces = PieceTable()
 
     def misfit(self) -> WorkbenchError | None:
         """Why the layout is not for this kernel; None if it fits one of its accesses."""

@@ -15,7 +15,7 @@ from workbench.passes.xegpu.distribution import carrying, rules, spilling
 from workbench.passes.xegpu.distribution.piece import Piece
 
 
-class Pieces:
+class PieceTable:
     def __init__(self) -> None:
         self.copies: dict[Any, dict[Piece, Any]] = defaultdict(dict)
         """For each op that was copied, its copy for each piece."""

@@ -23,7 +23,7 @@ _BLOCK_ROWS = {"xegpu.load_nd": 32, "xegpu.store_nd": 8}
 _CHUNK_SIZES = (8, 4, 3, 2)
 
 
-class Access(ABC):
+class TileAccess(ABC):
     def __init__(self, memref: Any, spans: Sequence[Span]) -> None:
         self.memref = memref
         self.spans = spans
@@ -75,7 +75,7 @@ def filled_outside(spans: Sequence[Span], tile: Any, fill: int) -> Any:
     return build.emit("arith.select", [inside, tile, build.constant(fill, tile.type)], tile.type)
 
 
-def access_to(memref: Any, spans: Sequence[Span]) -> Access:
+def access_to(memref: Any, spans: Sequence[Span]) -> TileAccess:
     element = str(memref.type.element_type)
     run = _contiguous_run(memref, spans)
     if not buffers.is_shared(memref):
@@ -99,7 +99,7 @@ def _contiguous_run(memref: Any, spans: Sequence[Span]) -> int:
     return run
 
 
-class _Chunks(Access):
+class _Chunks(TileAccess):
     """Scattered messages of 32 lanes: one `create_tdesc`, and an `update_offset` for each other."""
 
     def __init__(self, memref: Any, spans: Sequence[Span], per_lane: int = 1) -> None:
@@ -119,7 +119,7 @@ class _Chunks(Access):
         indices[1:] = [
             index % size for index, size in zip(indices[1:], self.shape[1:], strict=False)
         ]
-        view = buffers.View.of(self.memref)
+        view = buffers.FlatView.of(self.memref)
         flat = view.flat()
         first = self._offsets([index[0] for index in indices], view)
         base = view.position([span.start for span in self.spans])
@@ -136,7 +136,7 @@ class _Chunks(Access):
             masks.append(self._mask(live, [index[at] for index in indices]))
         return list(zip(descriptors, masks, strict=True))
 
-    def _offsets(self, indices: list[NDArray[Any]], view: buffers.View) -> Any:
+    def _offsets(self, indices: list[NDArray[Any]], view: buffers.FlatView) -> Any:
         known = np.zeros(self.lanes, np.int64)
         terms = []
         for index, stride in zip(indices, view.strides, strict=True):
@@ -190,7 +190,7 @@ def _block_descriptor(memref: Any, shape: Sequence[int]) -> Any:
     strides: list[Any] = []
     stated = {}
     if not memref.type.has_static_shape or None in buffers.static_strides(memref)[0]:
-        view = buffers.View.of(memref)
+        view = buffers.FlatView.of(memref)
         sizes, stated["const_shape"] = build.mixed_indices(view.sizes)
         strides, stated["const_strides"] = build.mixed_indices(view.strides)
     groups = [[memref], [], sizes, strides]
@@ -206,12 +206,12 @@ def _move_block(operands: list[Any], starts: Sequence[Index], result: Any = None
     return build.emit(name, operands + dynamic, result, const_offsets=static)
 
 
-class _SharedBlocks(Access):
+class _SharedBlocks(TileAccess):
     """The one block message that shared local memory allows, on the flattened buffer."""
 
     @cached_property
     def _messages(self) -> tuple[Any, list[Index]]:
-        view, size = buffers.View.of(self.memref), message_size("block")
+        view, size = buffers.FlatView.of(self.memref), message_size("block")
         base = view.position([span.start for span in self.spans])
         starts = [build.add(base, at) for at in range(0, prod(self.shape), size)]
         return _block_descriptor(view.flat(), [size]), starts
@@ -228,7 +228,7 @@ class _SharedBlocks(Access):
             _move_block([part, descriptor], [start])
 
 
-class _Blocks(Access):
+class _Blocks(TileAccess):
     """Block messages to global memory. A 2-D descriptor's boundary check guards the edges."""
 
     def __init__(self, memref: Any, spans: Sequence[Span]) -> None:

@@ -10,7 +10,7 @@ from workbench.ir.bindings import ir
 from workbench.passes import building as build
 from workbench.passes.building import Index, LeftAlone
 from workbench.passes.xegpu import scattering
-from workbench.passes.xegpu.linalg.access import Access, access_to, filled_outside
+from workbench.passes.xegpu.linalg.access import TileAccess, access_to, filled_outside
 from workbench.passes.xegpu.linalg.structure import Operand, Span, Structured, for_each_tile
 
 _TILE_ELEMENTS = 2048
@@ -47,7 +47,7 @@ def _compute(op: Structured, tile: dict[int, Span]) -> None:
     shape = [span.size for span in tile.values()] or [1]
 
     @cache
-    def access(operand: Operand) -> Access:
+    def access(operand: Operand) -> TileAccess:
         return access_to(operand.value, operand.spans(tile))
 
     @cache

@@ -6,7 +6,7 @@ from typing import Any
 from workbench.ir.bindings import ir
 from workbench.passes import building as build
 from workbench.passes.building import LeftAlone
-from workbench.passes.xegpu.linalg.access import Access, access_to
+from workbench.passes.xegpu.linalg.access import TileAccess, access_to
 from workbench.passes.xegpu.linalg.structure import (
     Operand,
     Span,
@@ -90,7 +90,7 @@ def _multiplies_and_adds(op: Structured) -> bool:
 
 
 def _matrix(
-    access: Access,
+    access: TileAccess,
     operand: Operand,
     tile: dict[int, Span],
     loops: tuple[int, int],

@@ -5,7 +5,7 @@ from typing import Literal
 from workbench.explain.dataflow import graph
 from workbench.explain.graph import Node, line_of
 from workbench.ir.model import Value
-from workbench.views.blocks import Block, Choice, Column, Go, Lit, Text
+from workbench.views.blocks import Choice, Column, Go, Lit, Text, ViewBlock
 from workbench.views.of_ir.graph import graph_block
 from workbench.views.stepper.pane import Pane, Selection
 
@@ -22,7 +22,7 @@ class DataFlow(Pane):
 
     def draw(
         self, at: Selection, extent: Literal["function", "backward", "forward"] = "function"
-    ) -> Block:
+    ) -> ViewBlock:
         chooser = Choice("extent", "Show", _EXTENTS, extent)
         stage, focus = at.program.stage, at.ssa or at.op
         if extent == "function":

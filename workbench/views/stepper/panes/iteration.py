@@ -5,7 +5,7 @@ from typing import Any
 
 from workbench.errors import WorkbenchError
 from workbench.explain.iteration import iteration_space
-from workbench.views.blocks import Block
+from workbench.views.blocks import ViewBlock
 from workbench.views.of_ir.iteration_space import nests_block
 from workbench.views.stepper.pane import Pane, Selection
 
@@ -18,7 +18,7 @@ class Iteration(Pane):
         text = self.session.programs[0].text
         return any(name in text for name in ("linalg.", "vector.contract", "vector.transfer_"))
 
-    def draw(self, at: Selection, iteration: int = -1, **points: Any) -> Block:
+    def draw(self, at: Selection, iteration: int = -1, **points: Any) -> ViewBlock:
         space = None
         with suppress(WorkbenchError):  # some other op is selected
             space = iteration_space(at.program.stage, at.line) if at.line else None

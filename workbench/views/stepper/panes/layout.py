@@ -9,7 +9,7 @@ from workbench.errors import WorkbenchError
 from workbench.ir.model import Op, Value
 from workbench.ir.syntax import integers_in
 from workbench.layouts import Level, find_layout
-from workbench.views.blocks import Block
+from workbench.views.blocks import ViewBlock
 from workbench.views.of_ir.layout import explorer
 from workbench.views.stepper.pane import Pane, Selection
 
@@ -42,7 +42,7 @@ class LayoutPane(Pane):
         shape: str | Sequence[int] | None = None,
         level: Level | None = None,
         subgroup: int | None = None,
-    ) -> Block:
+    ) -> ViewBlock:
         found = _selected(at)
         text, own_shape = found or ("", None)
         return explorer(

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from workbench.errors import WorkbenchError
 from workbench.traffic.traffic import traffic_of
-from workbench.views.blocks import Block, Choice, Text
+from workbench.views.blocks import Choice, Text, ViewBlock
 from workbench.views.of_runs.traffic import Colour, TrafficView, comparison_table
 from workbench.views.stepper.pane import Pane, Selection
 from workbench.views.stepper.session import Session
@@ -33,7 +33,7 @@ class MemoryPane(Pane):
         thread: int = 0,
         against: int | None = None,
         **choices: int,
-    ) -> Block:
+    ) -> ViewBlock:
         stages = [program.stage for program in self.session.programs]
         entry = self.session.entry_at(at)
         view = self._view(at.stage, entry).within(stages)
@@ -45,7 +45,7 @@ class MemoryPane(Pane):
             return view.page(traffic, access, colour, thread)
         names: dict[int | None, str] = {None: "no other", 0: "0 input"}
         names |= {n: f"{n} {stage.step.name}" for n, stage in enumerate(stages) if n and stage.step}
-        totals: Block | None = None
+        totals: ViewBlock | None = None
         if against is not None and against in names:
             labels = f"stage {against}", f"stage {at.stage}" if at.stage != against else "itself"
             try:

@@ -2,7 +2,7 @@
 
 from workbench.explain.origin_links import op_lines
 from workbench.explain.origins import origins
-from workbench.views.blocks import Block, Column, Lit, Text
+from workbench.views.blocks import Column, Lit, Text, ViewBlock
 from workbench.views.of_ir.origins import origins_block
 from workbench.views.stepper.pane import Pane, Selection
 
@@ -17,7 +17,7 @@ class OriginsPane(Pane):
         name = op_lines(at.program.stage).get(at.line or 0, "") if word and not at.value else ""
         return bool(name) and word in (name, name.partition(".")[2])
 
-    def draw(self, at: Selection) -> Block:
+    def draw(self, at: Selection) -> ViewBlock:
         if at.line is None or at.line not in op_lines(at.program.stage):
             return Text("Click an op to see what it came from and what it becomes.", tone="muted")
         found = origins([program.stage for program in self.session.programs], at.stage, at.line)

@@ -6,7 +6,7 @@ from workbench.explain.rewrites import rewrites
 from workbench.lowering.stage import Stage
 from workbench.lowering.step import TRANSFORM_INTERPRETER
 from workbench.views.blocks import Column, Text
-from workbench.views.stepper.pane import Pane, Substage
+from workbench.views.stepper.pane import Pane, ShownSubstage
 from workbench.views.stepper.panes.inside import repeatable_step, result_of
 from workbench.wording import shortened
 
@@ -21,13 +21,13 @@ class SingleRewrites(Pane):
             return None
         return None if isinstance(result, Stage) and not result.changed else "rewrites"
 
-    def substages(self, stage: int) -> Sequence[Substage]:
+    def substages(self, stage: int) -> Sequence[ShownSubstage]:
         result = result_of(self, stage)
         if not result:
             return ()
         found = rewrites(result)
         return [
-            Substage(
+            ShownSubstage(
                 label=shortened(step.pattern, 48),
                 text=step.text,
                 detail=Column(

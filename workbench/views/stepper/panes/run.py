@@ -6,7 +6,7 @@ from typing import Literal
 from workbench.check.side_by_side import compare
 from workbench.errors import WorkbenchError
 from workbench.runs.result import Run
-from workbench.views.blocks import Block, Button, Choice, Column, Go, Row, Text, Toggle
+from workbench.views.blocks import Button, Choice, Column, Go, Row, Text, Toggle, ViewBlock
 from workbench.views.of_runs.report import download, verdict
 from workbench.views.of_runs.run import RunView
 from workbench.views.of_runs.side_by_side import SideBySideView
@@ -41,7 +41,7 @@ class RunPane(Pane):
         fault: int = 0,
         page: int = 0,
         whole: bool = False,
-    ) -> Block:
+    ) -> ViewBlock:
         """`checks` counts the presses of the button, so that each press checks once."""
         wanted = {"interpreter": interpreter, "cpu": cpu, "gpu": gpu}
         backends = [name for name, is_on in wanted.items() if is_on]
@@ -49,7 +49,7 @@ class RunPane(Pane):
         self._checks = checks
         entry = self.session.entry_at(at)
         runs = self._runs(at.stage, entry, backends, against, problems)
-        shown: Block | None = None if backends else Text("Choose a back end.", "muted")
+        shown: ViewBlock | None = None if backends else Text("Choose a back end.", "muted")
         stages = [program.stage for program in self.session.programs]
         if len(runs) == 1:
             shown = RunView(*runs.values()).within(stages).draw(fault, page, near, whole)
@@ -80,7 +80,9 @@ class RunPane(Pane):
             return [refusal.message]
         return []
 
-    def _verdict(self, stage: int, against: str | None) -> tuple[Block | None, Block | None]:
+    def _verdict(
+        self, stage: int, against: str | None
+    ) -> tuple[ViewBlock | None, ViewBlock | None]:
         """For above the runs, and for below them: once the bad stage shows, it needs no room."""
         if not (report := getattr(self.session.trace, "report", None)):
             return None, None

@@ -5,7 +5,7 @@ from functools import cache
 from workbench.ir.model import Op
 from workbench.passes.stablehlo.history import ScratchHistory
 from workbench.passes.stablehlo.last_writer import GATHER, SCATTER
-from workbench.views.blocks import Block
+from workbench.views.blocks import ViewBlock
 from workbench.views.of_ir.scratch_history import history_block
 from workbench.views.stepper.pane import Pane, Selection
 from workbench.views.stepper.session import Session
@@ -33,7 +33,7 @@ class Scratches(Pane):
         scratch: int | None = None,
         step: int | None = None,
         read: int | None = None,
-    ) -> Block:
+    ) -> ViewBlock:
         history = self._history_of(at.program.module)
         given = (scratch, step, read)
         pairs = zip(given, _place_of(history, at.op), strict=True)

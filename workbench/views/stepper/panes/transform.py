@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from workbench.explain.substages import substages
 from workbench.lowering.step import TRANSFORM_INTERPRETER
 from workbench.views.of_ir.substages import lit_lines, script_detail
-from workbench.views.stepper.pane import Pane, Substage
+from workbench.views.stepper.pane import Pane, ShownSubstage
 from workbench.views.stepper.panes.inside import repeatable_step, result_of
 
 
@@ -17,10 +17,10 @@ class TransformOps(Pane):
         step = repeatable_step(result_of(self, stage))
         return "transform ops" if step and step.name == TRANSFORM_INTERPRETER else None
 
-    def substages(self, stage: int) -> Sequence[Substage]:
+    def substages(self, stage: int) -> Sequence[ShownSubstage]:
         result = result_of(self, stage)
         return [
-            Substage(
+            ShownSubstage(
                 label=step.op.removeprefix("transform."),
                 text=step.text,
                 tone="warn" if step.diagnostics else "plain",

@@ -11,7 +11,7 @@ from workbench.ir.model import Op, Value
 from workbench.ir.types import MemRefType, TensorType, VectorType
 from workbench.runs.entry import entry_of
 from workbench.runs.result import Run
-from workbench.views.blocks import Block, Column, Go, Table, Text
+from workbench.views.blocks import Column, Go, Table, Text, ViewBlock
 from workbench.views.kit.value_names import line_of
 from workbench.views.of_runs.executed import Executed, grid_of
 from workbench.views.of_runs.thread_choice import Thread
@@ -42,7 +42,7 @@ class ValuesPane(Pane):
         iteration: int = 0,
         show: str | None = None,
         cell: Sequence[int] | None = None,
-    ) -> Block:
+    ) -> ViewBlock:
         if not at.value:
             invitation = Text("Click a value in the IR to see what it holds in a run.", "muted")
             is_short = len(at.program.text) < _LONGEST_LISTED_TEXT
@@ -72,7 +72,7 @@ class ValuesPane(Pane):
                 yield replace(at, line=line_of(at.ssa))
 
 
-def _argument(value: Value, entry: Op, run: Run) -> Block | None:
+def _argument(value: Value, entry: Op, run: Run) -> ViewBlock | None:
     """A buffer that the entry was given is the same for every thread."""
     is_given = value in entry.regions[0][0].arguments[: len(run.args)]
     if not is_given or not isinstance(value.type, MemRefType):
@@ -80,7 +80,7 @@ def _argument(value: Value, entry: Op, run: Run) -> Block | None:
     return grid_of(np.asarray(run.args[value.index]), f"{value.name} after the run", value)
 
 
-def _shaped_values(module: Op) -> Block | None:
+def _shaped_values(module: Op) -> ViewBlock | None:
     shaped = (
         (op, result)
         for op in module.walk()

@@ -2,7 +2,7 @@
 
 from workbench.explain.origin_links import op_lines
 from workbench.explain.why import why
-from workbench.views.blocks import Block, Button, Column, Go, Lit, Text
+from workbench.views.blocks import Button, Column, Go, Lit, Text, ViewBlock
 from workbench.views.of_ir.why import why_block
 from workbench.views.stepper.pane import Pane, Selection
 from workbench.views.stepper.panes.inside import result_of
@@ -16,7 +16,7 @@ class WhyNot(Pane):
     def applies(self) -> bool:
         return self.session.trace is not None
 
-    def draw(self, at: Selection, all_ops: bool = False) -> Block:
+    def draw(self, at: Selection, all_ops: bool = False) -> ViewBlock:
         result = result_of(self, at.stage + at.failed)
         if result is None or (at.program.step is None and not at.failed):
             return Text("Pick a pass to see which ops it left alone, and why.", tone="muted")
