@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from workbench.backends.launcher.archive import dtype_named
 from workbench.backends.launcher.cuda import Bytes as Bytes
-from workbench.interpreter.memory.place import row_major
+from workbench.ir.arrays import row_major
 from workbench.ir.types import VectorType, dtype_of, scalar_type
 
 Word = tuple[str | None, int]

@@ -21,8 +21,9 @@ from workbench.interpreter.engine.definitions import DEFINITIONS, Meaning
 from workbench.interpreter.engine.machine import Machine
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.memory.buffers import allocation_of, view_of
-from workbench.interpreter.memory.place import MemRef, row_major
+from workbench.interpreter.memory.place import MemRef
 from workbench.interpreter.numeric.values import bits, retyped, split
+from workbench.ir.arrays import row_major
 from workbench.ir.types import Type
 from workbench.lowering.stage import Stage
 from workbench.runs.entry import callee_of

@@ -27,7 +27,7 @@ from workbench.backends.codegen.pointers import advance, load
 from workbench.backends.codegen.target import Output, Site, described, machine, team
 from workbench.backends.codegen.tiles import Shape, StridedView, Unlowerable, held_as
 from workbench.backends.jit import MAIN
-from workbench.interpreter.numeric.values import retyped
+from workbench.ir.arrays import respell
 from workbench.ir.attributes import Elements
 from workbench.ir.model import Op
 from workbench.ir.types import ComplexType, MemRefType, TensorType, Type, VectorType, dtype_of
@@ -184,7 +184,9 @@ class _Entry:
                 name, np.zeros(0) if given is None else given
             )
             return self._pointer(self.placements[position], given, Root())
-        held, given = held_as(type_), retyped(given, type_)
+        held = held_as(type_)
+        if given is not None:
+            given = respell(given, type_)
         if isinstance(type_, ComplexType):  # in parts, as a word may not hold it
             parts = (None, None) if given is None else (given.real, given.imag)
             return tuple(self._argument(position, type_.part, part) for part in parts)

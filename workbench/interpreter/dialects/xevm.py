@@ -11,8 +11,9 @@ from workbench.interpreter.engine.definitions import Meaning, define, prepare
 from workbench.interpreter.engine.kernels import threads_of
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.engine.undefined_guard import through
-from workbench.interpreter.memory.place import MemRef, Place, integer, space_of
+from workbench.interpreter.memory.place import MemRef, Place, integer
 from workbench.interpreter.numeric.values import expand, rank_of
+from workbench.ir.gpu_types import space_of
 from workbench.ir.syntax import integers_in
 from workbench.ir.types import VectorType, dtype_of, scalar_type
 from workbench.ir.xegpu_types import TensorDescType

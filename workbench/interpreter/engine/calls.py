@@ -17,12 +17,9 @@ from workbench.interpreter.memory.buffers import memref_holding
 from workbench.interpreter.memory.place import MemRef
 from workbench.interpreter.numeric.values import bits, rank_of, split
 from workbench.ir.model import Op
-from workbench.ir.types import FunctionType, MemRefType, Type, dtype_of
-from workbench.lowering.stage import Stage
+from workbench.ir.types import MemRefType, Type, dtype_of
 from workbench.runs.convention import checked_value
-from workbench.runs.entry import earlier_modules
-
-_C_INTERFACE = "_mlir_ciface_"
+from workbench.runs.declarations import declared_type, only_forwards
 
 
 def callable_for(op: Site, function: Op) -> Region:
@@ -61,26 +58,6 @@ def runs_own_body(machine: Machine, function: Op) -> bool:
 
 def _is_supplied(machine: Machine, function: Op) -> bool:
     return function.symbol in machine.request.externals or function.symbol in RUNNER_FUNCTIONS
-
-
-def only_forwards(function: Op) -> bool:
-    """Whether its body is the one that `llvm.emit_c_interface` gives a declaration."""
-    wrapper = (f"{_C_INTERFACE}{function.symbol}",)
-    return any(
-        getattr(op.attributes.get("callee"), "path", ()) == wrapper for op in function.walk()
-    )
-
-
-def declared_type(stage: Stage, function: Op) -> FunctionType | None:
-    """As it was before any conversion to the llvm dialect."""
-    if function.name == "llvm.func":
-        name = function.symbol
-        earlier = (o for _, module in earlier_modules(stage) for o in module.children())
-        function = [function, *(o for o in earlier if o.symbol == name and o.name != "llvm.func")][
-            -1
-        ]
-    declared = function.attributes["function_type"]
-    return declared if isinstance(declared, FunctionType) else None
 
 
 def _call_runtime(op: Site, name: str, *arguments: Any) -> tuple[Any, ...]:

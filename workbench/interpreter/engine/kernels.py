@@ -13,9 +13,10 @@ from workbench.interpreter.engine.machine import Machine
 from workbench.interpreter.engine.process import one_blas_thread
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.engine.threads import Threads, boxes, threads_per_workgroup
-from workbench.interpreter.memory.place import MemRef, space_of
+from workbench.interpreter.memory.place import MemRef
 from workbench.interpreter.memory.races import RaceDetector
 from workbench.interpreter.numeric.values import both, rank_of
+from workbench.ir.gpu_types import space_of
 from workbench.ir.model import Op, Value
 from workbench.ir.types import MemRefType, TensorType, Type, VectorType
 from workbench.runs.entry import own_signature

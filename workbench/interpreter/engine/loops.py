@@ -14,7 +14,8 @@ from workbench.interpreter.engine.definitions import Meaning, Region
 from workbench.interpreter.engine.independence import BatchPlan, plan_batch
 from workbench.interpreter.engine.loop_estimates import LoopNest
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.numeric.values import both, rank_of, select, wrap
+from workbench.interpreter.numeric.values import both, rank_of, select
+from workbench.ir.arrays import wrap
 from workbench.ir.model import Op, Value
 from workbench.ir.types import IntegerType, dtype_of
 from workbench.runs.entry import FUNCTIONS

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from workbench.interpreter.memory import access_faults, host_access
 from workbench.interpreter.memory.allocations import NEVER_WRITTEN, Allocation
-from workbench.interpreter.memory.place import Place, along, integer, reach, row_major
+from workbench.interpreter.memory.place import Place, along, integer, reach
 from workbench.interpreter.numeric.values import (
     Undefined,
     batch_shape,
@@ -22,6 +22,7 @@ from workbench.interpreter.numeric.values import (
     select,
     split,
 )
+from workbench.ir.arrays import row_major
 
 if TYPE_CHECKING:
     from workbench.interpreter.engine.site import Site

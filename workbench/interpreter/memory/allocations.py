@@ -21,9 +21,11 @@ from workbench import limits
 from workbench.errors import WorkbenchError
 from workbench.interpreter.arguments import copy_of
 from workbench.interpreter.memory.direct_views import SHUT, DirectViews
-from workbench.interpreter.memory.place import MemRef, held_dtype, reach, row_major, space_of
+from workbench.interpreter.memory.place import MemRef, held_dtype, reach
 from workbench.interpreter.numeric.values import both
 from workbench.interpreter.pieces import LARGE_ELEMENTS
+from workbench.ir.arrays import row_major
+from workbench.ir.gpu_types import space_of
 from workbench.ir.types import MemRefType, VectorType
 from workbench.runs.result import Actor, Buffer, Fault
 from workbench.wording import times

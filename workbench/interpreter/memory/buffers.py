@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.memory.allocations import NEVER_WRITTEN, Allocation
-from workbench.interpreter.memory.place import MemRef, row_major, strided_view
+from workbench.interpreter.memory.place import MemRef, strided_view
+from workbench.ir.arrays import row_major
 from workbench.ir.types import MemRefType, Type, VectorType
 from workbench.runs.result import Buffer, Fault
 

@@ -11,15 +11,9 @@ import numpy as np
 
 from workbench.interpreter.memory.direct_views import SHUT, DirectViews
 from workbench.interpreter.numeric.values import Aggregate, both, expand, pick, select
+from workbench.ir.arrays import row_major
+from workbench.ir.gpu_types import space_of
 from workbench.ir.types import MemRefType, Type, VectorType, dtype_of
-
-_SPACES = {1: "global", 3: "workgroup", 5: "private", "slm": "workgroup"}
-
-
-def space_of(attribute: Any) -> str | None:
-    """`global`, `workgroup` or `private` for a memory space; `None` for the generic one."""
-    word = getattr(attribute, "word", attribute)
-    return word if word in _SPACES.values() else _SPACES.get(word)
 
 
 def integer(value: Any) -> Any:
@@ -27,10 +21,6 @@ def integer(value: Any) -> Any:
     if type(value) is np.ndarray and value.ndim:
         return value.astype(np.int64, copy=False)
     return int(value)
-
-
-def row_major(sizes: Sequence[Any]) -> tuple[Any, ...]:
-    return tuple(math.prod(sizes[axis + 1 :]) for axis in range(len(sizes)))
 
 
 def along(count: int, axis: int, rank: int) -> Any:

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.numeric.values import bits, wrap
+from workbench.interpreter.numeric.values import bits
+from workbench.ir.arrays import wrap
 from workbench.ir.types import ComplexType, FloatType, IntegerType, Type, dtype_of, element_of
 
 Binary = Callable[[Any, Any], Any]

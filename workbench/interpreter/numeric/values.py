@@ -13,7 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from workbench.ir.types import IntegerType, TensorType, Type, VectorType, dtype_of, element_of
+from workbench.ir.arrays import respell
+from workbench.ir.arrays import wrap as wrap
+from workbench.ir.types import TensorType, Type, VectorType
 from workbench.runs.result import Fault
 
 _FEW_ELEMENTS = 2**10
@@ -97,18 +99,6 @@ def has_any(mask: Any) -> bool:
     return bool(mask.any() if is_large else np.count_nonzero(mask))
 
 
-def wrap(value: Any, type_: Type) -> Any:
-    """Integers cut to the type's width, and sign-extended if it is narrower than their dtype."""
-    element, dtype = element_of(type_), dtype_of(type_)
-    assert isinstance(element, IntegerType)
-    value = np.asarray(value)
-    if element.width == 1:
-        return (value if value.dtype.kind == "b" else (value & 1).astype(bool))[()]
-    value = value.astype(dtype, copy=False)
-    unused = 8 * dtype.itemsize - element.width
-    return ((value << unused) >> unused if unused else value)[()]
-
-
 def bits(value: Any) -> Any:
     """The value viewed so that `==` compares it bit for bit."""
     value = np.asarray(value)
@@ -182,12 +172,7 @@ def retyped(value: Any, type_: Type) -> Any:
         return Undefined(retyped(value.data, type_), value.where, value.cause)
     if not isinstance(value, np.ndarray | np.generic) or type_.text.startswith("!"):
         return value
-    dtype = dtype_of(type_)
-    if dtype == value.dtype:
-        return value
-    integers = (value.dtype.kind in "iub") + isinstance(element_of(type_), IntegerType)
-    same_bits = integers == 1 and dtype.itemsize == value.dtype.itemsize
-    return value.view(dtype) if same_bits else value.astype(dtype, copy=False)
+    return respell(value, type_)
 
 
 def from_parts(real: Any, imaginary: Any) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 
 from workbench.interpreter.engine.definitions import Meaning, prepare, runner_function
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.memory.place import MemRef, row_major
+from workbench.interpreter.memory.place import MemRef
 from workbench.interpreter.numeric.integers import unsigned
 from workbench.interpreter.numeric.values import rank_of, split, widened
 from workbench.interpreter.runtime.mlir_runner import (
@@ -18,6 +18,7 @@ from workbench.interpreter.runtime.mlir_runner import (
     ranked_argument,
     unranked_arguments,
 )
+from workbench.ir.arrays import row_major
 from workbench.ir.types import IndexType, VectorType, element_of
 from workbench.runs.result import Trap
 

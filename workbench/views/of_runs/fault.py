@@ -5,7 +5,7 @@ from math import prod
 
 import numpy as np
 
-from workbench.interpreter.memory.place import row_major
+from workbench.ir.arrays import row_major
 from workbench.lowering.stage import Stage
 from workbench.runs.result import Buffer, Fault
 from workbench.traffic.traffic import VERBS, stage_of

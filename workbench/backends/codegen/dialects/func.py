@@ -28,10 +28,10 @@ from workbench.backends.codegen.tiles import (
     held_as,
     preferring,
 )
-from workbench.interpreter.engine.calls import declared_type, only_forwards
 from workbench.interpreter.engine.definitions import RUNNER_FUNCTIONS, load_dialects
 from workbench.ir.model import Op
 from workbench.ir.types import MemRefType, TensorType, Type, VectorType
+from workbench.runs.declarations import declared_type, only_forwards
 from workbench.runs.entry import callee_of, own_signature
 from workbench.runs.launch import ops_run_by
 from workbench.runs.request import RunRequest

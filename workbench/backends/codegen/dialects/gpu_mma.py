@@ -12,7 +12,7 @@ from workbench.backends.codegen.numbers import combine, float_op, negated, widen
 from workbench.backends.codegen.reduce import matrix_product
 from workbench.backends.codegen.target import machine
 from workbench.backends.codegen.tiles import StridedView, Tile, Unlowerable, dot, held_as, splat
-from workbench.interpreter.dialects.gpu.mma import as_vector
+from workbench.ir.gpu_types import as_vector
 from workbench.ir.model import Op
 from workbench.ir.types import Type
 

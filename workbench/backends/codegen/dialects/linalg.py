@@ -23,8 +23,8 @@ from workbench.backends.codegen.tiles import (
     inside,
     splat,
 )
-from workbench.interpreter.dialects.linalg.ops import indexing_maps
 from workbench.ir.affine import AffineMap
+from workbench.ir.linalg_maps import indexing_maps
 from workbench.ir.model import Op
 
 

@@ -31,7 +31,7 @@ from workbench.backends.codegen.tiles import (
     held_as,
     row_major,
 )
-from workbench.interpreter.memory.place import space_of
+from workbench.ir.gpu_types import space_of
 from workbench.ir.model import Op
 from workbench.ir.types import MemRefType, TensorType, Type, VectorType
 from workbench.runs.entry import lookup

@@ -1,6 +1,5 @@
 """The `gpu.subgroup_mma` ops. No lane owns a known part of a matrix, so each holds all of it."""
 
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -13,7 +12,8 @@ from workbench.interpreter.engine.site import Site
 from workbench.interpreter.engine.undefined_guard import through
 from workbench.interpreter.memory.place import MemRef, Place
 from workbench.interpreter.numeric.values import Aggregate, expand, rearranged, widened
-from workbench.ir.types import Type, VectorType, dtype_of, scalar_type
+from workbench.ir.gpu_types import as_vector
+from workbench.ir.types import Type, dtype_of
 
 _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("addf", "addi"), np.add),
@@ -25,12 +25,6 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "minf": np.minimum,
     "extf": widened,
 }
-
-
-def as_vector(type_: Type) -> VectorType:
-    match = re.search(r"<(\d+)x(\d+)x(\w+)", type_.text)
-    assert match
-    return VectorType(type_.text, (int(match[1]), int(match[2])), scalar_type(match[3]))
 
 
 def _matrix(value: Any) -> Aggregate:

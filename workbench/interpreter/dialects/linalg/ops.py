@@ -18,8 +18,7 @@ from workbench.interpreter.memory.place import MemRef
 from workbench.interpreter.numeric import floats
 from workbench.interpreter.numeric.reductions import combiner, tainted
 from workbench.interpreter.numeric.values import split
-from workbench.ir.affine import AffineExpr, AffineMap
-from workbench.ir.model import Op
+from workbench.ir.linalg_maps import indexing_maps
 from workbench.ir.types import MemRefType, TensorType, VectorType
 from workbench.wording import times
 
@@ -44,27 +43,6 @@ _STRUCTURED = """
 """
 
 yields("linalg.yield")
-
-
-def indexing_maps(op: Op) -> Sequence[AffineMap]:
-    """One for each operand of a structured op."""
-    attributes = op.attributes
-    stored = attributes.get("indexing_maps") or attributes.get("linalg.memoized_indexing_maps")
-    if stored:
-        return tuple(stored)
-    ranks = [len(getattr(operand.type, "shape", ())) for operand in op.operands]
-    loops = range(max(ranks))
-    fewer = [dim for dim in loops if dim not in attributes.get("dimensions", ())]
-    dims = [loops if rank == len(loops) else fewer[:rank] for rank in ranks]
-    if "permutation" in attributes:
-        dims[0] = np.argsort(attributes["permutation"]).tolist()
-
-    def map_to(results: Sequence[int]) -> AffineMap:
-        names = (", ".join(f"d{dim}" for dim in each) for each in (loops, results))
-        expressions = tuple(AffineExpr("dim", dim) for dim in results)
-        return AffineMap("({}) -> ({})".format(*names), len(loops), 0, expressions)
-
-    return [map_to(results) for results in dims]
 
 
 def shape_of_operand(op: Site, operand: Any, position: int) -> tuple[int, ...]:

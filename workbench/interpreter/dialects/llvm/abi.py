@@ -8,7 +8,7 @@ import numpy as np
 from workbench.interpreter.dialects.llvm.layout import field_texts, layout_of
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.engine.undefined_guard import through
-from workbench.interpreter.memory.place import MemRef, Place, held_dtype, space_of
+from workbench.interpreter.memory.place import MemRef, Place, held_dtype
 from workbench.interpreter.numeric.values import (
     Aggregate,
     Undefined,
@@ -18,6 +18,7 @@ from workbench.interpreter.numeric.values import (
     retyped,
     split,
 )
+from workbench.ir.gpu_types import space_of
 from workbench.ir.syntax import body_of, split_outside_brackets
 from workbench.ir.types import (
     ComplexType,

@@ -14,8 +14,8 @@ from workbench.interpreter.engine.definitions import Meaning, prepare
 from workbench.interpreter.engine.kernels import DynamicSharedMemory, scoped_memref
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.memory.buffers import allocation_of
-from workbench.interpreter.memory.place import space_of
 from workbench.ir.attributes import Elements
+from workbench.ir.gpu_types import space_of
 from workbench.ir.model import Op
 from workbench.runs.entry import lookup
 

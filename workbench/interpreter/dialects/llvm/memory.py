@@ -14,11 +14,12 @@ from workbench.interpreter.engine.definitions import Meaning, define, prepare
 from workbench.interpreter.engine.kernels import scoped_memref
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.memory import access, atomics, spills
-from workbench.interpreter.memory.place import Place, integer, space_of
+from workbench.interpreter.memory.place import Place, integer
 from workbench.interpreter.memory.scalar_access import pointer_loader, pointer_storer
 from workbench.interpreter.numeric import floats
 from workbench.interpreter.numeric.integers import width_of
 from workbench.interpreter.numeric.values import Aggregate, expand, rank_of, select
+from workbench.ir.gpu_types import space_of
 from workbench.ir.model import Op
 from workbench.ir.syntax import integers_in
 from workbench.ir.types import IntegerType, MemRefType, Type, dtype_of, element_of

@@ -12,10 +12,11 @@ from workbench.interpreter.engine.site import Site
 from workbench.interpreter.engine.uneven_sizes import by_equal_sizes
 from workbench.interpreter.memory import access, atomics
 from workbench.interpreter.memory.buffers import allocation_of, memref_holding
-from workbench.interpreter.memory.place import MemRef, space_of
+from workbench.interpreter.memory.place import MemRef
 from workbench.interpreter.memory.scalar_access import element_loader, element_storer
 from workbench.interpreter.numeric.values import select
 from workbench.ir.attributes import Elements
+from workbench.ir.gpu_types import space_of
 from workbench.ir.model import Op
 from workbench.runs.entry import lookup
 from workbench.wording import times

@@ -11,8 +11,9 @@ import numpy as np
 from workbench.interpreter.engine.data_movement import outside
 from workbench.interpreter.engine.definitions import Meaning, define, prepare
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.memory.place import MemRef, integer, space_of
+from workbench.interpreter.memory.place import MemRef, integer
 from workbench.interpreter.numeric.values import expand
+from workbench.ir.gpu_types import space_of
 from workbench.wording import times
 
 

@@ -6,7 +6,8 @@ import ml_dtypes
 import numpy as np
 
 from workbench.interpreter.numeric.integers import width_of
-from workbench.interpreter.numeric.values import bits, wrap
+from workbench.interpreter.numeric.values import bits
+from workbench.ir.arrays import wrap
 from workbench.ir.types import ComplexType, FloatType, IntegerType, Type, dtype_of, element_of
 
 

@@ -22,9 +22,10 @@ from workbench.interpreter.engine.data_movement import (
 from workbench.interpreter.engine.definitions import Meaning, define, prepare
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.memory import spills
-from workbench.interpreter.memory.place import MemRef, Place, along, integer, row_major
+from workbench.interpreter.memory.place import MemRef, Place, along, integer
 from workbench.interpreter.memory.scalar_access import read_vector, wrote_vector
 from workbench.interpreter.numeric.values import batch_shape, both, expand, rank_of, select
+from workbench.ir.arrays import row_major
 from workbench.ir.types import MemRefType, VectorType
 
 

@@ -16,8 +16,9 @@ from workbench.interpreter.dialects.xegpu.lane_layouts import as_distributed
 from workbench.interpreter.engine.definitions import Meaning, define, prepare
 from workbench.interpreter.engine.kernels import needs_all_lanes, threads_of
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.memory.place import MemRef, Place, integer, row_major
+from workbench.interpreter.memory.place import MemRef, Place, integer
 from workbench.interpreter.numeric.values import expand, rearranged, reshape, select, transpose
+from workbench.ir.arrays import row_major
 from workbench.ir.syntax import integers_in
 from workbench.ir.types import VectorType, dtype_of
 from workbench.ir.xegpu_types import TensorDescType, tensor_desc_type

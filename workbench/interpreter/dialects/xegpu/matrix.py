@@ -10,8 +10,9 @@ from workbench.interpreter.dialects.memref.views import first_address
 from workbench.interpreter.engine.definitions import define
 from workbench.interpreter.engine.kernels import threads_of
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.memory.place import MemRef, Place, along, integer, row_major
+from workbench.interpreter.memory.place import MemRef, Place, along, integer
 from workbench.interpreter.numeric.values import expand
+from workbench.ir.arrays import row_major
 from workbench.ir.syntax import integers_in
 from workbench.ir.types import Type, dtype_of
 from workbench.ir.xegpu_types import TensorDescType, tensor_desc_type

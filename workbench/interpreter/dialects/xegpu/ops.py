@@ -13,7 +13,8 @@ from workbench.interpreter.dialects.xegpu import lanes
 from workbench.interpreter.engine.definitions import define
 from workbench.interpreter.engine.kernels import needs_all_lanes, threads_of
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.numeric.values import Aggregate, reshape, transpose, widened, wrap
+from workbench.interpreter.numeric.values import Aggregate, reshape, transpose, widened
+from workbench.ir.arrays import wrap
 from workbench.ir.types import IntegerType, VectorType, dtype_of
 
 
