@@ -2,9 +2,32 @@
 
 import sys
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
+from workbench import wiring as _wiring
 from workbench.errors import WorkbenchError as WorkbenchError
+
+if TYPE_CHECKING:
+    from workbench import limits as limits
+    from workbench.backends.bundles import load_run as load_run
+    from workbench.check.measurements import measure as measure
+    from workbench.check.side_by_side import compare as compare
+    from workbench.course.exercises import exercise as exercise
+    from workbench.interpreter.user_ops import define_op as define_op
+    from workbench.layouts import layout as layout
+    from workbench.loading import example as example
+    from workbench.loading import example_text as example_text
+    from workbench.loading import examples as examples
+    from workbench.loading import load as load
+    from workbench.loading import upload as upload
+    from workbench.lowering.user.python_passes import pattern as pattern
+    from workbench.lowering.user.python_passes import patterns as patterns
+    from workbench.program import Program as Program
+    from workbench.running.dispatch import back_ends as back_ends
+    from workbench.trace import Trace as Trace
+    from workbench.views.of_course.quiz import Question as Question
+    from workbench.views.of_course.quiz import quiz as quiz
+    from workbench.views.of_runs.array import show as show
 
 # Imported on first use, which keeps `import workbench` and the command quick.
 _HOMES = {
@@ -30,12 +53,21 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def _import_on_first_use(name: str) -> object:
     if name == "limits":
         return import_module("workbench.limits")
     if name not in _HOMES:
         raise AttributeError(f"module 'workbench' has no attribute {name!r}")
     return getattr(import_module(f"workbench.{_HOMES[name]}"), name)
+
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+    __getattr__ = _import_on_first_use
+
+_wiring.renderer = lambda: cast("_wiring.Renderer", import_module("workbench.views"))
+_wiring.traffic_of = lambda *args, **model: import_module("workbench.traffic.traffic").traffic_of(
+    *args, **model
+)
 
 
 def __dir__() -> list[str]:

@@ -1,7 +1,14 @@
 """Lets results draw themselves in a notebook without their layer importing the views."""
 
-from importlib import import_module
-from typing import Any
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from workbench import wiring
+
+if TYPE_CHECKING:
+    from anywidget import AnyWidget
 
 
 class Drawable:
@@ -10,13 +17,13 @@ class Drawable:
     The subclass's `repr` is its text form, and must tell its content.
     """
 
-    def view(self, *args: Any, **options: Any) -> Any:
-        """This object as an ipywidget."""
-        return import_module("workbench.views").widget_of(self, *args, **options)
+    def view(self, **controls: Any) -> AnyWidget:
+        """This object as an ipywidget. Keywords give its controls their first values."""
+        return wiring.renderer().widget_of(self, **controls)
 
-    def save_picture(self, path: Any, **options: Any) -> None:
+    def save_picture(self, path: Path | str, **controls: Any) -> None:
         """Writes this object's picture to a `.svg` or `.png` file."""
-        import_module("workbench.views").save_picture(self, path, **options)
+        wiring.renderer().save_picture(self, path, **controls)
 
-    def _repr_mimebundle_(self, **_: Any) -> Any:
-        return import_module("workbench.views").mimebundle_of(self)
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
+        return wiring.renderer().mimebundle_of(self)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, overload
+from typing import IO, TYPE_CHECKING, Any, NoReturn, cast, overload
 
 from workbench.errors import WorkbenchError
 from workbench.ir.cleaning import Part, parts_of, plain_spaces
@@ -15,9 +15,12 @@ from workbench.ir.native.modules import BYTECODE_MAGIC
 from workbench.ir.parsing import parse_part
 from workbench.ir.snapshot import Snapshot
 from workbench.lowering.stage import Stage
-from workbench.program import Program
+from workbench.program import Program, trace_of_stages
 from workbench.trace import Trace
 from workbench.wording import did_you_mean, listed
+
+if TYPE_CHECKING:
+    from workbench.views.stepper.upload import Upload
 
 _EXAMPLES = Path(__file__).parent / "examples"
 
@@ -49,13 +52,15 @@ class Programs(Sequence[Program]):
             f"at lines {lines}. Pick one by its index, such as [0]."
         )
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> NoReturn:
         if not name.startswith("_") and hasattr(Program, name):
             raise WorkbenchError(repr(self), self._parts[1].first_line if len(self) > 1 else None)
         raise AttributeError(name)
 
 
-def load(source: Any, *, name: str | None = None, opt: Path | str | None = None) -> Any:
+def load(
+    source: object, *, name: str | None = None, opt: Path | str | None = None
+) -> Program | Programs | Trace:
     """Loads a path, IR text, bytecode, an open file, an MLIR module or a JAX lowering.
 
     Gives a `Program`; `Programs` for a file that holds several; a `Trace` for a log or directory
@@ -68,12 +73,22 @@ def load(source: Any, *, name: str | None = None, opt: Path | str | None = None)
         if path.is_dir():
             from workbench.lowering.foreign.dump_log import read_tree
 
-            return Trace.of_stages(*read_tree(path))
+            return trace_of_stages(*read_tree(path))
         source, name = read_path(path), name or path.name
     name = name or "<string>"
     if hasattr(source, "read"):
-        source = read_file(source, name)
+        source = read_file(cast("IO[bytes]", source), name)
     return _load_text(_text_of(source, name), name, opt)
+
+
+def load_program(source: object, *, name: str | None = None) -> Program:
+    """As `load`, for a source that must hold one program."""
+    loaded = load(source, name=name)
+    if isinstance(loaded, Trace):
+        raise WorkbenchError("This is a log of a lowering, where one program is needed.")
+    if isinstance(loaded, Programs):
+        raise WorkbenchError(repr(loaded))
+    return loaded
 
 
 def examples() -> dict[str, str]:
@@ -86,8 +101,7 @@ def examples() -> dict[str, str]:
 
 def example(name: str) -> Program:
     """One of the programs that `examples()` lists."""
-    program: Program = load(example_text(name), name=f"{name}.mlir")
-    return program
+    return load_program(example_text(name), name=f"{name}.mlir")
 
 
 def example_text(name: str) -> str:
@@ -99,7 +113,7 @@ def example_text(name: str) -> str:
     return (_EXAMPLES / f"{name}.mlir").read_text(encoding="utf-8")
 
 
-def upload() -> Any:
+def upload() -> "Upload":
     """A button that loads a file from the browser's machine. Its `program` can be observed."""
     from workbench.views.stepper.upload import Upload
 
@@ -139,7 +153,7 @@ def _text_of_bytecode(data: bytes, name: str) -> str:
         raise WorkbenchError(f"{name} is damaged or from a newer MLIR. {error}") from None
 
 
-def _load_text(text: str, name: str, opt: Path | str | None) -> Any:
+def _load_text(text: str, name: str, opt: Path | str | None) -> Program | Programs | Trace:
     check_size(len(text), name)
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
@@ -149,7 +163,7 @@ def _load_text(text: str, name: str, opt: Path | str | None) -> Any:
         from workbench.lowering.foreign.dump_log import is_dump_log, read_log
 
         if is_dump_log(text):
-            return Trace.of_stages(*read_log(text, name))
+            return trace_of_stages(*read_log(text, name))
     parts = parts_of(text)
     if not parts:
         what = "holds only comments" if text.strip() else "is empty"

@@ -13,7 +13,7 @@ _DESCRIPTION_WIDTH = 70
 class MlirMagics(Magics):
     @no_var_expand  # braces and dollars belong to the pipeline
     @cell_magic
-    def mlir(self, line: str, cell: str) -> Any:
+    def mlir(self, line: str, cell: str) -> object:
         """%%mlir [NAME] [PIPELINE]
 
         Loads the cell as IR and shows it. With a pipeline, such as `-p canonicalize,cse` or
@@ -25,7 +25,8 @@ class MlirMagics(Magics):
         name, _, pipeline = line.strip().partition(" ")
         if not name.isidentifier() or name in catalog():
             name, pipeline = "", line
-        loaded = load(f"\n{cell}\n", name="<cell>")  # the cell's first line is the magic itself
+        # The cell's first line is the magic itself.
+        loaded: Any = load(f"\n{cell}\n", name="<cell>")
         result = loaded.lower(pipeline) if pipeline.strip() else loaded
         if name and self.shell:
             self.shell.user_ns[name] = result

@@ -6,18 +6,25 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
-from workbench.drawable import Drawable
 from workbench.errors import WorkbenchError
+from workbench.keywords import checks_keywords
 from workbench.lowering.plan import plan
 from workbench.lowering.runner import Lowering
 from workbench.lowering.stage import Failure, Stage
 from workbench.lowering.step import Step, pipeline_text
-from workbench.program import Program
+from workbench.steppable import Steppable
+
+if TYPE_CHECKING:
+    from workbench.check.report import Report
+    from workbench.explain.origins import Origins
+    from workbench.explain.why import Why
+    from workbench.program import Program
+    from workbench.runs.request import Externals, Progress, RunOptions, Sizes
 
 
-class Trace(Sequence[Program], Drawable):
+class Trace(Sequence["Program"], Steppable):
     def __init__(
         self, programs: Sequence[Program], steps: Sequence[Step], failure: Failure | None = None
     ) -> None:
@@ -26,7 +33,7 @@ class Trace(Sequence[Program], Drawable):
         """Every pass of the pipeline, also those that a failure kept from running."""
         self.failure = failure
         """What stopped the pipeline, or `None`."""
-        self.report: Any = None
+        self.report: Report | None = None
         """What the last `check` found, or `None`."""
         self._timeout: float | None = None
         self._lowering: Lowering | None = None
@@ -42,13 +49,13 @@ class Trace(Sequence[Program], Drawable):
         for program in programs[1:]:
             step = Step(program.stage.name, builds=())
             stages.append(replace(program.stage, step=step, previous=stages[-1]))
-        return cls.of_stages(stages)
+        return cls.of_finished([programs[0].of_stage(stage) for stage in stages])
 
     @classmethod
-    def of_stages(cls, stages: Sequence[Stage], failure: Failure | None = None) -> Trace:
-        steps = [stage.step for stage in stages[1:] if stage.step]
+    def of_finished(cls, programs: Sequence[Program], failure: Failure | None = None) -> Trace:
+        steps = [program.stage.step for program in programs[1:] if program.stage.step]
         steps += [failure.failed_step] if failure else []
-        return cls([Program(stage) for stage in stages], steps, failure)
+        return cls(programs, steps, failure)
 
     @classmethod
     def of_lowering(
@@ -77,7 +84,7 @@ class Trace(Sequence[Program], Drawable):
             self._notify()
 
     def _add(self, stage: Stage) -> None:
-        self._programs.append(Program(stage))
+        self._programs.append(self[0].of_stage(stage))
         self._notify()
 
     def _notify(self) -> None:
@@ -113,7 +120,21 @@ class Trace(Sequence[Program], Drawable):
         steps = plan(self[0].stage, pipeline, known=self.steps)
         return Trace.of_lowering(self[0], steps, self._timeout, wait)
 
-    def check(self, *args: Any, on: Any = (), **options: Any) -> Any:
+    @checks_keywords
+    def check(
+        self,
+        *args: Any,
+        on: str | Sequence[str] = (),
+        entry: str | None = None,
+        grid: Sizes | None = None,
+        block: Sizes | None = None,
+        level: str | None = None,
+        lanes: int | None = None,
+        watch: str | Sequence[str] | None = None,
+        timeout: float | None = None,
+        externals: Externals | None = None,
+        progress: Progress | None = None,
+    ) -> Report:
         """Runs every stage and names the first pass that changes the answer.
 
         Takes what `Program.run` takes; `on` adds back ends to compare.
@@ -121,20 +142,22 @@ class Trace(Sequence[Program], Drawable):
         from workbench.check.blame import check_stages
         from workbench.views.kit.progress import progress_bar
 
+        options: RunOptions = {"entry": entry, "grid": grid, "block": block, "level": level}
+        options |= {"lanes": lanes, "watch": watch, "timeout": timeout, "externals": externals}
         stages = [program.stage for program in self.wait()]
-        with progress_bar("Checking") as progress:
-            options = {"progress": progress} | options
+        with progress_bar("Checking") as bar:
+            options["progress"] = progress or bar
             self.report = check_stages(stages, self.failure, args, on, options)
         self._notify()
         return self.report
 
-    def why(self, op: str | int | None = None) -> Any:
+    def why(self, op: str | int | None = None) -> Why:
         """Why the last pass, or the one that failed, left ops alone."""
         from workbench.explain.why import why
 
         return why(self.failure or self[-1].stage, op)
 
-    def origins(self, stage: int, op: str | int) -> Any:
+    def origins(self, stage: int, op: str | int) -> Origins:
         """What an op of that stage came from and becomes. Give its line, name or result."""
         from workbench.explain.origins import origins
 
@@ -142,9 +165,9 @@ class Trace(Sequence[Program], Drawable):
 
     def save_html(self, path: Path | str, *args: Any, **options: Any) -> None:
         """Writes the stepper as one page that works offline. Takes what `view` takes."""
-        from workbench.views.stepper.page import save_html
+        from workbench.views.stepper.stepper import Stepper
 
-        save_html(self.wait(), Path(path), *args, **options)
+        Stepper(self.wait(), *args, **options).save_html(Path(path))
 
     def __len__(self) -> int:
         return len(self._programs)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import workbench as wb
 from workbench.ir.bindings import installed_file
+from workbench.program import trace_of_stages
 from workbench.running.outputs import printed_answer
 
 ORDERED = "subi|subf|divf|divsi|divui|remsi|remui|sub|fsub|fdiv|sdiv|udiv|srem|shli|shrui"
@@ -28,7 +29,7 @@ def planted(trace, chance):
     rest = wb.Program(replace(trace[index].stage, snapshot=snapshot)).lower(
         trace.steps[index : len(trace) - 1]
     )
-    return index, wb.Trace.of_stages(rest[-1].stage.lineage(), rest.failure)
+    return index, trace_of_stages(rest[-1].stage.lineage(), rest.failure)
 
 
 def runner_answer(trace):

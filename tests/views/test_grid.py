@@ -8,8 +8,9 @@ from PIL import Image
 
 from workbench.errors import WorkbenchError
 from workbench.views.blocks import Bars
-from workbench.views.grid import Grid, Mark, number_text
+from workbench.views.grid import Grid, Mark
 from workbench.views.kit.picture import picture_bytes
+from workbench.views.kit.sketch import number_text
 from workbench.views.kit.wire import encode
 from workbench.views.of_runs.array import show
 

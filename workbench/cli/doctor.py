@@ -59,9 +59,9 @@ def _mlir() -> str:
 
 
 def _squares(source: str, on: str, package: str) -> str:
-    from workbench.loading import load
+    from workbench.loading import load_program
 
-    done = load(source).run(7, on=on)
+    done = load_program(source).run(7, on=on)
     if done.faults or done.results[0] != 49:
         raise WorkbenchError(f"A trial run went wrong: {done!r}")
     return f"a trial run passed, with {package} {metadata.version(package)}"

@@ -5,7 +5,7 @@ import textwrap
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
 from workbench.drawable import Drawable
 from workbench.explain.finding import owner_of
@@ -13,6 +13,9 @@ from workbench.ir.attributes import Elements
 from workbench.ir.model import Op, Value
 from workbench.lowering.stage import Stage
 from workbench.wording import counted, listed, shortened
+
+if TYPE_CHECKING:
+    from graphviz import Digraph
 
 Node = Op | Value
 """An op, or the argument of a block."""
@@ -54,7 +57,7 @@ class Graph(Drawable):
         return f"node-{self.nodes.index(node)}"
 
     @cached_property
-    def digraph(self) -> Any:
+    def digraph(self) -> "Digraph":
         """A `graphviz.Digraph`, whose `.source` is the DOT text."""
         import graphviz
 

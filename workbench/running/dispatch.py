@@ -28,17 +28,15 @@ _TRIAL_SECONDS = 2.0
 _origins: WeakKeyDictionary[Run, tuple[Stage, RunRequest]] = WeakKeyDictionary()
 
 
-def run_as_asked(stage: Stage, args: Sequence[Any], on: Any, options: Mapping[str, Any]) -> Any:
-    """A `Run` for one back end, and a `SideBySide` for a list of them."""
+def run_as_asked(
+    stage: Stage, args: Sequence[Any], on: str | Sequence[str], options: Mapping[str, Any]
+) -> list[Run]:
+    """A run for each back end that `on` names, all on the same arguments."""
     backends = backends_in(on)
     if not backends:
         raise WorkbenchError(f"on= names no back end. There are: {', '.join(BACKENDS)}.")
     request = with_arguments(stage, request_of(args, options))
-    if isinstance(on, str):
-        return run_stage(stage, request, on)
-    from workbench.check.side_by_side import compare
-
-    return compare(*(run_stage(stage, request, backend) for backend in backends))
+    return [run_stage(stage, request, backend) for backend in backends]
 
 
 def back_ends() -> list[str]:

@@ -3,8 +3,8 @@
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from math import lcm, prod
 
-from workbench.interpreter.dialects.linalg.ops import indexing_maps
 from workbench.ir.affine import AffineExpr
+from workbench.ir.linalg_maps import indexing_maps
 from workbench.ir.model import Op, Value
 from workbench.ir.syntax import integers_in
 from workbench.runs.entry import callee_of

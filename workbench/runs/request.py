@@ -1,10 +1,29 @@
 """What a run is asked to do. Every back end takes the same request."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypedDict
 
 from workbench.errors import WorkbenchError
+
+Sizes = int | Sequence[int]
+"""Up to three sizes of a grid or a workgroup; those that are left out are 1."""
+Externals = Mapping[str, Callable[..., Any]]
+Progress = Callable[[float | None], None]
+
+
+class RunOptions(TypedDict, total=False):
+    """The keywords of a run as users give them, for methods that pass them on."""
+
+    entry: str | None
+    grid: Sizes | None
+    block: Sizes | None
+    level: str | None
+    lanes: int | None
+    watch: str | Sequence[str] | None
+    timeout: float | None
+    externals: Externals | None
+    progress: Progress | None
 
 
 class Unsupported(WorkbenchError):
@@ -23,8 +42,8 @@ class RunRequest:
     """In a subgroup, where the kernel does not say; 16 by default."""
     watch: tuple[str, ...] = ()
     timeout: float | None = None
-    externals: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
-    progress: Callable[[float | None], None] | None = None
+    externals: Externals = field(default_factory=dict)
+    progress: Progress | None = None
     """Called now and then with the share that is done, where that is known."""
 
     def __post_init__(self) -> None:

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from importlib import import_module
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from workbench import wiring
 from workbench.drawable import Drawable
 from workbench.errors import WorkbenchError
 from workbench.wording import times
 
+if TYPE_CHECKING:
+    from workbench.traffic.traffic import Traffic
+
 Triple = tuple[int, int, int]
+RunValue = NDArray[Any] | np.generic
+"""A value of the IR: an array, or a NumPy scalar."""
 
 
 @dataclass(frozen=True)
@@ -135,7 +140,7 @@ class Inspector(Protocol):
     def given_args(self) -> Sequence[Any]:
         """The run's own read-only copies of the arguments, as they were before it."""
 
-    def value(self, name: str, **where: Any) -> Any: ...
+    def value(self, name: str, **where: Any) -> RunValue: ...
 
     def executions(self, name: str, **where: Any) -> int: ...
 
@@ -174,7 +179,7 @@ class Run(Drawable):
         subgroup: int | None = None,
         lane: int | None = None,
         iteration: int | None = None,
-    ) -> Any:
+    ) -> RunValue:
         """What `name` held: `%19`, or `%19@42` for the one defined or used on line 42.
 
         Ids that are left out are 0. `iteration` counts that thread's executions of the op from 0,
@@ -192,11 +197,10 @@ class Run(Drawable):
         """The loads and stores of one workgroup of one launch, or the host's if there is none."""
         return self._inspector().accesses(workgroup, launch)
 
-    def memory(self, workgroup: Triple = (0, 0, 0), launch: int = 0, **model: Any) -> Any:
+    def memory(self, workgroup: Triple = (0, 0, 0), launch: int = 0, **model: int) -> Traffic:
         """One workgroup's loads and stores, with what each costs."""
-        return import_module("workbench.traffic.traffic").traffic_of(
-            self, workgroup, launch, **model
-        )
+        traffic: Traffic = wiring.traffic_of(self, workgroup, launch, **model)
+        return traffic
 
     def last_writer(
         self, position: int, element: tuple[int, ...], kind: str = "arg"

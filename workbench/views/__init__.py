@@ -1,14 +1,19 @@
 """Results as widgets and as static pictures. No compiler logic lives here."""
 
+from __future__ import annotations
+
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from workbench.errors import WorkbenchError
 from workbench.views.base import View
 from workbench.views.kit.discovery import view_of
 
+if TYPE_CHECKING:
+    from workbench.views.kit.widget import ViewWidget
 
-def widget_of(subject: object, *args: Any, **options: Any) -> Any:
+
+def widget_of(subject: object, *args: Any, **options: Any) -> ViewWidget:
     return _widget(view_of(subject, *args, **options))
 
 
@@ -36,7 +41,7 @@ def save_picture(subject: object, path: str | Path, **options: Any) -> None:
         raise WorkbenchError(f"Cannot write {path}: {error.strerror}.") from None
 
 
-def _widget(view: View[Any]) -> Any:
+def _widget(view: View[Any]) -> ViewWidget:
     from workbench.views.kit.widget import ViewWidget
 
     return ViewWidget(view)

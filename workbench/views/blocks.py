@@ -4,6 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
+from workbench.views.kit.sketch import svg_of
+from workbench.views.kit.sketch_bars import sketch_bars
+
 Tone = Literal["plain", "muted", "good", "warn", "bad"]
 
 
@@ -100,9 +103,7 @@ class Bars(ViewBlock):
     unit: str = ""
 
     def data(self) -> dict[str, Any]:
-        from workbench.views.kit.picture import chart_svg
-
-        return Svg(chart_svg(self), self.title).data()
+        return Svg(svg_of(sketch_bars(self.bars, self.unit)), self.title).data()
 
 
 @dataclass

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from workbench.views.blocks import Column, Heading, Text, ViewBlock
 from workbench.views.kit import palettes
+from workbench.views.kit.sketch import number_text
 from workbench.views.kit.wire import Remote
 from workbench.wording import shortened
 
@@ -257,14 +258,6 @@ class Grid(ViewBlock):
             "plane": self.plane,
             "origin": self.first_index,
         }
-
-
-def number_text(number: Any) -> str:
-    """Whole numbers in full; others to three digits. As `numberText` in the front end."""
-    if isinstance(number, int | np.integer) or (abs(number) < 1e6 and number == int(number)):
-        return str(int(number))
-    text = f"{number:.0f}" if 100 <= abs(number) < 1e6 else f"{number:.3g}"
-    return text.replace("e+", "e").replace("e0", "e").replace("e-0", "e-")
 
 
 def _drawable(values: ArrayLike) -> NDArray[Any]:

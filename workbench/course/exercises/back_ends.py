@@ -4,7 +4,7 @@ import numpy as np
 
 from workbench.course.exercises.base import Exercise
 from workbench.course.exercises.judges import computes, predicts
-from workbench.loading import load
+from workbench.loading import load_program
 
 _IDS = """gpu.module @kernels {
   gpu.func @ids(%out: memref<6xindex>) kernel {
@@ -33,7 +33,9 @@ _GUARDED = """gpu.module @kernels {
 
 who_writes_where = Exercise(
     "Predict the six numbers in %out after two workgroups of three threads have run.",
-    predicts(lambda: load(_IDS).run(grid=(2, 1, 1), block=(3, 1, 1), on="cpu").args[0], "%out"),
+    predicts(
+        lambda: load_program(_IDS).run(grid=(2, 1, 1), block=(3, 1, 1), on="cpu").args[0], "%out"
+    ),
     hint="Work out %at for each of the six threads. Each writes the number of its workgroup.",
     solution=[0, 1, 0, 1, 0, 1],
     mistake=[0, 0, 0, 1, 1, 1],

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from workbench.course.exercises.base import LastStage, Wrong
 from workbench.layouts import Level, layout
-from workbench.loading import load
+from workbench.loading import load_program
 from workbench.running.dispatch import request_of, with_arguments
 from workbench.trace import Trace
 from workbench.views.of_runs.array import show
@@ -63,8 +63,8 @@ def computes(numpy_version: Callable[..., NDArray[Any]], like: str, **launch: An
     else its last argument, must be what `numpy_version` makes of the arguments."""
 
     def judge(answer: Any) -> str:
-        args = with_arguments(load(like).stage, request_of((), launch)).args
-        run = load(answer).run(*args, timeout=10, **launch)
+        args = with_arguments(load_program(like).stage, request_of((), launch)).args
+        run = load_program(answer).run(*args, timeout=10, **launch)
         if run.faults:
             raise Wrong(repr(run.faults[0]), run.faults[0])
         expected, actual = (
@@ -93,7 +93,7 @@ def lowers(
     ops whose names start with each of `having`, and none that start with any of `without`."""
 
     def judge(answer: Any) -> str:
-        trace: Trace = load(source).lower([answer], timeout=20)
+        trace: Trace = load_program(source).lower([answer], timeout=20)
         if trace.failure:
             raise Wrong(trace.failure.message)
         if (report := trace.check(timeout=10, **launch)).verdict != "same":

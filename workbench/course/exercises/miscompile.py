@@ -7,7 +7,9 @@ from workbench.loading import example, example_text
 
 def _spoiled_elements() -> list[bool]:
     report = example("five-steps").lower().check()
-    return list(report.findings[report.first_bad].differences[0].wrong)
+    wrong = report.findings[report.suspects[-1]].differences[0].wrong
+    assert wrong is not None
+    return list(wrong)
 
 
 go_round_the_bug = Exercise(

@@ -4,7 +4,7 @@ import numpy as np
 
 from workbench.course.exercises.base import Exercise
 from workbench.course.exercises.judges import computes, predicts
-from workbench.loading import load
+from workbench.loading import load_program
 
 _COUNTING = """func.func @main() -> vector<4xindex> {
   %step = vector.step : vector<4xindex>
@@ -27,7 +27,7 @@ _SQUARES = """func.func @squares(%data: memref<8xf32>) {
 
 predict_a_vector = Exercise(
     "Predict the four numbers that the function returns.",
-    predicts(lambda: load(_COUNTING).run().results[0], "the result"),
+    predicts(lambda: load_program(_COUNTING).run().results[0], "the result"),
     hint="vector.step gives 0, 1, 2, 3. Using a value does not change it: %step is still that.",
     solution=[0, 2, 4, 6],
     mistake=[0, 3, 6, 9],

@@ -6,7 +6,7 @@ import numpy as np
 
 from workbench.course.exercises.base import Exercise
 from workbench.course.exercises.judges import computes, predicts
-from workbench.loading import load
+from workbench.loading import load_program
 
 _WINDOW = """func.func @window(%grid: memref<6x10xf32>) -> vector<2x3xf32> {
   %row = arith.constant 2 : index
@@ -28,7 +28,7 @@ _COLUMN = """func.func @column(%flat: memref<48xf32>) -> vector<6xf32> {
 
 
 def _executed_offsets() -> Any:
-    stage = load(_WINDOW).lower("transfer-to-scatter")[-1]
+    stage = load_program(_WINDOW).lower("transfer-to-scatter")[-1]
     scattered = next(op for op in stage.module.walk() if op.name == "xegpu.load")
     return stage.run().value(scattered.operands[1].name)
 

@@ -4,14 +4,14 @@ import numpy as np
 
 from workbench.course.exercises.base import Exercise
 from workbench.course.exercises.judges import computes, predicts
-from workbench.loading import example_text, load
+from workbench.loading import example_text, load_program
 
 _RACING = example_text("slm-missing-barrier")
 _THREE_ROWS = example_text("slm-add").replace("4x32", "3x24")
 
 
 def _live_lanes() -> list[int]:
-    accesses = load(_THREE_ROWS).lower()[-1].run().accesses().accesses
+    accesses = load_program(_THREE_ROWS).lower()[-1].run().accesses().accesses
     shared = [each for each in accesses if each.buffer.space == "workgroup"]
     first_read = next(index for index, each in enumerate(shared) if each.kind == "read")
     return [int(store.mask.sum()) for store in shared[:first_read]]

@@ -4,7 +4,7 @@ from typing import Any
 
 from workbench.course.exercises.base import Exercise
 from workbench.course.exercises.judges import lowers, predicts
-from workbench.loading import example_text, load
+from workbench.loading import example_text, load_program
 
 _CHAIN = example_text("scratch-chain")
 
@@ -12,7 +12,7 @@ _CHAIN = example_text("scratch-chain")
 def _read_with_indices_outside() -> Any:
     text = _CHAIN.replace("dense<[3, 4]>", "dense<[-1, 7]>")
     text = text.replace("dense<[6, 4, 2, 1]>", "dense<[-5, 4, 3, 9]>")
-    return load(text).run([1, 2, 3, 4], [10, 20]).results[0]
+    return load_program(text).run([1, 2, 3, 4], [10, 20]).results[0]
 
 
 indices_outside = Exercise(

@@ -6,7 +6,7 @@ from typing import Any
 from workbench.course.exercises.base import Exercise, Wrong
 from workbench.course.exercises.judges import predicts
 from workbench.ir.types import VectorType
-from workbench.loading import load
+from workbench.loading import load_program
 from workbench.program import Program
 
 _LARGEST_VECTOR = 64
@@ -16,7 +16,9 @@ _HANDLE = "!transform.any_op"
 def _matmul(m: int, n: int, k: int) -> Program:
     a, b, c = (f"memref<{rows}x{columns}xf32>" for rows, columns in [(m, k), (k, n), (m, n)])
     op = f"linalg.matmul ins(%a, %b : {a}, {b}) outs(%c : {c})"
-    program: Program = load(f"func.func @matmul(%a: {a}, %b: {b}, %c: {c}) {{\n{op}\nreturn\n}}")
+    program: Program = load_program(
+        f"func.func @matmul(%a: {a}, %b: {b}, %c: {c}) {{\n{op}\nreturn\n}}"
+    )
     return program
 
 
@@ -39,6 +41,7 @@ def _masking(k: int) -> str:
 def _mask_of_the_last_write() -> Any:
     stage = _matmul(7, 6, 4).lower(script=_masking(4))[1]
     mask = stage.iteration_space("vector.transfer_write").nests[0].mask
+    assert mask
     return stage.run().value(mask.name, iteration=-1)
 
 

@@ -172,3 +172,11 @@ def _lettering(text: str, size: int, upright: bool) -> Image.Image:
 @lru_cache
 def _font(size: int) -> Any:
     return ImageFont.load_default(size)
+
+
+def number_text(number: Any) -> str:
+    """Whole numbers in full; others to three digits. As `numberText` in the front end."""
+    if isinstance(number, int | np.integer) or (abs(number) < 1e6 and number == int(number)):
+        return str(int(number))
+    text = f"{number:.0f}" if 100 <= abs(number) < 1e6 else f"{number:.3g}"
+    return text.replace("e+", "e").replace("e0", "e").replace("e-0", "e-")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.views.grid import Grid, number_text
+from workbench.views.grid import Grid
 from workbench.views.kit.palettes import ink_on
 from workbench.views.kit.sketch import (
     CHARACTER_WIDTH,
@@ -20,6 +20,7 @@ from workbench.views.kit.sketch import (
     Line,
     Shape,
     Sketch,
+    number_text,
 )
 from workbench.wording import shortened
 

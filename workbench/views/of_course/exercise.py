@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from functools import cached_property
 from inspect import signature
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from workbench.views.base import View
 from workbench.views.blocks import Bars, Code, Column, Details, Row, Text, ViewBlock
 from workbench.views.kit.discovery import view_of
 
-if TYPE_CHECKING:
-    from workbench.course.exercises.base import Exercise
+
+class _Helped(Protocol):
+    hint: str
+    solution_text: str
 
 
 class ExerciseView(View[Any]):
@@ -55,7 +57,7 @@ def _picture(view: View[Any], clicks: dict[str, Any]) -> ViewBlock | None:
     return view.picture(**{name: clicks[name] for name in own})
 
 
-def _help(exercise: Exercise) -> list[ViewBlock]:
+def _help(exercise: _Helped) -> list[ViewBlock]:
     return [
         Details("Hint", Text(exercise.hint)),
         Details("Solution", Text(exercise.solution_text, mono=True)),

@@ -8,6 +8,8 @@ import numpy as np
 
 from workbench.errors import WorkbenchError
 from workbench.explain.iteration import IndexedOp, IterationSpace, OperandIndexing
+from workbench.running.dispatch import run_stage, with_arguments
+from workbench.runs.request import RunRequest
 from workbench.runs.result import Run
 from workbench.views.base import View
 from workbench.views.blocks import Column, Heading, Row, Slider, Text, ViewBlock
@@ -149,10 +151,8 @@ class IterationSpaceView(View[IterationSpace]):
 
     @cached_property
     def _run(self) -> Run:
-        from workbench.running.dispatch import run_as_asked
-
-        run: Run = run_as_asked(self.subject.stage, (), "interpreter", {})
-        return run
+        stage = self.subject.stage
+        return run_stage(stage, with_arguments(stage, RunRequest()))
 
     def draw(self, iteration: int = -1, **points: Any) -> ViewBlock:
         """Masks are those of the last iteration at first, where tiles overhang."""

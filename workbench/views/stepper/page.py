@@ -1,19 +1,22 @@
 """The stepper as one HTML file: its front end, and the answers to what that will ask."""
 
+from __future__ import annotations
+
 from base64 import b64encode
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from html import escape
 from itertools import islice
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from workbench.errors import WorkbenchError
 from workbench.views.blocks import Choice, walk
 from workbench.views.kit.assets import script
 from workbench.views.kit.precomputed import PrecomputedReplies
 from workbench.views.kit.wire import encode
-from workbench.views.stepper.stepper import Stepper
+
+if TYPE_CHECKING:
+    from workbench.views.stepper.stepper import Stepper
 
 _MOST_OPTIONS = 8
 _MOST_SAVED_PLACES = 1500
@@ -36,16 +39,6 @@ script-src 'sha256-{digest}' blob:; style-src 'unsafe-inline'; img-src blob: dat
 <script type="module">{starter}</script>
 </html>
 """
-
-
-def save_html(subject: Any, path: Path | str, *args: Any, **options: Any) -> None:
-    """Takes what `view` takes. The values named in `watch` are run and saved, in every stage."""
-    stepper = Stepper(subject, *args, **options)
-    page = page_of(stepper, stepper.state())
-    try:
-        Path(path).write_text(page, encoding="utf-8")
-    except OSError as error:
-        raise WorkbenchError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def page_of(stepper: Stepper, state: dict[str, Any]) -> str:

@@ -5,21 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from workbench.ir.model import Op, Value
 from workbench.views.blocks import Column, Tone, ViewBlock
 from workbench.views.kit.value_names import value_named
-
-if TYPE_CHECKING:
-    from workbench.program import Program
-    from workbench.views.stepper.session import Session
+from workbench.views.stepper.session import Session
+from workbench.views.stepper.subjects import ShownProgram
 
 
 @dataclass(frozen=True)
 class Selection:
     stage: int
-    program: Program
+    program: ShownProgram
     line: int | None = None
     column: int | None = None
     """From 0."""

@@ -6,13 +6,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from workbench.errors import WorkbenchError
+from workbench.lowering.stage import Failure
 from workbench.runs.entry import entry_of, functions_in
+from workbench.runs.result import Run
+from workbench.views.stepper.subjects import ShownProgram, ShownTrace
 
 if TYPE_CHECKING:
-    from workbench.lowering.stage import Failure
-    from workbench.program import Program
-    from workbench.runs.result import Run
-    from workbench.trace import Trace
     from workbench.views.stepper.pane import Selection
 
 _KEPT_RUNS = 8
@@ -20,8 +19,8 @@ _KEPT_RUNS = 8
 
 class Session:
     def __init__(self, subject: Any, args: Sequence[Any], launch: dict[str, Any]) -> None:
-        self.trace: Trace | None = subject if isinstance(subject, Sequence) else None  # type: ignore[assignment]
-        self.programs: Sequence[Program] = [subject] if self.trace is None else self.trace
+        self.trace: ShownTrace | None = subject if hasattr(subject, "steps") else None
+        self.programs: Sequence[ShownProgram] = [subject] if self.trace is None else subject
         self.args = tuple(args)
         watch = launch.get("watch", ())
         self.watched: Sequence[str] = [watch] if isinstance(watch, str) else watch

@@ -8,6 +8,7 @@ from dataclasses import fields
 from functools import cache
 from itertools import accumulate, takewhile
 from operator import index as whole_number
+from pathlib import Path
 from typing import Any
 from weakref import WeakMethod
 
@@ -20,6 +21,7 @@ from workbench.views.blocks import ViewBlock
 from workbench.views.kit.discovery import subclasses_in
 from workbench.views.kit.options import check_option, check_options
 from workbench.views.stepper.outline import rows_of, verdict_of
+from workbench.views.stepper.page import page_of
 from workbench.views.stepper.pane import Pane, Selection
 from workbench.views.stepper.selection_text import changes_text, drawing_text
 from workbench.views.stepper.session import Session
@@ -246,6 +248,12 @@ class Stepper(View[Any]):
 
     @answers
     def page(self, state: dict[str, Any]) -> str:
-        from workbench.views.stepper.page import page_of
-
         return page_of(self, state)
+
+    def save_html(self, path: Path) -> None:
+        """Writes it as one page. The values named in `watch` are run and saved, in every stage."""
+        page = self.page(self.state())
+        try:
+            path.write_text(page, encoding="utf-8")
+        except OSError as error:
+            raise WorkbenchError(f"Cannot write {path}: {error.strerror}.") from None
