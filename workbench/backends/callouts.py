@@ -16,14 +16,21 @@ import numpy as np
 from workbench.backends.buffers import RECORD_HEADER, Bytes, Passed, Placement, decoded, word_count
 from workbench.backends.launcher.archive import dtype_named
 from workbench.backends.launcher.cuda import UNSUPPORTED
+from workbench.interpreter.dialects.stablehlo.custom_calls import CHECKS, check_failure
 from workbench.interpreter.engine.calls import callable_for
-from workbench.interpreter.engine.definitions import DEFINITIONS, Meaning
+from workbench.interpreter.engine.definitions import (
+    DEFINITIONS,
+    RUNNER_FUNCTIONS,
+    Meaning,
+    load_dialects,
+)
 from workbench.interpreter.engine.machine import Machine
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.memory.buffers import allocation_of, view_of
 from workbench.interpreter.memory.place import MemRef
 from workbench.interpreter.numeric.values import bits, retyped, split
 from workbench.ir.arrays import row_major
+from workbench.ir.model import Op
 from workbench.ir.types import Type
 from workbench.lowering.stage import Stage
 from workbench.runs.entry import callee_of
@@ -34,6 +41,26 @@ _MOST_WAITING = 10_000
 
 _Described = Mapping[str, Any]
 _Print = tuple[_Described, list[Any]]
+
+
+def is_runner_function(name: str) -> bool:
+    """Whether the interpreter supplies a function of this name, for compiled code to call."""
+    load_dialects()
+    return name in RUNNER_FUNCTIONS
+
+
+def is_check(op: Op) -> bool:
+    """Whether it is an assertion of StableHLO's tests, which XLA leaves to `failed_checks`."""
+    return op.attributes.get("call_target_name") in CHECKS and not op.results
+
+
+def failed_checks(checks: Sequence[Op], values: Sequence[Any]) -> list[Fault]:
+    """The faults of those assertions, given the actual and the expected value of each in turn."""
+    return [
+        Fault("assertion", f"line {check.line}: {failure}.", check.line)
+        for check, actual, expected in zip(checks, values[::2], values[1::2], strict=False)
+        if (failure := check_failure(check, actual, expected))
+    ]
 
 
 class Callouts:

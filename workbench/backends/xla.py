@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from workbench import limits
+from workbench.backends.callouts import failed_checks, is_check
 from workbench.backends.host import seconds_allowed
 from workbench.backends.launcher.archive import write_bundle
 from workbench.backends.launcher.cuda import NoDevice
 from workbench.backends.launcher.stablehlo import NotCompiled, execute
 from workbench.backends.nvptx import NoGpu
 from workbench.backends.sizes import refuse_huge_values
-from workbench.interpreter.dialects.stablehlo.custom_calls import CHECKS, check_failure
 from workbench.ir.bindings import ir, passmanager
 from workbench.ir.diagnostics import position_of
 from workbench.ir.model import Op
@@ -32,7 +32,7 @@ _PRODUCTS = ("stablehlo.dot", "stablehlo.dot_general", "stablehlo.convolution")
 def run_xla(stage: Stage, request: RunRequest, on: str) -> Run:
     """`facts` holds the device and how many fusions XLA made."""
     function, args = _entry_and_arguments(stage, request)
-    checks = [op for op in function.children() if _is_check(op)]
+    checks = [op for op in function.children() if is_check(op)]
     run = Run(on, [], [np.array(arg)[()] for arg in args])
     try:
         text = _prepared(stage, function, args, returns_checked=True)
@@ -53,9 +53,7 @@ def run_xla(stage: Stage, request: RunRequest, on: str) -> Run:
     run.faults += [Fault(*fault) for fault in outcome["faults"]]
     count = len(own_signature(function).results)
     results, checked = outcome["results"][:count], outcome["results"][count:]
-    for check, actual, expected in zip(checks, checked[::2], checked[1::2], strict=False):
-        if failure := check_failure(check, actual, expected):
-            run.faults.append(Fault("assertion", f"line {check.line}: {failure}.", check.line))
+    run.faults += failed_checks(checks, checked)
     run.results, run.facts = list(map(np.asarray, results)), outcome["facts"]
     run.compile_seconds, run.run_seconds = outcome["compile_seconds"], outcome["run_seconds"]
     return run
@@ -84,10 +82,6 @@ def _entry_and_arguments(stage: Stage, request: RunRequest) -> tuple[Op, list[An
     return function, checked_arguments(function, signature, request.args)
 
 
-def _is_check(op: Op) -> bool:
-    return op.attributes.get("call_target_name") in CHECKS and not op.results
-
-
 def _prepared(stage: Stage, function: Op, args: list[Any], returns_checked: bool) -> str:
     declared = own_signature(function).inputs
     types = [
@@ -95,7 +89,7 @@ def _prepared(stage: Stage, function: Op, args: list[Any], returns_checked: bool
         for arg, type_ in zip(args, declared, strict=True)
     ]
     refined = types if types != list(map(str, declared)) else []
-    checks = [index for index, op in enumerate(function.children()) if _is_check(op)]
+    checks = [index for index, op in enumerate(function.children()) if is_check(op)]
     job = Job(_as_xla_takes_it, build="jaxlib", timeout=limits.PASS_SECONDS)
     return job(stage.snapshot.text, str(function.symbol), refined, checks, returns_checked)
 

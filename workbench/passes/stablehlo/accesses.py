@@ -5,8 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from workbench.ir.dimension_numbers import DimensionNumbers
 from workbench.ir.model import Op
-from workbench.passes.stablehlo.dimensions import DimensionNumbers, shape_of
+from workbench.passes.stablehlo.dimensions import (
+    batching_dimensions,
+    shape_of,
+    window_dimensions,
+)
 from workbench.passes.stablehlo.tables import Shape, Table, compact, iota, unbroadcast, zeros
 
 _FAR_OUTSIDE = 2**62
@@ -75,7 +80,7 @@ def _starts_and_offsets(
     for dimension, component in zip(numbers.index_map, components, strict=True):
         start = compact(_as_int64(unbroadcast(component)))
         starts[dimension] = np.expand_dims(start, numbers.window_axes)
-    counted = numbers.window_dimensions(rank) | numbers.batching_dimensions(len(shape))
+    counted = window_dimensions(numbers, rank) | batching_dimensions(numbers, len(shape))
     for dimension, axis in counted.items():
         offsets[dimension] = iota(shape, axis)
     return starts, offsets

@@ -6,11 +6,12 @@ from itertools import count
 
 import numpy as np
 
+from workbench.ir.dimension_numbers import DimensionNumbers
 from workbench.ir.model import Op, Value
 from workbench.ir.types import IntegerType, element_of
 from workbench.passes.stablehlo import arithmetic
 from workbench.passes.stablehlo.accesses import index_components
-from workbench.passes.stablehlo.dimensions import DimensionNumbers, is_static, shape_of
+from workbench.passes.stablehlo.dimensions import is_static, shape_of
 from workbench.passes.stablehlo.tables import LARGEST, SMALL, Shape, Table, unbroadcast
 
 LITERALS = {"stablehlo.constant", "stablehlo.iota"}

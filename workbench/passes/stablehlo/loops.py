@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from workbench.ir.bindings import ir
+from workbench.ir.dimension_numbers import DimensionNumbers
 from workbench.ir.model import Op
 from workbench.ir.native.export_attributes import AttributeExporter
 from workbench.passes.building import (
@@ -22,7 +23,7 @@ from workbench.passes.building import (
     replace,
     shape_of,
 )
-from workbench.passes.stablehlo.dimensions import DimensionNumbers
+from workbench.passes.stablehlo.dimensions import batch_axes, batching_dimensions, window_dimensions
 from workbench.passes.stablehlo.editor import Native
 from workbench.passes.stablehlo.tables import Shape
 
@@ -160,7 +161,7 @@ def _scatter(op: Any) -> list[Native]:
     count, operands = len(op.results), list(op.operands)
     inputs, indices, updates = operands[:count], operands[count], operands[count + 1 :]
     rank, shape, types = inputs[0].type.rank, shape_of(updates[0]), [x.type for x in inputs]
-    windows = numbers.window_dimensions(rank)
+    windows = window_dimensions(numbers, rank)
     in_row = [axis for d, axis in windows.items() if d not in numbers.index_map and shape[axis] > 1]
     row = tuple(shape[axis] for axis in in_row)
     looped = [axis for axis in range(len(shape)) if axis not in in_row]
@@ -180,10 +181,10 @@ def _scatter(op: Any) -> list[Native]:
 
     def update(counters: Sequence[Native], tensors: Sequence[Native]) -> list[Native]:
         at = list(map(dict(zip(looped, counters, strict=True)).get, range(len(shape))))
-        counted = windows | numbers.batching_dimensions(len(shape))
+        counted = windows | batching_dimensions(numbers, len(shape))
         place = [at[counted[d]] if d in counted else index_value(0) for d in range(rank)]
         for entry, dimension in enumerate(numbers.index_map):
-            vector = [at[axis] for axis in numbers.batch_axes(len(shape))]
+            vector = [at[axis] for axis in batch_axes(numbers, len(shape))]
             if len(vector) < indices.type.rank:
                 vector.insert(numbers.index_vector_dim, index_value(entry))
             start = _as_index(_element(indices, vector))

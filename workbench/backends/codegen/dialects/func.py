@@ -7,6 +7,7 @@ from itertools import accumulate
 from typing import Any
 
 from workbench.backends.buffers import words_for
+from workbench.backends.callouts import is_runner_function
 from workbench.backends.codegen.c_memory import C_MEMORY, c_memory
 from workbench.backends.codegen.cells import as_typed, leaves, refilled
 from workbench.backends.codegen.cpu import Cpu
@@ -28,7 +29,6 @@ from workbench.backends.codegen.tiles import (
     held_as,
     preferring,
 )
-from workbench.interpreter.engine.definitions import RUNNER_FUNCTIONS, load_dialects
 from workbench.ir.model import Op
 from workbench.ir.types import MemRefType, TensorType, Type, VectorType
 from workbench.runs.declarations import declared_type, only_forwards
@@ -77,8 +77,7 @@ def _native(op: Op, name: str, arguments: Sequence[Scalar]) -> Scalar:
 
 def _is_supplied(function: Op, request: RunRequest) -> bool:
     """Python has it. Conversion to LLVM may have given it a body that only forwards."""
-    load_dialects()
-    is_known = function.symbol in request.externals or function.symbol in RUNNER_FUNCTIONS
+    is_known = function.symbol in request.externals or is_runner_function(str(function.symbol))
     return is_known and (not function.regions[0] or only_forwards(function))
 
 

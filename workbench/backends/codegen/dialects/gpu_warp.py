@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from workbench.backends.codegen.dialects.gpu import of_lanes
+from workbench.backends.codegen.dialects.lane_tables import warp_indices
 from workbench.backends.codegen.emit import Root, Scalar, compare, size_of
 from workbench.backends.codegen.flow import unravel, when
 from workbench.backends.codegen.frame import BOTH, Frame, lowers
@@ -20,7 +21,6 @@ from workbench.backends.codegen.tiles import (
     count_of,
     held_as,
 )
-from workbench.interpreter.dialects.gpu.warp import lane_indices
 from workbench.ir.model import Op, Value
 from workbench.ir.types import Type, VectorType
 
@@ -36,7 +36,7 @@ def _picked(tile: Tile, flat_indices: Tile) -> Tile:
 def _assembled(value: Any, whole: Value, piece: Type) -> Any:
     if whole.type == piece:
         return value
-    sources = np.argsort(lane_indices(whole, piece), axis=None).reshape(_shape(whole.type))
+    sources = np.argsort(warp_indices(whole, _shape(piece)), axis=None).reshape(_shape(whole.type))
     return _picked(of_lanes(value), constant_tile(sources, "i64"))
 
 
@@ -56,7 +56,7 @@ def _piece(mailbox: StridedView, lane: Scalar, whole: Value, piece: Type) -> Sca
     if whole.type == piece:
         is_vector = isinstance(piece, VectorType)
         return stored(mailbox.tile()) if is_vector else element(mailbox.tile(), ())
-    every = constant_tile(lane_indices(whole, piece).astype(np.int64), "i64")
+    every = constant_tile(warp_indices(whole, _shape(piece)), "i64")
     mine = every.moved(every.shape[1:], lambda point: [lane % every.shape[0], *point])
     return _picked(mailbox.tile(), mine)
 

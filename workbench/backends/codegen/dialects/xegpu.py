@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from workbench.backends.codegen.dialects.gpu import of_lanes
+from workbench.backends.codegen.dialects.lane_tables import matrix_position
 from workbench.backends.codegen.dialects.memref import shape_of
 from workbench.backends.codegen.emit import POINTER, Index, Scalar, cast, compare, constant, scalar
 from workbench.backends.codegen.flow import Point
@@ -27,8 +28,6 @@ from workbench.backends.codegen.tiles import (
     splat,
 )
 from workbench.backends.launcher.cuda import UNSUPPORTED
-from workbench.interpreter.dialects.xegpu import lanes
-from workbench.interpreter.dialects.xegpu.matrix import position_in
 from workbench.ir.model import Op
 from workbench.ir.types import Type, VectorType, dtype_of, element_of
 from workbench.ir.xegpu_types import tensor_desc_type
@@ -133,14 +132,15 @@ def dpas(frame: Frame, op: Op, left: Tile, right: Tile, initial: Tile | None = N
 def _dpas_of_one_lane(
     op: Op, left: Tile, right: Tile, initial: Tile, signed: Sequence[bool]
 ) -> Tile:
-    """A lane has one column of B and of the result, and a share of A as `lanes.dealt` gives it."""
+    """A lane has one column of B and of the result, and at least 16 bits of each row of A."""
     values: list[Any] = [*op.results, *op.operands[:2]]
     (rows,), (share,), (depth,) = (value.type.shape for value in values)
     width, wide = rows * depth // share, wide_type(initial.type)
     shares, column = of_lanes(converted(left, wide, signed[0])), factor(right, wide, signed[1])
     message = f"xegpu.dpas needs a subgroup of {width} lanes."
     machine().fail_if(compare("ne", shares.shape[0], width), "undefined", message)
-    run = lanes.run_length(dtype_of(op.operands[0].type), depth, width)
+    is_bytes = dtype_of(op.operands[0].type).itemsize == 1
+    run = 2 if is_bytes and depth % (2 * width) == 0 else 1
     across = min(width, depth // run)
     down = width // across
     pieces = shares.moved([width, share], tuple).reshaped(
@@ -171,8 +171,8 @@ def _matrix(
             position = machine().position
             steps[-1] = steps[-1] * position.geometry.launch.lanes + position.lane
         if len(steps) < len(start):  # a run that is contiguous in memory
-            return [sum(steps, start=scalar(position_in(described, start)))]
-        return [position_in(described, [a + b for a, b in zip(steps, start, strict=True)])]
+            return [sum(steps, start=scalar(matrix_position(described, start)))]
+        return [matrix_position(described, [a + b for a, b in zip(steps, start, strict=True)])]
 
     return ElementAddresses(addresses(base, shape, offset), base)
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from workbench.backends.codegen.dialects.lane_tables import block_positions
 from workbench.backends.codegen.dialects.xegpu import (
     ElementAddresses,
     is_per_lane,
@@ -30,13 +31,10 @@ from workbench.backends.codegen.tiles import (
     padded,
     row_major,
 )
-from workbench.interpreter.dialects.xegpu.block import LaneShare
-from workbench.interpreter.engine.site import Site
 from workbench.ir.model import Op
 from workbench.ir.types import Type
 from workbench.ir.xegpu_types import tensor_desc_type
-
-NO_MACHINE: Any = None
+from workbench.runs.lane_layouts import as_distributed
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,12 +78,15 @@ def _block(
     described, surface = tensor_desc_type(type_), descriptor.surface
     shape, rank = (described.number("array_length"), *described.shape), len(described.shape)
     is_transposed = op.attributes.get("transpose") == (1, 0)
-    share = LaneShare.of(Site(op, NO_MACHINE), described, moved, is_transposed, frame.unit.stage)
-    if share:
-        shape, tables = (prod(moved.shape),), [_of_this_lane(t) for t in share.positions]
+    lanes = described.count // prod(moved.shape)
+    if is_share := lanes > 1:
+        if described.shape[0 if is_transposed else -1] > lanes:
+            described = as_distributed(frame.unit.stage, op, described)
+        positions = block_positions(described, lanes, is_transposed, "packed" in op.attributes)
+        shape, tables = (prod(moved.shape),), [_of_this_lane(table) for table in positions]
 
     def index(point: Point) -> list[Scalar]:
-        if share:
+        if is_share:
             steps = [table.at(point) for table in tables]
         else:
             steps = [*point[1:-1], point[0] * shape[-1] + point[-1]]
@@ -96,7 +97,7 @@ def _block(
     access = ElementAddresses(
         addresses(surface, shape, index), surface, within if is_checked else None
     )
-    if is_transposed and not share:
+    if is_transposed and not is_share:
         access = access.mapped(lambda tile: tile.transposed([0, 2, 1]))
     if op.attributes.get("packed") and rank == 2 and len(moved.shape) > 2:
         split = [shape[0], moved.shape[-3], moved.shape[-1], moved.shape[-2]]

@@ -1,22 +1,26 @@
 """`gpu.warp_execute_on_lane_0`: lane 0 runs the body on vectors that the lanes share out."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from workbench.interpreter.dialects.xegpu.lane_layouts import shares_of
+from workbench.errors import WorkbenchError
 from workbench.interpreter.dialects.xegpu.lanes import from_lane, over_lanes
 from workbench.interpreter.engine import kernels
 from workbench.interpreter.engine.definitions import Region, define
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.numeric.values import Undefined, rank_of, rearranged, reshape
 from workbench.ir.model import Value
-from workbench.ir.types import VectorType
+from workbench.ir.types import Type, VectorType
+from workbench.layouts import Layout
+from workbench.runs.lane_layouts import layout_on
 
 
 class _LaneIndices(dict[tuple[Value, VectorType], Any]):
-    """The result of `lane_indices` for each distributed value and the type of its pieces."""
+    """The result of `_lane_indices` for each distributed value and the type of its pieces."""
 
 
 @define("gpu.warp_execute_on_lane_0", effects=True, carries=True)
@@ -37,9 +41,9 @@ def warp_execute_on_lane_0(
     return [_piece(op, first, lane, *each) for each in outputs]
 
 
-def lane_indices(whole: Value, piece: Any) -> Any:
+def _lane_indices(whole: Value, piece: Any) -> Any:
     """`[lanes, *piece.shape]` flat indices: as its layout says, else a contiguous piece each."""
-    if (shares := shares_of(whole, piece)) is not None:
+    if (shares := _shares_of(whole, piece)) is not None:
         return shares
     shape, rank = getattr(whole.type, "shape", ()), len(piece.shape)
     pairs = zip(np.floor_divide(shape, piece.shape), piece.shape, strict=True)
@@ -48,10 +52,30 @@ def lane_indices(whole: Value, piece: Any) -> Any:
     return indices.transpose(order).reshape(-1, *piece.shape)
 
 
+def _shares_of(whole: Value, piece: Type) -> NDArray[np.intp] | None:
+    """For a vector that enters or leaves `gpu.warp_execute_on_lane_0`, each lane's flat indices.
+
+    `None` where no layout says, and each lane has a contiguous piece.
+    """
+    attribute = layout_on(whole)
+    if not (attribute and isinstance(whole.type, VectorType) and isinstance(piece, VectorType)):
+        return None
+    try:
+        layout = Layout(attribute, whole.type.shape)
+    except WorkbenchError:
+        return None
+    if layout.levels != ("lane",) or layout.sharing("lane") > 1:
+        return None
+    lanes = layout.owners("lane")
+    if lanes.count * math.prod(piece.shape) != math.prod(layout.shape):
+        return None
+    return np.argsort(lanes.first, axis=None, kind="stable").reshape(lanes.count, *piece.shape)
+
+
 def _known_indices(op: Site, whole: Value, piece: Any) -> Any:
     known = op.machine.state(_LaneIndices)
     if (whole, piece) not in known:
-        known[whole, piece] = lane_indices(whole, piece)
+        known[whole, piece] = _lane_indices(whole, piece)
     return known[whole, piece]
 
 

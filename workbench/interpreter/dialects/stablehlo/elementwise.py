@@ -1,5 +1,6 @@
 """Ops that work element by element."""
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -15,7 +16,6 @@ from workbench.interpreter.numeric import floats
 from workbench.interpreter.numeric.integers import leading_zeros, width_of
 from workbench.interpreter.numeric.other_library import as_in_library
 from workbench.interpreter.numeric.values import bits, from_parts
-from workbench.passes.stablehlo.arithmetic import COMPARISONS
 
 
 def plain(name: str, function: Callable[..., Any], exact: bool = False) -> None:
@@ -156,7 +156,7 @@ def count_leading_zeros(op: Site) -> Meaning:
 
 @elementwise("stablehlo.compare")
 def compare(op: Site) -> Meaning:
-    holds = COMPARISONS[op.attributes["comparison_direction"].word]
+    holds: Meaning = getattr(operator, op.attributes["comparison_direction"].word.lower())
     kind = op.attributes.get("compare_type")
     if kind and kind.word == "TOTALORDER":
         return lambda a, b: holds(numbers.total_order(a), numbers.total_order(b))

@@ -9,7 +9,7 @@ from workbench.interpreter.dialects.stablehlo.numbers import converted, fitted
 from workbench.interpreter.dialects.stablehlo.regions import combine_into, scalar_function
 from workbench.interpreter.engine.definitions import Region, define
 from workbench.interpreter.engine.site import Site
-from workbench.passes.stablehlo.dimensions import DimensionNumbers
+from workbench.ir.dimension_numbers import DimensionNumbers
 
 _IN_PLACE = {"stablehlo.add": np.add, "stablehlo.multiply": np.multiply}
 
@@ -24,6 +24,11 @@ def _index_vectors(numbers: DimensionNumbers, indices: Any) -> Any:
     return np.moveaxis(indices.astype(np.int64), numbers.index_vector_dim, 0)
 
 
+def _window_dimensions(numbers: DimensionNumbers, rank: int) -> list[int]:
+    """The operand's dimensions that a window keeps, in the order of the window's axes."""
+    return sorted(set(range(rank)).difference(numbers.collapsed, numbers.operand_batching))
+
+
 def _full_index(
     numbers: DimensionNumbers, starts: Any, rank: int, shape: Sequence[int]
 ) -> list[Any]:
@@ -32,9 +37,11 @@ def _full_index(
     index: list[Any] = [np.zeros((1,) * len(shape), np.int64)] * rank
     for dimension, start in zip(numbers.index_map, starts, strict=True):
         index[dimension] = np.expand_dims(start, numbers.window_axes)
-    for dimension, axis in numbers.batching_dimensions(len(shape)).items():
-        index[dimension] = counters[axis]
-    for dimension, axis in numbers.window_dimensions(rank).items():
+    in_indices = [each for axis, each in enumerate(counters) if axis not in numbers.window_axes]
+    in_indices.insert(numbers.index_vector_dim, np.zeros(0, int))  # never a batching dimension
+    for dimension, at in zip(numbers.operand_batching, numbers.indices_batching, strict=True):
+        index[dimension] = in_indices[at]
+    for dimension, axis in zip(_window_dimensions(numbers, rank), numbers.window_axes, strict=True):
         index[dimension] = index[dimension] + counters[axis]
     return index
 
@@ -46,7 +53,8 @@ def gather(op: Site, operand: Any, indices: Any, *given: Any) -> Any:
     sizes = given[0].tolist() if given else op.attributes["slice_sizes"]
     vectors = _index_vectors(numbers, indices)
     shape = list(vectors.shape[1:])
-    for dimension, axis in numbers.window_dimensions(operand.ndim).items():
+    kept = _window_dimensions(numbers, operand.ndim)
+    for dimension, axis in zip(kept, numbers.window_axes, strict=True):
         shape.insert(axis, sizes[dimension])
     op.check_size(shape, op.type)
     if 0 in shape or not operand.size:

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from workbench.interpreter.dialects.xegpu import lanes
-from workbench.interpreter.dialects.xegpu.lane_layouts import as_distributed
 from workbench.interpreter.engine.definitions import Meaning, define, prepare
 from workbench.interpreter.engine.kernels import needs_all_lanes, threads_of
 from workbench.interpreter.engine.site import Site
@@ -23,6 +22,7 @@ from workbench.ir.syntax import integers_in
 from workbench.ir.types import VectorType, dtype_of
 from workbench.ir.xegpu_types import TensorDescType, tensor_desc_type
 from workbench.lowering.stage import Stage
+from workbench.runs.lane_layouts import as_distributed
 
 
 @dataclass(frozen=True, eq=False)

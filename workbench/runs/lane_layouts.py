@@ -4,19 +4,14 @@ They matter where a lane holds several columns. Distribution erases those of blo
 inherits them, as it does its level. What it leaves to lane 0 still has its own.
 """
 
-import math
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
-import numpy as np
-from numpy.typing import NDArray
-
-from workbench.errors import WorkbenchError
 from workbench.ir.model import Op, Value
 from workbench.ir.syntax import integers_in
-from workbench.ir.types import Type, VectorType, dtype_of
+from workbench.ir.types import dtype_of
 from workbench.ir.xegpu_types import TensorDescType, tensor_desc_type
-from workbench.layouts import Attribute, Layout, find_layout
+from workbench.layouts import Attribute, find_layout
 from workbench.lowering.stage import Stage
 from workbench.runs.entry import earlier_modules
 
@@ -60,27 +55,8 @@ def _layouts_in(module: Op, multiplies: bool) -> _Layouts:
     return layouts
 
 
-def shares_of(whole: Value, piece: Type) -> NDArray[np.intp] | None:
-    """For a vector that enters or leaves `gpu.warp_execute_on_lane_0`, each lane's flat indices.
-
-    `None` where no layout says, and each lane has a contiguous piece.
-    """
-    attribute = _layout_on(whole)
-    if not (attribute and isinstance(whole.type, VectorType) and isinstance(piece, VectorType)):
-        return None
-    try:
-        layout = Layout(attribute, whole.type.shape)
-    except WorkbenchError:
-        return None
-    if layout.levels != ("lane",) or layout.sharing("lane") > 1:
-        return None
-    lanes = layout.owners("lane")
-    if lanes.count * math.prod(piece.shape) != math.prod(layout.shape):
-        return None
-    return np.argsort(lanes.first, axis=None, kind="stable").reshape(lanes.count, *piece.shape)
-
-
-def _layout_on(value: Value) -> Attribute | None:
+def layout_on(value: Value) -> Attribute | None:
+    """The layout of a vector that enters or leaves `gpu.warp_execute_on_lane_0`."""
     owner = value.owner
     if isinstance(owner, Op):
         named = [owner.attributes.get(key) for key in (f"layout_result_{value.index}", "layout")]
