@@ -37,7 +37,6 @@ def import_graph(root, package):
     return graph
 
 
-@pytest.mark.xfail(reason="the engine and the hot-loop compiler import each other")
 def test_the_package_has_no_import_cycle():
     TopologicalSorter(import_graph(ROOT, "workbench")).prepare()
 

@@ -10,6 +10,8 @@ NESTING_DEPTH = 200
 """Brackets inside brackets in IR text. MLIR overflows its stack some way past this."""
 PASS_SECONDS = 120.0
 RUN_SECONDS = 120.0
+FAST_PATHS = True
+"""Whether the interpreter takes its fast paths. Without them it is only slower."""
 ALLOCATION_BYTES = 4 * 2**30
 """One buffer, tensor or vector of a run."""
 WORKGROUPS = 2**24

@@ -38,41 +38,9 @@ TILED_MATMUL = """gpu.module @m { gpu.func @matmul(%A: memref<256x256xf16>, %B: 
   gpu.return
 } }"""
 
-TENSOR, BUFFER, VECTOR = (f"{kind}<2048x2048xf32>" for kind in ("tensor", "memref", "vector"))
-WHOLE_ARRAYS = {
-    "linalg.matmul, 2048³": (
-        lambda a, b, c: c + a @ b,
-        f"""func.func @main(%a: {TENSOR}, %b: {TENSOR}, %c: {TENSOR}) -> {TENSOR} {{
-          %0 = linalg.matmul ins(%a, %b : {TENSOR}, {TENSOR}) outs(%c : {TENSOR}) -> {TENSOR}
-          return %0 : {TENSOR} }}""",
-    ),
-    "linalg.generic on memrefs, 2048²": (
-        lambda a, b, c: np.exp(a) * b + c,
-        f"""#all = affine_map<(i, j) -> (i, j)>
-        func.func @main(%a: {BUFFER}, %b: {BUFFER}, %c: {BUFFER}) {{
-          linalg.generic {{indexing_maps = [#all, #all, #all], iterator_types = ["parallel", "parallel"]}}
-              ins(%a, %b : {BUFFER}, {BUFFER}) outs(%c : {BUFFER}) {{
-          ^bb0(%x: f32, %y: f32, %z: f32):
-            %0 = math.exp %x : f32
-            %1 = arith.mulf %0, %y : f32
-            %2 = arith.addf %1, %z : f32
-            linalg.yield %2 : f32
-          }}
-          return }}""",
-    ),
-    "Whole vectors, 2048²": (
-        lambda a, b, c: a * b + c,
-        f"""func.func @main(%a: {VECTOR}, %b: {VECTOR}, %c: {VECTOR}) -> {VECTOR} {{
-          %0 = arith.mulf %a, %b : {VECTOR}
-          %1 = arith.addf %0, %c : {VECTOR}
-          return %1 : {VECTOR} }}""",
-    ),
-}
-
 
 def measure():
     yield from tiled_matmul()
-    yield from whole_arrays()
     yield from large_matmul()
 
 
@@ -115,15 +83,6 @@ def triton_seconds(a, b, expected):
     taken = best_seconds(lambda: matmul[16, 16](*tensors), 1)
     assert (tensors[2].numpy() == expected).all()
     return taken
-
-
-def whole_arrays():
-    args = RANDOM.random((3, 2048, 2048), np.float32)
-    for work, (expression, text) in WHOLE_ARRAYS.items():
-        run = (program := wb.load(text)).run(*args)
-        np.testing.assert_allclose((run.args + run.results)[-1], expression(*args), 1e-4)
-        theirs = best_seconds(lambda f=expression: f(*args))
-        yield Figure(work, seconds(program, *args), "NumPy", theirs, 3)
 
 
 def large_matmul():

@@ -6,7 +6,6 @@ import pytest
 import workbench as wb
 from tests.interpreter.kernels import host, kernel, run
 from workbench.interpreter.engine import definitions
-from workbench.interpreter.memory import buffers
 from workbench.interpreter.user_ops import define_op
 from workbench.runs.request import Unsupported
 
@@ -40,10 +39,8 @@ def test_unfit_options_are_explained(options):
         run(kernel("", ""), **options)
 
 
-@pytest.mark.parametrize("large", [1, 2**22])
 @pytest.mark.parametrize("write", ["memref.store %x, %a[%c1, %c1] : memref<2x3xf32>", "gpu.memset %a, %x : memref<2x3xf32>, f32"])  # fmt: skip
-def test_the_callers_arrays_are_never_written(write, large, monkeypatch):
-    monkeypatch.setattr(buffers, "LARGE_BYTES", large)
+def test_the_callers_arrays_are_never_written(write):
     given = FLOATS.copy()
     result = run(host("%a: memref<2x3xf32>, %b: memref<2x3xf32>, %x: f32", write), given, given, -1)
     assert (given == FLOATS).all() and (result.args[1] == FLOATS).all()
@@ -152,8 +149,7 @@ def test_only_what_arithmetic_reaches_counts_as_rounded():
     assert result.rounding == {("arg", 1): "f16", ("result", 1): "f32"}
 
 
-def test_large_outputs_share_no_memory_with_each_other_or_the_caller(monkeypatch):
-    monkeypatch.setattr(buffers, "LARGE_BYTES", 1)
+def test_large_outputs_share_no_memory_with_each_other_or_the_caller():
     buffer, vector = "memref<65536xf64>", "vector<65536xf64>"
     body = f"""%x = vector.load %a[%c0] : {buffer}, {vector}
       %square = arith.mulf %x, %x : {vector}

@@ -7,16 +7,6 @@ from tests.interpreter.kernels import host, run
 from workbench.interpreter.arguments import frozen_copy
 
 
-def test_memory_is_used_again_only_when_no_view_of_it_is_left():
-    size = 2**18 + 3
-    view = frozen_copy(np.full(size, 1.0))[5:].view(np.int64).view(np.float64)
-    address = view.ctypes.data - 5 * 8
-    others = [frozen_copy(np.full(size, 2.0)) for _ in range(3)]
-    assert (view == 1).all() and not view.flags.writeable
-    del view
-    assert frozen_copy(np.ones(size)).ctypes.data == address and np.min(others) == 2
-
-
 def test_only_our_own_copies_are_trusted_not_to_change():
     given = np.ones(8)
     view = given[:]

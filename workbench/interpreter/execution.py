@@ -3,20 +3,19 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import islice
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
 from workbench.errors import WorkbenchError
-from workbench.interpreter.arguments import CopiedWhenRead, Copies, copy_of
+from workbench.interpreter.arguments import CopiedWhenRead, frozen_copy
 from workbench.interpreter.dialects.llvm import abi
-from workbench.interpreter.engine.definitions import USER_DEFINITIONS
 from workbench.interpreter.engine.kernels import launch_function
 from workbench.interpreter.engine.machine import Machine
 from workbench.interpreter.engine.process import room_to_recurse
 from workbench.interpreter.engine.site import Site
+from workbench.interpreter.fast.scalar.hot_code import HotCode
 from workbench.interpreter.memory.buffers import (
     allocation_of,
     argument_buffer,
@@ -25,7 +24,6 @@ from workbench.interpreter.memory.buffers import (
 )
 from workbench.interpreter.memory.place import MemRef
 from workbench.interpreter.numeric.values import Undefined, retyped, split
-from workbench.ir.model import Op
 from workbench.ir.types import MemRefType, TensorType, Type, dtype_of
 from workbench.lowering.stage import Stage
 from workbench.runs.convention import Convention, checked_arguments, convention_of
@@ -34,9 +32,6 @@ from workbench.runs.launch import is_kernel, launch_of
 from workbench.runs.request import RunRequest, Unsupported
 from workbench.runs.result import Finished, Run, Trap
 
-_FEW_OPS = 64
-_ON_WHOLE_ARRAYS = ("linalg.", "vector.", "tensor.", "memref.", "arith.", "math.", "func.return")
-
 
 class Execution:
     def __init__(self, stage: Stage, request: RunRequest) -> None:
@@ -44,11 +39,10 @@ class Execution:
         self.function = self.convention.function
         _require_plain_signature(self.convention)
         checked = checked_arguments(self.function, self.convention.original, request.args)
-        self._copies = Copies(checked, lend=not request.watch and _is_brief(self.function))
-        self._args = self._copies.for_the_run
-        self.kept_args: list[Any] = []
-        """Once it has run: the arguments as they were given, which nothing can change."""
+        self.args = [frozen_copy(each) for each in checked]
+        """The arguments as they were given, which nothing can change."""
         self.machine = Machine(stage, request)
+        self.machine.hot_code = HotCode(self.machine)
         self.buffers: dict[tuple[str, int], MemRef] = {}
         """The arguments and results that lie in memory."""
         self._handed_out: list[Any] = []
@@ -58,7 +52,7 @@ class Execution:
     def run(self) -> Run:
         machine, run, request = self.machine, self._run, self.machine.request
         started = perf_counter()
-        with room_to_recurse, np.errstate(all="ignore"), self._copies.lent():
+        with room_to_recurse, np.errstate(all="ignore"):
             launch = None
             if is_kernel(self.function):
                 options = (request.grid, request.block, request.level, request.lanes)
@@ -77,8 +71,8 @@ class Execution:
                     returned = list(call(*words))
                 run.results = self._results(returned, values)
                 finished = True
-            machine.observers, self.kept_args = [], self._copies.to_keep()
-            run.args = CopiedWhenRead(self._argument(at, finished) for at in range(len(self._args)))
+            machine.observers = []
+            run.args = CopiedWhenRead(self._argument(at, finished) for at in range(len(self.args)))
         run.output, run.launches = machine.output, machine.launches
         run.kernel_lines = machine.kernel_lines
         run.run_seconds = perf_counter() - started - run.compile_seconds
@@ -116,16 +110,16 @@ class Execution:
             names = [f"argument {index}" for index in range(len(buffered.inputs))]
         values: list[Any] = []
         for index, type_ in enumerate(buffered.inputs):
-            if index >= len(self._args):
+            if index >= len(self.args):
                 values.append(self._result_buffer(names[index], type_))
             elif isinstance(type_, MemRefType) or type_.text.startswith("!llvm.ptr"):
-                array = retyped(self._args[index], type_)
+                array = retyped(self.args[index], type_)
                 memref = argument_buffer(self._entry, index, names[index], type_, array)
                 if not isinstance(original.inputs[index], TensorType):
                     self.buffers["arg", index] = memref
                 values.append(memref if isinstance(type_, MemRefType) else np.int64(memref.address))
             else:
-                values.append(retyped(self._args[index], type_))
+                values.append(retyped(self.args[index], type_))
         return values
 
     def _result_buffer(self, name: str, type_: Any) -> MemRef:
@@ -148,7 +142,7 @@ class Execution:
         ]
 
     def _argument(self, index: int, finished: bool) -> Any:
-        given, memref = self.kept_args[index], self.buffers.get(("arg", index))
+        given, memref = self.args[index], self.buffers.get(("arg", index))
         if memref is None or allocation_of(self._entry, memref).freed_by:
             return given
         type_ = self.convention.original.inputs[index]
@@ -156,9 +150,9 @@ class Execution:
 
     def _unshared(self, array: Any) -> Any:
         """The caller may write to what it gets."""
-        taken = any(np.may_share_memory(array, other) for other in (*self._args, *self._handed_out))
+        taken = any(np.may_share_memory(array, other) for other in (*self.args, *self._handed_out))
         usable = array.flags.writeable and (array.flags.c_contiguous or array.flags.f_contiguous)
-        self._handed_out.append(array if usable and not taken else copy_of(array))
+        self._handed_out.append(array if usable and not taken else array.copy())
         return self._handed_out[-1]
 
     def _plain(self, key: tuple[str, int], value: Any, type_: Type, judge: bool = True) -> Any:
@@ -172,8 +166,8 @@ class Execution:
                 self._entry.fault("use-after-free", text, buffer=allocation.buffer)
             if key[0] == "result" or allocation.undefined is not None:
                 value = self._entry.load(value.whole())
-            elif allocation.borrowed is self._args[key[1]]:
-                return self.kept_args[key[1]]
+            elif allocation.borrowed is self.args[key[1]]:
+                return self.args[key[1]]
             elif allocation.borrowed is not None:
                 value = allocation.borrowed.reshape(-1).view(value.dtype)
             else:
@@ -192,14 +186,6 @@ class Execution:
             message = f"{cause.message} It reaches {title}."
             self.machine.report(replace(cause, message=message, at_exit=True))
         return np.asarray(data) if isinstance(type_, MemRefType | TensorType) else data
-
-
-def _is_brief(function: Op) -> bool:
-    """A few ops on whole arrays, during which no code of the user's can edit the arguments."""
-    ops = list(islice(function.walk(), 1, _FEW_OPS + 2))
-    return len(ops) <= _FEW_OPS and all(
-        op.name.startswith(_ON_WHOLE_ARRAYS) and op.name not in USER_DEFINITIONS for op in ops
-    )
 
 
 def _require_plain_signature(convention: Convention) -> None:

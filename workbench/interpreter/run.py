@@ -12,7 +12,7 @@ def interpret(stage: Stage, request: RunRequest) -> Run:
     execution = Execution(stage, request)
     inspection = Inspection(execution)
     run = execution.run()
-    inspection.finish(run, execution.kept_args)
+    inspection.finish(run, execution.args)
     run.inspector = inspection
     for fault in run.faults:
         fault.run = run

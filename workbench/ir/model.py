@@ -85,3 +85,9 @@ class Op:
 
     def __repr__(self) -> str:
         return f"<{self.name} at line {self.line}>"
+
+
+def values_in(op: Any) -> list[Any]:
+    """The values that an op defines: its results and its blocks' arguments. It may be native."""
+    arguments = (value for region in op.regions for block in region for value in block.arguments)
+    return [*op.results, *arguments]

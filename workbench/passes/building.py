@@ -53,12 +53,6 @@ def is_used(op: Any) -> bool:
     return any(map(has_uses, op.results))
 
 
-def values_in(op: Any) -> list[Any]:
-    """Its results and its blocks' arguments. Plain and native ops are alike in this."""
-    arguments = (value for region in op.regions for block in region for value in block.arguments)
-    return [*op.results, *arguments]
-
-
 def attributes_of(op: Any) -> dict[str, Any]:
     return {name: op.attributes[name] for name in op.attributes}
 

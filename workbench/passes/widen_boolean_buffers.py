@@ -7,9 +7,10 @@ from typing import Any
 from workbench.errors import WorkbenchError
 from workbench.ir.bindings import ir
 from workbench.ir.diagnostics import position_of
+from workbench.ir.model import values_in
 from workbench.ir.native.export_attributes import AttributeExporter
 from workbench.passes.base import Pass
-from workbench.passes.building import after, before, emit, nested_ops, values_in
+from workbench.passes.building import after, before, emit, nested_ops
 
 _BOOLEAN_BUFFER = re.compile(r"(memref<(?:[\d?*]+x)*)i1\b")
 _ELEMENT_ACCESSES = ("linalg.", "vector.", "affine.", "bufferization.")

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
+from workbench import limits
 from workbench.errors import WorkbenchError
 
 Sizes = int | Sequence[int]
@@ -45,6 +46,8 @@ class RunRequest:
     externals: Externals = field(default_factory=dict)
     progress: Progress | None = None
     """Called now and then with the share that is done, where that is known."""
+    fast_paths: bool = field(default_factory=lambda: limits.FAST_PATHS)
+    """Whether the interpreter may batch loops, compile hot ones and regroup long sums."""
 
     def __post_init__(self) -> None:
         if self.lanes not in (None, 8, 16, 32, 64):

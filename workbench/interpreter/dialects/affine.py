@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from workbench.interpreter.dialects.memref import ops as memref_ops
 from workbench.interpreter.dialects.vector import memory
 from workbench.interpreter.engine.definitions import Meaning, Region, define, prepare, yields
 from workbench.interpreter.engine.loops import CountedLoop, ParallelLoop, branch
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.engine.undefined_guard import through
 from workbench.interpreter.memory.atomics import ATOMIC_KINDS
-from workbench.interpreter.memory.scalar_access import element_loader, element_storer
 from workbench.interpreter.numeric.reductions import combiner, kind_of
 from workbench.ir.affine import OPERATORS, AffineExpr, AffineMap
 from workbench.ir.model import Op, consecutive
@@ -74,14 +74,14 @@ def extreme(op: Site) -> Meaning:
 
 @prepare("affine.load", effects=True, carries=True)
 def load(op: Site) -> Meaning:
-    read, indices = element_loader(op), _indices(op)
-    return lambda memref, *operands: read(memref, *indices(operands))
+    indices = _indices(op)
+    return lambda memref, *operands: memref_ops.load(op, memref, *indices(operands))
 
 
 @prepare("affine.store", effects=True, carries=True)
 def store(op: Site) -> Meaning:
-    write, indices = element_storer(op), _indices(op)
-    return lambda value, memref, *operands: write(value, memref, *indices(operands))
+    indices = _indices(op)
+    return lambda value, memref, *operands: memref_ops.store(op, value, memref, *indices(operands))
 
 
 @prepare("affine.vector_load", effects=True)

@@ -81,7 +81,7 @@ class Compiler:
         if not self._guarding:
             for op, meaning in self.meanings.items():
                 self._name("op", op, guarded(self.sites[op], self.definitions[op], meaning))
-            self._guarding = True  # only now, since a second core may be here too
+            self._guarding = True
 
     def refuse_unknown_ops(self) -> None:
         first = {op.name: op for op in sorted(self._unknown, key=lambda op: -op.line)}

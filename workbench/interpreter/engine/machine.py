@@ -6,7 +6,6 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
 from time import monotonic
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -14,7 +13,6 @@ import numpy as np
 
 from workbench import limits
 from workbench.errors import WorkbenchError
-from workbench.interpreter import sweeps
 from workbench.interpreter.engine.compiler import Compiler
 from workbench.interpreter.engine.definitions import Definition, Meaning, Region, load_dialects
 from workbench.interpreter.engine.in_place import updated_in
@@ -31,9 +29,8 @@ from workbench.interpreter.numeric.values import (
     marked,
     rearranged,
 )
-from workbench.interpreter.pieces import LARGE_ELEMENTS
 from workbench.ir.model import Op, Value
-from workbench.ir.types import TensorType, Type, VectorType
+from workbench.ir.types import TensorType, VectorType
 from workbench.lowering.stage import Stage
 from workbench.runs.launch import Launch
 from workbench.runs.request import RunRequest, Unsupported
@@ -59,6 +56,8 @@ class Machine:
         self.request = request
         self.memory = Memory()
         self.compiler = Compiler(self)
+        self.hot_code: HotCode
+        """Set by whoever runs a function on it."""
         self.faults: list[Fault] = []
         """Those after which the run goes on."""
         self.launches: list[Launch] = []
@@ -125,15 +124,8 @@ class Machine:
 
     def is_hot(self, op: Op, trips: int) -> bool:
         """Whether a loop, or the blocks of a function, should go on as `hot_code` from here."""
-        return trips >= HOT_TRIPS and self.alone and self.hot_code.suits(op)
-
-    @cached_property
-    def hot_code(self) -> HotCode:
-        from workbench.interpreter.fast.scalar.hot_code import (
-            HotCode,  # it needs the dialects loaded
-        )
-
-        return HotCode(self)
+        is_hot = trips >= HOT_TRIPS and self.alone and self.hot_code.suits(op)
+        return is_hot and bool(self.request.fast_paths)
 
     def compile_pending(self) -> None:
         """Prepares all that the entry can reach, so that nothing is refused halfway through."""
@@ -152,10 +144,7 @@ class Machine:
                     shape = [size or 1 for size in type_.shape]
                     if math.prod(shape) * 16 > limits.ALLOCATION_BYTES:
                         op.check_size(shape, type_)
-            meaning = definition.prepare(op)
-            if definition.elementwise and len(op.result_types) == 1 and _may_be_large(op.type):
-                return sweeps.elementwise(op, meaning)
-            return meaning
+            return definition.prepare(op)
         except WorkbenchError as error:
             if error.line is not None:
                 raise
@@ -307,8 +296,3 @@ class Machine:
         axis, size = far[0]
         stay = "workgroup along {} stays" if size == 1 else "workgroups along {} stay"
         return f"The grid may be too large: {size} {stay.format(axis)} in bounds."
-
-
-def _may_be_large(type_: Type) -> bool:
-    shape = type_.shape if isinstance(type_, VectorType | TensorType) else ()
-    return math.prod(size or LARGE_ELEMENTS for size in shape or ()) >= LARGE_ELEMENTS

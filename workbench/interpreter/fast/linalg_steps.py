@@ -3,29 +3,27 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from threading import get_ident
 from typing import Any
 
-from workbench.interpreter import sweeps
 from workbench.interpreter.engine.data_movement import moved
 from workbench.interpreter.engine.definitions import USER_DEFINITIONS
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.engine.undefined_guard import guarded
-from workbench.interpreter.pieces import part_along
+from workbench.interpreter.numeric.values import part_along
 from workbench.ir.model import Op, Value
 
 
-class _LoopIndices(dict[tuple[Op | None, int], Sequence[Any]]):
+class _LoopIndices(dict[Op | None, Sequence[Any]]):
     """The indices at which each linalg op's body is running."""
 
 
 def set_indices(op: Site, indices: Sequence[Any]) -> None:
-    """For `linalg.index`. Two cores may be at different points."""
-    op.machine.state(_LoopIndices)[op.ir, get_ident()] = indices
+    """Sets what `linalg.index` gives in this op's body."""
+    op.machine.state(_LoopIndices)[op.ir] = indices
 
 
 def index_of(op: Site) -> Any:
-    return op.machine.state(_LoopIndices)[op.ir.parent, get_ident()][op.attributes["dim"]]
+    return op.machine.state(_LoopIndices)[op.ir.parent][op.attributes["dim"]]
 
 
 def is_plain(op: Site) -> bool:
@@ -79,10 +77,7 @@ class Steps:
         self._captures = compiler.captures(op.ir.regions[0])
         for each in ops:
             site, definition = compiler.sites[each], compiler.definitions[each]
-            meaning = compiler.meanings[each]
-            if definition.elementwise:
-                meaning = sweeps.elementwise(site, meaning)
-            self._meanings.append(guarded(site, definition, meaning))
+            self._meanings.append(guarded(site, definition, compiler.meanings[each]))
 
     def run(self, points: Points, totals: Sequence[Any]) -> dict[Value, Any]:
         known = dict(zip(self._captures, points.body.args, strict=True))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.interpreter.memory import access_faults, host_access
+from workbench.interpreter.memory import access_faults
 from workbench.interpreter.memory.allocations import NEVER_WRITTEN, Allocation
 from workbench.interpreter.memory.place import Place, along, integer, reach
 from workbench.interpreter.numeric.values import (
@@ -22,7 +22,6 @@ from workbench.interpreter.numeric.values import (
     select,
     split,
 )
-from workbench.ir.arrays import row_major
 
 if TYPE_CHECKING:
     from workbench.interpreter.engine.site import Site
@@ -90,8 +89,7 @@ class Access:
 
 def load(op: Site, place: Place, mask: Any = None, padding: Any = None) -> Any:
     mask = _needed(both(mask, place.mask))
-    if (value := host_access.load(op, place, mask, padding)) is not None:
-        return value
+    value = None
     for access in resolve(op, "read", place, mask):
         for observer in op.machine.observers:
             observer(access, None)
@@ -140,8 +138,6 @@ def fetch(access: Access) -> Any:
 
 def store(op: Site, place: Place, value: Any, mask: Any = None) -> None:
     mask = _needed(both(mask, place.mask))
-    if host_access.stored(op, place, value, mask):
-        return
     for access in resolve(op, "write", place, mask):
         notes: Any = 0
         if isinstance(value, Undefined):
@@ -158,13 +154,7 @@ def commit(access: Access, data: Any, notes: Any = 0) -> None:
         notes = expand(notes, 1)
     for observer in access.op.machine.observers:
         observer(access, data)
-    if allocation.may_borrow:
-        whole = access.active is None and access.strides == row_major(access.shape)
-        whole = whole and math.prod(access.shape) == allocation.data.size
-        if whole and data.shape == access.shape and data.flags.c_contiguous and not np.any(notes):
-            return allocation.borrow(data)
-        if allocation.borrowed is not None:
-            allocation.own(keep=not whole)
+    allocation.own()
     access.put(allocation.bytes.view(data.dtype), data)
     if allocation.undefined is not None:
         access.put(allocation.undefined, notes)

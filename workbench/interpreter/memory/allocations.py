@@ -19,11 +19,9 @@ from numpy.typing import NDArray
 
 from workbench import limits
 from workbench.errors import WorkbenchError
-from workbench.interpreter.arguments import copy_of
 from workbench.interpreter.memory.direct_views import SHUT, DirectViews
 from workbench.interpreter.memory.place import MemRef, held_dtype, reach
 from workbench.interpreter.numeric.values import both
-from workbench.interpreter.pieces import LARGE_ELEMENTS
 from workbench.ir.arrays import row_major
 from workbench.ir.gpu_types import space_of
 from workbench.ir.types import MemRefType, VectorType
@@ -70,7 +68,7 @@ class Allocation:
         self._constant = False
         self.heap = False
         self.borrowed: Any = None
-        """The array whose bytes it shows, until it is written in part."""
+        """The array whose bytes it shows, until it is first written."""
         self.freed_by: Actor | None = None
         self.window = SHUT
         """Onto all of it, for accesses by pointer."""
@@ -84,11 +82,6 @@ class Allocation:
     def constant(self, constant: bool) -> None:
         self._constant = constant
         self.shut_windows()
-
-    @property
-    def may_borrow(self) -> bool:
-        is_large = self.data.size >= LARGE_ELEMENTS and self.buffer.argument is None
-        return self.borrowed is not None or is_large
 
     def open_window(self, view: Callable[[Any], Any]) -> DirectViews:
         """`view` picks the window's part of an array of units, or gives `None`."""
@@ -116,9 +109,11 @@ class Allocation:
         self.data, self.undefined, self.borrowed = self.bytes.view(self.data.dtype), None, array
         self.shut_windows()
 
-    def own(self, keep: bool = True) -> None:
-        self.bytes = copy_of(self.bytes) if keep else np.empty_like(self.bytes)
-        self.data, self.borrowed = self.bytes.view(self.data.dtype), None
+    def own(self) -> None:
+        """Makes its bytes writable, by copying them if they are borrowed."""
+        if self.borrowed is not None:
+            self.bytes = self.bytes.copy()
+            self.data, self.borrowed = self.bytes.view(self.data.dtype), None
 
     def adapt(self, dtype: np.dtype[Any], alignment: int) -> None:
         """Makes `unit` divide an access of this type at a multiple of `alignment`."""

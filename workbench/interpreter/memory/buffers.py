@@ -13,9 +13,6 @@ from workbench.ir.arrays import row_major
 from workbench.ir.types import MemRefType, Type, VectorType
 from workbench.runs.result import Buffer, Fault
 
-LARGE_BYTES = 2**22
-"""From this size on, a buffer shows the array that it was given, until the run writes to it."""
-
 
 def memref_holding(op: Site, name: str, type_: MemRefType, array: Any) -> MemRef:
     """A new buffer of that type with the array's contents. The array is never written."""
@@ -24,7 +21,7 @@ def memref_holding(op: Site, name: str, type_: MemRefType, array: Any) -> MemRef
     memref = op.machine.memory.allocate_memref(op, name, type_, sizes, blank=False)
     allocation = allocation_of(op, memref)
     allocation.untyped = False
-    fits = array.dtype == memref.dtype and array.nbytes == allocation.size >= LARGE_BYTES
+    fits = array.dtype == memref.dtype and array.nbytes == allocation.size > 0
     if fits and array.flags.c_contiguous and memref.strides == row_major(sizes):
         allocation.borrow(array)
     else:

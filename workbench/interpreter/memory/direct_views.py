@@ -5,8 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 if TYPE_CHECKING:
     from workbench.interpreter.memory.allocations import Allocation
 
@@ -38,12 +36,6 @@ class DirectViews:
         assert self.allocation
         self.notes[index] = 0
         self.allocation.note_written(1)
-
-    def written_in(self, box: tuple[Any, ...]) -> None:
-        assert self.allocation
-        notes = np.asarray(self.notes)[box]
-        notes[...] = 0
-        self.allocation.note_written(notes.size)
 
     def shut(self) -> None:
         self.allocation = self.dtype = self.array = self.elements = self.notes = None

@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter import sweeps
-from workbench.interpreter.engine.process import one_blas_thread
 from workbench.interpreter.numeric.integers import signed, width_of, wrapped
 from workbench.interpreter.numeric.reductions import (
     FEW_TERMS,
@@ -16,15 +14,13 @@ from workbench.interpreter.numeric.reductions import (
     sums_in_order,
     tainted,
 )
-from workbench.interpreter.numeric.values import split, widened
-from workbench.interpreter.pieces import LARGE_ELEMENTS, part_along
+from workbench.interpreter.numeric.values import part_along, split, widened
 from workbench.ir.types import Type
 
 _MOST_COPIED = 2**22
 """Overlapping windows are spelled out for BLAS in pieces of about this many elements."""
 _MOST_PRODUCTS = 2**34
 """In one call of BLAS, during which nothing sees a timeout or an interrupt."""
-_THIN = 4
 
 
 def sum_of_products(
@@ -131,7 +127,7 @@ def _multiplied(a: Any, b: Any, axes: Sequence[int]) -> Any:
         ordered = x.transpose(*batch, *down, *across, *unused)
         return ordered.reshape(count(batch), count(down), count(across))
 
-    result = _product(matrices(a, rows, axes, columns), matrices(b, axes, columns, rows))
+    result = matrices(a, rows, axes, columns) @ matrices(b, axes, columns, rows)
     order = [*batch, *rows, *columns, *axes]
     result = result.reshape([1 if axis in axes else shape[axis] for axis in order])
     return result.transpose(np.argsort(order))
@@ -140,17 +136,3 @@ def _multiplied(a: Any, b: Any, axes: Sequence[int]) -> Any:
 def _run_length(array: Any, axes: Sequence[int]) -> int:
     """How many elements lie side by side in memory along the last of these axes."""
     return array.shape[axes[-1]] if axes and array.strides[axes[-1]] == array.itemsize else 0
-
-
-def _product(left: Any, right: Any) -> Any:
-    """Of two stacks of matrices. A thin one is bound by memory, and so it is swept."""
-    if min(left.shape[1], right.shape[2]) > _THIN or max(left.size, right.size) < LARGE_ELEMENTS:
-        return left @ right
-
-    def of_part(a: Any, b: Any) -> Any:
-        if len(a) == 1:  # `@` would keep the other core waiting for the interpreter's lock
-            return np.dot(a[0, :, :, 0], b[0, 0])[None, :, None]
-        return (a[..., 0] @ b[:, 0])[:, :, None]
-
-    with one_blas_thread():
-        return sweeps.reduced(of_part, [left[..., None], right[:, None]], [2], np.add)[:, :, 0]

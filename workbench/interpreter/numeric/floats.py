@@ -8,10 +8,8 @@ import numpy as np
 
 from workbench.interpreter.numeric.other_library import as_in_library
 from workbench.interpreter.numeric.values import bits
-from workbench.interpreter.pieces import SMALL_ELEMENTS
 
 _NATIVE = (np.float16, np.float32, np.float64)
-_CACHED_ELEMENTS = 2**14
 
 
 def rounded(value: Any, dtype: np.dtype[Any]) -> Any:
@@ -51,37 +49,13 @@ def rounded_toward(value: Any, dtype: np.dtype[Any], mode: str) -> Any:
 
 
 def in_double(function: Callable[..., Any], dtype: np.dtype[Any]) -> Callable[..., Any]:
-    """`function`, computed in f64 so that its result is as good as `dtype` can hold.
-
-    Large arrays take NumPy's f32 code, which is up to ten times as fast and within 4 ulp.
-    """
-    is_single = dtype == np.float32
-    has_own_loop = dtype == np.float16 and "e->e" in getattr(function, "types", ())
+    """Wraps `function` to compute in f64, so that its result is as good as `dtype` can hold."""
 
     def run(*operands: Any) -> Any:
-        if is_single and len(operands) == 1 and not operands[0].ndim:
-            return np.float32(function(np.float64(operands[0])))
-        is_large = operands[0].size > SMALL_ELEMENTS
-        if is_large and has_own_loop:
-            return function(*operands)
-        working = np.float32 if is_large else np.float64
-        return rounded(function(*(x.astype(working, copy=False) for x in operands)), dtype)[()]
+        return rounded(function(*(x.astype(np.float64) for x in operands)), dtype)[()]
 
     ours = function if dtype == np.float64 else run
     return ours if function is round_half_away else as_in_library(ours, dtype)
-
-
-def in_pieces(function: Callable[..., Any], *operands: Any) -> Any:
-    """An elementwise function of many steps, applied so that its temporaries stay in the cache."""
-    if all(x.size <= 4 * _CACHED_ELEMENTS for x in operands):
-        return function(*operands)
-    modes: Any = [*[["readonly"]] * len(operands), ["writeonly", "allocate"]]
-    dtypes = [x.dtype for x in (*operands, operands[0])]
-    flags: Any = ["external_loop", "buffered"]
-    with np.nditer([*operands, None], flags, modes, dtypes, buffersize=_CACHED_ELEMENTS) as pieces:
-        for *given, result in pieces:
-            result[...] = function(*given)
-        return pieces.operands[-1]
 
 
 def maximum(a: Any, b: Any) -> Any:

@@ -6,36 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.numeric.floats import in_pieces, rounded, to_odd
+from workbench.interpreter.numeric.floats import rounded, to_odd
 from workbench.interpreter.numeric.values import widened
 
-_MANY = 2**10
 _DEKKER_SPLIT = 2.0**27 + 1
 _LEAST_SAFE_PRODUCT = 2.0**-900
 """Below it, the low half of a product of two f64 may underflow."""
 
 
 def fused_multiply_add(a: Any, b: Any, c: Any) -> Any:
-    is_worth_trying = max(a.size, b.size, c.size) >= _MANY and a.dtype in (np.float32, np.float64)
-    result = _by_complex_product(a, b, c) if is_worth_trying else None
-    return in_pieces(_in_software, a, b, c) if result is None else result
-
-
-def _by_complex_product(a: Any, b: Any, c: Any) -> Any:
-    """The real part of (a + ci)(b - i): the one way in which NumPy reaches the processor's fma.
-
-    It promises no such thing, so one more element tells whether it did. If not, this gives `None`.
-    """
-    shape, step = np.broadcast_shapes(a.shape, b.shape, c.shape), float(np.finfo(a.dtype).eps)
-    left, right = (np.empty(math.prod(shape) + 1, f"c{2 * a.itemsize}") for _ in range(2))
-    first, second = left[:-1].reshape(shape), right[:-1].reshape(shape)
-    first.real, first.imag, second.real, second.imag = a, c, b, -1
-    left[-1], right[-1] = 1 + step - 1j, 1 - step - 1j
-    left *= right
-    return first.real if left[-1].real == -step * step else None
-
-
-def _in_software(a: Any, b: Any, c: Any) -> Any:
     if a.dtype == np.float64:
         return _of_doubles(a, b, c)
     product = a.astype(np.float64) * widened(b)  # exact

@@ -3,13 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import ml_dtypes
 import numpy as np
 
-from workbench.interpreter import sweeps
 from workbench.interpreter.numeric import floats
 from workbench.interpreter.numeric.integers import signed, unsigned, width_of, wrapped
 from workbench.interpreter.numeric.values import Undefined, cause_of, marked, split, widened
@@ -149,8 +148,7 @@ class Combiner:
 def _reduced(ufunc: np.ufunc, values: Any, axes: tuple[int, ...]) -> Any:
     counts = [values.shape[axis] for axis in axes]
     if values.size <= IN_ORDER_POINTS or math.prod(counts) > FEW_TERMS:
-        of_part = partial(ufunc.reduce, axis=axes, dtype=values.dtype, keepdims=True)
-        return sweeps.reduced(of_part, [values], axes, ufunc)
+        return ufunc.reduce(values, axes, values.dtype, keepdims=True)
     terms = np.moveaxis(values, axes, range(len(axes)))
     first, *others = (terms[(*point, ...)] for point in np.ndindex(*counts))
     total = first.copy()

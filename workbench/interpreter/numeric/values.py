@@ -73,6 +73,11 @@ def transpose(value: Any, permutation: Sequence[int]) -> Any:
     return np.transpose(value, (*range(lead), *(lead + axis for axis in permutation)))
 
 
+def part_along(array: Any, axis: int, part: slice) -> Any:
+    """A slice of the array along one axis, unless it is broadcast along that axis."""
+    return array if array.shape[axis] == 1 else array[(slice(None),) * axis + (part,)]
+
+
 def same_batch(values: Sequence[Any], ranks: Iterable[int]) -> list[Any]:
     """The values with equal leading axes, as `np.stack` and `np.concatenate` need them."""
     leads = [batch_shape(value, rank) for value, rank in zip(values, ranks, strict=False)]

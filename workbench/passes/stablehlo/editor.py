@@ -9,7 +9,7 @@ import numpy as np
 
 from workbench.ir.bindings import ir
 from workbench.ir.diagnostics import Diagnostic
-from workbench.ir.model import Op, Value
+from workbench.ir.model import Op, Value, values_in
 from workbench.ir.native.export import flatten, rebuild
 from workbench.passes.base import remark
 from workbench.passes.building import (
@@ -21,7 +21,6 @@ from workbench.passes.building import (
     producer,
     producer_name,
     shape_of,
-    values_in,
 )
 from workbench.passes.stablehlo.arithmetic import FOLDABLE
 from workbench.passes.stablehlo.tables import SMALL, Shape, Table, compact, varying_axes

@@ -8,8 +8,9 @@ from typing import Any, ClassVar
 from workbench.errors import WorkbenchError
 from workbench.ir.bindings import Build, ir, passmanager
 from workbench.ir.diagnostics import Diagnostic, position_of
+from workbench.ir.model import values_in
 from workbench.passes.base import Pass, remark
-from workbench.passes.building import before, emit, nested_ops, replace, shape_of, values_in
+from workbench.passes.building import before, emit, nested_ops, replace, shape_of
 from workbench.passes.stablehlo.loops import LOWERINGS, lower_to_loops
 
 _EXPANSIONS = "chlo-legalize-to-stablehlo,stablehlo-legalize-composite-to-call"

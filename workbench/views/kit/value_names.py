@@ -1,7 +1,6 @@
 """From a name in the printed IR to its value, and back. Regions and functions reuse names."""
 
-from workbench.ir.model import Op, Value
-from workbench.passes.building import values_in
+from workbench.ir.model import Op, Value, values_in
 
 
 def line_of(value: Value) -> int:

@@ -10,18 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter import sweeps
 from workbench.interpreter.dialects.linalg.maps import Shape, dims_of, over_loops, padded, span_of
-from workbench.interpreter.dialects.linalg_choices import Choice, plan_choice
 from workbench.interpreter.engine.data_movement import moved
 from workbench.interpreter.engine.definitions import Region
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.fast.linalg_reductions import Reduction
 from workbench.interpreter.fast.linalg_steps import Points, is_plain, set_indices
 from workbench.interpreter.fast.linalg_sums import Sums
-from workbench.interpreter.memory.place import MemRef, along
-from workbench.interpreter.numeric.values import Undefined, marked, split
-from workbench.interpreter.pieces import LARGE_ELEMENTS
+from workbench.interpreter.memory.place import along
+from workbench.interpreter.numeric.values import marked, split
 from workbench.ir.affine import AffineMap
 from workbench.ir.model import Op
 from workbench.ir.types import dtype_of
@@ -42,7 +39,6 @@ class Nest:
         self.permutes = [
             len(set(dims)) == len(map_.results) for dims, map_ in zip(self.dims, maps, strict=True)
         ]
-        self.computes = len(inside) > 1
         self.has_indices = any(each.name == "linalg.index" for each in inside)
         outputs = [set(dims) for dims in self.dims[self.inputs :]]
         self.in_order = not outputs or any(map(partial(_changes_state, op), inside))
@@ -58,10 +54,6 @@ class Nest:
             Reduction(self.op, exact) if exact else None,
             Reduction(self.op, loose) if loose and loose != exact else None,
         )
-
-    @cached_property
-    def _choice(self) -> Choice | None:
-        return plan_choice(self.op, self.inputs) if self.is_plain else None
 
     def loop_sizes(self, shapes: Sequence[Shape]) -> list[int]:
         """Each comes from the first operand that has it."""
@@ -136,19 +128,16 @@ class Nest:
         machine, inputs, totals = self.op.machine, views[: self.inputs], views[self.inputs :]
         ordered = [dim for dim, n in enumerate(sizes) if dim not in self.parallel and n > 1]
         if not ordered:
-            return self._swept(body, views, indices, sizes) or self._at_once(
-                body, views, indices, sizes
-            )
+            set_indices(self.op, indices)
+            with machine.widened(sizes):
+                return body(*views)
         exact, loose = self._reductions
         points = Points(body, inputs, indices, sizes, ordered)
-        if loose and (done := loose.regrouped(points, totals)):
-            return done
-        if exact:
-            return exact.run(points, totals)
-        choice = None if machine.shape or machine.observers else self._choice
-        if choice and (won := choice.winners(points, totals)):
-            fewer = [1 if dim in ordered else n for dim, n in enumerate(sizes)]
-            return self._at_once(body, won[: len(views)], won[len(views) :], fewer)
+        if (exact or loose) and machine.request.fast_paths:
+            if loose and (done := loose.regrouped(points, totals)):
+                return done
+            if exact:
+                return exact.run(points, totals)
         ordered = [dim for dim, n in enumerate(sizes) if dim in ordered or n == 1]
         first = tuple(0 if dim in ordered else slice(None) for dim in range(self.rank))
         totals = [total if total is None else moved(lambda x: x[first], total) for total in totals]
@@ -156,34 +145,6 @@ class Nest:
             totals = list(body(*arguments, *totals))
         axes = self.rank - len(ordered) + len(machine.shape)
         return [moved(lambda x: np.expand_dims(padded(x, axes), ordered), t) for t in totals]
-
-    def _at_once(self, body: Region, views: list[Any], indices: list[Any], sizes: Shape) -> Any:
-        set_indices(self.op, indices)
-        with self.op.machine.widened(sizes):
-            return body(*views)
-
-    def _swept(self, body: Any, views: list[Any], indices: list[Any], sizes: Shape) -> Any:
-        """`None` if that gains nothing."""
-        machine, count = self.op.machine, len(views)
-        if (
-            math.prod(sizes) < LARGE_ELEMENTS
-            or not (self.computes and self.is_plain)
-            or machine.shape
-            or machine.observers
-            or Undefined in map(type, (*views, *body.args))
-        ):
-            return None
-
-        def on_piece(*parts: Any) -> Any:
-            set_indices(self.op, parts[count:])
-            return body(*parts[:count])
-
-        dtypes = [dtype_of(type_) for type_ in self.op.operand_types[self.inputs :]]
-        reads_memory = MemRef in map(type, body.args)
-        with machine.widened(sizes):
-            return sweeps.mapped(
-                self.op, on_piece, views + indices, sizes, dtypes, not reads_memory
-            )
 
     def _scattered(
         self,

@@ -15,7 +15,6 @@ from workbench.interpreter.engine.kernels import scoped_memref
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.memory import access, atomics, spills
 from workbench.interpreter.memory.place import Place, integer
-from workbench.interpreter.memory.scalar_access import pointer_loader, pointer_storer
 from workbench.interpreter.numeric import floats
 from workbench.interpreter.numeric.integers import width_of
 from workbench.interpreter.numeric.values import Aggregate, expand, rank_of, select
@@ -115,7 +114,7 @@ def loader(op: Site, layout: DataLayout, space: str | None) -> Callable[[Any], A
             lambda field, index: loaders[field](op.defined(address) + layout.field(index)[1])
         )
     if not layout.rank:
-        return pointer_loader(op, layout.dtype, space)
+        return lambda address: op.load(Place(op.defined(address), layout.dtype, space=space))
     if not (packed := _packed_bytes(leaf)):
         return lambda address: spills.load(op, _row(op.defined(address), leaf, space))
     width, count = width_of(leaf), leaf.shape[0]
@@ -130,7 +129,7 @@ def loader(op: Site, layout: DataLayout, space: str | None) -> Callable[[Any], A
 def storer(op: Site, layout: DataLayout, space: str | None) -> Callable[[Any, Any], None]:
     leaf = layout.leaf
     if leaf and not layout.rank:
-        return pointer_storer(op, layout.dtype, space)
+        return lambda value, at: op.store(Place(op.defined(at), layout.dtype, space=space), value)
     storers = {field: storer(op, field, space) for field in layout.fields}
     packed = _packed_bytes(leaf)
 

@@ -13,7 +13,6 @@ from workbench.interpreter.engine.uneven_sizes import by_equal_sizes
 from workbench.interpreter.memory import access, atomics
 from workbench.interpreter.memory.buffers import allocation_of, memref_holding
 from workbench.interpreter.memory.place import MemRef
-from workbench.interpreter.memory.scalar_access import element_loader, element_storer
 from workbench.interpreter.numeric.values import select
 from workbench.ir.attributes import Elements
 from workbench.ir.gpu_types import space_of
@@ -22,8 +21,16 @@ from workbench.runs.entry import lookup
 from workbench.wording import times
 
 yields("memref.alloca_scope.return", "memref.atomic_yield")
-prepare("memref.load", effects=True, carries=True)(element_loader)
-prepare("memref.store", effects=True, carries=True)(element_storer)
+
+
+@define("memref.load", effects=True, carries=True)
+def load(op: Site, memref: MemRef, *indices: Any) -> Any:
+    return op.load(memref.at([op.defined(index) for index in indices]))
+
+
+@define("memref.store", effects=True, carries=True)
+def store(op: Site, value: Any, memref: MemRef, *indices: Any) -> None:
+    op.store(memref.at([op.defined(index) for index in indices]), value)
 
 
 class Globals(dict[Op, MemRef]):

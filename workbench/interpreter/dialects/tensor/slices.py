@@ -57,6 +57,7 @@ def updater(op: Site) -> Callable[[Any, Box, Any], Any]:
 
     def update(tensor: Any, box: Box, part: Any) -> Any:
         is_ours = not op.machine.shape and any(made.get(source) is tensor for source in sources)
+        is_ours = is_ours and op.machine.request.fast_paths
         (data, where), (new, new_where) = split(tensor), split(part)
         lead = batch_shape(new, rank)
         data = data if is_ours else fresh(data, rank, lead)

@@ -23,10 +23,9 @@ from workbench.interpreter.engine.definitions import Meaning, define, prepare
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.memory import spills
 from workbench.interpreter.memory.place import MemRef, Place, along, integer
-from workbench.interpreter.memory.scalar_access import read_vector, wrote_vector
 from workbench.interpreter.numeric.values import batch_shape, both, expand, rank_of, select
 from workbench.ir.arrays import row_major
-from workbench.ir.types import MemRefType, VectorType
+from workbench.ir.types import VectorType
 
 
 class Transfer:
@@ -42,13 +41,6 @@ class Transfer:
         self.used = sorted(dim for dim in self.dims if dim is not None)
         unsure = zip(self.dims, op.attributes["in_bounds"], strict=True)
         self.clip = [dim for dim, is_sure in unsure if not is_sure and dim is not None]
-        self.is_plain = (
-            isinstance(source, MemRefType)
-            and self.dims == list(range(self.rank - len(vector.shape), self.rank))
-            and not op.attributes["operandSegmentSizes"][-1]
-            and not (op.ir.parent and op.ir.parent.name == "vector.mask")
-        )
-        """It names what a `vector.load` does, as long as that is in bounds."""
         if isinstance(source.element, VectorType) and rank_of(source):
             op.unsupported("tensors of vectors are not modelled")
 
@@ -91,8 +83,6 @@ def transfer_read(op: Site) -> Meaning:
 
     def run(*operands: Any) -> Any:
         (source,), starts, (padding,), masks = op.groups(operands)
-        if transfer.is_plain and (value := read_vector(op, source, starts, shape)) is not None:
-            return value
         starts, mask = [integer(op.defined(start)) for start in starts], transfer.mask(masks)
         padding = moved(lambda x: spread(x, range(own, len(shape)), len(shape)), padding)
         if isinstance(source, MemRef):
@@ -119,8 +109,6 @@ def transfer_write(op: Site) -> Meaning:
 
     def run(*operands: Any) -> Any:
         (vector,), (target,), starts, masks = op.groups(operands)
-        if transfer.is_plain and wrote_vector(op, target, starts, transfer.shape, vector):
-            return None
         starts, mask = [integer(op.defined(start)) for start in starts], transfer.mask(masks)
         if update is None:
             return op.store(transfer.place(target, starts), vector, mask)
@@ -154,15 +142,12 @@ def _defined_mask(op: Site, mask: Any) -> Any:
 
 @define("vector.load", effects=True)
 def load(op: Site, memref: MemRef, *starts: Any) -> Any:
-    if (value := read_vector(op, memref, starts, op.type.shape)) is not None:
-        return value
     return spills.load(op, contiguous(op, memref, starts, op.type))
 
 
 @define("vector.store", carries=True)
 def store(op: Site, vector: Any, memref: MemRef, *starts: Any) -> None:
-    if not wrote_vector(op, memref, starts, op.operand_types[0].shape, vector):
-        spills.store(op, contiguous(op, memref, starts, op.operand_types[0]), vector)
+    spills.store(op, contiguous(op, memref, starts, op.operand_types[0]), vector)
 
 
 @define("vector.maskedload", effects=True, carries=True)

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter import sweeps
 from workbench.interpreter.dialects.vector.ops import enclosing_mask
 from workbench.interpreter.engine.data_movement import moved, spread
 from workbench.interpreter.engine.definitions import Meaning, define, prepare
@@ -118,7 +117,6 @@ def contract(op: Site) -> Meaning:
 @prepare("vector.outerproduct", rounds=True)
 def outerproduct(op: Site) -> Meaning:
     combine, multiply = _combiner(op), combiner("mul", op.type)
-    fma = sweeps.elementwise(op, fused_multiply_add)
 
     def run(left: Any, right: Any, *start: Any) -> Any:
         if rank_of(op.type) == 2:
@@ -128,7 +126,7 @@ def outerproduct(op: Site) -> Meaning:
         if not start:
             return multiply(left, right)
         if combine.kind == "add" and not combine.is_integer:
-            total = fma(left, right, start[0])
+            total = fused_multiply_add(left, right, start[0])
         else:
             total = combine(multiply(left, right), start[0])
         mask = enclosing_mask(op)

@@ -1,15 +1,20 @@
 """Templates that read or write one element. Those of a buffer go through its `Window`."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from workbench.interpreter.dialects.llvm.memory import address_steps, space_claimed
 from workbench.interpreter.engine.in_place import sole_sources
+from workbench.interpreter.engine.site import Site
 from workbench.interpreter.fast.scalar.arithmetic import affine_results, give
 from workbench.interpreter.fast.scalar.numbers import BoundedInteger, is_bit, is_integer
 from workbench.interpreter.fast.scalar.source import Source, template
-from workbench.interpreter.memory.allocations import RANGE_BITS
-from workbench.interpreter.memory.place import held_dtype
+from workbench.interpreter.memory.allocations import RANGE_BITS, Allocation
+from workbench.interpreter.memory.direct_views import SHUT, DirectViews
+from workbench.interpreter.memory.place import MemRef, held_dtype, strided_view
 from workbench.interpreter.numeric.integers import width_of
 from workbench.interpreter.numeric.values import Undefined, has_any, split
 from workbench.ir.model import Op, Value
@@ -24,7 +29,8 @@ def element(source: Source, op: Op) -> bool:
         indices = affine_results(source, op.attributes["map"], operands)
     if indices is None or not _is_plain(value.type):
         return False
-    source.step(f"window = {source.name(memref)}.window")
+    name, opened = source.name(memref), source.bound(partial(_window, source.site(op)))
+    source.step(f"window = {name}.window if {name}.window.allocation else {opened}({name})")
     return _move(source, op, value, _subscript(source, indices))
 
 
@@ -104,6 +110,8 @@ def pointee(source: Source, op: Op) -> bool:
     dtype, at = held_dtype(value.type), source.name(address)
     ranges = source.bound(source.machine.memory.ranges)
     source.step(f"window = {ranges}[{at} >> {RANGE_BITS}].window")
+    opened = source.bound(partial(_pointee, source.site(op), dtype=dtype, space=None))
+    source.step(f"if not window.allocation: window = {opened}({at})[0]")
     source.step(f"byte = {at} - window.base")
     aligned = f"byte >= 0 and not byte & {dtype.itemsize - 1}"
     source.step(f"assert window.dtype is {source.bound(dtype)} and {aligned}")
@@ -150,3 +158,38 @@ def field(source: Source, op: Op) -> bool:
     result, whole = map(source.name, op.results + op.operands)
     path = "".join(f".items[{index:d}]" for index in op.attributes["position"])
     return is_integer(op.results[0].type) and source.attempt(op, f"{result} = int({whole}{path})")
+
+
+def _element(
+    op: Site, address: Any, dtype: np.dtype[Any], space: str | None
+) -> tuple[Allocation | None, int]:
+    if op.machine.alone and space != "workgroup" and type(address) is not Undefined:
+        address = int(address)
+        allocation = op.machine.memory.ranges.get(address >> RANGE_BITS)
+        if allocation and allocation.data.dtype is dtype and not allocation.untyped:
+            allocation.own()
+            index, rest = divmod(address - allocation.base, allocation.unit)
+            if not rest and 0 <= index < allocation.data.size:
+                return allocation, index
+    return None, 0
+
+
+def _pointee(
+    op: Site, address: Any, dtype: np.dtype[Any], space: str | None
+) -> tuple[DirectViews, tuple[int]]:
+    allocation, index = _element(op, address, dtype, space)
+    if allocation and not allocation.window.allocation:
+        allocation.window = allocation.open_window(lambda array: array[...])
+    return allocation.window if allocation else SHUT, (index,)
+
+
+def _window(op: Site, memref: MemRef) -> DirectViews:
+    if not (memref.window.allocation or memref.cell or memref.overhang):
+        allocation, index = _element(op, memref.address, memref.dtype, memref.space)
+
+        def view(array: Any) -> Any:
+            byte = (index + memref.offset) * array.itemsize
+            return strided_view(array, array.dtype, byte, memref.sizes, memref.strides)
+
+        memref.window = allocation.open_window(view) if allocation else SHUT
+    return memref.window

@@ -17,9 +17,8 @@ from workbench.interpreter.fast.scalar import (
 )
 from workbench.interpreter.fast.scalar.numbers import to_numpy, to_python
 from workbench.interpreter.fast.scalar.source import Source
-from workbench.ir.model import Block, Op, Value
+from workbench.ir.model import Block, Op, Value, values_in
 from workbench.ir.types import TensorType, VectorType
-from workbench.passes.building import values_in
 
 if TYPE_CHECKING:
     from workbench.interpreter.engine.machine import Machine

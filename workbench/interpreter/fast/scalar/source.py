@@ -8,7 +8,13 @@ from contextlib import contextmanager
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
-from workbench.interpreter.engine.definitions import DEFINITIONS, Definition, Meaning, Region
+from workbench.interpreter.engine.definitions import (
+    DEFINITIONS,
+    Definition,
+    Meaning,
+    Region,
+    load_dialects,
+)
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.engine.undefined_guard import guarded
 from workbench.interpreter.fast.scalar.numbers import (
@@ -35,6 +41,7 @@ def template(*names: str) -> Callable[[Template], Template]:
     """It goes with the ops' meanings, so it serves their aliases and no op that a user defines."""
 
     def register(function: Template) -> Template:
+        load_dialects()
         _TEMPLATES.update({DEFINITIONS[name]: function for name in names})
         return function
 

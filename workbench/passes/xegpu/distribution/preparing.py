@@ -3,6 +3,7 @@
 from typing import Any
 
 from workbench.ir.bindings import ir, rewrite
+from workbench.ir.model import values_in
 from workbench.layouts import find_layout
 from workbench.passes import building as build
 from workbench.passes.xegpu.distribution.rules import is_descriptor
@@ -18,7 +19,7 @@ def remove_layouts(kernel: Any) -> None:
             continue
         for name in [name for name in op.attributes if name.startswith("layout")]:
             del op.attributes[name]
-        for value in filter(is_descriptor, build.values_in(op)):
+        for value in filter(is_descriptor, values_in(op)):
             if old := find_layout(text := str(value.type)):
                 value.set_type(ir.Type.parse(text.replace(f", {old}", "")))
 

@@ -1,0 +1,32 @@
+"""Runs the interpreter's tests both ways: with its fast paths, and then without them."""
+
+import pytest
+
+from workbench import limits
+
+
+class Switch:
+    """Stands for `True`, and notes whether a fast path asked."""
+
+    was_asked = False
+
+    def __bool__(self):
+        self.was_asked = True
+        return True
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "fast_paths_only: too large to run without the fast paths")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_pyfunc_call(pyfuncitem):
+    """A test in which no fast path was taken would only do the same again."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(limits, "FAST_PATHS", switch := Switch())
+        result = yield
+        if switch.was_asked and not pyfuncitem.get_closest_marker("fast_paths_only"):
+            patch.setattr(limits, "FAST_PATHS", False)
+            names = pyfuncitem._fixtureinfo.argnames
+            pyfuncitem.obj(**{name: pyfuncitem.funcargs[name] for name in names})
+    return result
