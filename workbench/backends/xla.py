@@ -21,9 +21,10 @@ from workbench.ir.native.worker import Job, WorkerDied, WorkerTimeout
 from workbench.ir.types import TensorType, element_of
 from workbench.lowering.stage import Stage
 from workbench.runs.convention import checked_arguments
-from workbench.runs.entry import entry_of, own_signature
+from workbench.runs.entry import own_signature
 from workbench.runs.request import RunRequest, Unsupported
 from workbench.runs.result import Fault, Run
+from workbench.runs.signatures import entry_of
 
 _DONATIONS = ("tf.aliasing_output", "jax.buffer_donor")
 _PRODUCTS = ("stablehlo.dot", "stablehlo.dot_general", "stablehlo.convolution")

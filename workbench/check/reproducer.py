@@ -10,8 +10,9 @@ import numpy as np
 from workbench.errors import WorkbenchError
 from workbench.lowering.stage import Stage, reproducer
 from workbench.running.dispatch import with_arguments
-from workbench.runs.entry import entry_of, own_signature, signature_of
+from workbench.runs.entry import own_signature
 from workbench.runs.request import RunRequest
+from workbench.runs.signatures import entry_of, signature_of
 
 _SPELLED_IF_SEEDED = 2**12
 _SPELLED_IF_GIVEN = 2**20

@@ -120,6 +120,13 @@ def element_of(type_: Type) -> Type:
     return type_
 
 
+def shape_of(type_: Type) -> Shape | None:
+    """The shape of an array that holds it; `None` when it is unranked."""
+    if not isinstance(type_, VectorType | TensorType | MemRefType):
+        return ()
+    return None if type_.shape is None else (*type_.shape, *(shape_of(type_.element) or ()))
+
+
 @cache
 def dtype_of(type_: Type) -> np.dtype[Any]:
     """The NumPy type of its elements: `i1` is bool, and odd widths take the next size up."""

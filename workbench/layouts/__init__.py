@@ -1,9 +1,9 @@
-"""XeGPU layouts and slices: which subgroup, instruction and lane owns which element."""
+"""Layouts and slices: which subgroup and lane owns which element. A folder holds each family."""
 
-from workbench.layouts.ownership import Layout, Level, layout
+from workbench.layouts.ownership import Level, Owners, Ownership
 from workbench.layouts.terminal import terminal_drawing
 from workbench.layouts.xegpu.attribute import Attribute, LayoutAttribute, SliceAttribute
-from workbench.layouts.xegpu.dealing import Owners
+from workbench.layouts.xegpu.layout import Layout, layout
 from workbench.layouts.xegpu.parsing import find_layout, parse_layout
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "LayoutAttribute",
     "Level",
     "Owners",
+    "Ownership",
     "SliceAttribute",
     "find_layout",
     "layout",

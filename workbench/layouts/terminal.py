@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from itertools import islice, product
 from math import prod
 
-from workbench.layouts.ownership import Layout, Level
-from workbench.layouts.xegpu.dealing import Owners
+from workbench.layouts.ownership import Level, Owners, Ownership
 
 _MOST_ROWS = 64
 _MOST_PANELS = 16
@@ -15,7 +14,7 @@ _BACKGROUNDS = (153, 223, 151, 217, 183, 229, 159, 225, 187, 147, 216, 194)
 
 
 def terminal_drawing(
-    layout: Layout, level: Level | None = None, *, colour: bool = False, width: int = 100
+    layout: Ownership, level: Level | None = None, *, colour: bool = False, width: int = 100
 ) -> str:
     """Its text form, then a grid of the owners at that level, or at each; then a slice's parent.
 
@@ -30,7 +29,7 @@ def terminal_drawing(
     return "\n\n".join(parts)
 
 
-def _grid(layout: Layout, level: Level, colour: bool, width: int) -> Iterator[str]:
+def _grid(layout: Ownership, level: Level, colour: bool, width: int) -> Iterator[str]:
     owners = layout.owners(level)
     shared = len(owners.sharers)
     yield f"The {level}{'s' if shared > 1 else ''} of each cell:"

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from workbench.ir.diagnostics import Diagnostic
@@ -25,6 +25,10 @@ class Stage:
     seconds: float = 0.0
     opt: str | None = None
     """The user's own `*-opt` tool, which later pipelines run in too."""
+    inherited: Mapping[type, object] = field(default_factory=dict)
+    """For a first stage, the record of a stage before it that is not at hand; see `runs.record`."""
+    record: dict[type, object] = field(default_factory=dict, init=False)
+    """The parts of its own record that have been derived so far, by their class."""
 
     @cached_property
     def changed(self) -> bool:

@@ -19,9 +19,9 @@ from workbench.interpreter.run import interpret
 from workbench.ir.types import dtype_of
 from workbench.lowering.stage import Stage
 from workbench.running.seeded_inputs import seeded_arguments
-from workbench.runs.entry import entry_versions, signature_of
 from workbench.runs.request import RunRequest, Unsupported
 from workbench.runs.result import Run
+from workbench.runs.signatures import input_entry, signature_of
 
 BACKENDS = ("interpreter", "cpu", "gpu")
 _TRIAL_SECONDS = 2.0
@@ -80,7 +80,7 @@ def with_arguments(stage: Stage, request: RunRequest) -> RunRequest:
     """Every stage of a lowering gets the same ones: the first on which its input is sound."""
     if request.args:
         return _with_types_restored(stage, request)
-    guesses = seeded_arguments(entry_versions(stage, request.entry)[0])
+    guesses = seeded_arguments(input_entry(stage, request.entry))
     first = replace(request, args=next(guesses))
     second = next(guesses, None)
     if second is None or _is_sound(stage, first):

@@ -7,8 +7,7 @@ from workbench.ir.affine import AffineExpr
 from workbench.ir.linalg_maps import indexing_maps
 from workbench.ir.model import Op, Value
 from workbench.ir.syntax import integers_in
-from workbench.runs.entry import callee_of
-from workbench.runs.launch import ops_run_by
+from workbench.runs.entry import callee_of, ops_run_by
 
 _WINDOW = 3
 _LAYERS = 8

@@ -3,7 +3,9 @@
 from workbench.ir.model import Op
 from workbench.ir.types import FunctionType
 from workbench.lowering.stage import Stage
-from workbench.runs.entry import earlier_modules
+from workbench.runs.entry import qualified
+from workbench.runs.record import recorded
+from workbench.runs.signatures import Signatures
 
 _C_INTERFACE = "_mlir_ciface_"
 
@@ -18,11 +20,8 @@ def only_forwards(function: Op) -> bool:
 
 def declared_type(stage: Stage, function: Op) -> FunctionType | None:
     """As it was before any conversion to the llvm dialect."""
-    if function.name == "llvm.func":
-        name = function.symbol
-        earlier = (o for _, module in earlier_modules(stage) for o in module.children())
-        function = [function, *(o for o in earlier if o.symbol == name and o.name != "llvm.func")][
-            -1
-        ]
     declared = function.attributes["function_type"]
-    return declared if isinstance(declared, FunctionType) else None
+    if isinstance(declared, FunctionType):
+        return declared
+    signature = recorded(stage, Signatures).functions[qualified(function)]
+    return None if signature.only_llvm else signature.buffered

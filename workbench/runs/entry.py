@@ -1,4 +1,4 @@
-"""Which function a run starts in, and the signature that callers see."""
+"""A module's functions: what they call, and which one a run starts in."""
 
 import difflib
 from collections.abc import Iterator
@@ -9,19 +9,22 @@ from workbench.errors import WorkbenchError
 from workbench.ir.attributes import SymbolRef
 from workbench.ir.model import Op
 from workbench.ir.types import FunctionType
-from workbench.lowering.stage import Stage
 
-FUNCTIONS = ("func.func", "gpu.func", "llvm.func")
 _MODULES = ("builtin.module", "gpu.module")
 
 
-def functions_in(module: Op) -> Iterator[Op]:
-    """Those that have a body, in nested modules too."""
+def is_function(op: Op) -> bool:
+    """Whether it defines or declares a function, in any dialect."""
+    return "function_type" in op.attributes and op.symbol is not None and bool(op.regions)
+
+
+def functions_in(module: Op, *, declared_too: bool = False) -> Iterator[Op]:
+    """The functions that have a body, in nested modules too."""
     for op in module.children():
-        if op.name in FUNCTIONS and op.regions[0]:
+        if is_function(op) and (declared_too or op.regions[0]):
             yield op
         elif op.name in _MODULES:
-            yield from functions_in(op)
+            yield from functions_in(op, declared_too=declared_too)
 
 
 def lookup(user: Op, symbol: SymbolRef) -> Op | None:
@@ -43,6 +46,18 @@ def _symbols(scope: Op) -> dict[str | None, Op]:
 def callee_of(call: Op) -> Op | None:
     symbol = call.attributes.get("callee", call.attributes.get("kernel"))
     return lookup(call, symbol) if isinstance(symbol, SymbolRef) else None
+
+
+def ops_run_by(kernel: Op) -> Iterator[Op]:
+    """Its ops and those of the functions that it calls, but not of the kernels that it launches."""
+    pending, seen = list(kernel.children()), {kernel}
+    while pending:
+        yield (op := pending.pop())
+        if op.name != "gpu.launch":
+            pending += op.children()
+        if "callee" in op.attributes and (callee := callee_of(op)) and callee not in seen:
+            seen.add(callee)
+            pending += callee.children()
 
 
 def find_entry(module: Op, name: str | None = None) -> Op:
@@ -70,39 +85,8 @@ def find_entry(module: Op, name: str | None = None) -> Op:
     raise WorkbenchError(f"There is no @main. Choose the function to run with entry=: {listed}.")
 
 
-def earlier_modules(stage: Stage) -> Iterator[tuple[Stage, Op]]:
-    """The stages before this one, oldest first. Those of a dump log need not parse."""
-    for earlier in stage.lineage()[:-1]:
-        try:
-            if earlier.previous is None or earlier.changed:
-                yield earlier, earlier.snapshot.module
-        except WorkbenchError:
-            continue
-
-
-def entry_versions(stage: Stage, name: str | None = None) -> tuple[Op, Op]:
-    """The entry as the earliest stage had it, and as this one has it."""
-    module = stage.snapshot.module
-    for _, earlier in earlier_modules(stage):
-        try:
-            original = find_entry(earlier, name)
-            return original, find_entry(module, qualified(original) if name else original.symbol)
-        except WorkbenchError:
-            continue
-    return (entry := find_entry(module, name)), entry
-
-
-def entry_of(stage: Stage, name: str | None = None) -> Op:
-    """This stage's version of the function that the input would start in."""
-    return entry_versions(stage, name)[1]
-
-
-def signature_of(stage: Stage, name: str | None = None) -> FunctionType:
-    """What callers pass and get back: the input's signature, however it was lowered since."""
-    return own_signature(entry_versions(stage, name)[0])
-
-
 def own_signature(function: Op) -> FunctionType:
+    """The signature that the function has in its own stage."""
     declared: Any = function.attributes["function_type"]
     if isinstance(declared, FunctionType):
         return declared
@@ -113,6 +97,7 @@ def own_signature(function: Op) -> FunctionType:
 
 
 def qualified(function: Op) -> str:
+    """Its name, after that of the nested module that holds it: `kernels::add`."""
     scope = function.parent
     inner = scope and scope.parent and scope.symbol
     return f"{inner}::{function.symbol}" if inner else str(function.symbol)

@@ -4,8 +4,8 @@ They matter where a lane holds several columns. Distribution erases those of blo
 inherits them, as it does its level. What it leaves to lane 0 still has its own.
 """
 
-from dataclasses import replace
-from weakref import WeakKeyDictionary
+from dataclasses import dataclass, replace
+from typing import Self
 
 from workbench.ir.model import Op, Value
 from workbench.ir.syntax import integers_in
@@ -13,46 +13,44 @@ from workbench.ir.types import dtype_of
 from workbench.ir.xegpu_types import TensorDescType, tensor_desc_type
 from workbench.layouts import Attribute, find_layout
 from workbench.lowering.stage import Stage
-from workbench.runs.entry import earlier_modules
-
-_Block = tuple[str, tuple[int, ...], str]
-"""The name of the op, and the shape and element type of its block."""
-_Layouts = dict[_Block, set[tuple[str, str]]]
+from workbench.runs.record import RecordPart, recorded
 
 _KEYS = ("lane_layout", "lane_data")
-_inherited: WeakKeyDictionary[Stage, _Layouts] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class LaneLayouts(RecordPart):
+    key = "lane_layouts"
+
+    blocks: dict[str, frozenset[tuple[str, str]]]
+    """For each op, block shape and element type: the lane layouts and data that it last had."""
+
+    @classmethod
+    def derive(cls, before: Self | None, module: Op) -> Self:
+        multiplies = any(op.name == "xegpu.dpas" for op in module.walk())
+        blocks: dict[str, frozenset[tuple[str, str]]] = {}
+        for op in module.walk():
+            if op.name in ("xegpu.load_nd", "xegpu.store_nd"):
+                kind = tensor_desc_type(op.operands[op.name == "xegpu.store_nd"].type)
+                in_pairs = multiplies and dtype_of(kind.element).itemsize == 1  # as `dpas` has them
+                if "lane_data" in kind.options and not in_pairs:
+                    step = -1 if op.attributes.get("transpose") == (1, 0) else 1  # as in the vector
+                    lanes, data = (str(integers_in(kind.options[key])[::step]) for key in _KEYS)
+                    key = _key_of(op, kind)
+                    blocks[key] = blocks.get(key, frozenset()) | {(lanes, data)}
+        return cls(before.blocks | blocks if before else blocks)
 
 
 def as_distributed(stage: Stage, op: Op, kind: TensorDescType) -> TensorDescType:
     """With the lane layout that all such accesses last had, if they agreed on one."""
-    if stage not in _inherited:
-        _inherited[stage] = _still_in_force(stage)
-    layouts = _inherited[stage].get((op.name, kind.shape, kind.element.text), set())
+    layouts = recorded(stage, LaneLayouts).blocks.get(_key_of(op, kind), frozenset())
     if len(layouts) != 1:
         return kind
     return replace(kind, options=dict(zip(_KEYS, min(layouts), strict=True)) | kind.options)
 
 
-def _still_in_force(stage: Stage) -> _Layouts:
-    multiplies = any(op.name == "xegpu.dpas" for op in stage.snapshot.module.walk())
-    layouts: _Layouts = {}
-    for _, module in earlier_modules(stage):
-        layouts |= _layouts_in(module, multiplies)
-    return layouts
-
-
-def _layouts_in(module: Op, multiplies: bool) -> _Layouts:
-    layouts: _Layouts = {}
-    for op in module.walk():
-        if op.name in ("xegpu.load_nd", "xegpu.store_nd"):
-            kind = tensor_desc_type(op.operands[op.name == "xegpu.store_nd"].type)
-            in_pairs = multiplies and dtype_of(kind.element).itemsize == 1  # as `dpas` takes them
-            if "lane_data" in kind.options and not in_pairs:
-                step = -1 if op.attributes.get("transpose") == (1, 0) else 1  # as the vector has it
-                lanes, data = (str(integers_in(kind.options[key])[::step]) for key in _KEYS)
-                block = op.name, kind.shape, kind.element.text
-                layouts.setdefault(block, set()).add((lanes, data))
-    return layouts
+def _key_of(op: Op, kind: TensorDescType) -> str:
+    return f"{op.name} {'x'.join(map(str, (*kind.shape, kind.element)))}"
 
 
 def layout_on(value: Value) -> Attribute | None:

@@ -12,8 +12,8 @@ from workbench.ir.types import MemRefType
 from workbench.lowering.stage import Stage
 from workbench.running.dispatch import origin_of
 from workbench.running.outputs import Key
-from workbench.runs.entry import entry_of
 from workbench.runs.result import Actor, Buffer, Fault, Run
+from workbench.runs.signatures import entry_of
 from workbench.traffic.traffic import Traffic, interpreted, traffic_of
 
 _SEARCHED_LAUNCHES = 4

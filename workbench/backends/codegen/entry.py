@@ -33,8 +33,8 @@ from workbench.ir.model import Op
 from workbench.ir.types import ComplexType, MemRefType, TensorType, Type, VectorType, dtype_of
 from workbench.lowering.stage import Stage
 from workbench.runs.convention import Convention, convention_of
-from workbench.runs.entry import own_signature
-from workbench.runs.launch import Launch, is_kernel, launch_of, ops_run_by
+from workbench.runs.entry import ops_run_by, own_signature
+from workbench.runs.launch import Launch, is_kernel, launch_of
 from workbench.runs.request import RunRequest, Unsupported
 
 _AFTER_THE_GLOBALS = 1024

@@ -10,8 +10,8 @@ from workbench.backends.codegen.subgroup_ranges import require_ids_only_in_range
 from workbench.backends.codegen.tiles import count_of
 from workbench.ir.model import Op
 from workbench.ir.types import TensorType, VectorType
-from workbench.runs.entry import callee_of
-from workbench.runs.launch import Launch, ops_run_by
+from workbench.runs.entry import callee_of, ops_run_by
+from workbench.runs.launch import Launch
 
 _PLENTY = 2**20
 _BULK_OPS = ("linalg.", "memref.copy", "scf.parallel", "scf.forall", "affine.parallel")
@@ -48,7 +48,7 @@ class Geometry:
 def geometry_of(
     launch: Launch, kernel: Op, grid: Sequence[Index], block: Sequence[Index]
 ) -> Geometry:
-    if launch.has_teams:
+    if launch.has_subgroup_ranges:
         require_ids_only_in_ranges(callee_of(kernel) or kernel)
     work = 1
     for op in (kernel, *ops_run_by(callee_of(kernel) or kernel)):

@@ -11,8 +11,8 @@ from workbench.backends.codegen.target import machine
 from workbench.backends.codegen.tiles import as_tile, held_as
 from workbench.ir.model import Op
 from workbench.ir.types import FloatType, IntegerType, TensorType, Type, VectorType
-from workbench.runs.entry import callee_of
-from workbench.runs.launch import Launch, ops_run_by
+from workbench.runs.entry import callee_of, ops_run_by
+from workbench.runs.launch import Launch
 
 ALONE = Launch("workgroup", (1, 1, 1), (1, 1, 1))
 _HEAVY = ("linalg.", "scf.for", "scf.parallel", "affine.for", "affine.parallel", "func.call")

@@ -6,14 +6,15 @@ The workgroup takes such a branch once for each range, with the id of that range
 from workbench.backends.codegen.tiles import Unlowerable
 from workbench.ir.model import Op, Value
 from workbench.ir.types import IntegerType
-from workbench.runs.launch import is_in_team, ops_run_by
+from workbench.runs.entry import ops_run_by
+from workbench.runs.launch import is_in_subgroup_range
 
 _IDS = ("gpu.subgroup_id", "gpu.thread_id", "gpu.global_id")
 _ARITHMETIC = ("arith.", "index.", "affine.apply", "affine.min", "affine.max", *_IDS)
 
 
 def is_outermost_range(op: Op) -> bool:
-    return _is_range(op) and not is_in_team(op)
+    return _is_range(op) and not is_in_subgroup_range(op)
 
 
 def ids_needed_by(branch: Op) -> list[Op]:
@@ -53,7 +54,7 @@ def _using_ids(function: Op) -> list[Op]:
         if op.name == "gpu.launch":
             varying.update(op.regions[0][0].arguments[3:6])
         uses_ids = op.name in _IDS or not varying.isdisjoint(op.operands)
-        if uses_ids and not is_in_team(op):
+        if uses_ids and not is_in_subgroup_range(op):
             varying.update(op.results)
             found.append(op)
     return found

@@ -19,8 +19,8 @@ from workbench.interpreter.numeric.values import both, rank_of
 from workbench.ir.gpu_types import space_of
 from workbench.ir.model import Op, Value
 from workbench.ir.types import MemRefType, TensorType, Type, VectorType
-from workbench.runs.entry import own_signature
-from workbench.runs.launch import Launch, ops_run_by
+from workbench.runs.entry import ops_run_by, own_signature
+from workbench.runs.launch import Launch
 from workbench.runs.result import Finished
 
 # Larger batches leave the cache; smaller ones spend their time in Python.

@@ -18,7 +18,7 @@ from workbench.interpreter.numeric.values import both, rank_of, select
 from workbench.ir.arrays import wrap
 from workbench.ir.model import Op, Value
 from workbench.ir.types import IntegerType, dtype_of
-from workbench.runs.entry import FUNCTIONS
+from workbench.runs.entry import is_function
 
 BATCH_ITERATIONS = 2**17
 BETWEEN_TICKS = 512
@@ -233,7 +233,7 @@ def _count(trips: range) -> int:
 
 def _is_outermost(op: Site) -> bool:
     """Only such a loop's share of iterations says how far the run has come."""
-    return op.ir.parent is not None and op.ir.parent.name in FUNCTIONS
+    return op.ir.parent is not None and is_function(op.ir.parent)
 
 
 def merged(mask: Any, new: Sequence[Any], old: Sequence[Any], ranks: Sequence[int]) -> list[Any]:

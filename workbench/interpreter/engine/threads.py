@@ -21,7 +21,7 @@ ThreadIds = tuple[Triple | None, int | None, int | None]
 def threads_per_workgroup(launch: Launch) -> tuple[int, int]:
     """How many subgroups and lanes run the code separately."""
     if launch.level == "workgroup":
-        return len(launch.teams), 1
+        return len(launch.range_starts), 1
     if launch.level == "subgroup":
         return launch.subgroups, 1
     lanes = launch.lanes if launch.thread_is_subgroup else math.prod(launch.block)
@@ -50,9 +50,13 @@ class Threads:
 
     @cached_property
     def subgroup_seen(self) -> Any:
-        """What `gpu.subgroup_id` gives: at workgroup level, the first subgroup of the team."""
-        is_team = self.launch.level == "workgroup"
-        return np.take(self.launch.teams, self.subgroup_id) if is_team else self.subgroup_id
+        """What `gpu.subgroup_id` gives: at workgroup level, the first subgroup of the range."""
+        is_workgroup = self.launch.level == "workgroup"
+        return (
+            np.take(self.launch.range_starts, self.subgroup_id)
+            if is_workgroup
+            else self.subgroup_id
+        )
 
     @cached_property
     def _linear_thread(self) -> Any:

@@ -13,7 +13,7 @@ from workbench.interpreter.engine.site import Site
 from workbench.interpreter.engine.threads import Threads, threads_per_workgroup, visible_ids
 from workbench.interpreter.memory.access import Access
 from workbench.interpreter.memory.clocks import Clocks
-from workbench.runs.launch import Launch, is_in_team
+from workbench.runs.launch import Launch, is_in_subgroup_range
 from workbench.runs.result import Actor
 
 _ATOMIC, _COLLECTIVE = 1, 2
@@ -46,8 +46,8 @@ class Stamps:
             self._events[access.op] = len(self._sites)
         flags = _ATOMIC * (access.kind == "atomic") + _COLLECTIVE * access.place.collective
         ids = self._threads[1]
-        if self._launch.has_teams and not is_in_team(access.op.ir):
-            ids = ids[..., :1, :]  # all teams make this access as one
+        if self._launch.has_subgroup_ranges and not is_in_subgroup_range(access.op.ir):
+            ids = ids[..., :1, :]  # all subgroup ranges make this access as one
         return ids, (self._events[access.op] * 4 + flags) << self._thread_bits
 
     def barrier(self, threads: Threads, arrived: Any) -> None:

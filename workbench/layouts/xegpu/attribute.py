@@ -7,8 +7,8 @@ from dataclasses import dataclass, fields
 from math import prod
 
 from workbench.errors import WorkbenchError
+from workbench.layouts.ownership import Numbers
 
-Numbers = tuple[int, ...]
 _LARGEST_NUMBER = 2**31 - 1
 
 

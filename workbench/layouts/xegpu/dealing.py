@@ -6,36 +6,8 @@ again (round-robin); with fewer, the spare owners start over and share (wrap-aro
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
-import numpy as np
-from numpy.typing import NDArray
-
-from workbench.layouts.xegpu.attribute import Numbers
-
-
-@dataclass(frozen=True, eq=False)
-class Owners:
-    """All owners of all cells at one level: cell `c` has the owners `first[c] + sharers`."""
-
-    count: int
-    """The owners are numbered from 0 to `count - 1`."""
-    along: tuple[NDArray[np.int32], ...]
-    """One array per axis; `first[i, j]` is `along[0][i] + along[1][j]`."""
-    sharers: NDArray[np.int32]
-    """Ascending from 0. Its length is how many owners each cell has."""
-
-    @cached_property
-    def first(self) -> NDArray[np.int32]:
-        """The lowest owner of each cell."""
-        return np.asarray(sum(np.ix_(*self.along), np.int32(0)))
-
-    def of(self, cell: Sequence[int]) -> list[int]:
-        first = sum(int(along[at]) for along, at in zip(self.along, cell, strict=True))
-        return [first + int(sharer) for sharer in self.sharers]
-
-    def mask(self, owner: int) -> NDArray[np.bool_]:
-        return np.isin(self.first, owner - self.sharers)
+from workbench.layouts.ownership import Numbers
 
 
 @dataclass(frozen=True)

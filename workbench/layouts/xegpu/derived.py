@@ -3,8 +3,9 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from workbench.layouts.ownership import Layout, Level
+from workbench.layouts.ownership import Level
 from workbench.layouts.xegpu.attribute import Attribute, LayoutAttribute, SliceAttribute
+from workbench.layouts.xegpu.layout import Layout
 
 _DATA_FIELDS = ("sg_data", "inst_data", "lane_data")
 

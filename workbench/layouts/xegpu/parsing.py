@@ -8,7 +8,8 @@ from functools import lru_cache
 from workbench import limits
 from workbench.errors import WorkbenchError
 from workbench.ir.diagnostics import excerpt
-from workbench.layouts.xegpu.attribute import Attribute, LayoutAttribute, Numbers, SliceAttribute
+from workbench.layouts.ownership import Numbers
+from workbench.layouts.xegpu.attribute import Attribute, LayoutAttribute, SliceAttribute
 
 _TOKEN = re.compile(r"//[^\n]*|#?[\w.$]+|-\d+|\S")
 _START = re.compile(r"#xegpu\.(layout|slice)<")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from workbench.errors import WorkbenchError
-from workbench.layouts import Layout, Level, Owners, layout
+from workbench.layouts import Level, Owners, Ownership, layout
 from workbench.views.base import View
 from workbench.views.blocks import Choice, Column, Field, Row, Text, ViewBlock
 from workbench.views.grid import Grid, Layer, Mark
@@ -18,8 +18,8 @@ _MOST_OWNERS = 2**18
 _MOST_LISTED_SUBGROUPS = 256
 
 
-class LayoutView(View[Layout]):
-    shows = ("Layout",)
+class LayoutView(View[Ownership]):
+    shows = ("Ownership",)
 
     def draw(
         self,
@@ -29,7 +29,7 @@ class LayoutView(View[Layout]):
         subgroup: int | None = None,
     ) -> ViewBlock:
         return explorer(
-            str(self.subject.attribute) if attribute is None else attribute,
+            self.subject.text if attribute is None else attribute,
             self.subject.shape if shape is None else shape,
             level,
             subgroup,
@@ -62,7 +62,7 @@ def explorer(
     try:
         drawn = layout(attribute, shape if shape != "" else None)
         level = level if level in drawn.levels else (*drawn.levels, "subgroup")[0]
-        count = drawn.attribute.subgroups
+        count = drawn.count("subgroup")
         if subgroup is not None and not 0 <= subgroup < count:
             subgroup = None
         grids = [_grid(each, drawn, level, subgroup, height) for each in _with_parents(drawn)]
@@ -79,7 +79,7 @@ def explorer(
     return Column(Row(*fields), controls, Row(*grids))
 
 
-def _with_parents(drawn: Layout) -> list[Layout]:
+def _with_parents(drawn: Ownership) -> list[Ownership]:
     """It, and for a slice its parent and the layout that all was sliced from."""
     chain = [drawn]
     while parent := chain[-1].parent:
@@ -87,7 +87,9 @@ def _with_parents(drawn: Layout) -> list[Layout]:
     return chain[:2] + chain[2:][-1:]
 
 
-def _grid(drawn: Layout, first: Layout, level: Level, subgroup: int | None, height: int) -> Grid:
+def _grid(
+    drawn: Ownership, first: Ownership, level: Level, subgroup: int | None, height: int
+) -> Grid:
     if np.prod(drawn.shape, dtype=float) > _MOST_CELLS or (
         max(drawn.owners(each).count for each in {level, *drawn.levels}) > _MOST_OWNERS
     ):
@@ -108,7 +110,7 @@ def _grid(drawn: Layout, first: Layout, level: Level, subgroup: int | None, heig
     return Grid(
         owners.first,
         f"{title}: {level}s on {times(drawn.shape)}",
-        axes=[f"dim {axis}" for axis in drawn.attribute.axes],
+        axes=[f"dim {axis}" for axis in drawn.axes],
         legend=level,
         scale="categories",
         names=[owners_text(ids) for ids in members],

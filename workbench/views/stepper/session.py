@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from workbench.errors import WorkbenchError
 from workbench.lowering.stage import Failure
-from workbench.runs.entry import entry_of, functions_in
+from workbench.runs.entry import functions_in
 from workbench.runs.result import Run
+from workbench.runs.signatures import entry_of
 from workbench.views.stepper.subjects import ShownProgram, ShownTrace
 
 if TYPE_CHECKING:

@@ -32,8 +32,7 @@ from workbench.backends.codegen.tiles import (
 from workbench.ir.model import Op
 from workbench.ir.types import MemRefType, TensorType, Type, VectorType
 from workbench.runs.declarations import declared_type, only_forwards
-from workbench.runs.entry import callee_of, own_signature
-from workbench.runs.launch import ops_run_by
+from workbench.runs.entry import callee_of, ops_run_by, own_signature
 from workbench.runs.request import RunRequest
 
 

@@ -29,11 +29,15 @@ def for_(frame: Frame, op: Op, *operands: Any) -> list[Any]:
 @lowers("scf.if")
 def if_(frame: Frame, op: Op, condition: Scalar) -> list[Any]:
     here = machine()
-    if not (here.in_kernel and here.position.geometry.launch.has_teams and is_outermost_range(op)):
+    if not (
+        here.in_kernel
+        and here.position.geometry.launch.has_subgroup_ranges
+        and is_outermost_range(op)
+    ):
         return _branch(frame, op, condition)
     before, earlier = dict(frame.values), ids_needed_by(op)
     launches = [outer for outer in op.ancestors() if outer.name == "gpu.launch"]
-    for first in here.position.geometry.launch.teams:
+    for first in here.position.geometry.launch.range_starts:
         with here.as_subgroup(first):
             for launch in launches:
                 frame.bind(launch.regions[0][0].arguments[3:6], here.position.thread_id)

@@ -90,7 +90,7 @@ def init_nbarrier(op: Site, number: Any, participants: Any) -> Aggregate:
 def nbarrier_arrive(op: Site, barrier: Aggregate) -> None:
     threads, launch = threads_of(op), threads_of(op).launch
     is_whole = launch.level == "workgroup"
-    each = np.diff([*launch.teams, launch.subgroups])[:, None] if is_whole else 1
+    each = np.diff([*launch.range_starts, launch.subgroups])[:, None] if is_whole else 1
     for number, subgroups in _subgroups_at(op, barrier):
         _arrivals(op, number)[...] += (subgroups * each).sum(axis=(-2, -1), keepdims=True)
         if op.machine.races:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from workbench.layouts import Attribute, Layout, SliceAttribute
+from workbench.layouts.ownership import Numbers
 from workbench.layouts.xegpu import derived
-from workbench.layouts.xegpu.attribute import Numbers
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from typing import Any
 
 from workbench.ir.bindings import ir
 from workbench.layouts import Attribute, LayoutAttribute, SliceAttribute
+from workbench.layouts.ownership import Numbers
 from workbench.layouts.xegpu import derived
-from workbench.layouts.xegpu.attribute import Numbers
 from workbench.passes import building as build
 from workbench.passes.building import LeftAlone
 from workbench.passes.xegpu.distribution.piece import Piece

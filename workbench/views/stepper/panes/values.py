@@ -9,8 +9,8 @@ import numpy as np
 from workbench.errors import WorkbenchError
 from workbench.ir.model import Op, Value
 from workbench.ir.types import MemRefType, TensorType, VectorType
-from workbench.runs.entry import entry_of
 from workbench.runs.result import Run
+from workbench.runs.signatures import entry_of
 from workbench.views.blocks import Column, Go, Table, Text, ViewBlock
 from workbench.views.kit.value_names import line_of
 from workbench.views.of_runs.executed import Executed, grid_of
