@@ -1,46 +1,21 @@
 """How a kernel is launched: its level, its grid and its block."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from workbench import limits
 from workbench.errors import WorkbenchError
 from workbench.ir.model import Op
 from workbench.lowering.stage import Stage
+from workbench.runs.dialect import Launch as Launch
+from workbench.runs.dialect import Parameter
 from workbench.runs.dialects import DIALECTS
 from workbench.runs.result import Triple
 
 LEVELS = ("workgroup", "subgroup", "lane")
 MOST_THREADS = 2**14
 """In one workgroup. Hardware allows 1,024."""
-
-
-@dataclass(frozen=True)
-class Launch:
-    level: str
-    """The code runs once for each `workgroup`, `subgroup` or `lane`."""
-    grid: Triple
-    block: Triple
-    lanes: int = 16
-    """In a subgroup."""
-    thread_is_subgroup: bool = False
-    """`block` counts subgroups. Otherwise it counts lanes, and code that runs once for a subgroup
-    sees the thread id of its first lane."""
-    lockstep: bool = False
-    """The lanes of a subgroup need no barrier between them."""
-    range_starts: tuple[int, ...] = (0,)
-    """The first subgroup of each `sg_id_range`. Workgroup-level code runs once for each."""
-
-    @property
-    def has_subgroup_ranges(self) -> bool:
-        return self.level == "workgroup" and len(self.range_starts) > 1
-
-    @property
-    def subgroups(self) -> int:
-        threads = math.prod(self.block)
-        return threads if self.thread_is_subgroup else -(-threads // self.lanes)
 
 
 def is_in_subgroup_range(op: Op) -> bool:
@@ -50,6 +25,12 @@ def is_in_subgroup_range(op: Op) -> bool:
 def is_kernel(function: Op) -> bool:
     """Whether the function has to be launched, and not called."""
     return any(dialect.is_kernel(function) for dialect in DIALECTS)
+
+
+def parameter_of(function: Op, index: int) -> Parameter | None:
+    """What to make up for a parameter, where the kernel's dialect says more than its type does."""
+    told = (each.parameter(function, index) for each in DIALECTS if each.is_kernel(function))
+    return next(told, None)
 
 
 def launch_of(
@@ -67,7 +48,7 @@ def launch_of(
     default = dialect.default_launch(stage, kernel, level, lanes)
     grid = _triple("grid", default.grid if grid is None else grid, limits.WORKGROUPS)
     block = _triple("block", default.block if block is None else block, MOST_THREADS)
-    return replace(Launch(**vars(default)), grid=grid, block=block)
+    return replace(default, grid=grid, block=block)
 
 
 def _triple(what: str, sizes: Any, most: int) -> Triple:

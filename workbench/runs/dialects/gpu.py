@@ -15,7 +15,7 @@ from workbench.ir.syntax import integers_in
 from workbench.ir.types import VectorType
 from workbench.ir.xegpu_types import tensor_desc_type
 from workbench.lowering.stage import Stage
-from workbench.runs.dialect import DefaultLaunch, KernelDialect
+from workbench.runs.dialect import KernelDialect, Launch
 from workbench.runs.entry import functions_in, ops_run_by, qualified
 from workbench.runs.lane_layouts import LaneLayouts
 from workbench.runs.record import RecordPart, recorded
@@ -94,13 +94,12 @@ def _is_kernel(function: Op) -> bool:
     return any(_DEVICE_OPS.match(op.name) for op in ops_run_by(function))
 
 
-def _default_launch(
-    stage: Stage, kernel: Op, level: str | None, lanes: int | None
-) -> DefaultLaunch:
+def _default_launch(stage: Stage, kernel: Op, level: str | None, lanes: int | None) -> Launch:
     found = recorded(stage, KernelLevels).kernels[_key_of(kernel)]
     lanes, level = found.lanes or lanes or 16, level or found.name
     counts_lanes = (level or found.uses_lanes) and not found.thread_is_subgroup
-    return DefaultLaunch(
+    asks_ids = found.reads_thread_ids or found.subgroup_ids > 0 or "lane id" in found.evidence
+    return Launch(
         level or "lane",
         found.grid or (1, 1, 1),
         found.block or ((found.subgroups or 1) * (lanes if counts_lanes else 1), 1, 1),
@@ -108,6 +107,8 @@ def _default_launch(
         found.thread_is_subgroup,
         found.lockstep and level == "lane",
         found.range_starts,
+        open_grid=found.grid is None,
+        open_block=asks_ids and not (found.block or found.subgroups),
     )
 
 
