@@ -17,7 +17,7 @@ from workbench.backends.buffers import RECORD_HEADER, Bytes, Passed, Placement, 
 from workbench.backends.launcher.archive import dtype_named
 from workbench.backends.launcher.cuda import UNSUPPORTED
 from workbench.interpreter.dialects.stablehlo.custom_calls import CHECKS, check_failure
-from workbench.interpreter.engine.calls import callable_for
+from workbench.interpreter.engine.calls import resolve_callee
 from workbench.interpreter.engine.definitions import (
     DEFINITIONS,
     RUNNER_FUNCTIONS,
@@ -142,7 +142,7 @@ class Callouts:
         if number not in self._meanings:
             op = Site(self._ops[number], self._machine)
             callee = callee_of(op.ir)
-            meaning = callable_for(op, callee) if callee else DEFINITIONS[op.name].prepare(op)
+            meaning = resolve_callee(op, callee) if callee else DEFINITIONS[op.name].prepare(op)
             self._meanings[number] = op, meaning
         return self._meanings[number]
 

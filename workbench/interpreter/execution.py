@@ -13,12 +13,12 @@ from workbench.interpreter.arguments import CopiedWhenRead, frozen_copy
 from workbench.interpreter.dialects.llvm import abi
 from workbench.interpreter.engine.kernels import launch_function
 from workbench.interpreter.engine.machine import Machine
-from workbench.interpreter.engine.process import room_to_recurse
+from workbench.interpreter.engine.process import raise_recursion_limit
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.fast.scalar.hot_code import HotCode
 from workbench.interpreter.memory.buffers import (
+    allocate_argument,
     allocation_of,
-    argument_buffer,
     uninitialized_cause,
     view_of,
 )
@@ -52,7 +52,7 @@ class Execution:
     def run(self) -> Run:
         machine, run, request = self.machine, self._run, self.machine.request
         started = perf_counter()
-        with room_to_recurse, np.errstate(all="ignore"):
+        with raise_recursion_limit, np.errstate(all="ignore"):
             launch = None
             if is_kernel(self.function):
                 options = (request.grid, request.block, request.level, request.lanes)
@@ -114,7 +114,7 @@ class Execution:
                 values.append(self._result_buffer(names[index], type_))
             elif isinstance(type_, MemRefType) or type_.text.startswith("!llvm.ptr"):
                 array = retyped(self.args[index], type_)
-                memref = argument_buffer(self._entry, index, names[index], type_, array)
+                memref = allocate_argument(self._entry, index, names[index], type_, array)
                 if not isinstance(original.inputs[index], TensorType):
                     self.buffers["arg", index] = memref
                 values.append(memref if isinstance(type_, MemRefType) else np.int64(memref.address))

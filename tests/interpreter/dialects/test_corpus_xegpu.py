@@ -36,6 +36,9 @@ def check_output(path, output):
     assert checked.returncode == 0, checked.stderr[:2000]
 
 
+pytestmark = pytest.mark.fast_paths_only
+
+
 @pytest.mark.parametrize("path", PROGRAMS, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_it_prints_what_it_expects(path):
     result = run(wb.load(path))

@@ -10,10 +10,10 @@ import numpy as np
 
 from workbench.interpreter.dialects.memref import ops as memref_ops
 from workbench.interpreter.dialects.vector import memory
-from workbench.interpreter.engine.definitions import Meaning, Region, define, prepare, yields
-from workbench.interpreter.engine.loops import CountedLoop, ParallelLoop, branch
+from workbench.interpreter.engine.definitions import Meaning, Region, define, define_yields, prepare
+from workbench.interpreter.engine.loops import CountedLoop, ParallelLoop, run_branches
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.engine.undefined_guard import through
+from workbench.interpreter.engine.undefined_guard import propagate_undefined
 from workbench.interpreter.memory.atomics import ATOMIC_KINDS
 from workbench.interpreter.numeric.reductions import combiner, kind_of
 from workbench.ir.affine import OPERATORS, AffineExpr, AffineMap
@@ -21,7 +21,7 @@ from workbench.ir.model import Op, consecutive
 
 Evaluator = Callable[[Sequence[Any]], Any]
 
-yields("affine.yield")
+define_yields("affine.yield")
 
 
 def _evaluator(op: Site, expression: AffineExpr, dims: int) -> Evaluator:
@@ -125,7 +125,7 @@ def if_(op: Site) -> Meaning:
         holds = np.True_
         for value, is_equality in zip(evaluate(operands), condition.is_equality, strict=True):
             holds = holds & (value == 0 if is_equality else value >= 0)
-        return branch(op, [(holds, regions[0]), (~holds, regions[1])])
+        return run_branches(op, [(holds, regions[0]), (~holds, regions[1])])
 
     return run
 
@@ -159,7 +159,8 @@ def parallel(op: Site) -> Meaning:
     def run(*operands: Any, regions: Sequence[Region]) -> Sequence[Any]:
         def step(totals: Sequence[Any], *index: Any) -> list[Any]:
             return [
-                through(*each) for each in zip(combiners, totals, regions[0](*index), strict=True)
+                propagate_undefined(*each)
+                for each in zip(combiners, totals, regions[0](*index), strict=True)
             ]
 
         starts, stops = bounds(operands, max, *lowers), bounds(operands, min, *uppers)

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from workbench.interpreter.dialects.llvm import abi
-from workbench.interpreter.engine.data_movement import moved
+from workbench.interpreter.engine.data_movement import move_elements
 from workbench.interpreter.engine.definitions import Meaning, prepare
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.engine.undefined_guard import through
-from workbench.interpreter.numeric.integers import signed, width_of, wrapped
+from workbench.interpreter.engine.undefined_guard import propagate_undefined
+from workbench.interpreter.numeric.integers import signed, width_of, wrap_integer
 from workbench.interpreter.numeric.values import Aggregate, Undefined, rank_of, reshape, retyped
 from workbench.ir.types import IntegerType, MemRefType, Type, element_of
 
@@ -32,7 +32,7 @@ def cast(op: Site) -> Meaning:
         return lambda *values: values
     if len(sources) == len(targets) == 1 and {sources[0].text, op.type.text} == {"index", "i32"}:
         resize = op.dtype.type
-        return lambda x: (through(resize, x) if type(x) is Undefined else resize(x),)
+        return lambda x: (propagate_undefined(resize, x) if type(x) is Undefined else resize(x),)
 
     def run(*values: Any) -> Sequence[Any]:
         types = sources
@@ -68,7 +68,9 @@ def converted(op: Site, value: Any, source: Type, target: Any) -> Any:
     if None not in shapes[0] + shapes[1] and shapes[0] != shapes[1]:
         if math.prod(shapes[0]) != math.prod(shapes[1]):
             return _Parked([value], [source])
-        value = moved(lambda array: reshape(array, rank_of(source), shapes[1])[()], value)
+        value = move_elements(lambda array: reshape(array, rank_of(source), shapes[1])[()], value)
     if all(isinstance(element_of(type_), IntegerType) for type_ in (source, target)):
-        return through(lambda x: wrapped(signed(x, width_of(source)), target), value)
+        return propagate_undefined(
+            lambda x: wrap_integer(signed(x, width_of(source)), target), value
+        )
     return retyped(value, target)

@@ -2,17 +2,17 @@
 
 from typing import Any
 
-from workbench.interpreter.engine.calls import callable_for
-from workbench.interpreter.engine.definitions import Meaning, define, prepare, yields
+from workbench.interpreter.engine.calls import resolve_callee
+from workbench.interpreter.engine.definitions import Meaning, define, define_yields, prepare
 from workbench.interpreter.engine.site import Site
 from workbench.runs.entry import callee_of, lookup
 
-yields("func.return")
+define_yields("func.return")
 
 
 @prepare("func.call", effects=True, carries=True, variadic=True)
 def call(op: Site) -> Meaning:
-    return callable_for(op, callee_of(op.ir) or op.unsupported("its callee does not exist"))
+    return resolve_callee(op, callee_of(op.ir) or op.unsupported("its callee does not exist"))
 
 
 @prepare("func.constant")

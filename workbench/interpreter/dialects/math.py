@@ -11,7 +11,7 @@ from workbench.interpreter.engine.definitions import Meaning, elementwise
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.numeric import floats, integers
 from workbench.interpreter.numeric.fused import fused_multiply_add
-from workbench.interpreter.numeric.integers import reading, signed, unsigned, width_of, wrapped
+from workbench.interpreter.numeric.integers import read_as, signed, unsigned, width_of, wrap_integer
 from workbench.interpreter.numeric.values import rank_of
 from workbench.ir.types import dtype_of
 
@@ -55,7 +55,7 @@ EXACT_FUNCTIONS: dict[str, Meaning] = {
 
 
 def in_double(function: Meaning, op: Site) -> Meaning:
-    return floats.in_double(function, op.dtype)
+    return floats.compute_in_double(function, op.dtype)
 
 
 def _as_it_is(function: Meaning, op: Site) -> Meaning:
@@ -77,13 +77,13 @@ def fma(op: Site) -> Meaning:
 @elementwise("math.sincos")
 def sincos(op: Site) -> Meaning:
     dtype = dtype_of(op.operand_types[0])
-    sine, cosine = floats.in_double(np.sin, dtype), floats.in_double(np.cos, dtype)
+    sine, cosine = floats.compute_in_double(np.sin, dtype), floats.compute_in_double(np.cos, dtype)
     return lambda x: (sine(x), cosine(x))
 
 
 @elementwise("math.fpowi")
 def fpowi(op: Site) -> Meaning:
-    power, width = floats.in_double(np.power, op.dtype), width_of(op.operand_types[1])
+    power, width = floats.compute_in_double(np.power, op.dtype), width_of(op.operand_types[1])
     return lambda base, exponent: power(base, signed(exponent, width))
 
 
@@ -96,17 +96,17 @@ def ipowi(op: Site) -> Meaning:
         result = np.power(base, np.where(negative, exponent & 1, exponent))
         return np.where(negative & (base != 1) & (base != -1), result.dtype.type(0), result)[()]
 
-    return reading(signed, power, op.type)
+    return read_as(signed, power, op.type)
 
 
 @elementwise("math.absi")
 def absi(op: Site) -> Meaning:
-    return reading(signed, np.abs, op.type)
+    return read_as(signed, np.abs, op.type)
 
 
 def _counting(count: Meaning, op: Site) -> Meaning:
     width = width_of(op.type)
-    return lambda value: wrapped(count(value, width), op.type)
+    return lambda value: wrap_integer(count(value, width), op.type)
 
 
 elementwise("math.ctlz")(partial(_counting, integers.leading_zeros))

@@ -27,7 +27,7 @@ _REGISTERS = {
 _REDUCTIONS = {name: name for name in ("add", "and", "or", "xor")}
 _REDUCTIONS |= {"max": "maxsi", "min": "minsi", "umax": "maxui", "umin": "minui"}
 
-define("nvvm.barrier0")(kernels.barrier)
+define("nvvm.barrier0")(kernels.run_barrier)
 
 
 @prepare(*_REGISTERS)
@@ -38,14 +38,14 @@ def special_register(op: Site) -> Meaning:
 
 @define("nvvm.bar.warp.sync")
 def warp_barrier(op: Site, mask: Any) -> None:
-    kernels.lanes_meet(op)
+    kernels.synchronize_lanes(op)
 
 
 @prepare("nvvm.barrier")
 def barrier(op: Site) -> Meaning:
     if op.operand_types or op.result_types:
         op.unsupported("only a barrier of the whole workgroup is modelled")
-    return partial(kernels.barrier, op)
+    return partial(kernels.run_barrier, op)
 
 
 @elementwise("nvvm.rcp.approx.ftz.f")
@@ -60,7 +60,7 @@ def redux(op: Site, value: Any, members: Any) -> Any:
         op.unsupported(f"its reduction {word} is not modelled")
     combine = combiner(kind, op.type)
     terms = np.where(_taking_part(op, members), _of_every_lane(op, value), combine.identity)
-    kernels.lanes_meet(op)
+    kernels.synchronize_lanes(op)
     return combine.reduce(terms, [-1], combine.identity)[..., 0]
 
 

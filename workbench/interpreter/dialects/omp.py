@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from workbench.interpreter.dialects.scf import parallel_nest
-from workbench.interpreter.engine.definitions import Meaning, Region, prepare, yields
+from workbench.interpreter.engine.definitions import Meaning, Region, define_yields, prepare
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.numeric.integers import width_of
 
 _NUM_THREADS, _REDUCTIONS = 3, 5
 """Groups of operands, of `omp.parallel` and of `omp.wsloop`."""
 
-yields("omp.yield", "omp.terminator")
+define_yields("omp.yield", "omp.terminator")
 
 
 def _refuse_other_clauses(op: Site, group: int) -> None:

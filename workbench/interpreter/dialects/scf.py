@@ -12,19 +12,24 @@ from workbench.interpreter.engine.definitions import (
     Meaning,
     Region,
     define,
+    define_yields,
     prepare,
-    yields,
 )
-from workbench.interpreter.engine.loops import CountedLoop, ParallelLoop, branch, merged
+from workbench.interpreter.engine.loops import (
+    CountedLoop,
+    ParallelLoop,
+    merge_results,
+    run_branches,
+)
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.engine.undefined_guard import guarded
-from workbench.interpreter.memory.place import integer
-from workbench.interpreter.numeric.values import both, rank_of, select
+from workbench.interpreter.engine.undefined_guard import guard_meaning
+from workbench.interpreter.memory.place import as_index
+from workbench.interpreter.numeric.values import intersect, rank_of, select
 from workbench.ir.model import Op, Value
 
 FORALL_BOUNDS = ("staticLowerBound", "staticUpperBound", "staticStep")
 
-yields("scf.yield", "scf.condition", "scf.reduce.return")
+define_yields("scf.yield", "scf.condition", "scf.reduce.return")
 
 
 class _WhileTrips(Counter[Op]):
@@ -44,7 +49,7 @@ def for_(op: Site) -> Meaning:
 @define("scf.if", effects=True)
 def if_(op: Site, condition: Any, regions: Sequence[Region | None]) -> Sequence[Any]:
     if condition.ndim:
-        return branch(op, [(condition, regions[0]), (~condition, regions[1])])
+        return run_branches(op, [(condition, regions[0]), (~condition, regions[1])])
     region = regions[0] if condition else regions[1]
     return region() if region else ()
 
@@ -53,7 +58,7 @@ def if_(op: Site, condition: Any, regions: Sequence[Region | None]) -> Sequence[
 def index_switch(op: Site, flag: Any, regions: Sequence[Region]) -> Sequence[Any]:
     cases = op.attributes["cases"]
     conditions = [~np.isin(flag, cases), *(flag == case for case in cases)]
-    return branch(op, list(zip(conditions, regions, strict=True)))
+    return run_branches(op, list(zip(conditions, regions, strict=True)))
 
 
 @define("scf.execute_region", effects=True)
@@ -80,8 +85,10 @@ def while_(op: Site, *carried: Any, regions: Sequence[Any]) -> Sequence[Any]:
             if condition.ndim or not condition:
                 # Each thread keeps the values of the last round that it took part in.
                 first = results is None or machine.mask is None
-                results = values if first else merged(machine.mask, values, results or (), ranks)
-                machine.mask = both(machine.mask, condition)
+                results = (
+                    values if first else merge_results(machine.mask, values, results or (), ranks)
+                )
+                machine.mask = intersect(machine.mask, condition)
                 if not machine.mask.any():
                     return results
             carried = after(*values)
@@ -102,7 +109,7 @@ def parallel(op: Site) -> Meaning:
             pairs = zip(totals, regions[0](*index), strict=True)
             reduced = [combine(so_far, value)[0] for so_far, (value, combine) in pairs]
             mask = op.machine.mask
-            return reduced if mask is None else merged(mask, reduced, totals, ranks)
+            return reduced if mask is None else merge_results(mask, reduced, totals, ranks)
 
         return run(regions[0], bounds, step, results)
 
@@ -140,7 +147,7 @@ def parallel_insert_slice(op: Site) -> Meaning:
     output, state = op.ir.operands[1], op.machine.state(_SharedOutputs)
     as_value = Site(replace(op.ir, name="tensor.insert_slice", results=[output]), op.machine)
     definition = DEFINITIONS[as_value.name]
-    insert = guarded(as_value, definition, definition.prepare(as_value))
+    insert = guard_meaning(as_value, definition, definition.prepare(as_value))
 
     def run(source: Any, _: Any, *position: Any) -> None:
         inserted, mask = insert(source, state[output], *position), op.machine.mask
@@ -155,7 +162,7 @@ def parallel_nest(op: Site) -> Callable[..., Sequence[Any]]:
     machine, together = op.machine, ParallelLoop(op)
 
     def run(body: Region, bounds: Any, step: Meaning, totals: Sequence[Any]) -> Any:
-        loops = [[integer(op.defined(n)) for n in loop] for loop in zip(*bounds, strict=True)]
+        loops = [[as_index(op.defined(n)) for n in loop] for loop in zip(*bounds, strict=True)]
         for *_, stride in loops:
             op.fault_if(stride <= 0, "undefined", "has a step that is not positive")
         if any(type(number) is not int for loop in loops for number in loop):
@@ -166,8 +173,8 @@ def parallel_nest(op: Site) -> Callable[..., Sequence[Any]]:
         if not loops:
             return step(totals, *index)
         at, upper, stride = loops[0]
-        while (running := both(machine.mask, np.less(at, upper))).any():
-            with machine.masked(running):
+        while (running := intersect(machine.mask, np.less(at, upper))).any():
+            with machine.restrict_to(running):
                 totals = apart(loops[1:], step, totals, *index, np.int64(0) + at)
             at = at + stride
             machine.tick(op.ir)

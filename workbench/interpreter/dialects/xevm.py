@@ -10,8 +10,8 @@ from workbench.interpreter.dialects.xegpu.ops import hint, lane_product
 from workbench.interpreter.engine.definitions import Meaning, define, prepare
 from workbench.interpreter.engine.kernels import threads_of
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.engine.undefined_guard import through
-from workbench.interpreter.memory.place import MemRef, Place, integer
+from workbench.interpreter.engine.undefined_guard import propagate_undefined
+from workbench.interpreter.memory.place import MemRef, Place, as_index
 from workbench.interpreter.numeric.values import expand, rank_of
 from workbench.ir.gpu_types import space_of
 from workbench.ir.syntax import integers_in
@@ -22,7 +22,7 @@ define("xevm.blockprefetch2d", "xevm.prefetch", "xevm.memfence", carries=True)(h
 
 
 def _viewed(vector: Any, dtype: np.dtype[Any]) -> Any:
-    return through(lambda array: np.ascontiguousarray(array).view(dtype), vector)
+    return propagate_undefined(lambda array: np.ascontiguousarray(array).view(dtype), vector)
 
 
 def _space(op: Site) -> str | None:
@@ -42,7 +42,7 @@ def _tile(op: Site, register: VectorType) -> tuple[LaneShare, Meaning, np.dtype[
     )
 
     def describe(*operands: Any) -> BlockDesc:
-        address, width, height, pitch, x, y = (integer(op.defined(value)) for value in operands)
+        address, width, height, pitch, x, y = (as_index(op.defined(value)) for value in operands)
         sizes, strides = (height, width // dtype.itemsize), (pitch // dtype.itemsize, 1)
         return BlockDesc(MemRef(address, 0, sizes, strides, dtype, _space(op)), (y, x))
 

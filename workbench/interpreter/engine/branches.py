@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from workbench.interpreter.engine.definitions import Region
-from workbench.interpreter.numeric.values import both, rank_of, select
+from workbench.interpreter.numeric.values import intersect, rank_of, select
 from workbench.ir.model import Block, Value
 
 if TYPE_CHECKING:
@@ -21,6 +21,8 @@ _EXIT = -1
 
 
 class ControlFlowGraph:
+    """A region of several blocks, which `run` follows from the first to a return."""
+
     def __init__(
         self, machine: Machine, blocks: list[Block], steps: list[Region], captures: list[Value]
     ) -> None:
@@ -52,7 +54,7 @@ class ControlFlowGraph:
     def _run_apart(
         self, known: dict[Value, Any], at: int, choice: Any, passed: Sequence[Any]
     ) -> tuple[Any, ...]:
-        """Always runs the earliest waiting block, so that threads meet as soon as they can."""
+        """Runs threads that have branched apart. The earliest block goes first, so they meet."""
         machine = self._machine
         outer = mask = machine.mask
         waiting: dict[int, tuple[Any, Sequence[Any]]] = {}
@@ -72,7 +74,7 @@ class ControlFlowGraph:
                 if choice is None:
                     send(_EXIT, mask, passed, self._blocks[at].ops[-1].operands)
                 for index, to in enumerate(self._successors[at]):
-                    if np.any(threads := both(mask, np.equal(choice, index))):
+                    if np.any(threads := intersect(mask, np.equal(choice, index))):
                         send(to, threads, passed[index], self._blocks[to].arguments)
                 at = min(waiting, key=self._order.__getitem__)
                 mask, arguments = waiting.pop(at)

@@ -11,9 +11,9 @@ from workbench.errors import WorkbenchError
 from workbench.interpreter.dialects.llvm import abi
 from workbench.interpreter.engine.definitions import RUNNER_FUNCTIONS, Region
 from workbench.interpreter.engine.machine import Machine
-from workbench.interpreter.engine.process import printing_to
+from workbench.interpreter.engine.process import capture_output
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.memory.buffers import memref_holding
+from workbench.interpreter.memory.buffers import allocate_holding
 from workbench.interpreter.memory.place import MemRef
 from workbench.interpreter.numeric.values import bits, rank_of, split
 from workbench.ir.model import Op
@@ -22,8 +22,8 @@ from workbench.runs.convention import checked_value
 from workbench.runs.declarations import declared_type, only_forwards
 
 
-def callable_for(op: Site, function: Op) -> Region:
-    """Takes the call's operands, which may be `Undefined`, and returns a sequence of results."""
+def resolve_callee(op: Site, function: Op) -> Region:
+    """Finds what a call runs. That takes the call's operands and returns a sequence of results."""
     name, externals = str(function.symbol), op.machine.request.externals
     if runs_own_body(op.machine, function):
         return op.machine.function(function)
@@ -85,7 +85,7 @@ def call_python(
     if not machine.shape:
         return _call_once(op, title, function, result_types, arguments)
     gathered: list[Any] = [None] * len(result_types)
-    for position in machine.running():
+    for position in machine.running_threads():
         own = [
             machine.of_thread(v, rank_of(t), position)
             for v, t in zip(arguments, types, strict=True)
@@ -94,7 +94,7 @@ def call_python(
         if any(isinstance(value, MemRef) for value in own):
             only = np.zeros(machine.shape, bool)
             only[position] = True
-        with machine.masked(only):
+        with machine.restrict_to(only):
             values = _call_once(op, title, function, result_types, own, position)
         for index, value in enumerate(values):
             if isinstance(value, MemRef):
@@ -121,7 +121,7 @@ def _call_once(
     plain = [next(arrays) if isinstance(v, MemRef) else np.array(v)[()] for v in arguments]
     printed = io.StringIO()
     try:
-        with printing_to(printed):
+        with capture_output(printed):
             returned = function(*plain)
     except Exception as error:
         message = f"line {op.line}: {title} raised {type(error).__name__}: {error}"
@@ -142,7 +142,7 @@ def _returned(op: Site, title: str, value: Any, type_: Type) -> Any:
         value = value.astype(dtype_of(type_))
     value = checked_value(f"the result of {title}", value, type_, op.line)
     return (
-        memref_holding(op, title, type_, value.copy()) if isinstance(type_, MemRefType) else value
+        allocate_holding(op, title, type_, value.copy()) if isinstance(type_, MemRefType) else value
     )
 
 
@@ -151,7 +151,7 @@ class _Loan:
 
     def __init__(self, op: Site, memref: MemRef, position: tuple[int, ...]) -> None:
         self._op, self._place = op, memref.whole()
-        with op.machine.unobserved():
+        with op.machine.pause_observers():
             value = op.machine.of_thread(op.load(self._place), len(self._place.shape), position)
         before, unwritten = split(value)
         self._before = np.array(before)

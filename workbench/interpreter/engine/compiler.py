@@ -21,7 +21,7 @@ from workbench.interpreter.engine.definitions import (
     operands_of,
 )
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.engine.undefined_guard import guarded
+from workbench.interpreter.engine.undefined_guard import guard_meaning
 from workbench.ir.model import Block, Op, Value
 from workbench.ir.types import TensorType, VectorType
 from workbench.runs.request import Unsupported
@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 
 class Compiler:
+    """Prepares the ops of one run, and joins their meanings into Python functions."""
+
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
         self.sites: dict[Op, Site] = {}
@@ -45,7 +47,7 @@ class Compiler:
         self._guarding = False
 
     def region(self, blocks: list[Block]) -> Region:
-        """A function that takes the region's `captures`, and then its arguments."""
+        """Compiles a region to a function that takes its `captures`, and then its arguments."""
         if len(blocks) == 1 and not blocks[0].ops[-1].successors:
             return self._block(blocks[0])
         needs = {block: self.needs(block) for block in blocks}
@@ -77,10 +79,10 @@ class Compiler:
         return function
 
     def guard_meanings(self) -> None:
-        """Until the first undefined value appears, no op pays for looking out for one."""
+        """Makes every op handle undefined operands. Until one appears, none pays for that."""
         if not self._guarding:
             for op, meaning in self.meanings.items():
-                self._name("op", op, guarded(self.sites[op], self.definitions[op], meaning))
+                self._name("op", op, guard_meaning(self.sites[op], self.definitions[op], meaning))
             self._guarding = True
 
     def refuse_unknown_ops(self) -> None:
@@ -111,7 +113,7 @@ class Compiler:
         return self._captures[block]
 
     def uses(self, op: Op) -> list[Value]:
-        """Its operands, and then the captures of each region."""
+        """Lists an op's operands, and then the captures of each of its regions."""
         return op.operands + [value for region in op.regions for value in self.captures(region)]
 
     def _name(self, prefix: str, thing: Any, bound: Any = None) -> str:
@@ -163,7 +165,7 @@ class Compiler:
         site = self.sites[op] = Site(op, self.machine)
         self.definitions[op] = definition
         meaning = self.meanings[op] = self.machine.prepare(site, definition)
-        called = guarded(site, definition, meaning) if self._guarding else meaning
+        called = guard_meaning(site, definition, meaning) if self._guarding else meaning
         name = self._name("op", op, called)
         arguments = self._list(op.operands) + (f"regions=({regions})" if regions else "")
         if (

@@ -1,4 +1,4 @@
-"""For ops that only move the elements of vectors and tensors, in all threads at once."""
+"""Helpers for ops that only move the elements of vectors and tensors, in all threads at once."""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -8,14 +8,14 @@ import numpy as np
 
 from workbench.interpreter.engine.definitions import Meaning, prepare
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.memory.place import along
+from workbench.interpreter.memory.place import count_along
 from workbench.interpreter.numeric.values import (
     Undefined,
     batch_shape,
-    both,
     cause_of,
     expand,
-    marked,
+    intersect,
+    mark_undefined,
     pick,
     rank_of,
     split,
@@ -25,8 +25,8 @@ from workbench.wording import times
 _LONG_ROW = 32
 
 
-def moves(*names: str, data: int | None = None) -> Callable[[Meaning], Meaning]:
-    """As `define`, for `f(op, *operands)` that moves elements of any dtype without looking at them.
+def define_move(*names: str, data: int | None = None) -> Callable[[Meaning], Meaning]:
+    """Registers `f(op, *operands)`, which moves elements of any dtype without looking at them.
 
     They come from the first `data` operands (by default all); the others have to be defined.
     """
@@ -39,7 +39,7 @@ def moves(*names: str, data: int | None = None) -> Callable[[Meaning], Meaning]:
                 sources = operands[:data]
                 others = zip(operands, op.operand_types, strict=True)
                 rest = [op.defined(x, rank_of(type_)) for x, type_ in list(others)[len(sources) :]]
-                return moved(lambda *arrays: function(op, *arrays, *rest), *sources)
+                return move_elements(lambda *arrays: function(op, *arrays, *rest), *sources)
 
             return run
 
@@ -49,8 +49,8 @@ def moves(*names: str, data: int | None = None) -> Callable[[Meaning], Meaning]:
     return register
 
 
-def moved(move: Callable[..., Any], *values: Any) -> Any:
-    """`move(*values)`; the marks of undefined elements make the same moves."""
+def move_elements(move: Callable[..., Any], *values: Any) -> Any:
+    """Calls `move` on the values, and again on the marks of their undefined elements."""
     cause = cause_of(*values)
     if cause is None:
         return move(*values)
@@ -58,8 +58,8 @@ def moved(move: Callable[..., Any], *values: Any) -> Any:
     result = move(*(data for data, _ in parts))
     where = move(*(_unmarked(np.shape(d)) if w is None else w for d, w in parts))
     if isinstance(result, list | tuple):
-        return [marked(*pair, cause) for pair in zip(result, where, strict=True)]
-    return marked(result, where, cause)
+        return [mark_undefined(*pair, cause) for pair in zip(result, where, strict=True)]
+    return mark_undefined(result, where, cause)
 
 
 @lru_cache(maxsize=256)
@@ -73,16 +73,16 @@ def shape_of(value: Any, rank: int) -> tuple[int, ...]:
     return shape[len(shape) - rank :]
 
 
-def fresh(value: Any, rank: int, *leads: tuple[int, ...]) -> Any:
-    """A copy to write to, with room for each thread that `leads` tell apart."""
+def copy_for_writing(value: Any, rank: int, *leads: tuple[int, ...]) -> Any:
+    """Copies a value, with room for each thread that `leads` tell apart."""
     if not any(leads):
         return np.array(value, order="C")
     lead = np.broadcast_shapes(batch_shape(value, rank), *leads)
     return np.array(np.broadcast_to(value, lead + shape_of(value, rank)), order="C")
 
 
-def taken(value: Any, rank: int, indices: Sequence[Any], own: int = 0) -> Any:
-    """`value[indices]` for each thread. Each index has `own` axes of its own, and is clipped."""
+def take_elements(value: Any, rank: int, indices: Sequence[Any], own: int = 0) -> Any:
+    """Reads `value[indices]` for each thread. Each index has `own` axes, and is clipped."""
     if not value.size:
         lead = np.broadcast_shapes(*map(np.shape, indices))
         return np.zeros(lead + shape_of(value, rank)[len(indices) :], value.dtype)[()]
@@ -104,13 +104,13 @@ def _names_whole_rows(index: tuple[Any, ...], length: int) -> bool:
     )
 
 
-def placed(
+def place_elements(
     target: Any, rank: int, indices: Sequence[Any], own: int, value: Any, mask: Any = None
 ) -> Any:
-    """A copy of `target` with `value` at `indices`, as for `taken`, where `mask` holds."""
+    """Copies `target`, and writes `value` at `indices` where `mask` holds."""
     rest = rank - len(indices)
     leads = [batch_shape(x, own) for x in (*indices, mask)]
-    result = fresh(target, rank, batch_shape(value, own + rest), *leads)
+    result = copy_for_writing(target, rank, batch_shape(value, own + rest), *leads)
     index = _index(result, rank, indices, own)
     if mask is not None:
         shape = np.broadcast_shapes(*map(np.shape, (*index, mask)), batch_shape(value, rest))
@@ -124,8 +124,8 @@ def placed(
     return result
 
 
-def outside(indices: Sequence[Any], shape: Sequence[int]) -> Any:
-    """Which of the positions lie outside the shape."""
+def find_outside(indices: Sequence[Any], shape: Sequence[int]) -> Any:
+    """Returns a mask of the positions that lie outside the shape."""
     wrong: Any = np.False_
     for index, size in zip(indices, shape, strict=False):
         beyond = (index < 0) | (index >= size)
@@ -137,11 +137,11 @@ def outside(indices: Sequence[Any], shape: Sequence[int]) -> Any:
 def check_inside(
     op: Site, verb: str, indices: Sequence[Any], shape: Sequence[int], own: int, mask: Any = None
 ) -> None:
-    """A fault if a running thread names an element that a tensor of this shape has not."""
-    wrong = outside(indices, shape)
+    """Raises a fault if a running thread names an element outside a tensor of this shape."""
+    wrong = find_outside(indices, shape)
     if (
         wrong is not np.False_
-        and (position := op.machine.first(both(wrong, mask), own)) is not None
+        and (position := op.machine.find_first(intersect(wrong, mask), own)) is not None
     ):
         element = tuple(int(pick(index, position)) for index in indices)
         text = f"{verb} element {list(element)} of a tensor that has {times(shape)}"
@@ -163,7 +163,7 @@ def spread(value: Any, dims: Sequence[int | None], rank: int) -> Any:
 
 def _index(value: Any, rank: int, indices: Sequence[Any], own: int) -> tuple[Any, ...]:
     lead, shape = batch_shape(value, rank), shape_of(value, rank)
-    threads = (along(size, axis, len(lead) + own) for axis, size in enumerate(lead))
+    threads = (count_along(size, axis, len(lead) + own) for axis, size in enumerate(lead))
     inside = (
         np.clip(index, 0, size - 1) if np.ndim(index) else min(max(int(index), 0), size - 1)
         for index, size in zip(indices, shape, strict=False)

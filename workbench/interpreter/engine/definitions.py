@@ -37,6 +37,8 @@ class Traits(TypedDict, total=False):
 
 @dataclass(frozen=True, eq=False)
 class Definition:
+    """How to prepare an op's meaning, and what the engine must know about the op."""
+
     prepare: Callable[["Site"], Meaning]
     effects: bool = False
     """It touches memory, prints or depends on other threads. Then it runs exactly once, and an
@@ -67,7 +69,7 @@ def definition_of(name: str) -> Definition | None:
 
 
 def prepare(*names: str, **traits: Unpack[Traits]) -> Callable[[_Function], _Function]:
-    """For `f(op) -> meaning`, called once for each op; the meaning then takes only operands."""
+    """Registers `f(op) -> meaning`, called once for each op. The meaning takes only operands."""
 
     def register(function: _Function) -> _Function:
         DEFINITIONS.update(dict.fromkeys(names, Definition(function, **traits)))
@@ -77,7 +79,7 @@ def prepare(*names: str, **traits: Unpack[Traits]) -> Callable[[_Function], _Fun
 
 
 def define(*names: str, **traits: Unpack[Traits]) -> Callable[[_Function], _Function]:
-    """For `f(op, *operands)`, called each time the op runs."""
+    """Registers `f(op, *operands)`, which is called each time the op runs."""
 
     def register(function: _Function) -> _Function:
         prepare(*names, **traits)(lambda op: partial(function, op))
@@ -87,7 +89,7 @@ def define(*names: str, **traits: Unpack[Traits]) -> Callable[[_Function], _Func
 
 
 def elementwise(*names: str, exact: bool = False) -> Callable[[_Function], _Function]:
-    """As `prepare`, for an op whose result element is undefined when any of its operands' is.
+    """Registers, as `prepare` does, an op that works on each element alone.
 
     Float results count as rounded unless the op is `exact`, as negation is.
     """
@@ -104,13 +106,13 @@ def operands_of(*operands: Any) -> tuple[Any, ...]:
     return operands
 
 
-def yields(*names: str) -> None:
-    """Terminators that hand their operands to the op around them."""
+def define_yields(*names: str) -> None:
+    """Registers terminators that hand their operands to the op around them."""
     prepare(*names, terminator=True, carries=True)(lambda op: operands_of)
 
 
 def runner_function(*names: str) -> Callable[[_Function], _Function]:
-    """For `f(op, *arguments)`: a function that programs declare and the runtime supplies.
+    """Registers `f(op, *arguments)` as a function that programs declare and the runtime supplies.
 
     It gets `Undefined` arguments as they are, and returns as a meaning does.
     """

@@ -17,9 +17,12 @@ _COPY_WHAT_THEY_READ = (
 _NEVER_PASS_ON = ("tensor.empty", "tensor.extract_slice", "arith.constant", "linalg.")
 
 
-def sole_sources(update: Op) -> list[Value]:
-    """The updates, each named by the tensor that it writes into, whose results reach this one's
-    second operand and nothing that is still to run. Empty if they might also come another way."""
+def find_sole_sources(update: Op) -> list[Value]:
+    """Finds the earlier updates whose result this update may overwrite in place.
+
+    Each is named by the tensor that it writes into. The list is empty if something that is still
+    to run might see such a result.
+    """
     tensor = update.operands[1]
     if isinstance(tensor.owner, Block) and tensor.owner.parent.name == "scf.forall":
         # The loop keeps what it will return apart from the argument that its body reads.
@@ -61,8 +64,8 @@ def _is_new(value: Value) -> bool:
 
 
 @lru_cache(maxsize=4)
-def updated_in(function: Op) -> list[Value]:
-    """The updates to forget at each call, since an argument may be what they gave in the last."""
+def find_updates(function: Op) -> list[Value]:
+    """Lists a function's updates. A call forgets their results, which may be its arguments."""
     if not any(isinstance(v.type, TensorType) for v in function.regions[0][0].arguments):
         return []
     names = (*_UPDATES, "tensor.parallel_insert_slice")

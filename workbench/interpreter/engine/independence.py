@@ -26,6 +26,8 @@ _STRUCTURE = (*LOOPS, "scf.if", "affine.if", "scf.reduce", "scf.forall.in_parall
 
 @dataclass(frozen=True)
 class BatchPlan:
+    """The memrefs that a loop accesses, which must be distinct for it to run as a batch."""
+
     written: list[int]
     read: list[int]
     """Positions among the values that the body captures."""
@@ -45,6 +47,7 @@ class BatchPlan:
 
 
 def plan_batch(op: Site, counters: Sequence[Value]) -> BatchPlan | None:
+    """Plans to run a loop's iterations together. Returns `None` if they are not independent."""
     machine, loop = op.machine, op.ir
     ops = list(loop.walk())[1:]
     inside = {block for each in (loop, *ops) for region in each.regions for block in region}

@@ -32,7 +32,7 @@ def linear_of(value: Value, varying: set[Any]) -> Linear:
     if op.name == "affine.apply":
         return linear_results(op.attributes["map"], op.operands, varying)[0]
     operands = [linear_of(operand, varying) for operand in op.operands]
-    return combined(op.name[6:9], operands[0], operands[1], varying)
+    return combine_sums(op.name[6:9], operands[0], operands[1], varying)
 
 
 def _affine(expression: AffineExpr, operands: list[Linear], dims: int, varying: set[Any]) -> Linear:
@@ -41,10 +41,10 @@ def _affine(expression: AffineExpr, operands: list[Linear], dims: int, varying: 
     if expression.kind in ("dim", "symbol"):
         return operands[expression.value + dims * (expression.kind == "symbol")]
     left, right = (_affine(side, operands, dims, varying) for side in expression.operands)
-    return combined(expression.kind, left, right, varying)
+    return combine_sums(expression.kind, left, right, varying)
 
 
-def combined(kind: str, left: Linear, right: Linear, varying: set[Any]) -> Linear:
+def combine_sums(kind: str, left: Linear, right: Linear, varying: set[Any]) -> Linear:
     if kind == "add":
         return {term: left.get(term, 0) + right.get(term, 0) for term in left | right}
     for factor, other in ((left, right), (right, left)):

@@ -10,12 +10,12 @@ import numpy as np
 
 from workbench.interpreter.engine.definitions import Region
 from workbench.interpreter.engine.machine import Machine
-from workbench.interpreter.engine.process import one_blas_thread
+from workbench.interpreter.engine.process import limit_blas_threads
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.engine.threads import Threads, boxes, threads_per_workgroup
+from workbench.interpreter.engine.threads import Threads, split_grid, threads_per_workgroup
 from workbench.interpreter.memory.place import MemRef
 from workbench.interpreter.memory.races import RaceDetector
-from workbench.interpreter.numeric.values import both, rank_of
+from workbench.interpreter.numeric.values import intersect, rank_of
 from workbench.ir.gpu_types import space_of
 from workbench.ir.model import Op, Value
 from workbench.ir.types import MemRefType, TensorType, Type, VectorType
@@ -46,14 +46,14 @@ def run_kernel(
     machine.launches.append(launch)
     machine.kernel_lines.append(kernel.line)
     threads_in_one = math.prod(threads_per_workgroup(launch))
-    batches: Iterable[Threads] = boxes(launch, _workgroups_at_once(kernel, threads_in_one))
+    batches: Iterable[Threads] = split_grid(launch, _workgroups_at_once(kernel, threads_in_one))
     focused = machine.focus is not None and machine.focus[0] == len(machine.launches) - 1
     if machine.focus and focused:
         batches = [Threads(launch, machine.focus[1], (1, 1, 1))]
     results, done = None, 0
     # A kernel multiplies many small tiles. On a busy machine, waking BLAS's threads for each of
     # them takes tens of times as long as the work.
-    with _on_the_device(machine, launch), one_blas_thread():
+    with _on_the_device(machine, launch), limit_blas_threads():
         for threads in batches:
             machine.threads, machine.shape, machine.mask = threads, threads.shape, threads.exists
             depth = len(machine.stack)
@@ -77,8 +77,8 @@ def run_kernel(
 
 @contextmanager
 def _on_the_device(machine: Machine, launch: Launch) -> Iterator[None]:
-    outer = machine.alone, machine.observers
-    machine.alone = False
+    outer = machine.is_serial, machine.observers
+    machine.is_serial = False
     if math.prod(threads_per_workgroup(launch)) * math.prod(launch.grid) > 1:
         machine.races = races = RaceDetector(launch, machine.faults)
         machine.observers = [races.see, *machine.observers]
@@ -86,7 +86,7 @@ def _on_the_device(machine: Machine, launch: Launch) -> Iterator[None]:
         yield
     finally:
         machine.threads, machine.shape, machine.mask, machine.progress = None, (), None, None
-        machine.alone, machine.observers = outer
+        machine.is_serial, machine.observers = outer
         machine.races = None
 
 
@@ -94,11 +94,13 @@ def launch_function(
     op: Site, kernel: Op, call: Region, launch: Launch, arguments: list[Any]
 ) -> list[Any]:
     extra = kernel.regions[0][0].arguments[len(arguments) :]
-    return run_kernel(op, kernel, launch, lambda _: call(*arguments, *attributions(op, extra)))
+    return run_kernel(
+        op, kernel, launch, lambda _: call(*arguments, *allocate_attributions(op, extra))
+    )
 
 
-def scoped_memref(op: Site, owner: object, name: str, type_: Any, sizes: list[int]) -> MemRef:
-    """A buffer that lasts for its function: one for each thread, or for each workgroup."""
+def allocate_scoped(op: Site, owner: object, name: str, type_: Any, sizes: list[int]) -> MemRef:
+    """Allocates a buffer that lasts for its function: one for each thread, or each workgroup."""
     machine = op.machine
     threads = machine.threads
     if threads and space_of(type_.space) == "workgroup":
@@ -116,11 +118,11 @@ def scoped_memref(op: Site, owner: object, name: str, type_: Any, sizes: list[in
     return memref
 
 
-def attributions(op: Site, arguments: list[Value]) -> list[MemRef]:
-    """The workgroup and private buffers that a kernel declares as extra block arguments."""
+def allocate_attributions(op: Site, arguments: list[Value]) -> list[MemRef]:
+    """Allocates the workgroup and private buffers that a kernel has as extra block arguments."""
     types: list[Any] = [argument.type for argument in arguments]
     return [
-        scoped_memref(op, argument, argument.name, type_, list(type_.shape))
+        allocate_scoped(op, argument, argument.name, type_, list(type_.shape))
         for argument, type_ in zip(arguments, types, strict=True)
     ]
 
@@ -131,13 +133,13 @@ def threads_of(op: Site) -> Threads:
     return op.machine.threads
 
 
-def barrier(op: Site) -> None:
-    """All threads of a workgroup must arrive together, and what they did before is then ordered."""
+def run_barrier(op: Site) -> None:
+    """Checks that all threads of a workgroup arrive, and orders what they did before."""
     machine, threads = op.machine, threads_of(op)
     arrived: Any = np.True_
     if machine.mask is not None:
         arrived = np.broadcast_to(machine.mask, machine.shape).any(axis=(-2, -1), keepdims=True)
-        missing = np.broadcast_to(both(arrived & ~machine.mask, threads.exists), machine.shape)
+        missing = np.broadcast_to(intersect(arrived & ~machine.mask, threads.exists), machine.shape)
         if missing.any():
             position = tuple(np.argwhere(missing)[0].tolist())
             text = "is reached by some threads of a workgroup, but not by this one"
@@ -148,26 +150,26 @@ def barrier(op: Site) -> None:
         observer(threads, arrived)
 
 
-def needs_all_lanes(op: Site, *uniform: Any) -> None:
-    """The lanes of a subgroup run this op as one, so they must agree on its `uniform` operands."""
+def require_all_lanes(op: Site, *uniform: Any) -> None:
+    """Checks that all lanes of a subgroup run this op, and agree on its `uniform` operands."""
     machine = op.machine
     if machine.mask is not None and machine.mask is not threads_of(op).exists:
         running = np.broadcast_to(machine.mask, machine.shape)
-        missing = both(running.any(axis=-1, keepdims=True) & ~running, threads_of(op).exists)
+        missing = intersect(running.any(axis=-1, keepdims=True) & ~running, threads_of(op).exists)
         if missing.any():
             text = "is reached by some lanes of a subgroup, but not by this one"
             machine.report(op.describe("undefined", text, tuple(np.argwhere(missing)[0].tolist())))
             return
     for number in uniform:
         if np.shape(number)[-1:] > (1,) and (
-            position := machine.first(number != number[..., :1], 0)
+            position := machine.find_first(number != number[..., :1], 0)
         ):
             text = "names another block than lane 0 does, but a subgroup moves one block together"
             machine.report(op.describe("undefined", text, position))
 
 
-def lanes_meet(op: Site) -> None:
-    """Lanes that exchange values wait for each other, which orders their accesses too."""
+def synchronize_lanes(op: Site) -> None:
+    """Orders the accesses of a subgroup's lanes, which wait for each other to exchange values."""
     if op.machine.races:
         op.machine.races.lanes_meet()
 

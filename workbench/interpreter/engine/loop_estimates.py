@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.engine.index_sums import Linear, combined, linear_of, linear_results
+from workbench.interpreter.engine.index_sums import Linear, combine_sums, linear_of, linear_results
 from workbench.ir.model import Op, Value
 
 LOOPS = ("scf.for", "affine.for", "scf.parallel", "scf.forall", "affine.parallel")
@@ -22,7 +22,7 @@ Span = tuple[Linear, Linear]
 
 @dataclass(frozen=True)
 class LoopNest:
-    """An op that has regions."""
+    """An op that has regions, with its trip counts and the nests inside it."""
 
     spans: list[Span]
     joins_batch: bool
@@ -83,7 +83,7 @@ def _spans(op: Op) -> Iterator[Span]:
 
 
 def _less(left: Linear, right: Linear) -> Linear:
-    return combined("add", left, {term: -factor for term, factor in right.items()}, set())
+    return combine_sums("add", left, {term: -factor for term, factor in right.items()}, set())
 
 
 def _number(linear: Linear, known: Mapping[Any, Any]) -> int | None:

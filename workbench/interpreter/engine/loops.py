@@ -14,7 +14,7 @@ from workbench.interpreter.engine.definitions import Meaning, Region
 from workbench.interpreter.engine.independence import BatchPlan, plan_batch
 from workbench.interpreter.engine.loop_estimates import LoopNest
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.numeric.values import both, rank_of, select
+from workbench.interpreter.numeric.values import intersect, rank_of, select
 from workbench.ir.arrays import wrap
 from workbench.ir.model import Op, Value
 from workbench.ir.types import IntegerType, dtype_of
@@ -67,8 +67,8 @@ class Loop(ABC):
             for value in inner.operands
         )
 
-    def _in_batches(self, body: Any, ranges: Sequence[range], dtype: np.dtype[Any]) -> bool:
-        """Runs all iterations so, and says so; or does nothing where that is wrong or slow."""
+    def _run_batched(self, body: Any, ranges: Sequence[range], dtype: np.dtype[Any]) -> bool:
+        """Runs all iterations in batches. Returns `False` where that would be wrong or slow."""
         op, machine, plan = self._op, self._op.machine, self._plan
         if not plan or machine.keeps_order():
             return False
@@ -77,8 +77,8 @@ class Loop(ABC):
         if min(count, room) < 2 or count >= 2**62:
             return False
         width = self._nest.inner_width(dict(zip(self._captures, body.args, strict=True)))
-        is_narrow = machine.alone and count * width < self._width_worth_a_batch
-        if is_narrow or not plan.holds_for(op, body):
+        is_narrow = machine.is_serial and count * width < self._width_worth_a_batch
+        if is_narrow or not (plan.holds_for(op, body) and machine.request.fast_paths):
             return False
         # Most of the batch is left to the loops inside, which tend to run along rows.
         size = min(room, max(room // width, _LEAST_BATCH))
@@ -90,17 +90,17 @@ class Loop(ABC):
             counters = [
                 (r.start + r.step * i).astype(dtype) for r, i in zip(ranges, indices, strict=True)
             ]
-            with machine.widened([numbers.size]):
+            with machine.widen_batch([numbers.size]):
                 body(*counters)
             if outermost:
                 machine.progress = (first + numbers.size) / count if first + size < count else None
             machine.tick(op.ir)
         return True
 
-    def _as_written(
+    def _run_compiled(
         self, body: Any, trips: Any, count: int, carried: Sequence[Any]
     ) -> tuple[Any, ...] | None:
-        """The results, if the loop has become hot."""
+        """Runs a hot loop as compiled code. Returns `None` if it is not hot."""
         op, machine = self._op.ir, self._op.machine
         self._trips_so_far += count * self._inner_trips
         if not (self.may_be_written and machine.is_hot(op, self._trips_so_far)):
@@ -110,7 +110,7 @@ class Loop(ABC):
 
 
 class ParallelLoop(Loop):
-    """For an op whose body takes a counter for each dimension."""
+    """A loop whose body takes a counter for each dimension."""
 
     def __init__(self, op: Site) -> None:
         plan = None if op.result_types else plan_batch(op, op.ir.regions[0][0].arguments)
@@ -121,10 +121,10 @@ class ParallelLoop(Loop):
         self, body: Region, ranges: Sequence[range], step: Meaning, totals: Sequence[Any]
     ) -> Sequence[Any]:
         """`step(totals, *counters)` runs the body once, and gives the next totals."""
-        if self._in_batches(body, ranges, np.dtype(np.int64)):
+        if self._run_batched(body, ranges, np.dtype(np.int64)):
             return ()
         count = math.prod(map(_count, ranges))
-        if (results := self._as_written(body, ranges, count, totals)) is not None:
+        if (results := self._run_compiled(body, ranges, count, totals)) is not None:
             return results
         for point in self.paced(ranges):
             totals = step(totals, *map(np.int64, point))
@@ -147,7 +147,7 @@ class ParallelLoop(Loop):
 
 
 class CountedLoop(Loop):
-    """For an op whose body takes the counter and the carried values, and yields the next ones."""
+    """A loop whose body takes the counter and the carried values, and yields the next ones."""
 
     def __init__(self, op: Site, unsigned: bool = False) -> None:
         counter, *carried = op.ir.regions[0][0].arguments
@@ -165,13 +165,13 @@ class CountedLoop(Loop):
         op, machine = self._op, self._op.machine
         lower, upper, step = self._number(lower), self._number(upper), self._number(step)
         if not type(lower) is type(upper) is type(step) is int:
-            return self._apart(body, lower, upper, step, carried)
+            return self._run_apart(body, lower, upper, step, carried)
         if step <= 0:
             op.fault("undefined", f"has the step {step}, which must be positive")
         trips = range(lower, upper, step)
-        if self._in_batches(body, [trips], self._dtype):
+        if self._run_batched(body, [trips], self._dtype):
             return ()
-        if (results := self._as_written(body, trips, _count(trips), carried)) is not None:
+        if (results := self._run_compiled(body, trips, _count(trips), carried)) is not None:
             return results
         typed = self._dtype.type if self._is_plain else self._wrapped
         for at in self.paced(trips):
@@ -209,17 +209,19 @@ class CountedLoop(Loop):
     def _wrapped(self, number: int) -> Any:
         return wrap(np.uint64(number % 2**64), self._type)
 
-    def _apart(self, body: Region, at: Any, upper: Any, step: Any, carried: Any) -> tuple[Any, ...]:
-        """For bounds that differ between threads."""
+    def _run_apart(
+        self, body: Region, at: Any, upper: Any, step: Any, carried: Any
+    ) -> tuple[Any, ...]:
+        """Runs a loop whose bounds differ between threads."""
         op, machine = self._op, self._op.machine
         op.fault_if(np.less_equal(step, 0), "undefined", "has a step that is not positive")
         ranks = [rank_of(argument.type) for argument in self.carried]
-        running = both(machine.mask, np.less(at, upper))
+        running = intersect(machine.mask, np.less(at, upper))
         while running.any():
-            with machine.masked(running):
+            with machine.restrict_to(running):
                 yielded = body(wrap(at, self._type), *carried)
                 everyone = machine.mask is None
-            carried = yielded if everyone else merged(running, yielded, carried, ranks)
+            carried = yielded if everyone else merge_results(running, yielded, carried, ranks)
             at = at + step
             running = running & (at < upper)
             machine.tick(op.ir)
@@ -236,17 +238,21 @@ def _is_outermost(op: Site) -> bool:
     return op.ir.parent is not None and is_function(op.ir.parent)
 
 
-def merged(mask: Any, new: Sequence[Any], old: Sequence[Any], ranks: Sequence[int]) -> list[Any]:
+def merge_results(
+    mask: Any, new: Sequence[Any], old: Sequence[Any], ranks: Sequence[int]
+) -> list[Any]:
     return [select(mask, *triple) for triple in zip(new, old, ranks, strict=True)]
 
 
-def branch(op: Site, cases: Sequence[tuple[Any, Region | None]]) -> Sequence[Any]:
+def run_branches(op: Site, cases: Sequence[tuple[Any, Region | None]]) -> Sequence[Any]:
     """Runs each region for the threads whose condition holds, and merges what they yield."""
     results: Sequence[Any] | None = None
     for condition, region in cases:
-        if region and np.any(both(op.machine.mask, condition)):
-            with op.machine.masked(condition):
+        if region and np.any(intersect(op.machine.mask, condition)):
+            with op.machine.restrict_to(condition):
                 yielded = region()
             ranks = [rank_of(type_) for type_ in op.result_types]
-            results = yielded if results is None else merged(condition, yielded, results, ranks)
+            results = (
+                yielded if results is None else merge_results(condition, yielded, results, ranks)
+            )
     return results or ()

@@ -15,7 +15,7 @@ from workbench import limits
 from workbench.errors import WorkbenchError
 from workbench.interpreter.engine.compiler import Compiler
 from workbench.interpreter.engine.definitions import Definition, Meaning, Region, load_dialects
-from workbench.interpreter.engine.in_place import updated_in
+from workbench.interpreter.engine.in_place import find_updates
 from workbench.interpreter.engine.site import Position, Site
 from workbench.interpreter.engine.threads import AXES, ThreadIds, Threads
 from workbench.interpreter.memory.access import Access
@@ -24,10 +24,10 @@ from workbench.interpreter.memory.races import RaceDetector
 from workbench.interpreter.numeric.values import (
     Undefined,
     batch_shape,
-    both,
     expand,
-    marked,
-    rearranged,
+    intersect,
+    mark_undefined,
+    rearrange,
 )
 from workbench.ir.model import Op, Value
 from workbench.ir.types import TensorType, VectorType
@@ -50,6 +50,8 @@ Observer = Callable[[Access, Any], None]
 
 
 class Machine:
+    """The interpreter's state for one run: its threads, memory, output and faults."""
+
     def __init__(self, stage: Stage, request: RunRequest) -> None:
         load_dialects()
         self.stage = stage
@@ -59,7 +61,7 @@ class Machine:
         self.hot_code: HotCode
         """Set by whoever runs a function on it."""
         self.faults: list[Fault] = []
-        """Those after which the run goes on."""
+        """The faults so far after which the run went on."""
         self.launches: list[Launch] = []
         self.kernel_lines: list[int] = []
         self.loops: dict[Op, Loop] = {}
@@ -76,13 +78,13 @@ class Machine:
         self.mask: Any = None
         """Which threads of the batch are running; `None` if all are."""
         self.threads: Threads | None = None
-        """`None` on the host."""
-        self.alone = True
-        """One thread on the host, and no observer."""
+        """The threads of the running kernel; `None` on the host."""
+        self.is_serial = True
+        """Whether one thread on the host is running, outside any batch and with no observer."""
         self.keeps_order: Callable[[], bool] = bool
-        """Whether each access is being recorded just now, so that no short cut may merge any."""
+        """Whether each access is being recorded just now, so that no fast path may merge any."""
         self.stack: list[Allocation] = []
-        """What lives until its function or scope ends."""
+        """The allocations that live until their function or scope ends."""
         self.progress: float | None = None
         self.next_tick = 0.0
         self.seconds = limits.RUN_SECONDS if request.timeout is None else request.timeout
@@ -100,14 +102,14 @@ class Machine:
         return cast(_State, self._states[kind])
 
     def function(self, function: Op) -> Region:
-        """A function of the module, callable once `compile_pending` has run."""
+        """Returns a function of the module, which is callable once `compile_pending` has run."""
         if function not in self._functions and function not in self._pending:
             self._pending.append(function)
-        return self.framed(function, self._functions.__getitem__)
+        return self.add_frame(function, self._functions.__getitem__)
 
-    def framed(self, function: Op, body_of: Callable[[Op], Region]) -> Region:
-        """A call of the function's body, after which what it put on the stack is freed."""
-        updates = updated_in(function)
+    def add_frame(self, function: Op, body_of: Callable[[Op], Region]) -> Region:
+        """Wraps a function's body in a call that frees what the body put on the stack."""
+        updates = find_updates(function)
 
         def call(*arguments: Any) -> tuple[Any, ...]:
             for tensor in updates:
@@ -124,7 +126,7 @@ class Machine:
 
     def is_hot(self, op: Op, trips: int) -> bool:
         """Whether a loop, or the blocks of a function, should go on as `hot_code` from here."""
-        is_hot = trips >= HOT_TRIPS and self.alone and self.hot_code.suits(op)
+        is_hot = trips >= HOT_TRIPS and self.is_serial and self.hot_code.suits(op)
         return is_hot and bool(self.request.fast_paths)
 
     def compile_pending(self) -> None:
@@ -136,6 +138,7 @@ class Machine:
         self._deadline = monotonic() + self.seconds
 
     def prepare(self, op: Site, definition: Definition) -> Meaning:
+        """Makes an op's meaning, or refuses the op with its line."""
         try:
             for type_ in op.result_types:
                 if isinstance(type_, VectorType) and type_.scalable:
@@ -152,7 +155,7 @@ class Machine:
             raise Unsupported(message, op.line) from None
 
     def release(self) -> None:
-        """Ops and their machine refer to each other, so buffers would wait for the collector."""
+        """Frees the run's buffers, which the cycle of ops and their machine would keep alive."""
         self.memory.release()
         for part in (self.compiler, self):
             vars(part).clear()
@@ -163,8 +166,8 @@ class Machine:
             self.faults.append(replace(fault, went_on=True))
 
     @contextmanager
-    def unobserved(self) -> Iterator[None]:
-        """For reads that are the workbench's own, and not the program's."""
+    def pause_observers(self) -> Iterator[None]:
+        """Hides accesses from the observers, for reads that are not the program's own."""
         observers, self.observers = self.observers, []
         try:
             yield
@@ -172,12 +175,13 @@ class Machine:
             self.observers = observers
 
     def unwind(self, depth: int, by: Site) -> None:
+        """Frees the stack's allocations down to `depth`."""
         while len(self.stack) > depth:
             if not (allocation := self.stack.pop()).freed_by:
                 self.memory.free(allocation, by.actor())
 
     def tick(self, op: Op) -> None:
-        """Every loop calls this: it ends a run that is out of time, and reports progress."""
+        """Ends a run that is out of time, and reports progress. Every loop calls it."""
         if (now := monotonic()) <= self.next_tick:
             return
         self.next_tick = now + _TICK_SECONDS
@@ -201,16 +205,16 @@ class Machine:
     def output(self) -> str:
         return "".join(self._output)
 
-    def marked(self, data: Any, where: Any, cause: Fault) -> Any:
-        """As `values.marked`, for what may be the run's first undefined value."""
+    def mark_undefined(self, data: Any, where: Any, cause: Fault) -> Any:
+        """Marks elements of `data` as undefined, and makes ops look out for such values."""
         self.compiler.guard_meanings()
-        return marked(data, where, cause)
+        return mark_undefined(data, where, cause)
 
     @contextmanager
-    def masked(self, condition: Any) -> Iterator[None]:
+    def restrict_to(self, condition: Any) -> Iterator[None]:
         """Runs only the threads for which `condition` holds."""
         outer = self.mask
-        mask = both(outer, condition)
+        mask = intersect(outer, condition)
         self.mask = None if mask is None or mask.all() else mask
         try:
             yield
@@ -218,14 +222,14 @@ class Machine:
             self.mask = outer
 
     @contextmanager
-    def widened(self, shape: Sequence[int]) -> Iterator[None]:
+    def widen_batch(self, shape: Sequence[int]) -> Iterator[None]:
         """Adds axes on the left of the batch."""
-        outer = self.shape, self.alone
-        self.shape, self.alone = (*shape, *self.shape), False
+        outer = self.shape, self.is_serial
+        self.shape, self.is_serial = (*shape, *self.shape), False
         try:
             yield
         finally:
-            self.shape, self.alone = outer
+            self.shape, self.is_serial = outer
 
     def map(self, region: Region, arrays: Sequence[Any], shape: Sequence[int]) -> list[Any]:
         """Runs a region of scalars on all elements at once; the arrays broadcast to `shape`.
@@ -238,21 +242,21 @@ class Machine:
             padded = np.reshape(array, (1,) * (rank + outer - np.ndim(array)) + np.shape(array))
             return padded.transpose(*range(axes, rank + outer), *range(axes))
 
-        def moved(value: Any, axes: int) -> Any:
-            return rearranged(value, lambda array: rotated(array, axes))
+        def rotate(value: Any, axes: int) -> Any:
+            return rearrange(value, lambda array: rotated(array, axes))
 
         def fitted(value: Any) -> Any:
-            return rearranged(
+            return rearrange(
                 value, lambda a: np.broadcast_to(a, (*batch_shape(a, rank), *shape))[()]
             )
 
-        with self.widened(shape):
-            results = region(*(moved(a, outer) if outer else a for a in arrays))
-        return [fitted(moved(result, rank) if outer else result) for result in results]
+        with self.widen_batch(shape):
+            results = region(*(rotate(a, outer) if outer else a for a in arrays))
+        return [fitted(rotate(result, rank) if outer else result) for result in results]
 
-    def first(self, condition: Any, rank: int) -> Position | None:
-        """Where `condition` first holds for a running thread, in the order of execution."""
-        condition = np.asarray(both(condition, expand(self.mask, rank)))
+    def find_first(self, condition: Any, rank: int) -> Position | None:
+        """Finds the first position at which `condition` holds for a running thread."""
+        condition = np.asarray(intersect(condition, expand(self.mask, rank)))
         if not condition.any():
             return None
         axes = max(len(self.shape) + rank, condition.ndim)
@@ -263,16 +267,16 @@ class Machine:
         found = np.unravel_index(np.argmax(ordered), ordered.shape)
         return tuple(int(found[order.index(axis)]) for axis in range(axes))
 
-    def running(self) -> Iterator[Position]:
-        """Each running thread in turn, for what cannot be done for all at once."""
+    def running_threads(self) -> Iterator[Position]:
+        """Lists the position of each running thread, for work that cannot be batched."""
         mask = np.broadcast_to(True if self.mask is None else self.mask, self.shape)
         return (tuple(index) for index in np.argwhere(mask).tolist())
 
     @staticmethod
     def of_thread(value: Any, rank: int, position: Position) -> Any:
-        """One thread's part of a value that has `rank` axes of its own."""
+        """Returns one thread's part of a value that has `rank` axes of its own."""
         if isinstance(value, Undefined):
-            return rearranged(value, lambda array: Machine.of_thread(array, rank, position))
+            return rearrange(value, lambda array: Machine.of_thread(array, rank, position))
         if hasattr(value, "of_thread"):
             return value.of_thread(position)
         if not isinstance(value, np.ndarray):
@@ -282,13 +286,14 @@ class Machine:
         return value[tuple(i if size > 1 else 0 for i, size in zip(own, lead, strict=True))]
 
     def thread_at(self, position: Position | None) -> ThreadIds:
+        """Returns the workgroup, subgroup and lane at a position of the batch."""
         if self.threads is None:
             return None, None, None
-        position = position or self.first(np.True_, 0) or (0,) * len(self.shape)
+        position = position or self.find_first(np.True_, 0) or (0,) * len(self.shape)
         return self.threads.ids_at(position[len(self.shape) - AXES : len(self.shape)])
 
     def grid_advice(self, position: Position) -> str:
-        """For the first access that is out of bounds, if only later workgroups make one."""
+        """Suggests a smaller grid if only later workgroups go out of bounds."""
         workgroup = self.thread_at(position)[0] or ()
         far = [(axis, id_) for axis, id_ in zip("xyz", workgroup, strict=False) if id_]
         if len(far) != 1:

@@ -40,7 +40,7 @@ class _Shared:
 
 @_Shared
 @contextmanager
-def room_to_recurse() -> Iterator[None]:
+def raise_recursion_limit() -> Iterator[None]:
     before = sys.getrecursionlimit()
     sys.setrecursionlimit(max(before, _PYTHON_FRAMES))
     try:
@@ -50,8 +50,8 @@ def room_to_recurse() -> Iterator[None]:
 
 
 @contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Only the thread that sets this limit can lift it, so the others leave it alone."""
+def limit_blas_threads() -> Iterator[None]:
+    """Limits BLAS to one thread. Only the thread that set the limit lifts it."""
     with ExitStack() as held:
         if _limiting_blas.acquire(blocking=False):
             held.callback(_limiting_blas.release)
@@ -76,7 +76,7 @@ _output_by_thread = _Shared(lambda: redirect_stdout(_OutputOfThisThread()))
 
 
 @contextmanager
-def printing_to(printed: io.StringIO) -> Iterator[None]:
-    """As `redirect_stdout`, but other threads print where they did."""
+def capture_output(printed: io.StringIO) -> Iterator[None]:
+    """Redirects what this thread prints. Other threads print where they did."""
     with holding(_printed, printed), _output_by_thread:
         yield

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from workbench.interpreter.memory import access
-from workbench.interpreter.numeric.values import Undefined, both, expand, pick
+from workbench.interpreter.numeric.values import Undefined, expand, intersect, pick
 from workbench.ir.model import Op, consecutive
 from workbench.ir.types import Type, dtype_of
 from workbench.runs.request import Unsupported
@@ -25,6 +25,8 @@ Position = tuple[int, ...]
 
 
 class Site:
+    """An op in one run, with what its meaning needs to access memory and report faults."""
+
     def __init__(self, ir: Op, machine: Machine) -> None:
         self.ir = ir
         self.machine = machine
@@ -41,7 +43,7 @@ class Site:
         return dtype_of(self.type)
 
     def groups(self, operands: Sequence[Any]) -> list[Sequence[Any]]:
-        """The operands, split as `operandSegmentSizes` says."""
+        """Splits the operands as `operandSegmentSizes` says."""
         return [operands[segment] for segment in self._segments]
 
     @cached_property
@@ -49,29 +51,29 @@ class Site:
         return consecutive(self.attributes["operandSegmentSizes"])
 
     def mixed(self, attribute: str, dynamic: Sequence[Any]) -> list[Any]:
-        """A list such as `static_offsets`, with its dynamic entries filled in from operands."""
+        """Fills in the dynamic entries of a list such as `static_offsets` from operands."""
         rest = iter(dynamic)
         return [next(rest) if n == -(2**63) else n for n in self.attributes.get(attribute, ())]
 
     def load(self, place: Place, mask: Any = None, padding: Any = None) -> Any:
-        """The value at `place`, perhaps `Undefined`; `padding` or 0 where it is masked off."""
+        """Loads the value at `place`. Elements that `mask` leaves out get `padding`, or 0."""
         return access.load(self, place, mask, padding)
 
     def store(self, place: Place, value: Any, mask: Any = None) -> None:
         access.store(self, place, value, mask)
 
     def undefined(self, data: Any, why: str = "gives poison", where: Any = True) -> Any:
-        """`data` with the elements in `where` marked as poison."""
-        return self.machine.marked(data, where, self.describe("undefined", why))
+        """Marks the elements of `data` in `where` as poison."""
+        return self.machine.mark_undefined(data, where, self.describe("undefined", why))
 
     def defined(self, value: Any, rank: int = 0, mask: Any = None) -> Any:
-        """The value's data. It is a fault if an element in `mask` is undefined.
+        """Returns the value's data. It is a fault if an element in `mask` is undefined.
 
         Unwritten memory holds zeros, which many programs count on, so the run goes on with those.
         """
         if not isinstance(value, Undefined):
             return value
-        position = self.machine.first(both(value.where, mask), rank)
+        position = self.machine.find_first(intersect(value.where, mask), rank)
         if position is not None:
             user, fault = self.actor(position), value.cause
             if fault.line != self.line:
@@ -82,13 +84,13 @@ class Site:
         return value.data
 
     def uniform(self, value: Any, what: str = "an operand") -> Any:
-        """A scalar that all running threads agree on, as a Python number."""
+        """Returns a scalar as a Python number. All running threads must agree on it."""
         if not isinstance(value, np.ndarray | np.generic):
             return value
         if not value.ndim:
             return value.item()
-        first = pick(value, self.machine.first(np.True_, 0) or ())
-        if self.machine.first(value != first, 0) is not None:
+        first = pick(value, self.machine.find_first(np.True_, 0) or ())
+        if self.machine.find_first(value != first, 0) is not None:
             self.unsupported(f"{what} differs from thread to thread")
         return first.item()
 
@@ -98,7 +100,7 @@ class Site:
     def describe(
         self, kind: str, text: str, position: Position | None = None, advice: str = "", **facts: Any
     ) -> Fault:
-        """A fault whose message reads "line N: <op> <text> (<thread>)."."""
+        """Builds a fault whose message reads "line N: <op> <text> (<thread>)."."""
         actor = self.actor(position)
         thread = f" ({actor.thread})" if actor.thread else ""
         callee = getattr(self.attributes.get("callee"), "path", None)
@@ -115,19 +117,19 @@ class Site:
     def fault_if(
         self, condition: Any, kind: str, text: str | Callable[..., str], rank: int = 0
     ) -> None:
-        """A fault if `condition`, which has `rank` axes of its own, holds for a running thread.
+        """Raises a fault if `condition`, which has `rank` own axes, holds for a running thread.
 
         `text` may be a function of `at`, where `at(array)` is the offending element of an array.
         """
         if condition is np.False_ or condition is False:
             return
-        position = self.machine.first(condition, rank)
+        position = self.machine.find_first(condition, rank)
         if position is not None:
             said = text if isinstance(text, str) else text(lambda value: pick(value, position))
             self.fault(kind, said, position, element=position[len(position) - rank :] or None)
 
     def active(self, rank: int = 0) -> Any:
-        """The mask of running threads, to go with a value of that rank; `None` if all run."""
+        """Returns the mask of running threads for a value of this rank; `None` if all run."""
         return expand(self.machine.mask, rank)
 
     def check_size(self, shape: Sequence[Any], type_: Type) -> None:

@@ -29,6 +29,8 @@ def threads_per_workgroup(launch: Launch) -> tuple[int, int]:
 
 
 class Threads:
+    """The ids of a batch of workgroups' threads, as arrays that broadcast."""
+
     def __init__(self, launch: Launch, origin: Triple, extent: Triple) -> None:
         self.launch = launch
         self.origin = origin
@@ -99,7 +101,7 @@ def visible_ids(launch: Launch, workgroup: Triple, subgroup: int, lane: int) -> 
     return workgroup, None if level == "workgroup" else subgroup, lane if level == "lane" else None
 
 
-def boxes(launch: Launch, most_workgroups: int) -> Iterator[Threads]:
+def split_grid(launch: Launch, most_workgroups: int) -> Iterator[Threads]:
     """Covers the grid with boxes that are near cubes, so that they share the most operands."""
     extent = list(launch.grid)
     while math.prod(extent) > max(most_workgroups, 1):

@@ -8,7 +8,14 @@ import numpy as np
 
 from workbench.interpreter.engine.definitions import Definition, Meaning
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.numeric.values import Undefined, bits, cause_of, marked, rank_of, split
+from workbench.interpreter.numeric.values import (
+    Undefined,
+    bits,
+    cause_of,
+    mark_undefined,
+    rank_of,
+    split,
+)
 from workbench.runs.result import Trap
 
 # As floats and integers alike, these bytes are NaN or -1, and a large positive number.
@@ -16,8 +23,8 @@ from workbench.runs.result import Trap
 _FILLS = (0xFF, 0x7B)
 
 
-def guarded(op: Site, definition: Definition, meaning: Meaning) -> Meaning:
-    """The meaning, made safe to call with `Undefined` operands."""
+def guard_meaning(op: Site, definition: Definition, meaning: Meaning) -> Meaning:
+    """Wraps a meaning so that it can be called with `Undefined` operands."""
     if definition.carries:
         return meaning
 
@@ -31,8 +38,10 @@ def guarded(op: Site, definition: Definition, meaning: Meaning) -> Meaning:
                 undefined = [value for value in operands if isinstance(value, Undefined)]
                 where = reduce(np.logical_or, (value.where for value in undefined))
                 data, own = split(meaning(*(split(value)[0] for value in operands)))
-                return marked(data, where if own is None else where | own, undefined[0].cause)
-            return through(lambda *values: meaning(*values, **regions), *operands)
+                return mark_undefined(
+                    data, where if own is None else where | own, undefined[0].cause
+                )
+            return propagate_undefined(lambda *values: meaning(*values, **regions), *operands)
         except (Trap, _NotNumeric):
             # The undefined element served as an index, a size or a divisor.
             known = len(op.machine.faults)
@@ -44,8 +53,8 @@ def guarded(op: Site, definition: Definition, meaning: Meaning) -> Meaning:
     return call
 
 
-def through(function: Meaning, *operands: Any) -> Any:
-    """`function(*operands)`, for a pure function that returns an array or a sequence of them.
+def propagate_undefined(function: Meaning, *operands: Any) -> Any:
+    """Calls a pure function on operands that may be `Undefined`, and marks its results.
 
     It runs with different bytes in the undefined elements; what changes with them is undefined.
     """
@@ -59,7 +68,7 @@ def through(function: Meaning, *operands: Any) -> Any:
         if not isinstance(data, np.ndarray | np.generic):
             raise _NotNumeric
         changes = [bits(split(other)[0]) != bits(data) for other in others]
-        return marked(
+        return mark_undefined(
             data, reduce(np.logical_or, changes, False if where is None else where), cause
         )
 

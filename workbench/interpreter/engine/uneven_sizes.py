@@ -13,7 +13,7 @@ from workbench.interpreter.memory.place import MemRef
 from workbench.interpreter.numeric.values import pick
 
 
-def by_equal_sizes(op: Site, meaning: Meaning) -> Meaning:
+def group_by_sizes(op: Site, meaning: Meaning) -> Meaning:
     """Runs an op that has no results once for each group of threads that agree on the sizes."""
     machine = op.machine
 
@@ -23,9 +23,9 @@ def by_equal_sizes(op: Site, meaning: Meaning) -> Meaning:
             meaning(*operands, **regions)
             return ()
         waiting: Any = np.True_
-        while (first := machine.first(waiting, 0)) is not None:
+        while (first := machine.find_first(waiting, 0)) is not None:
             alike = reduce(np.logical_and, (size == pick(size, first) for size in varying))
-            with machine.masked(alike):
+            with machine.restrict_to(alike):
                 meaning(*(_sized_as(each, first) for each in operands), **regions)
             waiting = waiting & ~alike
             machine.tick(op.ir)

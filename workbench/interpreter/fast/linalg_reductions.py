@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.engine.data_movement import moved
+from workbench.interpreter.engine.data_movement import move_elements
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.engine.undefined_guard import through
+from workbench.interpreter.engine.undefined_guard import propagate_undefined
 from workbench.interpreter.fast.linalg_steps import Points, Steps
 from workbench.interpreter.fast.linalg_sums import Sum
 from workbench.interpreter.numeric.contraction import sum_of_products
@@ -82,15 +82,19 @@ class Reduction:
         for sum_, combine, total in zip(self._sums, self._combiners, totals, strict=True):
             is_apart = sum_.is_negated or sum_.scale is not None
             start = np.zeros_like(split(total)[0]) if is_apart else total
-            first = moved(partial(repeated, along=axes), known[sum_.factors[0]])
+            first = move_elements(partial(repeated, along=axes), known[sum_.factors[0]])
             if len(sum_.factors) == 1:
                 result = combine.reduce(first, axes, start)
             else:
-                second = moved(partial(repeated, along=()), known[sum_.factors[1]])
+                second = move_elements(partial(repeated, along=()), known[sum_.factors[1]])
                 result = sum_of_products(first, second, axes, start, combine.element, tick)
             if sum_.scale is not None:
-                result = through(combiner("mul", combine.element), result, known[sum_.scale])
+                result = propagate_undefined(
+                    combiner("mul", combine.element), result, known[sum_.scale]
+                )
             if is_apart:
-                result = through(combine.less if sum_.is_negated else combine, total, result)
+                result = propagate_undefined(
+                    combine.less if sum_.is_negated else combine, total, result
+                )
             results.append(result)
         return results

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from workbench.interpreter.engine.data_movement import moved
+from workbench.interpreter.engine.data_movement import move_elements
 from workbench.interpreter.engine.definitions import USER_DEFINITIONS
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.engine.undefined_guard import guarded
+from workbench.interpreter.engine.undefined_guard import guard_meaning
 from workbench.interpreter.numeric.values import part_along
 from workbench.ir.model import Op, Value
 
@@ -61,7 +61,8 @@ class Points:
     def part(self, axis: int, start: int, length: int) -> "Points":
         cut = partial(part_along, axis=axis, part=slice(start, start + length))
         inputs, indices = (
-            [x if x is None else moved(cut, x) for x in xs] for xs in (self.inputs, self.indices)
+            [x if x is None else move_elements(cut, x) for x in xs]
+            for xs in (self.inputs, self.indices)
         )
         sizes = list(self.sizes)
         sizes[axis] = min(length, sizes[axis] - start)
@@ -77,14 +78,14 @@ class Steps:
         self._captures = compiler.captures(op.ir.regions[0])
         for each in ops:
             site, definition = compiler.sites[each], compiler.definitions[each]
-            self._meanings.append(guarded(site, definition, compiler.meanings[each]))
+            self._meanings.append(guard_meaning(site, definition, compiler.meanings[each]))
 
     def run(self, points: Points, totals: Sequence[Any]) -> dict[Value, Any]:
         known = dict(zip(self._captures, points.body.args, strict=True))
         arguments = self._op.ir.regions[0][0].arguments
         known.update(zip(arguments, (*points.inputs, *totals), strict=True))
         set_indices(self._op, points.indices)
-        with self._op.machine.widened(points.sizes):
+        with self._op.machine.widen_batch(points.sizes):
             for each, meaning in zip(self.ops, self._meanings, strict=True):
                 known[each.results[0]] = meaning(*(known[value] for value in each.operands))
         return known

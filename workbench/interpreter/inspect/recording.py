@@ -10,7 +10,7 @@ from workbench.interpreter.engine.site import Site
 from workbench.interpreter.engine.threads import Threads, threads_per_workgroup, visible_ids
 from workbench.interpreter.memory.access import Access
 from workbench.interpreter.memory.allocations import Allocation
-from workbench.interpreter.numeric.values import both, expand, pick
+from workbench.interpreter.numeric.values import expand, intersect, pick
 from workbench.runs.launch import Launch
 from workbench.runs.result import Actor, Finished, MemoryAccess, Triple
 
@@ -29,7 +29,7 @@ class Recorder:
         self._epoch = self._elements = 0
         machine.observers.append(self._see)
         machine.barrier_observers.append(self._barrier)
-        machine.alone = launch is not None
+        machine.is_serial = launch is not None
         machine.keeps_order = lambda: self._index() is not None
 
     def _index(self) -> tuple[int, ...] | None:
@@ -49,9 +49,9 @@ class Recorder:
         machine, op, allocation = self._machine, access.op, access.allocation
         place = access.place.scattered()
         byte = place.address - allocation.base + place.offset * place.dtype.itemsize
-        mask = expand(both(np.True_, access.active), len(access.place.shape))
+        mask = expand(intersect(np.True_, access.active), len(access.place.shape))
         own = np.broadcast_shapes(np.shape(byte), np.shape(mask), machine.shape + (1,) * place.rank)
-        running = np.broadcast_to(both(np.True_, machine.mask), machine.shape)
+        running = np.broadcast_to(intersect(np.True_, machine.mask), machine.shape)
         at = (slice(None),) * (len(machine.shape) - 5 if index else 0) + index
         ids = np.nonzero(running[at]) if machine.shape else None
         offsets, mask = (np.broadcast_to(a, own)[at][ids] for a in (byte, mask))
@@ -91,7 +91,7 @@ class WriterLog:
         self._stamps: dict[Allocation, Any] = {}
         self._copied: Any = 0
         machine.observers.append(self._see)
-        machine.alone = False
+        machine.is_serial = False
 
     def _of(self, allocation: Allocation) -> Any:
         if (stamps := self._stamps.get(allocation)) is None:

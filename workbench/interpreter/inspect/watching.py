@@ -85,7 +85,7 @@ def sample(machine: Machine, value: Value, held: Any) -> Sample:
     data, rank = split(held)[0], rank_of(value.type)
     if isinstance(data, MemRef):
         place, data = data.whole(), None
-        with machine.unobserved(), suppress(Trap):
+        with machine.pause_observers(), suppress(Trap):
             data, rank = split(Site(owner_of(value), machine).load(place))[0], len(place.shape)
     elif hasattr(data, "shown"):
         data, rank = data.shown()

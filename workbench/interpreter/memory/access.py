@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from workbench.interpreter.memory import access_faults
 from workbench.interpreter.memory.allocations import NEVER_WRITTEN, Allocation
-from workbench.interpreter.memory.place import Place, along, integer, reach
+from workbench.interpreter.memory.place import Place, as_index, count_along, reach
 from workbench.interpreter.numeric.values import (
     Undefined,
     batch_shape,
-    both,
     expand,
+    intersect,
     pick,
     select,
     split,
@@ -52,7 +52,7 @@ class Access:
     def offsets(self) -> Any:
         offsets, axes = expand(self.start, len(self.shape)), len(self.shape)
         for axis, (count, stride) in enumerate(zip(self.shape, self.strides, strict=True)):
-            offsets = offsets + stride * along(count, axis, axes)
+            offsets = offsets + stride * count_along(count, axis, axes)
         return np.asarray(offsets)
 
     def get(self, array: NDArray[Any]) -> Any:
@@ -88,7 +88,8 @@ class Access:
 
 
 def load(op: Site, place: Place, mask: Any = None, padding: Any = None) -> Any:
-    mask = _needed(both(mask, place.mask))
+    """Loads and checks the value at `place`. Masked-off elements get `padding`, or 0."""
+    mask = _needed(intersect(mask, place.mask))
     value = None
     for access in resolve(op, "read", place, mask):
         for observer in op.machine.observers:
@@ -121,8 +122,8 @@ def fetch(access: Access) -> Any:
     if not notes.any():
         return data
     axes = access.rank + len(access.shape)
-    position = access.op.machine.first(
-        both(notes != 0, expand(access.active, len(access.shape))), axes
+    position = access.op.machine.find_first(
+        intersect(notes != 0, expand(access.active, len(access.shape))), axes
     )
     if position is None:
         return data
@@ -130,14 +131,15 @@ def fetch(access: Access) -> Any:
     cause = (
         allocation.causes[note - 2]
         if note != NEVER_WRITTEN
-        else access_faults.unwritten(access, position)
+        else access_faults.describe_unwritten(access, position)
     )
     where = notes.any(axis=-1) if access.pieces > 1 else notes != 0
-    return access.op.machine.marked(data, where, cause)
+    return access.op.machine.mark_undefined(data, where, cause)
 
 
 def store(op: Site, place: Place, value: Any, mask: Any = None) -> None:
-    mask = _needed(both(mask, place.mask))
+    """Checks and stores a value, with the marks of its undefined elements."""
+    mask = _needed(intersect(mask, place.mask))
     for access in resolve(op, "write", place, mask):
         notes: Any = 0
         if isinstance(value, Undefined):
@@ -170,7 +172,7 @@ def copy(op: Site, source: Place, target: Place) -> None:
         notes = 0 if origin.undefined is None else reading.get(origin.undefined)
         if reading.pieces > 1 and origin.undefined is not None:
             notes = np.max(notes, axis=-1)
-        with op.machine.masked(reading.active):
+        with op.machine.restrict_to(reading.active):
             for writing in resolve(op, "write", target, None):
                 commit(writing, data, writing.allocation.adopt(notes, origin))
 
@@ -181,18 +183,18 @@ def resolve(op: Site, kind: str, place: Place, mask: Any) -> Iterator[Access]:
     if 0 in place.shape or not np.size(place.offset):
         return
     if place.outside is not None:
-        position = op.machine.first(both(place.outside, mask), place.rank + axes)
+        position = op.machine.find_first(intersect(place.outside, mask), place.rank + axes)
         if position is not None:
-            access_faults.outside_view(op, kind, place, position)
+            access_faults.raise_outside_view(op, kind, place, position)
     varying_strides = any(type(stride) is np.ndarray for stride in place.strides)
     if axes and (varying_strides or math.prod(np.shape(mask)[-axes:]) > 1):
         place = place.scattered()
     elif mask is not None:
         mask = np.reshape(mask, batch_shape(mask, axes))
-    active = both(mask, op.active(place.rank))
+    active = intersect(mask, op.active(place.rank))
     if mask is not None and not active.any():
         return
-    address = integer(place.address)
+    address = as_index(place.address)
     for allocation, chosen in op.machine.memory.owners(address, active):
         if allocation is None or allocation.freed_by or place.space or allocation.constant:
             access_faults.check_allocation(op, kind, place, allocation, chosen)
@@ -208,7 +210,7 @@ def _locate(
     if size != allocation.unit or alignment % size or allocation.untyped:
         allocation.adapt(place.dtype, alignment & -alignment)
     unit, shape, strides = allocation.unit, place.shape, tuple(map(int, place.strides))
-    start = integer(place.offset)
+    start = as_index(place.offset)
     if (pieces := size // unit) > 1:
         shape, strides = (*shape, pieces), (*(stride * pieces for stride in strides), 1)
         start = start * pieces
@@ -220,9 +222,9 @@ def _locate(
     least, most = (start, start) if type(start) is int else (start.min(), start.max())
     if int(least) + below < 0 or int(most) + above >= units:
         wrong = np.logical_or(start < -below, start >= units - above)
-        position = op.machine.first(both(wrong, active), place.rank)
+        position = op.machine.find_first(intersect(wrong, active), place.rank)
         if position is not None:
-            access_faults.outside_allocation(access, position)
+            access_faults.raise_outside_allocation(access, position)
         access.start = np.where(wrong, -below, start)
     if type(allocation.copy) is not int:
         access.start = access.start + expand(allocation.copy * units, place.rank)

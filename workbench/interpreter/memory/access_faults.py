@@ -9,7 +9,7 @@ import numpy as np
 
 from workbench.interpreter.memory.allocations import Allocation
 from workbench.interpreter.memory.place import Place
-from workbench.interpreter.numeric.values import both, pick
+from workbench.interpreter.numeric.values import intersect, pick
 from workbench.runs.result import Fault
 from workbench.wording import times
 
@@ -20,16 +20,16 @@ if TYPE_CHECKING:
 VERBS = {"read": "reads", "write": "writes", "atomic": "updates"}
 
 
-def named(element: tuple[int, ...]) -> str:
+def name_element(element: tuple[int, ...]) -> str:
     return f"element {element[0] if len(element) == 1 else list(element)}"
 
 
-def unwritten(access: Access, position: tuple[int, ...]) -> Fault:
+def describe_unwritten(access: Access, position: tuple[int, ...]) -> Fault:
     allocation = access.allocation
     element = allocation.element_at(
         pick(access.offsets(), position) * access.unit % allocation.size
     )
-    text = f"reads {named(element)} of {allocation.buffer.name}, which was never written"
+    text = f"reads {name_element(element)} of {allocation.buffer.name}, which was never written"
     facts = {"buffer": allocation.buffer, "element": element}
     return access.op.describe("uninitialized", text, position, "", **facts)
 
@@ -40,7 +40,9 @@ def check_allocation(
     if allocation is None:
         fault, text = "out-of-bounds", "through a pointer that is null or lies in no buffer"
         op.fault(
-            fault, f"{VERBS[kind]} {text}", op.machine.first(both(np.True_, active), place.rank)
+            fault,
+            f"{VERBS[kind]} {text}",
+            op.machine.find_first(intersect(np.True_, active), place.rank),
         )
     buffer = allocation.buffer
     if allocation.freed_by:
@@ -51,14 +53,14 @@ def check_allocation(
         fault, text = "undefined", "which is constant"
     else:
         return
-    position = op.machine.first(both(np.True_, active), place.rank) or ()
+    position = op.machine.find_first(intersect(np.True_, active), place.rank) or ()
     byte = pick(place.address, position) - allocation.base
     element = allocation.element_at(byte + pick(place.offset, position) * place.dtype.itemsize)
-    text = f"{VERBS[kind]} {named(element)} of {buffer.name}, {text}"
+    text = f"{VERBS[kind]} {name_element(element)} of {buffer.name}, {text}"
     op.fault(fault, text, position, buffer=buffer, element=element, other=allocation.freed_by)
 
 
-def outside_view(op: Site, kind: str, place: Place, position: tuple[int, ...]) -> NoReturn:
+def raise_outside_view(op: Site, kind: str, place: Place, position: tuple[int, ...]) -> NoReturn:
     assert place.view and place.indices
     thread = position[: len(op.machine.shape)]
     element = tuple(int(pick(index, position)) for index in place.indices())
@@ -69,14 +71,14 @@ def outside_view(op: Site, kind: str, place: Place, position: tuple[int, ...]) -
     buffer = allocation.buffer
     if buffer.shape != shape:
         buffer = replace(buffer, name=f"a view of {buffer.name}", shape=shape, argument=None)
-    text = f"{VERBS[kind]} {named(element)} of {buffer.name}, which has {times(shape)}"
+    text = f"{VERBS[kind]} {name_element(element)} of {buffer.name}, which has {times(shape)}"
     if all(0 <= index < size for index, size in zip(element, shape, strict=True)):
         text += " but overhangs its source there"
     advice = op.machine.grid_advice(position)
     op.fault("out-of-bounds", text, position, advice=advice, buffer=buffer, element=element)
 
 
-def outside_allocation(access: Access, position: tuple[int, ...]) -> NoReturn:
+def raise_outside_allocation(access: Access, position: tuple[int, ...]) -> NoReturn:
     allocation, buffer = access.allocation, access.allocation.buffer
     byte = replace(access, start=int(pick(access.start, position))).offsets().ravel() * access.unit
     first = int(byte[np.argmax((byte < 0) | (byte >= allocation.size))])

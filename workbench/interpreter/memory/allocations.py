@@ -21,7 +21,7 @@ from workbench import limits
 from workbench.errors import WorkbenchError
 from workbench.interpreter.memory.direct_views import SHUT, DirectViews
 from workbench.interpreter.memory.place import MemRef, held_dtype, reach
-from workbench.interpreter.numeric.values import both
+from workbench.interpreter.numeric.values import intersect
 from workbench.ir.arrays import row_major
 from workbench.ir.gpu_types import space_of
 from workbench.ir.types import MemRefType, VectorType
@@ -274,7 +274,7 @@ class Memory:
             yield self.ranges.get(first), active
             return
         for number in np.unique(ranges).tolist():
-            if np.any(mask := both(active, ranges == number)):
+            if np.any(mask := intersect(active, ranges == number)):
                 yield self.ranges.get(number), mask
 
     def _count_bytes(self, op: Site, size: int) -> None:

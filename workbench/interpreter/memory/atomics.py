@@ -11,7 +11,7 @@ from workbench.interpreter.memory.access import commit, fetch, resolve
 from workbench.interpreter.memory.place import Place
 from workbench.interpreter.numeric import floats
 from workbench.interpreter.numeric.integers import Binary
-from workbench.interpreter.numeric.values import bits, both, select
+from workbench.interpreter.numeric.values import bits, intersect, select
 
 
 def on_unsigned(combine: Binary) -> Binary:
@@ -50,7 +50,7 @@ def update(
     place, found = place.scattered(), None
     everyone = op.machine.shape + (1,) * place.rank
     shape = np.broadcast_shapes(everyone, np.shape(place.offset), *map(np.shape, operands))
-    for access in resolve(op, "atomic", place, both(mask, place.mask)):
+    for access in resolve(op, "atomic", place, intersect(mask, place.mask)):
         if access.pieces > 1:
             op.unsupported("the buffer was also accessed in smaller pieces")
         op.defined(fetch(access), place.rank, access.active)

@@ -14,7 +14,7 @@ from workbench.ir.types import MemRefType, Type, VectorType
 from workbench.runs.result import Buffer, Fault
 
 
-def memref_holding(op: Site, name: str, type_: MemRefType, array: Any) -> MemRef:
+def allocate_holding(op: Site, name: str, type_: MemRefType, array: Any) -> MemRef:
     """A new buffer of that type with the array's contents. The array is never written."""
     cell = len(type_.element.shape) if isinstance(type_.element, VectorType) else 0
     sizes = np.shape(array)[: np.ndim(array) - cell]
@@ -30,9 +30,9 @@ def memref_holding(op: Site, name: str, type_: MemRefType, array: Any) -> MemRef
     return memref
 
 
-def argument_buffer(op: Site, position: int, name: str, type_: Type, array: Any) -> MemRef:
+def allocate_argument(op: Site, position: int, name: str, type_: Type, array: Any) -> MemRef:
     if isinstance(type_, MemRefType):
-        memref = memref_holding(op, name, type_, array)
+        memref = allocate_holding(op, name, type_, array)
         allocation = allocation_of(op, memref)
     else:
         buffer = Buffer(name, array.shape, array.dtype.name)

@@ -10,20 +10,20 @@ from typing import Any
 import numpy as np
 
 from workbench.interpreter.memory.direct_views import SHUT, DirectViews
-from workbench.interpreter.numeric.values import Aggregate, both, expand, pick, select
+from workbench.interpreter.numeric.values import Aggregate, expand, intersect, pick, select
 from workbench.ir.arrays import row_major
 from workbench.ir.gpu_types import space_of
 from workbench.ir.types import MemRefType, Type, VectorType, dtype_of
 
 
-def integer(value: Any) -> Any:
-    """A Python int if all threads share the value, and an int64 array otherwise."""
+def as_index(value: Any) -> Any:
+    """Converts to a Python int if all threads share the value, and to an int64 array otherwise."""
     if type(value) is np.ndarray and value.ndim:
         return value.astype(np.int64, copy=False)
     return int(value)
 
 
-def along(count: int, axis: int, rank: int) -> Any:
+def count_along(count: int, axis: int, rank: int) -> Any:
     """0, 1, ... `count - 1` along one of `rank` axes."""
     return np.arange(count).reshape((-1,) + (1,) * (rank - 1 - axis))
 
@@ -61,14 +61,14 @@ class Place:
         axes = len(self.shape)
         offset = expand(self.offset, axes)
         for axis, (count, stride) in enumerate(zip(self.shape, self.strides, strict=True)):
-            offset = offset + expand(stride, self.rank + axes) * along(count, axis, axes)
+            offset = offset + expand(stride, self.rank + axes) * count_along(count, axis, axes)
         address, rank = expand(self.address, axes), self.rank + axes
         return replace(self, address=address, offset=offset, rank=rank, shape=(), strides=())
 
 
 @dataclass(eq=False, slots=True)
 class MemRef:
-    """Its fields are Python ints, or int64 arrays where they differ between threads."""
+    """A strided view of an allocation. A field is an int, or an array if threads differ in it."""
 
     address: Any
     offset: Any
@@ -91,11 +91,11 @@ class MemRef:
         sizes: Sequence[Any],
         strides: Sequence[Any] | None = None,
     ) -> MemRef:
-        sizes = tuple(map(integer, sizes))
-        strides = row_major(sizes) if strides is None else tuple(map(integer, strides))
+        sizes = tuple(map(as_index, sizes))
+        strides = row_major(sizes) if strides is None else tuple(map(as_index, strides))
         cell = type_.element.shape if isinstance(type_.element, VectorType) else ()
         dtype, space = held_dtype(type_.element), space_of(type_.space)
-        return cls(integer(address), integer(offset), sizes, strides, dtype, space, cell)
+        return cls(as_index(address), as_index(offset), sizes, strides, dtype, space, cell)
 
     def descriptor(self) -> Aggregate:
         """LLVM's struct: two pointers, the offset, and (above rank 0) the sizes and strides."""
@@ -111,7 +111,7 @@ class MemRef:
     def merged(self, mask: Any, other: MemRef) -> MemRef:
         def merge(mine: Any, theirs: Any) -> Any:
             same = type(mine) is type(theirs) is int and mine == theirs
-            return mine if same else integer(select(mask, mine, theirs, 0))
+            return mine if same else as_index(select(mask, mine, theirs, 0))
 
         sizes = tuple(map(merge, self.sizes, other.sizes))
         strides = tuple(map(merge, self.strides, other.strides))
@@ -129,7 +129,7 @@ class MemRef:
         """How far the element at `indices` lies from the first, in elements."""
         total: Any = 0
         for index, stride in zip(indices, self.strides, strict=True):
-            step = integer(index)
+            step = as_index(index)
             if type(stride) is not int or stride != 1:
                 step = step * expand(stride, rank)
             total = step if type(total) is int and not total else total + step
@@ -137,7 +137,7 @@ class MemRef:
 
     def flat(self, offsets: Any, rank: int = 0) -> Place:
         """Elements at `offsets` from the first one. Only the allocation's bounds apply."""
-        address, offset = expand(self.address, rank), integer(offsets)
+        address, offset = expand(self.address, rank), as_index(offsets)
         if type(self.offset) is not int or self.offset:
             offset = offset + expand(self.offset, rank)
         if not self.cell:
@@ -150,7 +150,7 @@ class MemRef:
 
         Going past a dimension is a fault, except that along those in `clip` it masks.
         """
-        indices = list(map(integer, indices))
+        indices = list(map(as_index, indices))
         place = self.flat(self.linear(indices, rank), rank)
         extra = len(self.cell)
         place.view, place.indices = self, lambda: [expand(index, extra) for index in indices]
@@ -166,7 +166,7 @@ class MemRef:
         clip: Collection[int] = (),
     ) -> Place:
         """A block whose axes run along `dims`: by default the last ones; `None` broadcasts."""
-        starts = list(map(integer, starts))
+        starts = list(map(as_index, starts))
         runs = list(range(len(starts) - len(shape), len(starts)) if dims is None else dims)
         rank, cell = len(shape) + len(self.cell), math.prod(self.cell)
         place = self.flat(self.linear(starts))
@@ -181,7 +181,7 @@ class MemRef:
             each = [expand(start, rank) for start in starts]
             for axis, dim in enumerate(runs):
                 if dim is not None:
-                    each[dim] = each[dim] + along(shape[axis], axis, rank)
+                    each[dim] = each[dim] + count_along(shape[axis], axis, rank)
             return each
 
         place.view, place.indices, place.is_block = self, each_index, True
@@ -202,7 +202,7 @@ class MemRef:
             if not fits[dim]:
                 inside = np.logical_and(index >= 0, index < expand(self.sizes[dim], rank))
                 if dim in clip:
-                    place.mask = both(place.mask, inside)
+                    place.mask = intersect(place.mask, inside)
                 else:
                     place.outside = ~inside if place.outside is None else place.outside | ~inside
 

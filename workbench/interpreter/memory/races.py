@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from workbench.interpreter.engine.threads import Threads
 from workbench.interpreter.memory.access import Access
-from workbench.interpreter.memory.access_faults import VERBS, named
+from workbench.interpreter.memory.access_faults import VERBS, name_element
 from workbench.interpreter.memory.allocations import Allocation
 from workbench.interpreter.memory.place import Place
 from workbench.interpreter.memory.stamps import Stamps
@@ -203,7 +203,7 @@ class RaceDetector:
         element = allocation.element_at(int(cells[at]) * history.cell_bytes % allocation.size)
         same_workgroup = actor.workgroup == other.workgroup
         message = (
-            f"line {actor.line}: {actor.op} {VERBS[access.kind]} {named(element)} of "
+            f"line {actor.line}: {actor.op} {VERBS[access.kind]} {name_element(element)} of "
             f"{allocation.buffer.name} ({actor.thread}), which {other} "
             f"{'reads' if 'reader' in role else 'writes'}"
             + (

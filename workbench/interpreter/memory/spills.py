@@ -14,7 +14,7 @@ import numpy as np
 from workbench.interpreter.engine.definitions import DEFINITIONS
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.memory.place import MemRef, Place
-from workbench.interpreter.numeric.values import both
+from workbench.interpreter.numeric.values import intersect
 from workbench.ir.attributes import SymbolRef
 from workbench.ir.model import Op, Value
 from workbench.runs.result import Trap
@@ -45,7 +45,7 @@ def _spilling(op: Site, place: Place, mask: Any, access: Callable[[Place], Any])
         for base, start, end in spans.values():
             inside = (position >= start) & (position + each.dtype.itemsize <= end)
             addresses = np.where(inside, base + position - start, addresses)
-        if np.any(both(addresses == 0, mask)):
+        if np.any(intersect(addresses == 0, mask)):
             raise
     op.machine.report(fault)
     return access(Place(addresses, each.dtype, rank=each.rank))

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.numeric.integers import signed, width_of, wrapped
+from workbench.interpreter.numeric.integers import signed, width_of, wrap_integer
 from workbench.interpreter.numeric.reductions import (
     FEW_TERMS,
     IN_ORDER_POINTS,
     combiner,
     sums_in_order,
-    tainted,
+    taint,
 )
-from workbench.interpreter.numeric.values import part_along, split, widened
+from workbench.interpreter.numeric.values import part_along, split, widen
 from workbench.ir.types import Type
 
 _MOST_COPIED = 2**22
@@ -40,13 +40,13 @@ def sum_of_products(
         total = _step_by_step(left, right, axes, first, type_, tick)
     elif add.is_integer:
         left, right = (signed(x, width_of(type_)) for x in (left, right))
-        total = add(first, wrapped(_of_integers(left, right, axes, tick), type_))
+        total = add(first, wrap_integer(_of_integers(left, right, axes, tick), type_))
     else:
-        total = _in_pieces(widened(left), widened(right), axes, tick)
+        total = _in_pieces(widen(left), widen(right), axes, tick)
         fits = total.shape == np.broadcast_shapes(total.shape, first.shape)
-        total = np.add(total, widened(first), out=total if fits else None)
+        total = np.add(total, widen(first), out=total if fits else None)
         total = total.astype(left.dtype, copy=False)
-    return tainted(total, axes, a, b, start)
+    return taint(total, axes, a, b, start)
 
 
 def _step_by_step(

@@ -12,7 +12,7 @@ from workbench.interpreter.numeric.values import bits
 _NATIVE = (np.float16, np.float32, np.float64)
 
 
-def rounded(value: Any, dtype: np.dtype[Any]) -> Any:
+def round_to(value: Any, dtype: np.dtype[Any]) -> Any:
     """To the nearest number of `dtype`, ties to even."""
     if dtype in _NATIVE and (value.dtype in _NATIVE or value.dtype.kind in "iub"):
         return value.astype(dtype, copy=False)
@@ -30,9 +30,9 @@ def to_tf32(value: Any) -> Any:
     return np.where(np.isnan(value), value, kept.view(np.float32))[()]
 
 
-def rounded_toward(value: Any, dtype: np.dtype[Any], mode: str) -> Any:
+def round_toward(value: Any, dtype: np.dtype[Any], mode: str) -> Any:
     """`mode` is `downward`, `upward`, `toward_zero` or `to_nearest_away`."""
-    near, exact = rounded(value, dtype), value.astype(np.float64)
+    near, exact = round_to(value, dtype), value.astype(np.float64)
     error = exact - near.astype(np.float64)
     end = np.array(np.inf).astype(dtype)
     end = end if np.isinf(end) else np.array(ml_dtypes.finfo(dtype).max, dtype)
@@ -48,11 +48,11 @@ def rounded_toward(value: Any, dtype: np.dtype[Any], mode: str) -> Any:
     return np.where(better[mode], other, near)[()]
 
 
-def in_double(function: Callable[..., Any], dtype: np.dtype[Any]) -> Callable[..., Any]:
+def compute_in_double(function: Callable[..., Any], dtype: np.dtype[Any]) -> Callable[..., Any]:
     """Wraps `function` to compute in f64, so that its result is as good as `dtype` can hold."""
 
     def run(*operands: Any) -> Any:
-        return rounded(function(*(x.astype(np.float64) for x in operands)), dtype)[()]
+        return round_to(function(*(x.astype(np.float64) for x in operands)), dtype)[()]
 
     ours = function if dtype == np.float64 else run
     return ours if function is round_half_away else as_in_library(ours, dtype)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.numeric.floats import rounded, to_odd
-from workbench.interpreter.numeric.values import widened
+from workbench.interpreter.numeric.floats import round_to, to_odd
+from workbench.interpreter.numeric.values import widen
 
 _DEKKER_SPLIT = 2.0**27 + 1
 _LEAST_SAFE_PRODUCT = 2.0**-900
@@ -17,11 +17,11 @@ _LEAST_SAFE_PRODUCT = 2.0**-900
 def fused_multiply_add(a: Any, b: Any, c: Any) -> Any:
     if a.dtype == np.float64:
         return _of_doubles(a, b, c)
-    product = a.astype(np.float64) * widened(b)  # exact
-    total = product + widened(c)
+    product = a.astype(np.float64) * widen(b)  # exact
+    total = product + widen(c)
     if a.dtype != np.float32 or _may_be_a_tie(total):
         total = to_odd(*_exact_sum(product, c.astype(np.float64)))
-    return rounded(total, a.dtype)[()]
+    return round_to(total, a.dtype)[()]
 
 
 def _may_be_a_tie(total: Any) -> bool:

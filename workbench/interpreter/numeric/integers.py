@@ -46,8 +46,8 @@ def unsigned(value: Any, width: int) -> Any:
     return (pattern if width == 8 * pattern.itemsize else pattern & (2**width - 1))[()]
 
 
-def wrapped(value: Any, type_: Type) -> Any:
-    """As `values.wrap`, for Python ints and for any width."""
+def wrap_integer(value: Any, type_: Type) -> Any:
+    """Cuts integers to the type's width, as `wrap` does, but also Python ints of any width."""
     width = width_of(type_)
     if isinstance(value, int) or value.dtype.kind == "O":
         value = np.asarray(value, object)
@@ -57,28 +57,28 @@ def wrapped(value: Any, type_: Type) -> Any:
     return np.asarray(value).astype(object) if width > 64 else wrap(value, type_)
 
 
-def wrapper(type_: Type) -> Callable[[Any], Any]:
-    """`wrapped` for one type, and quick on the scalars of a loop that runs one step at a time."""
+def make_wrapper(type_: Type) -> Callable[[Any], Any]:
+    """Specializes `wrap_integer` for one type, so that it is quick on scalars."""
     width = width_of(type_)
     if not 1 < width <= 64:
-        return partial(wrapped, type_=type_)
+        return partial(wrap_integer, type_=type_)
     make, mask = dtype_of(type_).type, 2**width - 1
     half = 0 if dtype_of(type_).kind == "u" else 2 ** (width - 1)
 
     def wrap_one(value: Any) -> Any:
         if isinstance(value, np.generic):
             return make((int(value) + half & mask) - half)
-        return wrapped(value, type_)
+        return wrap_integer(value, type_)
 
     return wrap_one
 
 
-def reading(read: Reader, function: Callable[..., Any], type_: Type) -> Callable[..., Any]:
+def read_as(read: Reader, function: Callable[..., Any], type_: Type) -> Callable[..., Any]:
     """`function` on operands that are read as `signed` or `unsigned`, wrapped to the type."""
     width = width_of(type_)
     if read is signed and width in (8, 16, 32, 64):
         return function
-    fitted = wrapper(type_)
+    fitted = make_wrapper(type_)
     return lambda *operands: fitted(function(*[read(x, width) for x in operands]))
 
 

@@ -10,8 +10,8 @@ import ml_dtypes
 import numpy as np
 
 from workbench.interpreter.numeric import floats
-from workbench.interpreter.numeric.integers import signed, unsigned, width_of, wrapped
-from workbench.interpreter.numeric.values import Undefined, cause_of, marked, split, widened
+from workbench.interpreter.numeric.integers import signed, unsigned, width_of, wrap_integer
+from workbench.interpreter.numeric.values import Undefined, cause_of, mark_undefined, split, widen
 from workbench.ir.types import IntegerType, Type, dtype_of, element_of
 
 IN_ORDER_POINTS = 2**16
@@ -76,7 +76,7 @@ class Combiner:
         if self.is_integer:
             half = 2 ** (width_of(self.element) - 1)
             numbers = {"mul": 1, "and": -1, "minui": -1, "maxsi": -half, "minsi": half - 1}
-            return wrapped(numbers.get(self.kind, 0), self.element)
+            return wrap_integer(numbers.get(self.kind, 0), self.element)
         most = np.inf if np.isinf(dtype.type(np.inf)) else float(ml_dtypes.finfo(dtype).max)
         reals = {"add": -0.0, "mul": 1.0, "maximumf": -most, "minimumf": most}
         return dtype.type(reals.get(self.kind, np.nan))
@@ -88,7 +88,7 @@ class Combiner:
         """
         axes = tuple(sorted(axis % split(values)[0].ndim for axis in axes))
         result = self._reduce(split(values)[0], axes, split(start)[0])
-        return tainted(result, axes, values, start)
+        return taint(result, axes, values, start)
 
     def of_row(self, row: Any, start: Any) -> Any:
         """As `reduce`, and quick on the short sums of a loop that runs one step at a time."""
@@ -108,11 +108,11 @@ class Combiner:
             read = self._read(values)
             return self(start, self._finished(_reduced(ufunc, read, axes)))
         if self.kind in _EXTREMES:
-            return self(start, self._extreme(widened(values), axes).astype(dtype, copy=False))
+            return self(start, self._extreme(widen(values), axes).astype(dtype, copy=False))
         if sums_in_order(dtype, values.size):
             return self._from_the_left(values, axes, start)
-        total = _reduced(ufunc, widened(values), axes)
-        return ufunc(widened(start), total).astype(dtype, copy=False)
+        total = _reduced(ufunc, widen(values), axes)
+        return ufunc(widen(start), total).astype(dtype, copy=False)
 
     def _extreme(self, values: Any, axes: tuple[int, ...]) -> Any:
         result = _reduced(_UFUNCS[self.kind], values, axes)
@@ -142,7 +142,7 @@ class Combiner:
         return (unsigned if self.kind.endswith("ui") else signed)(value, width_of(self.element))
 
     def _finished(self, value: Any) -> Any:
-        return wrapped(value, self.element) if self.is_integer else value
+        return wrap_integer(value, self.element) if self.is_integer else value
 
 
 def _reduced(ufunc: np.ufunc, values: Any, axes: tuple[int, ...]) -> Any:
@@ -162,8 +162,8 @@ def combiner(kind: str, type_: Type) -> Combiner:
     return Combiner(kind, element_of(type_))
 
 
-def tainted(result: Any, axes: Sequence[int], *sources: Any) -> Any:
-    """`result`, undefined wherever one of the elements that it was reduced from is."""
+def taint(result: Any, axes: Sequence[int], *sources: Any) -> Any:
+    """Marks a result as undefined wherever an element that it was reduced from is."""
     if (cause := cause_of(*sources)) is None:
         return result
     where: Any = False
@@ -172,4 +172,4 @@ def tainted(result: Any, axes: Sequence[int], *sources: Any) -> Any:
             source.where, (1,) * (result.ndim - source.data.ndim) + source.data.shape
         )
         where = where | padded.any(tuple(axes), keepdims=True)
-    return marked(result, where, cause)
+    return mark_undefined(result, where, cause)

@@ -78,7 +78,7 @@ def part_along(array: Any, axis: int, part: slice) -> Any:
     return array if array.shape[axis] == 1 else array[(slice(None),) * axis + (part,)]
 
 
-def same_batch(values: Sequence[Any], ranks: Iterable[int]) -> list[Any]:
+def align_batches(values: Sequence[Any], ranks: Iterable[int]) -> list[Any]:
     """The values with equal leading axes, as `np.stack` and `np.concatenate` need them."""
     leads = [batch_shape(value, rank) for value, rank in zip(values, ranks, strict=False)]
     if len(set(leads)) == 1:
@@ -90,8 +90,8 @@ def same_batch(values: Sequence[Any], ranks: Iterable[int]) -> list[Any]:
     ]
 
 
-def both(first: Any, second: Any) -> Any:
-    """The conjunction of two masks, where `None` means all true."""
+def intersect(first: Any, second: Any) -> Any:
+    """Combines two masks, where `None` means all true."""
     if type(first) is type(second) is np.ndarray and first.size * second.size > _FEW_ELEMENTS**2:
         # NumPy broadcasts bytes ten times as fast as booleans.
         return (first.view(np.uint8) & second.view(np.uint8)).view(bool)
@@ -125,8 +125,8 @@ def cause_of(*values: Any) -> Fault | None:
     return min(causes, key=lambda cause: cause.kind != "uninitialized")
 
 
-def marked(data: Any, where: Any, cause: Fault) -> Any:
-    """`data`, undefined in the places that `where` names, if any."""
+def mark_undefined(data: Any, where: Any, cause: Fault) -> Any:
+    """Marks the elements of `data` that `where` names as undefined."""
     if not has_any(where):
         return data
     if np.shape(data) != np.shape(where):
@@ -134,10 +134,10 @@ def marked(data: Any, where: Any, cause: Fault) -> Any:
     return Undefined(data, where, cause)
 
 
-def rearranged(value: Any, move: Callable[[Any], Any]) -> Any:
-    """`move(value)`, where `move` only moves elements and the value may be `Undefined`."""
+def rearrange(value: Any, move: Callable[[Any], Any]) -> Any:
+    """Applies a function that only moves elements to a value that may be `Undefined`."""
     if isinstance(value, Undefined):
-        return marked(move(value.data), move(value.where), value.cause)
+        return mark_undefined(move(value.data), move(value.where), value.cause)
     return move(value)
 
 
@@ -156,7 +156,7 @@ def select(mask: Any, first: Any, second: Any, rank: int) -> Any:
     if (cause := cause_of(first, second)) is None:
         return data
     where = np.where(mask, *(False if u is None else u for u in (one_undefined, other_undefined)))
-    return marked(data, where, cause)
+    return mark_undefined(data, where, cause)
 
 
 def pick(value: Any, position: tuple[int, ...]) -> Any:
@@ -166,8 +166,8 @@ def pick(value: Any, position: tuple[int, ...]) -> Any:
     return value[tuple(i if size > 1 else 0 for i, size in zip(own, value.shape, strict=True))]
 
 
-def widened(value: Any) -> Any:
-    """Floats narrower than f32 as f32, and the rest as they are."""
+def widen(value: Any) -> Any:
+    """Converts floats narrower than f32 to f32."""
     return value.astype(np.float32) if value.dtype.itemsize < 4 else value
 
 

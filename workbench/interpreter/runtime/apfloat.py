@@ -9,10 +9,10 @@ from workbench.interpreter.dialects.arith.casts import reinterpreted
 from workbench.interpreter.dialects.math import EXACT_FUNCTIONS
 from workbench.interpreter.engine.definitions import Meaning, runner_function
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.engine.undefined_guard import through
+from workbench.interpreter.engine.undefined_guard import propagate_undefined
 from workbench.interpreter.numeric import floats
 from workbench.interpreter.numeric.fused import fused_multiply_add
-from workbench.interpreter.numeric.integers import signed, unsigned, width_of, wrapped
+from workbench.interpreter.numeric.integers import signed, unsigned, width_of, wrap_integer
 from workbench.interpreter.runtime.printing import print_for_each_thread, words_of
 from workbench.ir.types import Type, dtype_of, scalar_type
 
@@ -28,11 +28,11 @@ def _type(op: Site, semantics: Any) -> Type:
 
 def _number(word: Any, type_: Type) -> Any:
     integer = scalar_type(f"i{width_of(type_)}")
-    return reinterpreted(wrapped(word, integer), integer, type_)
+    return reinterpreted(wrap_integer(word, integer), integer, type_)
 
 
 def _word(number: Any, type_: Type) -> Any:
-    return wrapped(unsigned(floats.rounded(number, dtype_of(type_)), width_of(type_)), _WORD)
+    return wrap_integer(unsigned(floats.round_to(number, dtype_of(type_)), width_of(type_)), _WORD)
 
 
 def _arithmetic(function: Meaning, op: Site, semantics: Any, *words: Any) -> Any:
@@ -42,7 +42,7 @@ def _arithmetic(function: Meaning, op: Site, semantics: Any, *words: Any) -> Any
         result = function(*(_number(word, type_) for word in words))
         return _word(result, type_) if op.type == _WORD else np.asarray(result, op.dtype)[()]
 
-    return through(compute, *words)
+    return propagate_undefined(compute, *words)
 
 
 def _ieee_remainder(a: Any, b: Any) -> Any:
@@ -71,20 +71,24 @@ for _name, _function in _FUNCTIONS.items():
 
 @runner_function("_mlir_apfloat_convert")
 def convert(op: Site, source: Any, target: Any, word: Any) -> Any:
-    return through(lambda word: _word(_number(word, _type(op, source)), _type(op, target)), word)
+    return propagate_undefined(
+        lambda word: _word(_number(word, _type(op, source)), _type(op, target)), word
+    )
 
 
 @runner_function("_mlir_apfloat_convert_to_int")
 def to_integer(op: Site, semantics: Any, width: Any, is_unsigned: Any, word: Any) -> Any:
     """The library rounds to nearest, though `arith.fptosi` is to round toward zero."""
     dtype, type_ = np.uint64 if op.uniform(is_unsigned) else np.int64, _type(op, semantics)
-    return through(lambda w: wrapped(np.rint(_number(w, type_)).astype(dtype), _WORD), word)
+    return propagate_undefined(
+        lambda w: wrap_integer(np.rint(_number(w, type_)).astype(dtype), _WORD), word
+    )
 
 
 @runner_function("_mlir_apfloat_convert_from_int")
 def from_integer(op: Site, semantics: Any, width: Any, is_unsigned: Any, word: Any) -> Any:
     read = unsigned if op.uniform(is_unsigned) else signed
-    return through(lambda word: _word(read(word, 64), _type(op, semantics)), word)
+    return propagate_undefined(lambda word: _word(read(word, 64), _type(op, semantics)), word)
 
 
 @runner_function("printApFloat")

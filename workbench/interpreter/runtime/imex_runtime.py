@@ -9,7 +9,7 @@ from workbench.interpreter.engine.definitions import runner_function
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.memory.place import MemRef
 from workbench.interpreter.numeric import floats
-from workbench.interpreter.numeric.values import widened
+from workbench.interpreter.numeric.values import widen
 from workbench.interpreter.runtime.mlir_runner import contents, next_call
 from workbench.wording import times
 
@@ -27,7 +27,7 @@ def _for_floats(stem: str) -> list[str]:
 
 @runner_function(*_for_floats("fillResource1D"))
 def fill(op: Site, target: MemRef, value: Any) -> None:
-    op.store(target.whole(), floats.rounded(op.defined(value), target.dtype))
+    op.store(target.whole(), floats.round_to(op.defined(value), target.dtype))
 
 
 @runner_function(*_for_floats("fillResource1DRandom"))
@@ -40,14 +40,14 @@ def fill_randomly(op: Site, target: MemRef, *arguments: Any) -> None:
 
 @runner_function(*_for_floats("printAllclose"))
 def print_allclose(op: Site, actual: MemRef, reference: MemRef) -> None:
-    got, wanted = map(widened, _same_shape(op, actual, reference))
+    got, wanted = map(widen, _same_shape(op, actual, reference))
     close = np.all(np.abs(got - wanted) <= 1e-4 + 1e-3 * np.abs(wanted))
     op.machine.print(f"[ALLCLOSE: {'TRUE' if close else 'FALSE'}]\n")
 
 
 @runner_function(*_for_floats("printMaxError"))
 def print_max_error(op: Site, actual: MemRef, reference: MemRef) -> None:
-    got, wanted = (widened(array).ravel() for array in _same_shape(op, actual, reference))
+    got, wanted = (widen(array).ravel() for array in _same_shape(op, actual, reference))
     absolute = np.abs(got - wanted)
     relative = np.where(absolute == 0, 0, absolute / np.maximum(np.abs(got), np.abs(wanted)))
     for title, errors in (("absolute", absolute), ("relative", relative)):
@@ -55,7 +55,7 @@ def print_max_error(op: Site, actual: MemRef, reference: MemRef) -> None:
 
 
 def _gemm(rounds_to: Any, op: Site, a: MemRef, b: MemRef, c: MemRef) -> None:
-    left, right, start = (widened(contents(op, source)) for source in (a, b, c))
+    left, right, start = (widen(contents(op, source)) for source in (a, b, c))
     if left.shape[-1:] != right.shape[:1] or start.shape != left.shape[:1] + right.shape[1:]:
         shapes = [times(array.shape) for array in (left, right, start)]
         op.fault("out-of-bounds", "multiplies {} by {} into {}".format(*shapes))

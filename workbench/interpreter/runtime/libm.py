@@ -11,7 +11,7 @@ from workbench.interpreter.engine.site import Site
 from workbench.interpreter.memory.place import Place
 from workbench.interpreter.numeric import floats
 from workbench.interpreter.numeric.fused import fused_multiply_add
-from workbench.interpreter.numeric.reductions import tainted
+from workbench.interpreter.numeric.reductions import taint
 from workbench.interpreter.numeric.values import split
 from workbench.ir.types import dtype_of
 
@@ -37,7 +37,7 @@ _ROUNDED: dict[str, Meaning] = {
 
 def _applied(function: Meaning, dtype: np.dtype[Any], *arguments: Any) -> Any:
     result = function(*(split(argument)[0] for argument in arguments))
-    return tainted(result.astype(dtype, copy=False), (), *arguments)
+    return taint(result.astype(dtype, copy=False), (), *arguments)
 
 
 def _exact(function: Meaning, op: Site, *arguments: Any) -> Any:
@@ -45,7 +45,7 @@ def _exact(function: Meaning, op: Site, *arguments: Any) -> Any:
 
 
 def _rounded(function: Meaning, op: Site, *arguments: Any) -> Any:
-    return _exact(floats.in_double(function, op.dtype), op, *arguments)
+    return _exact(floats.compute_in_double(function, op.dtype), op, *arguments)
 
 
 for _name, _function in (_EXACT | _ROUNDED).items():
@@ -60,5 +60,5 @@ runner_function("__nv_abs")(partial(_exact, np.abs))
 def sincos(op: Site, angle: Any, sine: Any, cosine: Any) -> None:
     dtype = dtype_of(op.operand_types[0])
     for function, pointer in ((np.sin, sine), (np.cos, cosine)):
-        value = _applied(floats.in_double(function, dtype), dtype, angle)
+        value = _applied(floats.compute_in_double(function, dtype), dtype, angle)
         op.store(Place(op.defined(pointer), dtype), value)

@@ -63,7 +63,7 @@ def elements_in(op: Site, source: Any) -> Any:
     machine = op.machine
     if not machine.shape:
         return op.load(source.whole()) if isinstance(source, MemRef) else source
-    first, *others = machine.running()
+    first, *others = machine.running_threads()
     if others or not isinstance(source, MemRef):
         op.unsupported("only one thread may call this function")
     place = source.whole()

@@ -12,8 +12,8 @@ from workbench.interpreter.dialects.gpu.subgroups import shuffled, source_lane
 from workbench.interpreter.engine import kernels
 from workbench.interpreter.engine.definitions import runner_function
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.engine.undefined_guard import through
-from workbench.interpreter.numeric.values import widened
+from workbench.interpreter.engine.undefined_guard import propagate_undefined
+from workbench.interpreter.numeric.values import widen
 
 _IDS = {
     "get_group_id": "gpu.block_id",
@@ -43,7 +43,7 @@ def _id(name: str, op: Site, axis: Any = 0) -> Any:
 
 
 def _native(function: Callable[..., Any], op: Site, *arguments: Any) -> Any:
-    return through(lambda *xs: function(*map(widened, xs)).astype(op.dtype), *arguments)
+    return propagate_undefined(lambda *xs: function(*map(widen, xs)).astype(op.dtype), *arguments)
 
 
 def _shuffle(mode: str, op: Site, value: Any, offset: Any) -> Any:
@@ -54,7 +54,7 @@ def _supply(name: str, parameters: list[str], function: Callable[..., Any]) -> N
     runner_function(*(f"_Z{len(name)}{name}{codes}" for codes in parameters))(function)
 
 
-_supply("barrier", ["j"], lambda op, _: kernels.barrier(op))
+_supply("barrier", ["j"], lambda op, _: kernels.run_barrier(op))
 for _mode in ("xor", "up", "down", "idx"):
     _name = f"sub_group_shuffle_{_mode}".removesuffix("_idx")
     _supply(_name, [f"{code}j" for code in (*"csilfd", "Dh")], partial(_shuffle, _mode))

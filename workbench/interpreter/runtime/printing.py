@@ -11,7 +11,7 @@ from workbench.interpreter.engine.definitions import Meaning, prepare, runner_fu
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.memory.place import MemRef
 from workbench.interpreter.numeric.integers import unsigned
-from workbench.interpreter.numeric.values import rank_of, split, widened
+from workbench.interpreter.numeric.values import rank_of, split, widen
 from workbench.interpreter.runtime.mlir_runner import (
     ELEMENT_TYPES,
     elements_in,
@@ -38,7 +38,7 @@ def words_of(array: Any) -> list[str]:
         return [str(int(number)) for number in flat.tolist()]
     if flat.dtype.kind == "c":
         return [f"({_real(number.real)},{_real(number.imag)})" for number in flat.tolist()]
-    return [_real(number) for number in widened(flat).tolist()]
+    return [_real(number) for number in widen(flat).tolist()]
 
 
 def _rows(words: list[str], size: int) -> list[list[str]]:
@@ -72,7 +72,7 @@ def _printable(op: Site, value: Any, rank: int) -> Any:
 
 def print_for_each_thread(op: Site, text_of: Meaning, *values: Any, rank: int = 0) -> None:
     machine, values = op.machine, tuple(_printable(op, value, rank) for value in values)
-    for position in machine.running() if machine.shape else [()]:
+    for position in machine.running_threads() if machine.shape else [()]:
         machine.print(text_of(*(machine.of_thread(value, rank, position) for value in values)))
         machine.tick(op.ir)
 

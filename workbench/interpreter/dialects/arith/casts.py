@@ -11,13 +11,13 @@ from workbench.interpreter.engine.site import Site
 from workbench.interpreter.numeric import floats
 from workbench.interpreter.numeric.integers import (
     Reader,
+    make_wrapper,
     signed,
     unsigned,
     width_of,
-    wrapped,
-    wrapper,
+    wrap_integer,
 )
-from workbench.interpreter.numeric.values import bits, widened
+from workbench.interpreter.numeric.values import bits, widen
 from workbench.ir.types import IntegerType, Type, dtype_of, element_of
 
 _SCALARS_OF_C = ("i8", "i16", "i32", "i64", "f16", "f32", "f64")
@@ -28,7 +28,7 @@ _ROUNDING_MODES = (None, "downward", "upward", "toward_zero", "to_nearest_away")
 def _resize(read: Reader, op: Site) -> Meaning:
     before, after = width_of(op.operand_types[0]), width_of(op.type)
     readers = overflow_readers(op)
-    fitted = wrapper(op.type)
+    fitted = make_wrapper(op.type)
     if before == after and dtype_of(op.operand_types[0]) == op.dtype:
         return lambda value: value
     if not readers:
@@ -52,12 +52,12 @@ elementwise("arith.extui", "arith.index_castui")(partial(_resize, unsigned))
 def to_float(op: Site) -> Meaning:
     dtype = op.dtype
     if element_of(op.type).text == "tf32":
-        return lambda value: floats.to_tf32(floats.rounded(value, dtype))
+        return lambda value: floats.to_tf32(floats.round_to(value, dtype))
     if mode := _ROUNDING_MODES[op.attributes.get("roundingmode", 0)]:
-        return partial(floats.rounded_toward, dtype=dtype, mode=mode)
+        return partial(floats.round_toward, dtype=dtype, mode=mode)
     if dtype in (np.float32, np.float64) and op.operand_types[0].text in _SCALARS_OF_C:
         return dtype.type
-    return partial(floats.rounded, dtype=dtype)
+    return partial(floats.round_to, dtype=dtype)
 
 
 elementwise("arith.extf", exact=True)(to_float)
@@ -71,10 +71,13 @@ def _from_integer(read: Reader, op: Site) -> Meaning:
 def _to_integer(is_signed: bool, op: Site) -> Meaning:
     width = width_of(op.type)
     least = -(2.0 ** (width - 1)) if is_signed else 0.0
-    holder, fitted = np.dtype(f"{'i' if is_signed else 'u'}{op.dtype.itemsize}"), wrapper(op.type)
+    holder, fitted = (
+        np.dtype(f"{'i' if is_signed else 'u'}{op.dtype.itemsize}"),
+        make_wrapper(op.type),
+    )
 
     def run(value: Any) -> Any:
-        value = widened(value)
+        value = widen(value)
         ends = (value.min(initial=0), value.max(initial=0)) if value.ndim else (value, value)
         if least <= float(ends[0]) and float(ends[1]) < least + 2.0**width:
             return fitted(value.astype(holder) if value.ndim else holder.type(int(value)))
@@ -99,7 +102,7 @@ def reinterpreted(value: Any, source: Type, target: Type) -> Any:
         value = bits(value) >> 13
     pattern = unsigned(value, width_of(source))
     if isinstance(element_of(target), IntegerType):
-        return wrapped(pattern, target)
+        return wrap_integer(pattern, target)
     dtype = dtype_of(target)
     pattern = np.asarray(pattern).astype(f"u{dtype.itemsize}", copy=False)
     if element_of(target).text == "tf32" != element_of(source).text:
@@ -124,9 +127,9 @@ def _scaling(function: np.ufunc, op: Site) -> Meaning:
 
     def run(value: Any, scale: Any) -> Any:
         if scale.dtype.itemsize > 1:
-            scale = (bits(floats.rounded(scale, np.dtype("f4"))) & 0x7F800000).view(np.float32)
-        scaled = function(floats.rounded(value, working), floats.rounded(scale, working))
-        return floats.rounded(scaled, dtype)
+            scale = (bits(floats.round_to(scale, np.dtype("f4"))) & 0x7F800000).view(np.float32)
+        scaled = function(floats.round_to(value, working), floats.round_to(scale, working))
+        return floats.round_to(scaled, dtype)
 
     return run
 

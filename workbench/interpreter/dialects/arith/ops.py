@@ -17,17 +17,17 @@ from workbench.interpreter.numeric import floats, integers
 from workbench.interpreter.numeric.integers import (
     Binary,
     Reader,
-    reading,
+    read_as,
     signed,
     unsigned,
     width_of,
-    wrapped,
+    wrap_integer,
 )
 from workbench.interpreter.numeric.values import (
     Undefined,
-    both,
     expand,
-    marked,
+    intersect,
+    mark_undefined,
     rank_of,
     select,
     split,
@@ -48,7 +48,7 @@ def poisoned(op: Site, data: Any, where: Any, why: str) -> Any:
     """`data`, with poison where a running thread has `where`."""
     if where is np.False_ or not np.any(where):
         return data
-    where = both(where, op.active(rank_of(op.type)))
+    where = intersect(where, op.active(rank_of(op.type)))
     return op.undefined(data, f"{why}, which gives poison", where) if where.any() else data
 
 
@@ -79,7 +79,7 @@ def constant(op: Site) -> Meaning:
     if isinstance(value, Elements):
         value = value.array()
     elif isinstance(op.type, IntegerType):
-        value = wrapped(int(value), op.type)
+        value = wrap_integer(int(value), op.type)
     elif isinstance(element_of(op.type), IntegerType) and width_of(op.type) > 64:
         value = wide_constant(value, op.type)
     elif isinstance(value, float):
@@ -92,7 +92,7 @@ def constant(op: Site) -> Meaning:
 
 
 def _wrapping(function: Binary, op: Site) -> Meaning:
-    plain, width = reading(signed, function, op.type), width_of(op.type)
+    plain, width = read_as(signed, function, op.type), width_of(op.type)
     if not (readers := overflow_readers(op)):
         return plain
     only_signed = readers == [signed] and width > 1
@@ -109,7 +109,7 @@ def _wrapping(function: Binary, op: Site) -> Meaning:
 
 
 def _dividing(read: Reader, function: Binary, op: Site, can_overflow: bool = False) -> Meaning:
-    divide, width, rank = reading(read, function, op.type), width_of(op.type), rank_of(op.type)
+    divide, width, rank = read_as(read, function, op.type), width_of(op.type), rank_of(op.type)
     least, is_exact = -(2 ** (width - 1)), "isExact" in op.attributes
 
     def run(a: Any, b: Any) -> Any:
@@ -127,7 +127,7 @@ def _dividing(read: Reader, function: Binary, op: Site, can_overflow: bool = Fal
 
 
 def _shifting(read: Reader, function: Binary, op: Site) -> Meaning:
-    shift, width = reading(read, function, op.type), width_of(op.type)
+    shift, width = read_as(read, function, op.type), width_of(op.type)
     readers = overflow_readers(op)
 
     has_flags = bool(readers) or "isExact" in op.attributes
@@ -140,16 +140,16 @@ def _shifting(read: Reader, function: Binary, op: Site) -> Meaning:
             return poisoned(op, result, far, f"shifts by {width} or more")
         lost = np.False_
         for reader in readers:
-            lost |= reading(reader, operator.rshift, op.type)(result, count) != value
+            lost |= read_as(reader, operator.rshift, op.type)(result, count) != value
         if "isExact" in op.attributes:
-            lost = reading(read, operator.lshift, op.type)(result, count) != value
+            lost = read_as(read, operator.lshift, op.type)(result, count) != value
         return poisoned(op, result, lost, "shifts out bits that its flags say are not there")
 
     return run
 
 
 def _plain(read: Reader, function: Binary, op: Site) -> Meaning:
-    return reading(read, function, op.type)
+    return read_as(read, function, op.type)
 
 
 _INTEGER_OPS: dict[str, Callable[[Site], Meaning]] = {
@@ -215,17 +215,17 @@ for _name, _function in (_ROUNDING | _EXACT).items():
 
 @elementwise("arith.addui_extended")
 def add_with_carry(op: Site) -> Meaning:
-    add, width = reading(signed, operator.add, op.type), width_of(op.type)
+    add, width = read_as(signed, operator.add, op.type), width_of(op.type)
     return lambda a, b: (total := add(a, b), unsigned(total, width) < unsigned(a, width))
 
 
 def _multiply_extended(read: Reader, op: Site) -> Meaning:
     width = width_of(op.type)
-    low = reading(signed, operator.mul, op.type)
+    low = read_as(signed, operator.mul, op.type)
 
     def run(a: Any, b: Any) -> tuple[Any, Any]:
         high = integers.high_product(read(a, width), read(b, width), width)
-        return low(a, b), wrapped(high, op.type)
+        return low(a, b), wrap_integer(high, op.type)
 
     return run
 
@@ -286,6 +286,6 @@ def select_(op: Site) -> Meaning:
             return select(op.defined(condition), first, second, axes)
         data, where = split(select(condition.data, first, second, axes))
         unknown = expand(condition.where, axes)
-        return marked(data, unknown if where is None else where | unknown, condition.cause)
+        return mark_undefined(data, unknown if where is None else where | unknown, condition.cause)
 
     return run

@@ -7,11 +7,11 @@ import numpy as np
 
 from workbench.interpreter.dialects.xegpu.ops import matrix_product
 from workbench.interpreter.engine.definitions import define
-from workbench.interpreter.engine.kernels import needs_all_lanes
+from workbench.interpreter.engine.kernels import require_all_lanes
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.engine.undefined_guard import through
+from workbench.interpreter.engine.undefined_guard import propagate_undefined
 from workbench.interpreter.memory.place import MemRef, Place
-from workbench.interpreter.numeric.values import Aggregate, expand, rearranged, widened
+from workbench.interpreter.numeric.values import Aggregate, expand, rearrange, widen
 from workbench.ir.gpu_types import as_vector
 from workbench.ir.types import Type, dtype_of
 
@@ -23,7 +23,7 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "divf": np.divide,
     "maxf": np.maximum,
     "minf": np.minimum,
-    "extf": widened,
+    "extf": widen,
 }
 
 
@@ -35,7 +35,7 @@ def _place(op: Site, memref: MemRef, indices: tuple[Any, ...], type_: Type) -> P
     if memref.cell:
         op.unsupported("its memref holds vectors")
     corner, matrix = memref.flat(memref.linear(indices)), as_vector(type_)
-    needs_all_lanes(op, corner.address, corner.offset)
+    require_all_lanes(op, corner.address, corner.offset)
     strides = (op.attributes["leadDimension"], 1)[:: -1 if "transpose" in op.attributes else 1]
     start = corner.address, dtype_of(matrix), corner.offset
     return Place(*start, 0, matrix.shape, strides, memref.space, collective=True)
@@ -55,19 +55,21 @@ def store_matrix(op: Site, matrix: Aggregate, memref: MemRef, *indices: Any) -> 
 def constant_matrix(op: Site, value: Any) -> Aggregate:
     type_ = as_vector(op.type)
     ones = np.ones(type_.shape, bool)
-    return _matrix(rearranged(value, lambda each: np.broadcast_arrays(expand(each, 2), ones)[0]))
+    return _matrix(rearrange(value, lambda each: np.broadcast_arrays(expand(each, 2), ones)[0]))
 
 
 @define("gpu.subgroup_mma_compute", rounds=True)
 def compute(op: Site, *matrices: Aggregate) -> Aggregate:
     """`a_transpose` and `b_transpose` only tell how the operands were loaded."""
-    needs_all_lanes(op)
+    require_all_lanes(op)
     type_, operands = as_vector(op.type), [matrix.items[0] for matrix in matrices]
-    return _matrix(through(lambda *arrays: matrix_product(type_, *arrays), *operands))
+    return _matrix(propagate_undefined(lambda *arrays: matrix_product(type_, *arrays), *operands))
 
 
 @define("gpu.subgroup_mma_elementwise", rounds=True)
 def elementwise(op: Site, *matrices: Aggregate) -> Aggregate:
     if (kind := op.attributes["opType"].word) not in _ELEMENTWISE:
         op.unsupported(f"{kind} is not modelled")
-    return _matrix(through(_ELEMENTWISE[kind], *(matrix.items[0] for matrix in matrices)))
+    return _matrix(
+        propagate_undefined(_ELEMENTWISE[kind], *(matrix.items[0] for matrix in matrices))
+    )

@@ -8,7 +8,7 @@ import numpy as np
 from workbench.interpreter.dialects.llvm import abi
 from workbench.interpreter.dialects.memref import ops as memref
 from workbench.interpreter.engine import kernels
-from workbench.interpreter.engine.definitions import Meaning, Region, define, prepare, yields
+from workbench.interpreter.engine.definitions import Meaning, Region, define, define_yields, prepare
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.engine.threads import Threads
 from workbench.interpreter.memory.place import MemRef
@@ -19,8 +19,8 @@ from workbench.runs.launch import Launch, launch_of
 TOKEN = np.int64(0)
 """Asynchronous work is done at once, in the order of the program, so a token says nothing."""
 
-yields("gpu.return", "gpu.terminator", "gpu.yield")
-define("gpu.barrier")(kernels.barrier)
+define_yields("gpu.return", "gpu.terminator", "gpu.yield")
+define("gpu.barrier")(kernels.run_barrier)
 
 ID_OPS: dict[str, Callable[[Threads, int], Any]] = {
     "gpu.block_id": lambda threads, axis: threads.block_id[axis],
@@ -79,7 +79,7 @@ def launch(op: Site, *operands: Any, regions: Sequence[Region]) -> Sequence[Any]
 
     def body(threads: Threads) -> tuple[Any, ...]:
         sizes = map(np.int64, threads.launch.grid + threads.launch.block)
-        buffers = kernels.attributions(op, op.ir.regions[0][0].arguments[12:])
+        buffers = kernels.allocate_attributions(op, op.ir.regions[0][0].arguments[12:])
         return regions[0](*threads.block_id, *threads.thread_id, *sizes, *buffers)
 
     if launch := _launch(op, op.ir, [size for (size,) in groups[1:7]]):
@@ -98,7 +98,7 @@ def _prepare_launch(op: Site, cluster: Sequence[Sequence[Any]], shared: Sequence
 @define("gpu.dynamic_shared_memory", effects=True)
 def dynamic_shared_memory(op: Site) -> MemRef:
     size = op.machine.state(kernels.DynamicSharedMemory).bytes
-    return kernels.scoped_memref(op, "dynamic", "dynamic shared memory", op.type, [size])
+    return kernels.allocate_scoped(op, "dynamic", "dynamic shared memory", op.type, [size])
 
 
 @define("gpu.alloc", effects=True, variadic=True)

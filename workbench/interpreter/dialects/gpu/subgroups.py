@@ -10,7 +10,7 @@ from workbench.interpreter.dialects.xegpu.lanes import from_lane, over_lanes
 from workbench.interpreter.engine import kernels
 from workbench.interpreter.engine.definitions import Region, define
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.engine.undefined_guard import through
+from workbench.interpreter.engine.undefined_guard import propagate_undefined
 from workbench.interpreter.numeric.reductions import combiner
 from workbench.interpreter.numeric.values import rank_of, reshape, select
 
@@ -19,7 +19,7 @@ Combine = Callable[[Any, Any], Any]
 
 def shuffled(op: Site, value: Any, source: Any, valid: Any, rank: int = 0) -> Any:
     """Each lane's value from lane `source`; poison unless that is `valid` and running."""
-    kernels.lanes_meet(op)
+    kernels.synchronize_lanes(op)
     valid = valid & (source >= 0) & (source < kernels.threads_of(op).shape[-1])
     if op.machine.mask is not None:
         valid = valid & from_lane(op, op.machine.mask, source, 0)
@@ -77,8 +77,8 @@ def subgroup_reduce(op: Site, value: Any) -> Any:
             value, present = select(there, joined, value, rank), present | there
         return value.take(lane[:count], -rank - 1)
 
-    kernels.lanes_meet(op)
-    return through(reduced, value)
+    kernels.synchronize_lanes(op)
+    return propagate_undefined(reduced, value)
 
 
 @define("gpu.all_reduce", effects=True, carries=True, rounds=True)
@@ -98,8 +98,8 @@ def all_reduce(op: Site, value: Any, regions: Sequence[Region | None]) -> Sequen
         return value
 
     if machine.mask is kernels.threads_of(op).exists or "uniform" in op.attributes:
-        kernels.barrier(op)
-    return [through(reduced, value)]
+        kernels.run_barrier(op)
+    return [propagate_undefined(reduced, value)]
 
 
 def _running(op: Site) -> Any:

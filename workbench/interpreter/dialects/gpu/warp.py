@@ -12,7 +12,7 @@ from workbench.interpreter.dialects.xegpu.lanes import from_lane, over_lanes
 from workbench.interpreter.engine import kernels
 from workbench.interpreter.engine.definitions import Region, define
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.numeric.values import Undefined, rank_of, rearranged, reshape
+from workbench.interpreter.numeric.values import Undefined, rank_of, rearrange, reshape
 from workbench.ir.model import Value
 from workbench.ir.types import Type, VectorType
 from workbench.layouts import Layout
@@ -31,12 +31,12 @@ def warp_execute_on_lane_0(
     first = kernels.threads_of(op).lane_id - lane
     inputs = zip(arguments, op.operand_types[1:], block.arguments, strict=True)
     wholes = [_assembled(op, *each) for each in inputs]
-    if op.machine.first(lane == 0, 0) is None:
+    if op.machine.find_first(lane == 0, 0) is None:
         op.fault("undefined", "runs without its lane 0")
-    kernels.lanes_meet(op)
-    with op.machine.masked(lane == 0):
+    kernels.synchronize_lanes(op)
+    with op.machine.restrict_to(lane == 0):
         yielded = regions[0](*wholes)
-    kernels.lanes_meet(op)
+    kernels.synchronize_lanes(op)
     outputs = zip(yielded, op.result_types, block.ops[-1].operands, strict=True)
     return [_piece(op, first, lane, *each) for each in outputs]
 
@@ -89,7 +89,7 @@ def _assembled(op: Site, value: Any, piece: Any, whole: Value) -> Any:
         array = over_lanes(op, array, rank).take(range(len(indices)), -rank - 1, mode="clip")
         return reshape(array, rank + 1, (1, indices.size)).take(sources, -1)
 
-    return rearranged(value, assemble)
+    return rearrange(value, assemble)
 
 
 def _piece(op: Site, first: Any, lane: Any, value: Any, piece: Any, whole: Value) -> Any:
@@ -107,4 +107,4 @@ def _piece(op: Site, first: Any, lane: Any, value: Any, piece: Any, whole: Value
         flat, index = (np.array(each, ndmin=axes, copy=None) for each in both)
         return reshape(np.take_along_axis(flat, index, -1), 1, piece.shape)
 
-    return rearranged(value, cut)
+    return rearrange(value, cut)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from workbench.interpreter.memory.place import along
+from workbench.interpreter.memory.place import count_along
 from workbench.interpreter.numeric.values import bits
 from workbench.ir.affine import AffineExpr, AffineMap
 
@@ -29,7 +29,7 @@ def over_loops(map_: AffineMap, sizes: Shape, array: Any) -> Any:
         shape = [size if dim in dims else 1 for dim, size in enumerate(sizes)]
         return used.transpose([*order, *range(len(dims), array.ndim)]).reshape([*shape, *batch])
     if not all(map(_is_linear, results)):
-        grid = [along(size, dim, len(sizes)) for dim, size in enumerate(sizes)]
+        grid = [count_along(size, dim, len(sizes)) for dim, size in enumerate(sizes)]
         index = [padded(result.evaluate(grid), len(sizes)) for result in results]
         return array[tuple(index)]
     starts, factors = zip(*(_linear(result, len(sizes)) for result in results), strict=True)
@@ -65,5 +65,7 @@ def span_of(expression: AffineExpr, sizes: Shape) -> tuple[int, int]:
         start, factors = _linear(expression, len(sizes))
         ends = [factor * (size - 1) for factor, size in zip(factors, sizes, strict=True)]
         return start + sum(min(end, 0) for end in ends), start + sum(max(end, 0) for end in ends)
-    taken = expression.evaluate([along(size, dim, len(sizes)) for dim, size in enumerate(sizes)])
+    taken = expression.evaluate(
+        [count_along(size, dim, len(sizes)) for dim, size in enumerate(sizes)]
+    )
     return int(np.min(taken)), int(np.max(taken))

@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from workbench.interpreter.dialects.linalg.maps import Shape, dims_of, over_loops, padded, span_of
-from workbench.interpreter.engine.data_movement import moved
+from workbench.interpreter.engine.data_movement import move_elements
 from workbench.interpreter.engine.definitions import Region
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.fast.linalg_reductions import Reduction
 from workbench.interpreter.fast.linalg_steps import Points, is_plain, set_indices
 from workbench.interpreter.fast.linalg_sums import Sums
-from workbench.interpreter.memory.place import along
-from workbench.interpreter.numeric.values import marked, split
+from workbench.interpreter.memory.place import count_along
+from workbench.interpreter.numeric.values import mark_undefined, split
 from workbench.ir.affine import AffineMap
 from workbench.ir.model import Op
 from workbench.ir.types import dtype_of
@@ -92,7 +92,9 @@ class Nest:
         machine, outputs = self.op.machine, range(self.inputs, len(values))
         outer, axes = len(machine.shape), self.rank + len(machine.shape)
         values = [
-            value if value is None else moved(partial(_rotated, own=len(shape), outer=outer), value)
+            value
+            if value is None
+            else move_elements(partial(_rotated, own=len(shape), outer=outer), value)
             for value, shape in zip(values, shapes, strict=True)
         ]
         is_whole = all(
@@ -102,24 +104,29 @@ class Nest:
             for at in outputs
         )
         views = [
-            moved(partial(over_loops, self.maps[at], sizes), value)
+            move_elements(partial(over_loops, self.maps[at], sizes), value)
             if self.reads[at] and (is_whole or at < self.inputs)
             else None
             for at, value in enumerate(values)
         ]
         indices = [
-            padded(along(n, dim, axes), axes) for dim, n in enumerate(sizes) if self.has_indices
+            padded(count_along(n, dim, axes), axes)
+            for dim, n in enumerate(sizes)
+            if self.has_indices
         ]
         if is_whole:
             finals = self._whole(body, views, indices, sizes)
             results = [
-                (moved(partial(self._as_output, at, sizes, outer), final), None)
+                (move_elements(partial(self._as_output, at, sizes, outer), final), None)
                 for at, final in zip(outputs, finals, strict=True)
             ]
         else:
             results = self._scattered(body, views, indices, sizes, values, shapes)
         return [
-            (moved(partial(_unrotated, own=len(shapes[at])), value) if outer else value, mask)
+            (
+                move_elements(partial(_unrotated, own=len(shapes[at])), value) if outer else value,
+                mask,
+            )
             for at, (value, mask) in zip(outputs, results, strict=True)
         ]
 
@@ -129,7 +136,7 @@ class Nest:
         ordered = [dim for dim, n in enumerate(sizes) if dim not in self.parallel and n > 1]
         if not ordered:
             set_indices(self.op, indices)
-            with machine.widened(sizes):
+            with machine.widen_batch(sizes):
                 return body(*views)
         exact, loose = self._reductions
         points = Points(body, inputs, indices, sizes, ordered)
@@ -140,11 +147,15 @@ class Nest:
                 return exact.run(points, totals)
         ordered = [dim for dim, n in enumerate(sizes) if dim in ordered or n == 1]
         first = tuple(0 if dim in ordered else slice(None) for dim in range(self.rank))
-        totals = [total if total is None else moved(lambda x: x[first], total) for total in totals]
+        totals = [
+            total if total is None else move_elements(lambda x: x[first], total) for total in totals
+        ]
         for _, arguments in self._steps(inputs, indices, sizes, ordered):
             totals = list(body(*arguments, *totals))
         axes = self.rank - len(ordered) + len(machine.shape)
-        return [moved(lambda x: np.expand_dims(padded(x, axes), ordered), t) for t in totals]
+        return [
+            move_elements(lambda x: np.expand_dims(padded(x, axes), ordered), t) for t in totals
+        ]
 
     def _scattered(
         self,
@@ -179,8 +190,10 @@ class Nest:
             view = np.moveaxis(view, ordered, range(len(ordered)))
             return np.broadcast_to(view, (*counts, *view.shape[len(ordered) :]))
 
-        arrays = [view if view is None else moved(fronted, view) for view in inputs + indices]
-        with machine.widened([n for dim, n in enumerate(sizes) if dim not in ordered]):
+        arrays = [
+            view if view is None else move_elements(fronted, view) for view in inputs + indices
+        ]
+        with machine.widen_batch([n for dim, n in enumerate(sizes) if dim not in ordered]):
             for point in np.ndindex(*counts):
                 here = [_at(array, point) for array in arrays]
                 set_indices(self.op, here[len(inputs) :])
@@ -210,7 +223,7 @@ class _Output:
 
     def read(self, numbers: Any) -> Any:
         data = self._data[numbers]
-        return marked(data, self._where[numbers], self._cause) if self._cause else data
+        return mark_undefined(data, self._where[numbers], self._cause) if self._cause else data
 
     def write(self, numbers: Any, value: Any) -> None:
         data, where = split(value)
@@ -219,7 +232,7 @@ class _Output:
         self._cause = getattr(value, "cause", self._cause)
 
     def result(self) -> tuple[Any, Any]:
-        value = moved(lambda x: x.reshape((*self._shape, *self._batch)), self.read(...))
+        value = move_elements(lambda x: x.reshape((*self._shape, *self._batch)), self.read(...))
         return value, self._written.reshape(self._shape)
 
 
@@ -234,7 +247,7 @@ def _changes_state(op: Site, inner: Op) -> bool:
 def _at(array: Any, point: Point) -> Any:
     if type(array) is np.ndarray:
         return array[point]
-    return array if array is None else moved(lambda x: x[point], array)
+    return array if array is None else move_elements(lambda x: x[point], array)
 
 
 def _rotated(array: Any, own: int, outer: int) -> Any:

@@ -9,14 +9,14 @@ import numpy as np
 from workbench.interpreter.dialects.linalg.nest import Nest
 from workbench.interpreter.dialects.linalg.overlap import overlaps, run_point_by_point
 from workbench.interpreter.dialects.tensor.ops import as_read, sizes_of
-from workbench.interpreter.engine.data_movement import moved
-from workbench.interpreter.engine.definitions import Meaning, Region, define, prepare, yields
+from workbench.interpreter.engine.data_movement import move_elements
+from workbench.interpreter.engine.definitions import Meaning, Region, define, define_yields, prepare
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.engine.uneven_sizes import by_equal_sizes
+from workbench.interpreter.engine.uneven_sizes import group_by_sizes
 from workbench.interpreter.fast.linalg_steps import index_of
 from workbench.interpreter.memory.place import MemRef
 from workbench.interpreter.numeric import floats
-from workbench.interpreter.numeric.reductions import combiner, tainted
+from workbench.interpreter.numeric.reductions import combiner, taint
 from workbench.interpreter.numeric.values import split
 from workbench.ir.linalg_maps import indexing_maps
 from workbench.ir.types import MemRefType, TensorType, VectorType
@@ -42,7 +42,7 @@ _STRUCTURED = """
     pooling_nwc_min pooling_nwc_min_unsigned pooling_nwc_sum
 """
 
-yields("linalg.yield")
+define_yields("linalg.yield")
 
 
 def shape_of_operand(op: Site, operand: Any, position: int) -> tuple[int, ...]:
@@ -58,7 +58,7 @@ def elements_of(op: Site, operand: Any, position: int) -> Any:
     return as_read(op, operand, position)
 
 
-def written(op: Site, target: Any, value: Any, mask: Any = None) -> list[Any]:
+def write_output(op: Site, target: Any, value: Any, mask: Any = None) -> list[Any]:
     """The op's results for one output: none for a memref, which gets the value."""
     if not isinstance(target, MemRef):
         return [value]
@@ -80,7 +80,9 @@ def structured(op: Site) -> Meaning:
         if 0 in sizes:
             # As views, since `in_place` counts on no linalg op returning its very operand.
             return [
-                moved(lambda array: array[...], x) for x in outputs if not isinstance(x, MemRef)
+                move_elements(lambda array: array[...], x)
+                for x in outputs
+                if not isinstance(x, MemRef)
             ]
         if overlaps(nest, operands, regions[0]):
             run_point_by_point(nest, operands, regions[0], sizes)
@@ -95,10 +97,12 @@ def structured(op: Site) -> Meaning:
         ]
         results = nest.run(regions[0], values, shapes, sizes)
         return [
-            x for out, new in zip(outputs, results, strict=True) for x in written(op, out, *new)
+            x
+            for out, new in zip(outputs, results, strict=True)
+            for x in write_output(op, out, *new)
         ]
 
-    return by_equal_sizes(op, run)
+    return group_by_sizes(op, run)
 
 
 define("linalg.index")(index_of)
@@ -112,7 +116,9 @@ def softmax(op: Site, source: Any, target: Any) -> Sequence[Any]:
     value, axis = elements_of(op, source, 0), op.attributes["dimension"] - len(shapes[0])
     data, add = split(value)[0], combiner("add", op.operand_types[0])
     if not data.size:
-        return written(op, target, data)
-    powers = floats.in_double(np.exp, data.dtype)(data - np.fmax.reduce(data, axis, keepdims=True))
+        return write_output(op, target, data)
+    powers = floats.compute_in_double(np.exp, data.dtype)(
+        data - np.fmax.reduce(data, axis, keepdims=True)
+    )
     result = powers / add.reduce(powers, [axis], add.identity)
-    return written(op, target, tainted(result, [axis], value))
+    return write_output(op, target, taint(result, [axis], value))

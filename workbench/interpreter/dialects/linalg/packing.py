@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.dialects.linalg.ops import elements_of, shape_of_operand, written
-from workbench.interpreter.engine.data_movement import fresh, moved
+from workbench.interpreter.dialects.linalg.ops import elements_of, shape_of_operand, write_output
+from workbench.interpreter.engine.data_movement import copy_for_writing, move_elements
 from workbench.interpreter.engine.definitions import define
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.memory.place import MemRef
@@ -42,16 +42,16 @@ def pack(op: Site, *operands: Any) -> Sequence[Any]:
 
     def padded(array: Any, filling: Any) -> Any:
         filled = np.broadcast_to(expand(filling, rank), (*np.shape(filling), *tiling.padded))
-        result = fresh(filled, rank, batch_shape(array, rank))
+        result = copy_for_writing(filled, rank, batch_shape(array, rank))
         result[..., *tiling.inside] = array
         return result
 
     if list(plain) != tiling.padded:
         if not padding:
             op.fault("undefined", f"has no padding value, and its tiles overhang {times(plain)}")
-        value = moved(padded, value, padding[0])
-    value = moved(lambda x: transpose(reshape(x, rank, tiling.split), tiling.order), value)
-    return written(op, target, value)
+        value = move_elements(padded, value, padding[0])
+    value = move_elements(lambda x: transpose(reshape(x, rank, tiling.split), tiling.order), value)
+    return write_output(op, target, value)
 
 
 @define("linalg.unpack", effects=True, carries=True, variadic=True)
@@ -64,4 +64,4 @@ def unpack(op: Site, source: Any, target: Any, *tiles: Any) -> Sequence[Any]:
         return reshape(ordered, len(packed), tiling.padded)[..., *tiling.inside]
 
     value = elements_of(op, source, 0) if isinstance(source, MemRef) else source
-    return written(op, target, moved(untiled, value))
+    return write_output(op, target, move_elements(untiled, value))

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from workbench.interpreter.engine.data_movement import fresh, shape_of
+from workbench.interpreter.engine.data_movement import copy_for_writing, shape_of
 from workbench.interpreter.engine.definitions import define
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.numeric import floats
-from workbench.interpreter.numeric.values import batch_shape, reshape, widened
+from workbench.interpreter.numeric.values import batch_shape, reshape, widen
 
 # For F(2, 3), F(4, 3) and F(2, 5), in the order of the enum: (whole numbers, their divisor).
 _FILTER = (
@@ -44,7 +44,7 @@ def _matrices(op: Site, table: Any, transformed: Any) -> list[Any]:
 
 
 def _product(op: Site, formula: str, matrices: list[Any], value: Any) -> Any:
-    return floats.rounded(np.einsum(formula, *matrices, widened(value), optimize=True), op.dtype)
+    return floats.round_to(np.einsum(formula, *matrices, widen(value), optimize=True), op.dtype)
 
 
 @define("linalg.winograd_filter_transform", carries=True, rounds=True)
@@ -57,7 +57,7 @@ def filter_transform(op: Site, kernel: Any, target: Any) -> Any:
 def input_transform(op: Site, image: Any, target: Any) -> Any:
     shape, step = shape_of(target, 6), _TILE[op.attributes["fmr"]]
     rows, columns = (slice(None, None, step if size > 1 else 1) for size in shape[:2])
-    windows = sliding_window_view(widened(op.defined(image, 4)), shape[:2], (-3, -2))
+    windows = sliding_window_view(widen(op.defined(image, 4)), shape[:2], (-3, -2))
     tiles = windows[..., rows, columns, :, :, :][..., : shape[2], : shape[3], :, :, :]
     return _product(op, "ah,bw,...nyxchw->...abyxnc", _matrices(op, _INPUT, shape), tiles)
 
@@ -67,7 +67,7 @@ def output_transform(op: Site, value: Any, target: Any) -> Any:
     matrices = _matrices(op, _OUTPUT, shape_of(value, 6))
     tiles = _product(op, "ha,wb,...abyxnf->...nyhxwf", matrices, value)
     count, down, high, across, wide, filters = shape_of(tiles, 6)
-    result = fresh(target, 4, batch_shape(tiles, 6))
+    result = copy_for_writing(target, 4, batch_shape(tiles, 6))
     image = reshape(tiles, 6, (count, down * high, across * wide, filters))
     result[..., : down * high, : across * wide, :] += image
     return result

@@ -7,14 +7,14 @@ import numpy as np
 
 from workbench.interpreter.dialects.llvm.layout import field_texts, layout_of
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.engine.undefined_guard import through
+from workbench.interpreter.engine.undefined_guard import propagate_undefined
 from workbench.interpreter.memory.place import MemRef, Place, held_dtype
 from workbench.interpreter.numeric.values import (
     Aggregate,
     Undefined,
     cause_of,
     from_parts,
-    rearranged,
+    rearrange,
     retyped,
     split,
 )
@@ -44,7 +44,9 @@ def to_llvm(op: Site, value: Any, source: Type, target: Type) -> Any:
         is_0d = isinstance(source, VectorType) and not source.shape and source != target
         return retyped(_each(value, (..., None)) if is_0d else value, target)
     elif isinstance(source, ComplexType):
-        value = Aggregate((through(np.real, value), through(np.imag, value)), (0, 0))
+        value = Aggregate(
+            (propagate_undefined(np.real, value), propagate_undefined(np.imag, value)), (0, 0)
+        )
     elif isinstance(source, VectorType):
         value = _rows(value, len(source.shape)) if source.shape else _each(value, (..., None))
     return layout_of(target).retyped(value)
@@ -55,7 +57,7 @@ def from_llvm(op: Site, value: Any, type_: Type) -> Any:
     if isinstance(type_, MemRefType):
         return value if isinstance(value, MemRef) else _memref(op, value, type_)
     if isinstance(value, Aggregate) and isinstance(type_, ComplexType):
-        return through(from_parts, *value.items)
+        return propagate_undefined(from_parts, *value.items)
     if isinstance(type_, VectorType):
         value = _joined(value, len(type_.shape)) if type_.shape else _each(value, (..., 0))
     return retyped(value, type_)
@@ -150,7 +152,7 @@ def _leaves(value: Any) -> Iterator[Any]:
 
 
 def _each(value: Any, index: tuple[Any, ...]) -> Any:
-    return rearranged(value, lambda array: np.asarray(array)[index][()])
+    return rearrange(value, lambda array: np.asarray(array)[index][()])
 
 
 def _rows(value: Any, rank: int) -> Any:

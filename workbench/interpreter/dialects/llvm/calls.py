@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.engine.calls import callable_for
-from workbench.interpreter.engine.definitions import Meaning, Region, prepare, yields
+from workbench.interpreter.engine.calls import resolve_callee
+from workbench.interpreter.engine.definitions import Meaning, Region, define_yields, prepare
 from workbench.interpreter.engine.site import Site
 from workbench.ir.model import Op
 from workbench.runs.entry import callee_of
 
-yields("llvm.return")
+define_yields("llvm.return")
 
 
 class _FunctionTable(dict[int, tuple[Op, Region]]):
@@ -32,7 +32,7 @@ def function_address(op: Site, function: Op) -> Any:
 @prepare("llvm.call", effects=True, carries=True, variadic=True)
 def call(op: Site) -> Meaning:
     if callee := callee_of(op.ir):
-        return callable_for(op, callee)
+        return resolve_callee(op, callee)
 
     def indirect(address: Any, *arguments: Any) -> Any:
         table = op.machine.state(_FunctionTable)

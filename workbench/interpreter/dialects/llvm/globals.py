@@ -11,7 +11,7 @@ from workbench.interpreter.dialects.llvm.memory import raw_memref_type, storer
 from workbench.interpreter.dialects.llvm.values import constant_of
 from workbench.interpreter.dialects.memref.ops import Globals
 from workbench.interpreter.engine.definitions import Meaning, prepare
-from workbench.interpreter.engine.kernels import DynamicSharedMemory, scoped_memref
+from workbench.interpreter.engine.kernels import DynamicSharedMemory, allocate_scoped
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.memory.buffers import allocation_of
 from workbench.ir.attributes import Elements
@@ -41,7 +41,7 @@ def addressof(op: Site) -> Meaning:
             size = layout.size or machine.state(DynamicSharedMemory).bytes
             owner = target if layout.size else "dynamic"
             return np.int64(
-                scoped_memref(op, owner, name, raw_memref_type(size, 3), [size]).address
+                allocate_scoped(op, owner, name, raw_memref_type(size, 3), [size]).address
             )
         if target not in (buffers := machine.state(Globals)):
             type_ = raw_memref_type(layout.size, space)

@@ -11,7 +11,7 @@ from workbench.interpreter.dialects import math
 from workbench.interpreter.dialects.arith.ops import alias, poisoned
 from workbench.interpreter.dialects.vector import ops as vector
 from workbench.interpreter.dialects.vector.reductions import reduced
-from workbench.interpreter.engine.data_movement import fresh, moves
+from workbench.interpreter.engine.data_movement import copy_for_writing, define_move
 from workbench.interpreter.engine.definitions import (
     DEFINITIONS,
     Meaning,
@@ -20,7 +20,7 @@ from workbench.interpreter.engine.definitions import (
     prepare,
 )
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.engine.undefined_guard import through
+from workbench.interpreter.engine.undefined_guard import propagate_undefined
 from workbench.interpreter.numeric import floats, integers
 from workbench.interpreter.numeric.contraction import sum_of_products
 from workbench.interpreter.numeric.integers import (
@@ -29,17 +29,17 @@ from workbench.interpreter.numeric.integers import (
     signed,
     unsigned,
     width_of,
-    wrapped,
+    wrap_integer,
 )
 from workbench.interpreter.numeric.reductions import combiner
 from workbench.interpreter.numeric.values import (
     Aggregate,
+    align_batches,
     batch_shape,
     bits,
     expand,
     rank_of,
     reshape,
-    same_batch,
     transpose,
 )
 
@@ -101,7 +101,7 @@ def _partial_function(name: str, flag: str, op: Site) -> Meaning:
     meaning = DEFINITIONS[f"math.{name}"].prepare(op)
     if not op.attributes[flag]:
         return meaning
-    bad = wrapped(2 ** (width_of(op.type) - 1) if name == "absi" else 0, op.type)
+    bad = wrap_integer(2 ** (width_of(op.type) - 1) if name == "absi" else 0, op.type)
     return lambda x: poisoned(op, meaning(x), x == bad, f"is given {bad} and has {flag} set")
 
 
@@ -118,7 +118,7 @@ def powi(op: Site) -> Meaning:
 
 @elementwise("llvm.intr.ldexp")
 def ldexp(op: Site) -> Meaning:
-    return lambda x, power: floats.rounded(np.ldexp(x.astype(np.float64), power), op.dtype)
+    return lambda x, power: floats.round_to(np.ldexp(x.astype(np.float64), power), op.dtype)
 
 
 def _to_integer(whole: Meaning, op: Site) -> Meaning:
@@ -135,14 +135,16 @@ def _pair(name: str, function: Meaning) -> None:
 
     def prepared(op: Site) -> Meaning:
         ranks = (min(rank_of(op.operand_types[0]), 1),) * 2
-        return lambda *given: Aggregate(tuple(through(partial(function, op), *given)), ranks)
+        return lambda *given: Aggregate(
+            tuple(propagate_undefined(partial(function, op), *given)), ranks
+        )
 
     prepare(f"llvm.intr.{name}", carries=True, rounds=True)(prepared)
 
 
 def _with_overflow(read: Reader, function: Binary, op: Site, a: Any, b: Any) -> tuple[Any, Any]:
     type_, width = op.operand_types[0], width_of(op.operand_types[0])
-    result = integers.reading(signed, function, type_)(a, b)
+    result = integers.read_as(signed, function, type_)(a, b)
     return result, integers.overflows(read, function, a, b, result, width)
 
 
@@ -156,7 +158,9 @@ def _exactly(read: Reader, function: Meaning, op: Site, saturates: bool = False)
         return min(max(result, least), least + 2**width - 1) if saturates else result
 
     each = np.frompyfunc(one, len(op.operand_types), 1)
-    return lambda *xs: wrapped(each(*(np.asarray(read(x, width), object) for x in xs)), op.type)
+    return lambda *xs: wrap_integer(
+        each(*(np.asarray(read(x, width), object) for x in xs)), op.type
+    )
 
 
 def _reversed_bits(number: int, width: int, group: int) -> int:
@@ -227,19 +231,19 @@ def active_lane_mask(op: Site, base: Any, end: Any) -> Any:
     return (first < last) & (np.arange(op.type.shape[0]) < last - first)
 
 
-@moves("llvm.intr.vector.extract")
+@define_move("llvm.intr.vector.extract")
 def extract(op: Site, source: Any) -> Any:
     return source[..., op.attributes["pos"] : op.attributes["pos"] + op.type.shape[0]]
 
 
-@moves("llvm.intr.vector.insert")
+@define_move("llvm.intr.vector.insert")
 def insert(op: Site, target: Any, part: Any) -> Any:
-    result, first = fresh(target, 1, batch_shape(part, 1)), op.attributes["pos"]
+    result, first = copy_for_writing(target, 1, batch_shape(part, 1)), op.attributes["pos"]
     result[..., first : first + part.shape[-1]] = part
     return result
 
 
-@moves("llvm.intr.matrix.transpose")
+@define_move("llvm.intr.matrix.transpose")
 def matrix_transpose(op: Site, matrix: Any) -> Any:
     """A matrix is held column by column."""
     columns = reshape(matrix, 1, (op.attributes["columns"], op.attributes["rows"]))
@@ -250,7 +254,7 @@ def matrix_transpose(op: Site, matrix: Any) -> Any:
 def matrix_multiply(op: Site, left: Any, right: Any) -> Any:
     names = ("lhs_rows", "lhs_columns", "rhs_columns")
     rows, inner, columns = (op.attributes[name] for name in names)
-    a, b = same_batch(
+    a, b = align_batches(
         [reshape(left, 1, (1, inner, rows)), reshape(right, 1, (columns, inner, 1))], [3, 3]
     )
     start, tick = combiner("add", op.type).identity, partial(op.machine.tick, op.ir)

@@ -9,12 +9,12 @@ import numpy as np
 from workbench.interpreter.dialects.llvm.layout import DataLayout, layout_of, plain_type
 from workbench.interpreter.dialects.vector.memory import packed_positions
 from workbench.interpreter.dialects.vector.ops import bits_as
-from workbench.interpreter.engine.data_movement import moved
+from workbench.interpreter.engine.data_movement import move_elements
 from workbench.interpreter.engine.definitions import Meaning, define, prepare
-from workbench.interpreter.engine.kernels import scoped_memref
+from workbench.interpreter.engine.kernels import allocate_scoped
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.memory import access, atomics, spills
-from workbench.interpreter.memory.place import Place, integer
+from workbench.interpreter.memory.place import Place, as_index
 from workbench.interpreter.numeric import floats
 from workbench.interpreter.numeric.integers import width_of
 from workbench.interpreter.numeric.values import Aggregate, expand, rank_of, select
@@ -79,7 +79,7 @@ def alloca(op: Site) -> Meaning:
     def run(count: Any) -> Any:
         size = op.uniform(count, "the size") * each
         type_ = raw_memref_type(size, space)
-        return np.int64(scoped_memref(op, op.ir, op.ir.results[0].name, type_, [size]).address)
+        return np.int64(allocate_scoped(op, op.ir, op.ir.results[0].name, type_, [size]).address)
 
     return run
 
@@ -121,7 +121,7 @@ def loader(op: Site, layout: DataLayout, space: str | None) -> Callable[[Any], A
 
     def unpacked(address: Any) -> Any:
         digits = bits_as(op.load(_row(op.defined(address), packed, space)), packed, _BIT)
-        return bits_as(moved(lambda x: x[..., : count * width], digits), _BIT, leaf)
+        return bits_as(move_elements(lambda x: x[..., : count * width], digits), _BIT, leaf)
 
     return unpacked
 
@@ -139,7 +139,7 @@ def storer(op: Site, layout: DataLayout, space: str | None) -> Callable[[Any, An
     def store(value: Any, address: Any) -> None:
         address = op.defined(address)
         if packed:
-            value = bits_as(moved(in_whole_bytes, bits_as(value, leaf, _BIT)), _BIT, packed)
+            value = bits_as(move_elements(in_whole_bytes, bits_as(value, leaf, _BIT)), _BIT, packed)
         if leaf:
             return spills.store(op, _row(address, packed or leaf, space), value)
         for index, item in enumerate(value.items):
@@ -191,7 +191,7 @@ def masked_store(op: Site, value: Any, address: Any, mask: Any) -> None:
 def _columns(op: Site, address: Any, stride: Any, type_: Type) -> Place:
     rows, columns = op.attributes["rows"], op.attributes["columns"]
     numbers = np.arange(rows * columns)
-    offsets = numbers // rows * expand(integer(op.defined(stride)), 1) + numbers % rows
+    offsets = numbers // rows * expand(as_index(op.defined(stride)), 1) + numbers % rows
     return Place(expand(op.defined(address), 1), dtype_of(type_), offsets, 1)
 
 

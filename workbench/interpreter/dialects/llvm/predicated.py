@@ -9,7 +9,7 @@ from workbench.interpreter.dialects.llvm.intrinsics import REDUCTIONS
 from workbench.interpreter.dialects.vector.reductions import reduced
 from workbench.interpreter.engine.definitions import DEFINITIONS, Meaning, define, prepare
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.engine.undefined_guard import guarded
+from workbench.interpreter.engine.undefined_guard import guard_meaning
 from workbench.interpreter.numeric.reductions import combiner
 from workbench.interpreter.numeric.values import expand, select, split
 
@@ -45,7 +45,7 @@ def predicated(op: Site) -> Meaning:
     name = op.name.rpartition(".")[2]
     definition = DEFINITIONS.get(f"llvm.{name}") or DEFINITIONS[f"llvm.intr.{name}"]
     plain = Site(replace(op.ir, operands=op.ir.operands[:-2]), op.machine)
-    meaning = guarded(plain, definition, definition.prepare(plain))
+    meaning = guard_meaning(plain, definition, definition.prepare(plain))
 
     def run(*operands: Any) -> Any:
         mask = _enabled(op, *operands[-2:])

@@ -11,10 +11,10 @@ from workbench.interpreter.dialects.arith.ops import alias, wide_constant
 from workbench.interpreter.dialects.llvm.layout import DataLayout, layout_of, plain_type
 from workbench.interpreter.dialects.ub import lasting_poison
 from workbench.interpreter.dialects.vector import ops as vector
-from workbench.interpreter.engine.data_movement import moved
+from workbench.interpreter.engine.data_movement import move_elements
 from workbench.interpreter.engine.definitions import Meaning, define, elementwise, prepare
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.numeric.integers import unsigned, width_of, wrapped
+from workbench.interpreter.numeric.integers import unsigned, width_of, wrap_integer
 from workbench.interpreter.numeric.values import Aggregate, Undefined, rank_of, retyped, split
 from workbench.ir.attributes import Elements
 from workbench.ir.types import IntegerType, dtype_of, scalar_type
@@ -42,7 +42,7 @@ def constant_of(op: Site, layout: DataLayout, value: Any) -> Any:
         shaped = value.reshape(getattr(layout.leaf, "shape", ()))[()]
         return retyped(shaped, layout.leaf)
     if isinstance(value, int) and isinstance(layout.leaf, IntegerType):
-        return wrapped(int(value), layout.leaf)
+        return wrap_integer(int(value), layout.leaf)
     if layout.rank and width_of(layout.leaf) > 64:
         return wide_constant(value, layout.leaf)
     if isinstance(value, float) and isinstance(layout.leaf, IntegerType):
@@ -127,9 +127,9 @@ def bitcast(op: Site) -> Meaning:
     source, target = plain_type(op.operand_types[0]), plain_type(op.type)
 
     def run(value: Any) -> Any:
-        row = value if rank_of(source) else moved(lambda x: np.asarray(x)[..., None], value)
+        row = value if rank_of(source) else move_elements(lambda x: np.asarray(x)[..., None], value)
         row = vector.bits_as(row, source, target)
-        return row if rank_of(target) else moved(_only, row)
+        return row if rank_of(target) else move_elements(_only, row)
 
     return run
 
@@ -144,4 +144,4 @@ def address_cast(op: Site) -> Meaning:
     width, target = width_of(op.operand_types[0]), plain_type(op.type)
     if width == width_of(target):
         return lambda value: value
-    return lambda value: wrapped(unsigned(value, width), target)
+    return lambda value: wrap_integer(unsigned(value, width), target)

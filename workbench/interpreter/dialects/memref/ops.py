@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.engine.definitions import Meaning, Region, define, prepare, yields
-from workbench.interpreter.engine.kernels import scoped_memref
+from workbench.interpreter.engine.definitions import Meaning, Region, define, define_yields, prepare
+from workbench.interpreter.engine.kernels import allocate_scoped
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.engine.uneven_sizes import by_equal_sizes
+from workbench.interpreter.engine.uneven_sizes import group_by_sizes
 from workbench.interpreter.memory import access, atomics
-from workbench.interpreter.memory.buffers import allocation_of, memref_holding
+from workbench.interpreter.memory.buffers import allocate_holding, allocation_of
 from workbench.interpreter.memory.place import MemRef
 from workbench.interpreter.numeric.values import select
 from workbench.ir.attributes import Elements
@@ -20,7 +20,7 @@ from workbench.ir.model import Op
 from workbench.runs.entry import lookup
 from workbench.wording import times
 
-yields("memref.alloca_scope.return", "memref.atomic_yield")
+define_yields("memref.alloca_scope.return", "memref.atomic_yield")
 
 
 @define("memref.load", effects=True, carries=True)
@@ -45,7 +45,7 @@ def sizes_of(op: Site, dynamic: Sequence[Any]) -> list[int]:
 def heap_memref(op: Site, sizes: list[int]) -> MemRef:
     machine, name = op.machine, op.ir.results[0].name
     if machine.threads and space_of(op.type.space) == "workgroup":
-        return scoped_memref(op, op.ir, name, op.type, sizes)
+        return allocate_scoped(op, op.ir, name, op.type, sizes)
     memref = machine.memory.allocate_memref(op, name, op.type, sizes, machine.shape)
     allocation = allocation_of(op, memref)
     allocation.heap, allocation.shared = True, machine.threads is None
@@ -61,7 +61,7 @@ def alloc(op: Site, *operands: Any) -> MemRef:
 
 @define("memref.alloca", effects=True)
 def alloca(op: Site, *operands: Any) -> MemRef:
-    return scoped_memref(op, op.ir, op.ir.results[0].name, op.type, sizes_of(op, operands))
+    return allocate_scoped(op, op.ir, op.ir.results[0].name, op.type, sizes_of(op, operands))
 
 
 @define("memref.alloca_scope", effects=True)
@@ -114,12 +114,12 @@ def get_global(op: Site) -> Meaning:
 
     def run() -> MemRef:
         if machine.threads and space_of(type_.space) == "workgroup":
-            return scoped_memref(op, declaration, name, type_, list(type_.shape))
+            return allocate_scoped(op, declaration, name, type_, list(type_.shape))
         if declaration not in buffers:
             if values is None:
                 memref = machine.memory.allocate_memref(op, name, type_, type_.shape)
             else:
-                memref = memref_holding(op, name, type_, values)
+                memref = allocate_holding(op, name, type_, values)
             allocation_of(op, memref).constant = "constant" in declaration.attributes
             buffers[declaration] = memref
         return buffers[declaration]
@@ -129,7 +129,7 @@ def get_global(op: Site) -> Meaning:
 
 @prepare("memref.copy")
 def copy_tiles(op: Site) -> Meaning:
-    return by_equal_sizes(op, partial(copy, op))
+    return group_by_sizes(op, partial(copy, op))
 
 
 def copy(op: Site, source: MemRef, target: MemRef) -> None:
@@ -157,7 +157,7 @@ def generic_atomic_rmw(op: Site, memref: MemRef, *indices: Any, regions: Sequenc
         threads = np.flatnonzero(waiting)
         turn = np.zeros_like(waiting)
         turn.flat[threads[np.unique(target.flat[threads], return_index=True)[1]]] = True
-        with machine.masked(turn[()]):
+        with machine.restrict_to(turn[()]):
             old = atomics.update(op, place, lambda old: old)
             atomics.update(op, place, lambda _, new: new, op.defined(regions[0](old)[0]))
         result, waiting = select(turn, old, result, 0), waiting & ~turn

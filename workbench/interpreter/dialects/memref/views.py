@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.engine.data_movement import outside
+from workbench.interpreter.engine.data_movement import find_outside
 from workbench.interpreter.engine.definitions import Meaning, define, prepare
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.memory.place import MemRef, integer
+from workbench.interpreter.memory.place import MemRef, as_index
 from workbench.interpreter.numeric.values import expand
 from workbench.ir.gpu_types import space_of
 from workbench.wording import times
@@ -95,7 +95,7 @@ def distinct_objects(op: Site, *memrefs: MemRef) -> Sequence[MemRef]:
 def _offsets_sizes_strides(op: Site, operands: Sequence[Any]) -> list[list[Any]]:
     names = ("static_offsets", "static_sizes", "static_strides")
     groups = op.groups(operands)[1:]
-    return [list(map(integer, op.mixed(*pair))) for pair in zip(names, groups, strict=True)]
+    return [list(map(as_index, op.mixed(*pair))) for pair in zip(names, groups, strict=True)]
 
 
 @define("memref.reinterpret_cast")
@@ -133,7 +133,7 @@ def _overhang(
     theirs = [expand(offset, rank) for offset in offsets]
     for dim, index in zip(kept, indices, strict=True):
         theirs[dim] = theirs[dim] + index * expand(steps[dim], rank)
-    wrong = outside(theirs, [expand(size, rank) for size in source.sizes])
+    wrong = find_outside(theirs, [expand(size, rank) for size in source.sizes])
     return wrong | source.overhang(theirs, rank) if source.overhang else wrong
 
 

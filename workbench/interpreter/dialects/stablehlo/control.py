@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.engine.calls import callable_for
+from workbench.interpreter.engine.calls import resolve_callee
 from workbench.interpreter.engine.definitions import (
     Meaning,
     Region,
     define,
+    define_yields,
     operands_of,
     prepare,
-    yields,
 )
 from workbench.interpreter.engine.site import Site
 from workbench.runs.entry import lookup
 
-yields("stablehlo.return")
+define_yields("stablehlo.return")
 
 
 @define("stablehlo.while", effects=True, carries=True)
@@ -42,7 +42,7 @@ def case(op: Site, index: Any, *, regions: Sequence[Region]) -> Sequence[Any]:
 @prepare("stablehlo.composite", effects=True, carries=True, variadic=True)
 def composite(op: Site) -> Meaning:
     function = lookup(op.ir, op.attributes["decomposition"])
-    return callable_for(op, function or op.unsupported("its decomposition does not exist"))
+    return resolve_callee(op, function or op.unsupported("its decomposition does not exist"))
 
 
 @prepare(

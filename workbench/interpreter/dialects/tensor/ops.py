@@ -11,30 +11,30 @@ import numpy as np
 
 from workbench.interpreter.engine.data_movement import (
     check_inside,
-    fresh,
-    moved,
-    moves,
-    placed,
+    copy_for_writing,
+    define_move,
+    move_elements,
+    place_elements,
     shape_of,
-    taken,
+    take_elements,
 )
-from workbench.interpreter.engine.definitions import Region, define, yields
+from workbench.interpreter.engine.definitions import Region, define, define_yields
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.memory.place import along
+from workbench.interpreter.memory.place import count_along
 from workbench.interpreter.numeric.values import (
     Undefined,
+    align_batches,
     batch_shape,
     expand,
     rank_of,
     reshape,
-    same_batch,
     split,
 )
 from workbench.ir.types import element_of
 from workbench.runs.result import Buffer
 from workbench.wording import times
 
-yields("tensor.yield")
+define_yields("tensor.yield")
 
 
 def sizes_of(tensor: Any, type_: Any) -> tuple[int, ...]:
@@ -75,10 +75,10 @@ def as_read(op: Site, tensor: Any, position: int = 0) -> Any:
 def empty(op: Site, *dynamic: Any) -> Any:
     zeros = np.broadcast_to(np.zeros((), op.dtype), result_shape(op, dynamic))
     cause = op.describe("uninitialized", "leaves its elements unset")
-    return op.machine.marked(zeros, True, cause) if zeros.size else zeros
+    return op.machine.mark_undefined(zeros, True, cause) if zeros.size else zeros
 
 
-@moves("tensor.splat", data=1)
+@define_move("tensor.splat", data=1)
 def splat(op: Site, value: Any, *dynamic: Any) -> Any:
     shape = result_shape(op, dynamic)
     return np.broadcast_to(expand(value, len(shape)), (*np.shape(value), *shape))
@@ -87,7 +87,7 @@ def splat(op: Site, value: Any, *dynamic: Any) -> Any:
 @define("tensor.generate", effects=True)
 def generate(op: Site, *dynamic: Any, regions: Sequence[Region]) -> Sequence[Any]:
     shape = result_shape(op, dynamic)
-    indices = [along(size, axis, len(shape)) for axis, size in enumerate(shape)]
+    indices = [count_along(size, axis, len(shape)) for axis, size in enumerate(shape)]
     return op.machine.map(regions[0], indices, shape)
 
 
@@ -104,22 +104,22 @@ def pad(op: Site, *operands: Any, regions: Sequence[Region]) -> Sequence[Any]:
     sizes = shape_of(source, rank)
     shape = checked_shape(op, [sum(parts) for parts in zip(low, sizes, high, strict=True)])
     inside = tuple(slice(first, first + size) for first, size in zip(low, sizes, strict=True))
-    indices = [along(size, axis, rank) for axis, size in enumerate(shape)]
+    indices = [count_along(size, axis, rank) for axis, size in enumerate(shape)]
     border = None
     if len(op.ir.regions[0][0].ops) > 1:  # what the region computes may fault, but not inside
         border = np.ones(shape, bool)
         border[inside] = False
 
     def padding(*index: Any) -> tuple[Any, ...]:
-        with op.machine.masked(expand(border, len(op.machine.shape) - rank)):
+        with op.machine.restrict_to(expand(border, len(op.machine.shape) - rank)):
             return regions[0](*index)
 
     def padded(filling: Any, source: Any) -> Any:
-        result = fresh(filling, rank, batch_shape(source, rank))
+        result = copy_for_writing(filling, rank, batch_shape(source, rank))
         result[..., *inside] = source
         return result
 
-    return [moved(padded, op.machine.map(padding, indices, shape)[0], source)]
+    return [move_elements(padded, op.machine.map(padding, indices, shape)[0], source)]
 
 
 @define("tensor.dim", carries=True)
@@ -152,7 +152,9 @@ def cast(op: Site, tensor: Any) -> Any:
 def extract(op: Site, tensor: Any, *indices: Any) -> Any:
     indices = tuple(map(op.defined, indices))
     check_inside(op, "reads", indices, shape_of(tensor, len(indices)), 0)
-    return moved(lambda array: taken(array, len(indices), indices), as_read(op, tensor))
+    return move_elements(
+        lambda array: take_elements(array, len(indices), indices), as_read(op, tensor)
+    )
 
 
 def _reshaped(op: Site, tensor: Any, shape: Sequence[int]) -> Any:
@@ -162,29 +164,29 @@ def _reshaped(op: Site, tensor: Any, shape: Sequence[int]) -> Any:
     return reshape(tensor, len(sizes), shape)
 
 
-@moves("tensor.reshape", data=1)
+@define_move("tensor.reshape", data=1)
 def reshape_(op: Site, tensor: Any, shape: Any) -> Any:
     return _reshaped(op, tensor, checked_shape(op, list(np.moveaxis(shape, -1, 0))))
 
 
-@moves("tensor.expand_shape", data=1)
+@define_move("tensor.expand_shape", data=1)
 def expand_shape(op: Site, tensor: Any, *dynamic: Any) -> Any:
     return _reshaped(op, tensor, checked_shape(op, op.mixed("static_output_shape", dynamic)))
 
 
-@moves("tensor.collapse_shape")
+@define_move("tensor.collapse_shape")
 def collapse_shape(op: Site, tensor: Any) -> Any:
     sizes, groups = sizes_of(tensor, op.operand_types[0]), op.attributes["reassociation"]
     return _reshaped(op, tensor, [math.prod(sizes[dim] for dim in group) for group in groups])
 
 
-@moves("tensor.concat")
+@define_move("tensor.concat")
 def concat(op: Site, *tensors: Any) -> Any:
     rank, axis = rank_of(op.type), op.attributes["dim"]
     shapes = [shape_of(tensor, rank) for tensor in tensors]
     if len({shape[:axis] + shape[axis + 1 :] for shape in shapes}) > 1:
         op.fault("undefined", f"joins shapes that differ: {', '.join(map(times, shapes))}")
-    return np.concatenate(same_batch(tensors, [rank] * len(tensors)), axis - rank)
+    return np.concatenate(align_batches(tensors, [rank] * len(tensors)), axis - rank)
 
 
 def _slices_at(
@@ -192,7 +194,7 @@ def _slices_at(
 ) -> tuple[list[Any], int]:
     """Indices for one slice at each of the coordinates, and how many axes they have."""
     rank = len(shape)
-    indices = [along(size, axis, rank) for axis, size in enumerate(shape)]
+    indices = [count_along(size, axis, rank) for axis, size in enumerate(shape)]
     for position, dim in enumerate(dims):
         indices[dim] = expand(coordinates[..., position].astype(np.int64), rank)
     own = rank + rank_of(op.operand_types[-1]) - 1
@@ -207,16 +209,16 @@ def gather(op: Site, tensor: Any, coordinates: Any) -> Any:
     indices, own = _slices_at(op, "reads", shape_of(tensor, rank), coordinates, dims)
 
     def slices(array: Any) -> Any:
-        result = np.array(taken(array, rank, indices, own), ndmin=own, copy=None)
+        result = np.array(take_elements(array, rank, indices, own), ndmin=own, copy=None)
         return result if rank_of(op.type) == own else result.squeeze(tuple(d - rank for d in dims))
 
-    return moved(slices, as_read(op, tensor))
+    return move_elements(slices, as_read(op, tensor))
 
 
-@moves("tensor.scatter", data=2)
+@define_move("tensor.scatter", data=2)
 def scatter(op: Site, slices: Any, tensor: Any, coordinates: Any) -> Any:
     rank, dims = rank_of(op.type), op.attributes["scatter_dims"]
     indices, own = _slices_at(op, "writes", shape_of(tensor, rank), coordinates, dims)
     if rank_of(op.operand_types[0]) < own:
         slices = np.expand_dims(slices, tuple(dim - rank for dim in dims))
-    return placed(tensor, rank, indices, own, slices)
+    return place_elements(tensor, rank, indices, own, slices)

@@ -8,16 +8,16 @@ import numpy as np
 
 from workbench.interpreter.engine.data_movement import (
     check_inside,
-    fresh,
-    moved,
-    placed,
+    copy_for_writing,
+    move_elements,
+    place_elements,
     shape_of,
-    taken,
+    take_elements,
 )
 from workbench.interpreter.engine.definitions import Meaning, prepare
-from workbench.interpreter.engine.in_place import sole_sources
+from workbench.interpreter.engine.in_place import find_sole_sources
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.memory.place import along, integer
+from workbench.interpreter.memory.place import as_index, count_along
 from workbench.interpreter.numeric.values import (
     Undefined,
     batch_shape,
@@ -53,14 +53,14 @@ def updater(op: Site) -> Callable[[Any, Box, Any], Any]:
     else can see the tensor, and an update made it, the next update writes to it in place.
     """
     rank, made = rank_of(op.type), op.machine.updated_tensors
-    sources = () if op.machine.watchers else sole_sources(op.ir)
+    sources = () if op.machine.watchers else find_sole_sources(op.ir)
 
     def update(tensor: Any, box: Box, part: Any) -> Any:
         is_ours = not op.machine.shape and any(made.get(source) is tensor for source in sources)
         is_ours = is_ours and op.machine.request.fast_paths
         (data, where), (new, new_where) = split(tensor), split(part)
         lead = batch_shape(new, rank)
-        data = data if is_ours else fresh(data, rank, lead)
+        data = data if is_ours else copy_for_writing(data, rank, lead)
         data[..., *box] = new
         result = data
         if where is not None or new_where is not None:
@@ -83,7 +83,7 @@ class Slice:
         names = ("static_offsets", "static_sizes", "static_strides")
         groups = zip(names, op.groups(operands)[-3:], strict=True)
         self.starts, sizes, self.steps = (
-            [integer(op.defined(number)) for number in op.mixed(*pair)] for pair in groups
+            [as_index(op.defined(number)) for number in op.mixed(*pair)] for pair in groups
         )
         self.op, self.sizes = op, [op.uniform(size, "a size") for size in sizes]
         if min(self.sizes, default=0) < 0:
@@ -96,7 +96,7 @@ class Slice:
         self.op.check_size([max(self.sizes)], self.op.type)
         spans = enumerate(zip(self.starts, self.sizes, self.steps, strict=True))
         indices = [
-            expand(start, rank) + along(size, axis, rank) * expand(step, rank)
+            expand(start, rank) + count_along(size, axis, rank) * expand(step, rank)
             for axis, (start, size, step) in spans
         ]
         if math.prod(self.sizes):
@@ -119,14 +119,14 @@ def extract_slice(op: Site) -> Meaning:
 
         def cut(tensor: Any) -> Any:
             if part.box is None:
-                piece = taken(tensor, rank, indices, rank)
+                piece = take_elements(tensor, rank, indices, rank)
             else:
                 piece = tensor[..., *part.box]
                 # An update may still write to a tensor that it made, but never to a view.
                 piece = piece.copy() if tensor.base is None else piece
             return reshape(piece, rank, [part.sizes[dim] for dim in kept])
 
-        return moved(cut, operands[0])
+        return move_elements(cut, operands[0])
 
     return run
 
@@ -141,11 +141,13 @@ def insert_slice(op: Site) -> Meaning:
         if [size for size in given if size != 1] != [size for size in part.sizes if size != 1]:
             text = f"inserts {times(given)} elements into a slice of {times(part.sizes)}"
             op.fault("out-of-bounds", text)
-        piece = moved(lambda array: reshape(array, own, part.sizes), piece)
+        piece = move_elements(lambda array: reshape(array, own, part.sizes), piece)
         if part.box is not None:
             return update(tensor, part.box, piece)
         indices = part.indices("writes")
-        return moved(lambda x, new: placed(x, rank, indices, rank, new), tensor, piece)
+        return move_elements(
+            lambda x, new: place_elements(x, rank, indices, rank, new), tensor, piece
+        )
 
     return run
 
@@ -155,10 +157,10 @@ def insert(op: Site) -> Meaning:
     rank, update = rank_of(op.type), updater(op)
 
     def run(value: Any, tensor: Any, *indices: Any) -> Any:
-        at, shape = [integer(op.defined(index)) for index in indices], shape_of(tensor, rank)
+        at, shape = [as_index(op.defined(index)) for index in indices], shape_of(tensor, rank)
         if (box := box_of(shape, at, [1] * rank, [1] * rank)) is not None:
-            return update(tensor, box, moved(lambda x: expand(x, rank), value))
+            return update(tensor, box, move_elements(lambda x: expand(x, rank), value))
         check_inside(op, "writes", at, shape, 0)
-        return moved(lambda x, new: placed(x, rank, at, 0, new), tensor, value)
+        return move_elements(lambda x, new: place_elements(x, rank, at, 0, new), tensor, value)
 
     return run

@@ -13,17 +13,17 @@ from workbench.interpreter.dialects.tensor.slices import box_of, updater
 from workbench.interpreter.dialects.vector.ops import enclosing_mask
 from workbench.interpreter.engine.data_movement import (
     check_inside,
-    moved,
-    placed,
+    move_elements,
+    place_elements,
     shape_of,
     spread,
-    taken,
+    take_elements,
 )
 from workbench.interpreter.engine.definitions import Meaning, define, prepare
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.memory import spills
-from workbench.interpreter.memory.place import MemRef, Place, along, integer
-from workbench.interpreter.numeric.values import batch_shape, both, expand, rank_of, select
+from workbench.interpreter.memory.place import MemRef, Place, as_index, count_along
+from workbench.interpreter.numeric.values import batch_shape, expand, intersect, rank_of, select
 from workbench.ir.arrays import row_major
 from workbench.ir.types import VectorType
 
@@ -68,9 +68,9 @@ class Transfer:
         indices = [expand(start, own) for start in starts]
         for axis, dim in enumerate(self.dims):
             if dim is not None:
-                indices[dim] = indices[dim] + along(self.shape[axis], axis, own)
+                indices[dim] = indices[dim] + count_along(self.shape[axis], axis, own)
         for dim in self.clip:
-            mask = both(mask, (indices[dim] >= 0) & (indices[dim] < sizes[dim]))
+            mask = intersect(mask, (indices[dim] >= 0) & (indices[dim] < sizes[dim]))
         check_inside(self.op, verb, indices, sizes, own, mask)
         return indices, mask
 
@@ -83,20 +83,26 @@ def transfer_read(op: Site) -> Meaning:
 
     def run(*operands: Any) -> Any:
         (source,), starts, (padding,), masks = op.groups(operands)
-        starts, mask = [integer(op.defined(start)) for start in starts], transfer.mask(masks)
-        padding = moved(lambda x: spread(x, range(own, len(shape)), len(shape)), padding)
+        starts, mask = [as_index(op.defined(start)) for start in starts], transfer.mask(masks)
+        padding = move_elements(lambda x: spread(x, range(own, len(shape)), len(shape)), padding)
         if isinstance(source, MemRef):
             value = op.load(transfer.place(source, starts), mask, padding)
         elif (box := transfer.box(source, starts)) is not None:
-            value = moved(lambda x: spread(np.array(x[..., *box]), axes, own), as_read(op, source))
+            value = move_elements(
+                lambda x: spread(np.array(x[..., *box]), axes, own), as_read(op, source)
+            )
             value = value if mask is None or mask.all() else select(mask, value, padding, 0)
         else:
             indices, mask = transfer.elements("reads", source, starts, mask)
-            value = moved(lambda x: taken(x, transfer.rank, indices, own), as_read(op, source))
+            value = move_elements(
+                lambda x: take_elements(x, transfer.rank, indices, own), as_read(op, source)
+            )
             value = value if mask is None else select(mask, value, padding, 0)
         if shape_of(value, len(shape)) == shape:
             return value
-        return moved(lambda x: np.broadcast_to(x, batch_shape(x, len(shape)) + shape), value)
+        return move_elements(
+            lambda x: np.broadcast_to(x, batch_shape(x, len(shape)) + shape), value
+        )
 
     return run
 
@@ -109,17 +115,19 @@ def transfer_write(op: Site) -> Meaning:
 
     def run(*operands: Any) -> Any:
         (vector,), (target,), starts, masks = op.groups(operands)
-        starts, mask = [integer(op.defined(start)) for start in starts], transfer.mask(masks)
+        starts, mask = [as_index(op.defined(start)) for start in starts], transfer.mask(masks)
         if update is None:
             return op.store(transfer.place(target, starts), vector, mask)
         if (box := transfer.box(target, starts)) is not None:
-            part = moved(lambda x: spread(x, transfer.dims, rank), vector)
+            part = move_elements(lambda x: spread(x, transfer.dims, rank), vector)
             if mask is not None and not mask.all():
-                old = moved(lambda x: x[..., *box], target)
+                old = move_elements(lambda x: x[..., *box], target)
                 part = select(spread(mask, transfer.dims, rank), part, old, 0)
             return update(target, box, part)
         indices, mask = transfer.elements("writes", target, starts, mask)
-        return moved(lambda x, v: placed(x, rank, indices, own, v, mask), target, vector)
+        return move_elements(
+            lambda x, v: place_elements(x, rank, indices, own, v, mask), target, vector
+        )
 
     return run
 
@@ -167,7 +175,7 @@ def maskedstore(op: Site, memref: MemRef, *operands: Any) -> None:
 def _offset_by(op: Site, memref: MemRef, starts: Sequence[Any], offsets: Any, own: int) -> Place:
     first = expand(memref.linear([op.defined(start) for start in starts]), own)
     step = expand(memref.strides[-1], own) if memref.strides else 1
-    return memref.flat(first + integer(offsets) * step, own)
+    return memref.flat(first + as_index(offsets) * step, own)
 
 
 def packed_positions(mask: Any) -> Any:
@@ -195,20 +203,24 @@ def _flattened(op: Site, verb: str, tensor: Any, starts: Any, offsets: Any, mask
     rank, own = rank_of(op.operand_types[0]), rank_of(op.operand_types[-1])
     shape = shape_of(tensor, rank)
     first = sum(op.defined(at) * n for at, n in zip(starts, row_major(shape), strict=True))
-    positions = [expand(first, own) + integer(offsets)]
+    positions = [expand(first, own) + as_index(offsets)]
     check_inside(op, verb, positions, [math.prod(shape)], own, mask)
-    return moved(lambda x: x.reshape(*batch_shape(x, rank), math.prod(shape)), tensor), positions
+    return move_elements(
+        lambda x: x.reshape(*batch_shape(x, rank), math.prod(shape)), tensor
+    ), positions
 
 
 @define("vector.gather", effects=True, carries=True)
 def gather(op: Site, source: Any, *operands: Any) -> Any:
     *starts, offsets, mask, passthru = operands
-    own, mask = rank_of(op.type), both(_defined_mask(op, mask), enclosing_mask(op))
+    own, mask = rank_of(op.type), intersect(_defined_mask(op, mask), enclosing_mask(op))
     offsets = op.defined(offsets, own, mask)
     if isinstance(source, MemRef):
         return spills.load(op, _offset_by(op, source, starts, offsets, own), mask, passthru)
     row, positions = _flattened(op, "reads", as_read(op, source), starts, offsets, mask)
-    return select(mask, moved(lambda x: taken(x, 1, positions, own), row), passthru, 0)
+    return select(
+        mask, move_elements(lambda x: take_elements(x, 1, positions, own), row), passthru, 0
+    )
 
 
 @define("vector.scatter", effects=True, carries=True)
@@ -219,9 +231,9 @@ def scatter(op: Site, target: Any, *operands: Any) -> Any:
     if isinstance(target, MemRef):
         return spills.store(op, _offset_by(op, target, starts, offsets, own), vector, mask)
     row, positions = _flattened(op, "writes", target, starts, offsets, mask)
-    row = moved(lambda x, v: placed(x, 1, positions, own, v, mask), row, vector)
+    row = move_elements(lambda x, v: place_elements(x, 1, positions, own, v, mask), row, vector)
     shape = shape_of(target, rank_of(op.type))
-    return moved(lambda x: x.reshape(*x.shape[:-1], *shape), row)
+    return move_elements(lambda x: x.reshape(*x.shape[:-1], *shape), row)
 
 
 @define("vector.type_cast")

@@ -8,35 +8,35 @@ import numpy as np
 from workbench.interpreter.dialects.arith.casts import reinterpreted
 from workbench.interpreter.dialects.arith.ops import poisoned
 from workbench.interpreter.engine.data_movement import (
-    fresh,
-    moved,
-    moves,
-    outside,
-    placed,
+    copy_for_writing,
+    define_move,
+    find_outside,
+    move_elements,
+    place_elements,
     shape_of,
-    taken,
+    take_elements,
 )
-from workbench.interpreter.engine.definitions import Meaning, Region, define, prepare, yields
+from workbench.interpreter.engine.definitions import Meaning, Region, define, define_yields, prepare
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.memory.place import along
+from workbench.interpreter.memory.place import count_along
 from workbench.interpreter.numeric import values
 from workbench.interpreter.numeric.integers import from_bits, to_bits, width_of
 from workbench.interpreter.numeric.values import (
     Undefined,
+    align_batches,
     batch_shape,
-    both,
     expand,
-    marked,
+    intersect,
+    mark_undefined,
     rank_of,
     reshape,
-    same_batch,
     select,
     split,
 )
 from workbench.ir.model import Op
 from workbench.ir.types import IntegerType, Type, dtype_of
 
-yields("vector.yield")
+define_yields("vector.yield")
 
 
 class _Masks(dict[Op, Any]):
@@ -49,24 +49,24 @@ def step(op: Site) -> Meaning:
     return lambda: steps
 
 
-@moves("vector.shape_cast")
+@define_move("vector.shape_cast")
 def shape_cast(op: Site, vector: Any) -> Any:
     return reshape(vector, rank_of(op.operand_types[0]), op.type.shape)
 
 
-@moves("vector.broadcast")
+@define_move("vector.broadcast")
 def broadcast(op: Site, value: Any) -> Any:
     own, shape = getattr(op.operand_types[0], "shape", ()), op.type.shape
     aligned = reshape(value, len(own), (1,) * (len(shape) - len(own)) + own)
     return np.broadcast_to(aligned, batch_shape(value, len(own)) + shape)
 
 
-@moves("vector.transpose")
+@define_move("vector.transpose")
 def transpose(op: Site, vector: Any) -> Any:
     return values.transpose(vector, op.attributes["permutation"])
 
 
-@moves("vector.from_elements", "tensor.from_elements")
+@define_move("vector.from_elements", "tensor.from_elements")
 def from_elements(op: Site, *elements: Any) -> Any:
     if not elements:
         return np.zeros(op.type.shape, op.dtype)
@@ -75,7 +75,7 @@ def from_elements(op: Site, *elements: Any) -> Any:
     return np.array(elements).reshape(op.type.shape)
 
 
-@moves("vector.to_elements")
+@define_move("vector.to_elements")
 def to_elements(op: Site, vector: Any) -> Any:
     flat = reshape(vector, rank_of(op.operand_types[0]), [len(op.result_types)])
     elements = list(np.moveaxis(flat, -1, 0))
@@ -86,9 +86,9 @@ def extracted(op: Site, vector: Any, position: Sequence[Any]) -> Any:
     """The part of the op's first operand at `position`; poison if there is none."""
     shape = op.operand_types[0].shape
     if (plain := _plain_position(position, shape)) is not None:
-        return moved(lambda array: np.asarray(array)[plain][()], vector)
-    result = moved(lambda array: taken(array, len(shape), position), vector)
-    return _poison_where(op, result, outside(position, shape))
+        return move_elements(lambda array: np.asarray(array)[plain][()], vector)
+    result = move_elements(lambda array: take_elements(array, len(shape), position), vector)
+    return _poison_where(op, result, find_outside(position, shape))
 
 
 def inserted(op: Site, part: Any, vector: Any, position: Sequence[Any]) -> Any:
@@ -97,13 +97,13 @@ def inserted(op: Site, part: Any, vector: Any, position: Sequence[Any]) -> Any:
 
     def insert(part: Any, vector: Any) -> Any:
         if plain is None:
-            return placed(vector, len(shape), position, 0, part)
-        result = fresh(vector, len(shape), batch_shape(part, len(shape) - len(position)))
+            return place_elements(vector, len(shape), position, 0, part)
+        result = copy_for_writing(vector, len(shape), batch_shape(part, len(shape) - len(position)))
         result[plain] = part
         return result
 
-    result = moved(insert, part, vector)
-    return _poison_where(op, result, outside(position, shape)) if plain is None else result
+    result = move_elements(insert, part, vector)
+    return _poison_where(op, result, find_outside(position, shape)) if plain is None else result
 
 
 def _plain_position(position: Sequence[Any], shape: Sequence[int]) -> tuple[Any, ...] | None:
@@ -119,7 +119,9 @@ def _poison_where(op: Site, value: Any, wrong: Any) -> Any:
     result = poisoned(op, data, expand(wrong, rank_of(op.type)), "has a position out of range")
     if not isinstance(result, Undefined):
         return value
-    return result if where is None else marked(result.data, result.where | where, result.cause)
+    return (
+        result if where is None else mark_undefined(result.data, result.where | where, result.cause)
+    )
 
 
 @define("vector.extract", carries=True)
@@ -133,17 +135,17 @@ def insert(op: Site, part: Any, vector: Any, *dynamic: Any) -> Any:
     return inserted(op, part, vector, position)
 
 
-@moves("vector.extract_strided_slice")
+@define_move("vector.extract_strided_slice")
 def extract_strided_slice(op: Site, vector: Any) -> Any:
     starts = (*op.attributes["offsets"], *[0] * len(op.type.shape))
     return vector[..., *(slice(at, at + n) for at, n in zip(starts, op.type.shape, strict=False))]
 
 
-@moves("vector.insert_strided_slice")
+@define_move("vector.insert_strided_slice")
 def insert_strided_slice(op: Site, part: Any, vector: Any) -> Any:
     own, rank = op.operand_types[0].shape, len(op.type.shape)
     sizes = (1,) * (rank - len(own)) + own
-    result = fresh(vector, rank, batch_shape(part, len(own)))
+    result = copy_for_writing(vector, rank, batch_shape(part, len(own)))
     spans = zip(op.attributes["offsets"], sizes, strict=True)
     result[..., *(slice(at, at + n) for at, n in spans)] = reshape(part, len(own), sizes)
     return result
@@ -156,10 +158,10 @@ def shuffle(op: Site) -> Meaning:
 
     def pick(*pair: Any) -> Any:
         pair = pair if op.operand_types[0].shape else tuple(np.asarray(x)[..., None] for x in pair)
-        return np.concatenate(same_batch(pair, [rank, rank]), -rank).take(picks, -rank)
+        return np.concatenate(align_batches(pair, [rank, rank]), -rank).take(picks, -rank)
 
     def run(first: Any, second: Any) -> Any:
-        result = moved(pick, first, second)
+        result = move_elements(pick, first, second)
         if missing is np.False_:
             return result
         return select(missing, op.undefined(split(result)[0]), result, 0)
@@ -167,13 +169,13 @@ def shuffle(op: Site) -> Meaning:
     return run
 
 
-@moves("vector.interleave")
+@define_move("vector.interleave")
 def interleave(op: Site, first: Any, second: Any) -> Any:
     pairs = np.stack(np.broadcast_arrays(first, second), -1)
     return reshape(pairs, rank_of(op.operand_types[0]) + 1, op.type.shape)
 
 
-@moves("vector.deinterleave")
+@define_move("vector.deinterleave")
 def deinterleave(op: Site, vector: Any) -> Sequence[Any]:
     return vector[..., 0::2], vector[..., 1::2]
 
@@ -199,7 +201,7 @@ def bits_as(value: Any, source: Type, target: Type) -> Any:
     if before != after:
         marks = np.repeat(where, before, -1)
         where = reshape(marks, 1, (shape_of(result, 1)[0], after)).any(-1)
-    return marked(result, where, value.cause)
+    return mark_undefined(result, where, value.cause)
 
 
 @define("vector.bitcast", carries=True)
@@ -214,7 +216,7 @@ def create_mask(op: Site, *sizes: Any) -> Any:
         return np.greater(sizes[0], 0)
     mask = None
     for axis, (count, size) in enumerate(zip(shape, sizes, strict=True)):
-        mask = both(mask, along(count, axis, len(shape)) < expand(size, len(shape)))
+        mask = intersect(mask, count_along(count, axis, len(shape)) < expand(size, len(shape)))
     return mask
 
 

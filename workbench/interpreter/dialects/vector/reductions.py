@@ -7,21 +7,21 @@ from typing import Any
 import numpy as np
 
 from workbench.interpreter.dialects.vector.ops import enclosing_mask
-from workbench.interpreter.engine.data_movement import moved, spread
+from workbench.interpreter.engine.data_movement import move_elements, spread
 from workbench.interpreter.engine.definitions import Meaning, define, prepare
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.engine.undefined_guard import through
+from workbench.interpreter.engine.undefined_guard import propagate_undefined
 from workbench.interpreter.numeric import floats
 from workbench.interpreter.numeric.contraction import sum_of_products
 from workbench.interpreter.numeric.fused import fused_multiply_add
-from workbench.interpreter.numeric.integers import signed, width_of, wrapped
+from workbench.interpreter.numeric.integers import signed, width_of, wrap_integer
 from workbench.interpreter.numeric.reductions import Combiner, combiner
 from workbench.interpreter.numeric.values import (
     Undefined,
+    align_batches,
     expand,
     rank_of,
-    rearranged,
-    same_batch,
+    rearrange,
     select,
     split,
     transpose,
@@ -44,14 +44,14 @@ def reduced(combine: Combiner, vector: Any, axes: Sequence[int], start: Any, mas
     ):
         return combine.of_row(vector, start)
     axes = tuple(axes)
-    start = rearranged(start, lambda array: np.expand_dims(array, axes))
+    start = rearrange(start, lambda array: np.expand_dims(array, axes))
     total = combine.reduce(_with_as_many_axes(vector, start)[0], axes, start)
-    return rearranged(total, lambda array: np.squeeze(array, axes)[()])
+    return rearrange(total, lambda array: np.squeeze(array, axes)[()])
 
 
 def _with_as_many_axes(*operands: Any) -> list[Any]:
     most = max(np.ndim(split(operand)[0]) for operand in operands)
-    return [rearranged(x, lambda a: a.reshape((1,) * (most - a.ndim) + a.shape)) for x in operands]
+    return [rearrange(x, lambda a: a.reshape((1,) * (most - a.ndim) + a.shape)) for x in operands]
 
 
 @define("vector.reduction", carries=True, rounds=True)
@@ -74,7 +74,7 @@ def scan(op: Site, vector: Any, start: Any) -> Sequence[Any]:
     axis = op.attributes["reduction_dim"] - rank
     if not op.attributes["inclusive"]:
         parts = [np.expand_dims(start, axis), np.delete(vector, -1, axis)]
-        vector = np.concatenate(same_batch(parts, [rank, rank]), axis)
+        vector = np.concatenate(align_batches(parts, [rank, rank]), axis)
     scanned = _combiner(op).accumulate(vector, axis)
     return scanned, scanned.take(-1, axis)
 
@@ -90,15 +90,17 @@ def contract(op: Site) -> Meaning:
     def promoted(value: Any, position: int) -> Any:
         data = split(value)[0]
         if isinstance(element_of(op.type), IntegerType):
-            data = wrapped(signed(data, width_of(op.operand_types[position])), op.type)
+            data = wrap_integer(signed(data, width_of(op.operand_types[position])), op.type)
         else:
-            data = floats.rounded(data, op.dtype)
+            data = floats.round_to(data, op.dtype)
         return Undefined(data, value.where, value.cause) if isinstance(value, Undefined) else data
 
     def run(*operands: Any) -> Any:
         a, b, start = _with_as_many_axes(
             *(
-                moved(partial(spread, dims=dims[position], rank=rank), promoted(value, position))
+                move_elements(
+                    partial(spread, dims=dims[position], rank=rank), promoted(value, position)
+                )
                 for position, value in enumerate(operands)
             )
         )
@@ -106,10 +108,10 @@ def contract(op: Site) -> Meaning:
         if combine.kind == "add" and (mask is None or mask.all()):
             total = sum_of_products(a, b, axes, start, op.type, tick)
         else:
-            terms = through(multiply, a, b)
+            terms = propagate_undefined(multiply, a, b)
             terms = terms if mask is None else select(mask, terms, combine.identity, 0)
             total = combine.reduce(_with_as_many_axes(terms, start)[0], axes, start)
-        return rearranged(total, lambda array: transpose(np.squeeze(array, axes), order)[()])
+        return rearrange(total, lambda array: transpose(np.squeeze(array, axes), order)[()])
 
     return run
 

@@ -13,10 +13,10 @@ import numpy as np
 
 from workbench.interpreter.dialects.xegpu import lanes
 from workbench.interpreter.engine.definitions import Meaning, define, prepare
-from workbench.interpreter.engine.kernels import needs_all_lanes, threads_of
+from workbench.interpreter.engine.kernels import require_all_lanes, threads_of
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.memory.place import MemRef, Place, integer
-from workbench.interpreter.numeric.values import expand, rearranged, reshape, select, transpose
+from workbench.interpreter.memory.place import MemRef, Place, as_index
+from workbench.interpreter.numeric.values import expand, rearrange, reshape, select, transpose
 from workbench.ir.arrays import row_major
 from workbench.ir.syntax import integers_in
 from workbench.ir.types import VectorType, dtype_of
@@ -33,12 +33,12 @@ class BlockDesc:
     starts: tuple[Any, ...]
 
     def moved(self, offsets: Sequence[Any]) -> "BlockDesc":
-        padded = [0] * (len(self.starts) - len(offsets)) + list(map(integer, offsets))
+        padded = [0] * (len(self.starts) - len(offsets)) + list(map(as_index, offsets))
         return BlockDesc(self.surface, tuple(map(sum, zip(self.starts, padded, strict=True))))
 
     def merged(self, mask: Any, other: "BlockDesc") -> "BlockDesc":
         pairs = zip(self.starts, other.starts, strict=True)
-        starts = tuple(integer(select(mask, *pair, 0)) for pair in pairs)
+        starts = tuple(as_index(select(mask, *pair, 0)) for pair in pairs)
         return BlockDesc(select(mask, self.surface, other.surface, 0), starts)
 
     def shown(self) -> tuple[Any, int]:
@@ -52,14 +52,14 @@ def create_nd_tdesc(op: Site) -> Meaning:
 
     def run(*operands: Any) -> BlockDesc:
         (source,), offsets, sizes, strides = op.groups(operands)
-        sizes = tuple(map(integer, op.mixed("const_shape", sizes)))
-        strides = tuple(map(integer, op.mixed("const_strides", strides)))
+        sizes = tuple(map(as_index, op.mixed("const_shape", sizes)))
+        strides = tuple(map(as_index, op.mixed("const_strides", strides)))
         if isinstance(source, MemRef):
             sizes, strides = sizes or source.sizes, strides or source.strides
             surface = MemRef(source.address, source.offset, sizes, strides, dtype, kind.space)
         else:
             strides = strides or row_major(sizes)
-            surface = MemRef(integer(source), 0, sizes, strides, dtype, kind.space)
+            surface = MemRef(as_index(source), 0, sizes, strides, dtype, kind.space)
         return BlockDesc(surface, (0,) * len(sizes)).moved(op.mixed("const_offsets", offsets))
 
     return run
@@ -88,7 +88,7 @@ def load_nd(op: Site) -> Meaning:
         desc = desc.moved(op.mixed("const_offsets", offsets))
         if share:
             return share.load(desc)
-        return rearranged(op.load(block_place(desc, kind)), lambda a: arranged(_blocks(a, kind)))
+        return rearrange(op.load(block_place(desc, kind)), lambda a: arranged(_blocks(a, kind)))
 
     return run
 
@@ -102,7 +102,7 @@ def store_nd(op: Site) -> Meaning:
         desc = desc.moved(op.mixed("const_offsets", [op.defined(offset) for offset in offsets]))
         place = share.place(desc) if share else block_place(desc, kind)
         shape = (math.prod(type_.shape),) if share else place.shape
-        op.store(place, rearranged(value, lambda a: reshape(a, len(type_.shape), shape)))
+        op.store(place, rearrange(value, lambda a: reshape(a, len(type_.shape), shape)))
 
     return run
 
@@ -187,7 +187,7 @@ class LaneShare:
 
     def place(self, desc: BlockDesc) -> Place:
         if threads_of(self._op).launch.lanes == self._lanes:
-            needs_all_lanes(self._op, desc.surface.address, desc.surface.offset, *desc.starts)
+            require_all_lanes(self._op, desc.surface.address, desc.surface.offset, *desc.starts)
         lane = threads_of(self._op).lane_id % self._lanes
         indices = [expand(start, 1) for start in desc.starts]
         for dim, positions in enumerate(self.positions, len(indices) - len(self.positions)):
@@ -201,14 +201,14 @@ class LaneShare:
         op, common = self._op, self._common(desc)
         whole = common and block_place(common, self._kind)
         if not whole or whole.outside is not None:
-            return rearranged(op.load(self.place(desc)), lambda a: reshape(a, 1, self._shape))
+            return rearrange(op.load(self.place(desc)), lambda a: reshape(a, 1, self._shape))
 
         def shares(wide: Any) -> Any:
             dealt = self._dealt(wide)
             lead = np.shape(dealt)[:-3]  # without the batch's own axis of lanes, which is 1
             return dealt.reshape(*lead, self._lanes, *self._shape)
 
-        return rearranged(op.load(whole), shares)
+        return rearrange(op.load(whole), shares)
 
     def _common(self, desc: BlockDesc) -> BlockDesc | None:
         """The descriptor that all lanes of each subgroup agree on, if they do and all run."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from workbench.interpreter.engine.kernels import threads_of
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.numeric.values import expand, rearranged, reshape, transpose
+from workbench.interpreter.numeric.values import expand, rearrange, reshape, transpose
 
 
 def over_lanes(op: Site, value: Any, rank: int) -> Any:
@@ -26,7 +26,7 @@ def from_lane(op: Site, value: Any, lane: Any, rank: int) -> Any:
         array, index = (a.reshape((1,) * (axes - a.ndim) + a.shape) for a in (array, index))
         return np.take_along_axis(array, index, -rank - 1)
 
-    return rearranged(value, take)
+    return rearrange(value, take)
 
 
 def _tiling(rows: int, columns: int, lanes: int, run: int) -> tuple[int, ...]:

@@ -10,7 +10,7 @@ from workbench.interpreter.dialects.memref.views import first_address
 from workbench.interpreter.engine.definitions import define
 from workbench.interpreter.engine.kernels import threads_of
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.memory.place import MemRef, Place, along, integer
+from workbench.interpreter.memory.place import MemRef, Place, as_index, count_along
 from workbench.interpreter.numeric.values import expand
 from workbench.ir.arrays import row_major
 from workbench.ir.syntax import integers_in
@@ -39,8 +39,8 @@ def store_matrix(op: Site, value: Any, matrix: MemRef, *offsets: Any) -> None:
 def _place(op: Site, matrix: MemRef, offsets: Sequence[Any], type_: Type, value: Type) -> Place:
     kind, shape = tensor_desc_type(type_), getattr(value, "shape", ())
     rank, threads = len(shape), op.machine.threads
-    indices = [expand(integer(n), rank) for n in op.mixed("const_offsets", offsets)]
-    steps = [along(count, axis, rank) for axis, count in enumerate(shape)]
+    indices = [expand(as_index(n), rank) for n in op.mixed("const_offsets", offsets)]
+    steps = [count_along(count, axis, rank) for axis, count in enumerate(shape)]
     by_lanes = bool(threads and threads.launch.level == "lane")
     collective = "subgroup_block_io" in op.attributes
     if collective and by_lanes:  # the subgroup reads a run, and its lanes take turns

@@ -11,9 +11,9 @@ import numpy as np
 
 from workbench.interpreter.dialects.xegpu import lanes
 from workbench.interpreter.engine.definitions import define
-from workbench.interpreter.engine.kernels import needs_all_lanes, threads_of
+from workbench.interpreter.engine.kernels import require_all_lanes, threads_of
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.numeric.values import Aggregate, reshape, transpose, widened
+from workbench.interpreter.numeric.values import Aggregate, reshape, transpose, widen
 from workbench.ir.arrays import wrap
 from workbench.ir.types import IntegerType, VectorType, dtype_of
 
@@ -35,7 +35,7 @@ def lane_product(op: Site, a: Any, b: Any, *accumulator: Any) -> Any:
     if a.shape[-1] * width != rows * depth:
         needed = rows * depth // a.shape[-1]
         op.fault("undefined", f"needs a subgroup of {needed} lanes, and has {width}")
-    needs_all_lanes(op)
+    require_all_lanes(op)
     a, b, *rest = (lanes.over_lanes(op, value, 1) for value in (a, b, *accumulator))
     a = lanes.collected(a, rows, depth, lanes.run_length(a.dtype, depth, width))
     return matrix_product(op.type, a, b.mT, *(addend.mT for addend in rest)).mT
@@ -47,7 +47,7 @@ def matrix_product(type_: VectorType, a: Any, b: Any, *accumulator: Any) -> Any:
         product = (a.astype(np.float64) @ b.astype(np.float64)).astype(np.int64)
         return wrap(sum(accumulator, product), type_)
     product = _factor(a) @ _factor(b)
-    for addend in map(widened, accumulator):
+    for addend in map(widen, accumulator):
         fits = np.broadcast_shapes(product.shape, addend.shape) == product.shape
         product = np.add(product, addend, out=product if fits else None)
     return product.astype(dtype_of(type_), copy=False)
@@ -57,7 +57,7 @@ def _factor(value: Any) -> Any:
     """A table is several times faster than NumPy's cast from f16."""
     if value.dtype == np.float16:
         return _every_f16().take(value.view(np.uint16), mode="wrap")
-    return widened(value)
+    return widen(value)
 
 
 @cache
@@ -103,7 +103,7 @@ def nbarrier_wait(op: Site, barrier: Aggregate) -> None:
     for number, subgroups in _subgroups_at(op, barrier):
         arrived, needed = _arrivals(op, number), barrier.items[1].view(np.uint8)
         stuck = subgroups & ((arrived == 0) | (arrived % np.maximum(needed, 1).astype(int) != 0))
-        if machine.mask is not None and machine.first(stuck, 0) is not None:
+        if machine.mask is not None and machine.find_first(stuck, 0) is not None:
             op.unsupported("it waits for subgroups that are in another branch")
         op.fault_if(stuck, "barrier-divergence", "waits for subgroups that never arrive")
         if machine.races:

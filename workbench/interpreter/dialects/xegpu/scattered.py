@@ -9,20 +9,20 @@ import numpy as np
 
 from workbench.interpreter.dialects.memref.views import first_address
 from workbench.interpreter.dialects.xegpu.block import BlockDesc, block_place
-from workbench.interpreter.engine.data_movement import taken
+from workbench.interpreter.engine.data_movement import take_elements
 from workbench.interpreter.engine.definitions import Meaning, define, prepare
 from workbench.interpreter.engine.site import Position, Site
 from workbench.interpreter.memory import atomics
-from workbench.interpreter.memory.access_faults import named
-from workbench.interpreter.memory.place import MemRef, Place, integer
+from workbench.interpreter.memory.access_faults import name_element
+from workbench.interpreter.memory.place import MemRef, Place, as_index
 from workbench.interpreter.numeric.values import (
     Undefined,
     bits,
-    both,
     expand,
+    intersect,
     pick,
     rank_of,
-    rearranged,
+    rearrange,
     reshape,
     select,
     split,
@@ -79,14 +79,14 @@ def _load(op: Site, *operands: Any) -> Any:
     place, mask = _place(op, operands, op.operand_types, op.type)
     shape = getattr(op.type, "shape", ())
     value = op.load(place, expand(mask, len(place.shape)))
-    return rearranged(value, lambda array: reshape(array, place.rank + len(place.shape), shape)[()])
+    return rearrange(value, lambda array: reshape(array, place.rank + len(place.shape), shape)[()])
 
 
 def _store(op: Site, value: Any, *operands: Any) -> None:
     type_, *types = op.operand_types
     place, mask = _place(op, operands, types, type_)
     shape = np.shape(place.offset)[np.ndim(place.offset) - place.rank :] + place.shape
-    value = rearranged(value, lambda array: reshape(array, rank_of(type_), shape))
+    value = rearrange(value, lambda array: reshape(array, rank_of(type_), shape))
     op.store(place, value, expand(mask, len(place.shape)))
     if math.prod(shape[: place.rank]) > 1 and not isinstance(value, Undefined):
         _check_lanes_agree(op, place, value, expand(mask, len(place.shape)))
@@ -115,12 +115,12 @@ def _place(op: Site, operands: Any, types: Any, value: Type) -> tuple[Place, Any
         space, is_one_lane = getattr(source, "space", None) or "global", count < math.prod(lanes)
     if is_one_lane:  # of a subgroup whose offsets are all given
         lane = np.asarray(op.machine.threads.lane_id if op.machine.threads else 0) % lanes[0]
-        offsets, lanes, rank = taken(op.defined(offsets, rank), 1, [lane]), (), 0
+        offsets, lanes, rank = take_elements(op.defined(offsets, rank), 1, [lane]), (), 0
         if mask_rank:
-            mask, mask_rank = taken(mask, 1, [lane % np.shape(mask)[-1]]), 0
+            mask, mask_rank = take_elements(mask, 1, [lane % np.shape(mask)[-1]]), 0
     mask = reshape(mask, mask_rank, lanes) if mask_rank else expand(mask, rank)
-    offset = integer(op.defined(offsets, rank, mask))
-    address = first_address(source) if isinstance(source, MemRef) else integer(op.defined(source))
+    offset = as_index(op.defined(offsets, rank, mask))
+    address = first_address(source) if isinstance(source, MemRef) else as_index(op.defined(source))
     chunk = count // math.prod(lanes)
     shape, strides = ((chunk,), (1,)) if chunk > 1 else ((), ())
     return Place(expand(address, rank), dtype_of(value), offset, rank, shape, strides, space), mask
@@ -131,9 +131,9 @@ def _check_lanes_agree(op: Site, place: Place, value: Any, mask: Any) -> None:
     machine = op.machine
     if any(fault.line == op.line for fault in machine.faults):
         return
-    with machine.unobserved():
+    with machine.pause_observers():
         lost = bits(split(op.load(place, mask))[0]) != bits(value)
-    position = machine.first(both(lost, mask), place.rank + len(place.shape))
+    position = machine.find_first(intersect(lost, mask), place.rank + len(place.shape))
     if position is not None:
         place = place.scattered()
         address = int(pick(place.address, position))
@@ -142,10 +142,11 @@ def _check_lanes_agree(op: Site, place: Place, value: Any, mask: Any) -> None:
         byte = address - allocation.base + pick(place.offset, position) * place.dtype.itemsize
         buffer, element = allocation.buffer, allocation.element_at(byte)
         thread = position[: len(machine.shape)]
-        rivals = both(place.offset == pick(place.offset, position), mask)
+        rivals = intersect(place.offset == pick(place.offset, position), mask)
         winner = (*thread, *np.argwhere(machine.of_thread(rivals, place.rank, thread))[-1].tolist())
         other = op.actor(winner).lane
         rival = "another lane" if other in (None, op.actor(position).lane) else f"lane {other}"
-        text = f"writes {named(element)} of {buffer.name}, to which {rival} writes another value"
+        target = f"{name_element(element)} of {buffer.name}"
+        text = f"writes {target}, to which {rival} writes another value"
         facts: Any = {"buffer": buffer, "element": element, "other": op.actor(winner)}
         machine.report(op.describe("race", text, position, **facts))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from workbench.interpreter.dialects.llvm.memory import address_steps, space_claimed
-from workbench.interpreter.engine.in_place import sole_sources
+from workbench.interpreter.engine.in_place import find_sole_sources
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.fast.scalar.arithmetic import affine_results, give
 from workbench.interpreter.fast.scalar.numbers import BoundedInteger, is_bit, is_integer
@@ -87,7 +87,7 @@ def _with(vector: Any, index: Any, element: Any) -> Any:
 @template("tensor.insert")
 def insert(source: Source, op: Op) -> bool:
     """In place, into an array that an earlier update made."""
-    (value, tensor, *indices), earlier = op.operands, sole_sources(op)
+    (value, tensor, *indices), earlier = op.operands, find_sole_sources(op)
     if not (_is_plain(value.type) and earlier) or source.machine.watchers:
         return False
     at = _subscript(source, map(source.number, indices))
@@ -163,7 +163,7 @@ def field(source: Source, op: Op) -> bool:
 def _element(
     op: Site, address: Any, dtype: np.dtype[Any], space: str | None
 ) -> tuple[Allocation | None, int]:
-    if op.machine.alone and space != "workgroup" and type(address) is not Undefined:
+    if op.machine.is_serial and space != "workgroup" and type(address) is not Undefined:
         address = int(address)
         allocation = op.machine.memory.ranges.get(address >> RANGE_BITS)
         if allocation and allocation.data.dtype is dtype and not allocation.untyped:

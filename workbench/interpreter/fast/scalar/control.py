@@ -210,7 +210,7 @@ def call(source: Source, op: Op) -> bool:
     machine, callee = source.machine, callee_of(op)
     if not (callee and runs_own_body(machine, callee) and machine.hot_code.suits(callee)):
         return False
-    function = machine.framed(callee, machine.hot_code.function)
+    function = machine.add_frame(callee, machine.hot_code.function)
     targets = f"{source.names(op.results)}= " if op.results else ""
     source.line(f"{targets}{source.bound(function)}({source.names(op.operands)})", op)
     return True

@@ -16,7 +16,7 @@ from workbench.interpreter.engine.definitions import (
     load_dialects,
 )
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.engine.undefined_guard import guarded
+from workbench.interpreter.engine.undefined_guard import guard_meaning
 from workbench.interpreter.fast.scalar.numbers import (
     BoundedInteger,
     Convert,
@@ -174,7 +174,7 @@ class Source:
 
 def _guarded_meaning(op: Site) -> Meaning:
     compiler = op.machine.compiler
-    return guarded(op, compiler.definitions[op.ir], compiler.meanings[op.ir])
+    return guard_meaning(op, compiler.definitions[op.ir], compiler.meanings[op.ir])
 
 
 class _Detour:
