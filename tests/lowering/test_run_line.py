@@ -33,30 +33,6 @@ def test_it_is_never_a_command_and_loads_and_writes_nothing(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(
-    "passes",
-    [
-        "--snapshot-op-locations=filename=made",
-        "--inline='default-pipeline=snapshot-op-locations{filename=made}'",
-        "--gpu-module-to-binary=toolkit=made",
-    ],
-)
-def test_passes_that_reach_outside_are_refused(passes, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    with pytest.raises(wb.WorkbenchError, match="could write a file") as refusal:
-        wb.load(f"\n// RUN: mlir-opt %s {passes}\n{EMPTY}").lower()
-    assert refusal.value.line == 2
-
-
-def test_an_escape_in_a_preloaded_script_hides_nothing(tmp_path):
-    (library := tmp_path / "library.mlir").write_text('"snapshot-op-\\6Cocations"')
-    passes = (
-        f"--transform-preload-library=transform-library-paths={library} --transform-interpreter"
-    )
-    with pytest.raises(wb.WorkbenchError, match="could write a file"):
-        wb.load(f"// RUN: mlir-opt %s {passes}\n{EMPTY}").lower()
-
-
 def test_a_misspelt_pass_names_its_line():
     with pytest.raises(wb.WorkbenchError, match="Did you mean canonicalize") as refusal:
         wb.load(f"{EMPTY}\n// RUN: mlir-opt %s -canonicalise").lower()

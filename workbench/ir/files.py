@@ -7,6 +7,7 @@ from typing import IO, AnyStr
 
 from workbench import limits
 from workbench.errors import WorkbenchError
+from workbench.user_files import protect_input
 
 
 def read_path(path: Path) -> bytes:
@@ -20,6 +21,7 @@ def read_path(path: Path) -> bytes:
 
 def read_file(file: IO[AnyStr], name: str) -> AnyStr:
     """A pipe or a device has no size, and may have no end."""
+    protect_input(file)
     read = getattr(file, "read1", file.read)  # with `read`, a terminal needs Ctrl-D twice
     pieces, size = [file.read(0)], 0
     try:

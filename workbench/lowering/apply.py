@@ -8,12 +8,13 @@ from functools import partial
 from typing import Any
 
 from workbench.errors import WorkbenchError
-from workbench.ir.bindings import current_build, ir, passmanager
+from workbench.ir.bindings import current_build, ir
 from workbench.ir.diagnostics import Diagnostic, collected_diagnostics
 from workbench.ir.native.modules import bytecode_of, keep, opened, portable_text
 from workbench.ir.native.worker_main import captured_output, tell, tell_meanwhile
 from workbench.ir.parsing import build_for
 from workbench.ir.snapshot import Snapshot
+from workbench.lowering.sandbox import explain_denial, run_passes
 from workbench.lowering.step import TRANSFORM_INTERPRETER, Step
 from workbench.lowering.transform.audit import apply_audited
 from workbench.lowering.transform.run import ScriptRun
@@ -129,9 +130,7 @@ def apply_step(
                     apply_audited(module, step, said) if audits else ScriptRun(module, step).plain()
                 )
             else:
-                manager = passmanager.PassManager.parse(f"builtin.module({step.nested})")
-                manager.enable_verifier(verifies)
-                manager.run(module)
+                run_passes(module, step.nested, verifies=verifies, is_confined=step.is_confined)
                 succeeded = True
         except ir.MLIRError:
             succeeded = False
@@ -147,6 +146,8 @@ def apply_step(
     ]
     if printed := output.getvalue().strip():
         said.append(Diagnostic("output", printed[:_OUTPUT_CHARACTERS]))
+    if step.is_confined and not (succeeded or step.python):
+        said += explain_denial(said)
     return succeeded, said, raised
 
 

@@ -23,15 +23,20 @@ def plan(
     opt = opt if opt is not None else next((step.opt for step in known if step.opt), stage.opt)
     tool = None if opt is None else find_tool(opt)
     from_cells = {step.name: step for step in known if step.python and not own_pass(step.name)}
+    untrusted = {step.name for step in known if not step.is_trusted}
 
     def resolved(steps: list[Step]) -> list[Step]:
         steps = [
             replace(from_cells[step.name], anchors=step.anchors)
             if step.name in from_cells
-            else step
+            else replace(step, is_trusted=step.is_trusted and step.name not in untrusted)
             for step in steps
         ]
-        return [each for step in steps for each in _resolved(step, stage, tool)]
+        return [
+            replace(each, is_trusted=step.is_trusted)
+            for step in steps
+            for each in _resolved(step, stage, tool)
+        ]
 
     if pipeline is None and script is None:
         steps = run_line_steps(stage, resolved)
@@ -61,7 +66,7 @@ def _steps_in(pipeline: Any) -> list[Step]:
     if isinstance(pipeline, Step):
         return [pipeline]
     if isinstance(pipeline, str):
-        return parse_pipeline(pipeline)
+        return [replace(step, is_trusted=True) for step in parse_pipeline(pipeline)]
     if step := python_step(pipeline):
         return [step]
     if isinstance(pipeline, Iterable) and not isinstance(pipeline, bytes):

@@ -1,49 +1,43 @@
 """Reads the pipeline on a file's RUN line. The line is never run as a command."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from workbench.errors import WorkbenchError
 from workbench.lowering.pipeline import parse_command
 from workbench.lowering.stage import Stage
 from workbench.lowering.step import Step
-from workbench.lowering.transform.scripts import with_scripts
 
 _DIRECTIVE = re.compile(r"^[ \t]*//+[ \t]*(RUN|DEFINE|REDEFINE):(.*)$", re.MULTILINE)
-_ESCAPE = re.compile(r"\\([0-9A-Fa-f]{2})")
 _SUBSTITUTION_ROUNDS = 8
 _COMMAND_LENGTH = 100_000
-# What makes MLIR write a file or start a program, from a pass's options or from a transform script.
-_REACHES_OUTSIDE = re.compile(
-    r"snapshot-op-locations|\b(?:toolkit|opts|cmd-options|cubin-toolkit)\\?\"?\s*=\s*[^\s}]"
-)
+
+
+class IncompleteRunLine(WorkbenchError):
+    """A RUN line with no pass, or with one that cannot run here. `usable` are those before it."""
+
+    def __init__(self, message: str, line: int | None = None, usable: Sequence[Step] = ()) -> None:
+        super().__init__(message, line)
+        self.usable = list(usable)
 
 
 def run_line_steps(stage: Stage, resolve: Callable[[list[Step]], list[Step]]) -> list[Step]:
     """The passes of the first RUN line that gives any to an `*-opt` tool, as `resolve` has them."""
     for start, command in _commands(stage.source):
+        usable: list[Step] = []
         try:
-            if steps := parse_command(command):
-                _check_harmless(steps, stage)
-                return resolve(steps)
+            for step in parse_command(command):
+                usable += resolve([step])
         except WorkbenchError as error:
             line = stage.source.count("\n", 0, start) + 1
-            raise WorkbenchError(f"{stage.name}:{line}: in this RUN line: {error}", line) from None
-    raise WorkbenchError(
+            message = f"{stage.name}:{line}: in this RUN line: {error}"
+            raise IncompleteRunLine(message, line, usable) from None
+        if usable:
+            return usable
+    raise IncompleteRunLine(
         f"{stage.name} has no RUN line that gives passes to mlir-opt. "
         'Name a pipeline, such as "canonicalize,cse".'
     )
-
-
-def _check_harmless(steps: list[Step], stage: Stage) -> None:
-    scripts = [script.text for step in with_scripts(steps, []) for script in step.scripts]
-    followed = " ".join([*map(str, steps), stage.snapshot.text, *scripts])
-    unescaped = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), followed)
-    if found := _REACHES_OUTSIDE.search(unescaped):
-        raise WorkbenchError(
-            f"`{found[0]}` could write a file or start a program, so the line is not followed. "
-            "If you trust it, give the pipeline yourself."
-        )
 
 
 def _commands(source: str) -> Iterator[tuple[int, str]]:

@@ -1,7 +1,7 @@
 """One pass of a pipeline, and where in the module it runs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from workbench.ir.bindings import Build
@@ -37,6 +37,8 @@ class Step:
     scripts: tuple[Script, ...] = ()
     opt: str | None = None
     """The user's own `*-opt` tool, if that runs it."""
+    is_trusted: bool = field(default=False, compare=False)
+    """Whether the user named it. One that came from a file, as from a RUN line, is not."""
 
     def __str__(self) -> str:
         return f"{self.name}{{{self.options}}}" if self.options else self.name
@@ -53,6 +55,14 @@ class Step:
         if self.python:
             return type(self.python) is own_pass(self.name)
         return not self.opt and self.name != PRELOAD_LIBRARY
+
+    @property
+    def is_confined(self) -> bool:
+        """Whether it runs unable to write or start anything. A transform script is never trusted,
+        and an option can nest the pass that runs one."""
+        if self.name == PRELOAD_LIBRARY and not set(self.options) & set("{}()"):
+            return False  # it only reads, and these options hold no other pass
+        return not self.is_trusted or "transform-" in str(self)
 
     @property
     def nested(self) -> str:

@@ -15,8 +15,8 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar
@@ -152,7 +152,8 @@ class _Worker:
         return WorkerDied(f"crashed ({how})" + (f": {last_words}" if last_words else ""), output)
 
 
-_idle: defaultdict[Build, list[_Worker]] = defaultdict(list)
+Pool = list[_Worker]
+_idle: defaultdict[Build, Pool] = defaultdict(list)
 
 
 def _import_path() -> str:
@@ -170,6 +171,18 @@ def warm_up(build: Build = "upstream") -> None:
     """Starts a worker without waiting for it, unless one is ready."""
     if not _idle[build]:
         _idle[build].append(_Worker(build))
+
+
+@contextmanager
+def private_pool() -> Iterator[Pool]:
+    """Workers that the jobs given this `pool` share with no other, and that end with the block."""
+    pool: Pool = []
+    try:
+        yield pool
+    finally:
+        while pool:
+            pool.pop().end()
+            warm_up()
 
 
 def idle_process_ids() -> list[int]:
@@ -198,7 +211,7 @@ class Job(Generic[_Parameters, _Result]):
     It runs under the caller's import path, folder and `limits`.
     `timeout` bounds the silence between messages. `on_message` gets what the function passes to
     `worker_main.tell` or `worker_main.ask`. `discard` ends the worker afterwards, for jobs that
-    may have corrupted it.
+    may have corrupted it. With a `pool` from `private_pool`, the worker goes there afterwards.
     """
 
     def __init__(
@@ -209,12 +222,14 @@ class Job(Generic[_Parameters, _Result]):
         timeout: float | None = None,
         on_message: Callable[[Any], Any] | None = None,
         discard: bool = False,
+        pool: Pool | None = None,
     ) -> None:
         self._function = function
         self._build = build
         self._timeout = timeout
         self._on_message = on_message
         self._discard = discard
+        self._pool = pool
 
     def __call__(self, *args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Result:
         call = cloudpickle.dumps((self._function, args, kwargs))
@@ -234,7 +249,7 @@ class Job(Generic[_Parameters, _Result]):
     def _exchange(self, request: bytes) -> tuple[str, Any]:
         idle = _idle[self._build]
         try:
-            worker = idle.pop()
+            worker = (self._pool or idle).pop()
         except IndexError:
             worker = _Worker(self._build)
         try:
@@ -243,7 +258,9 @@ class Job(Generic[_Parameters, _Result]):
             worker.end()
             raise
         is_bloated = _resident_bytes(worker.process.pid) > _IDLE_BYTES
-        if self._discard or is_bloated or len(idle) >= _IDLE_WORKERS:
+        if self._pool is not None:
+            self._pool.append(worker)
+        elif self._discard or is_bloated or len(idle) >= _IDLE_WORKERS:
             worker.end()
             warm_up(self._build)
         else:

@@ -8,11 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from workbench.ir.bindings import ir, passmanager
+from workbench.ir.bindings import ir
 from workbench.ir.diagnostics import position_of
 from workbench.ir.native.modules import bytecode_of
 from workbench.ir.syntax import split_outside_brackets
 from workbench.lowering.op_paths import native_ops
+from workbench.lowering.sandbox import run_passes
 from workbench.lowering.step import Step
 from workbench.lowering.transform import probes as probes
 from workbench.lowering.transform.record import Application, HandleContents, ScriptPosition
@@ -41,11 +42,11 @@ class ScriptRun:
         self._marks_handles = False
 
     def plain(self) -> bool:
-        with self._pipeline() as pipeline:
-            manager = passmanager.PassManager.parse(f"builtin.module({pipeline})")
-            manager.enable_verifier(False)
+        with self._saved_scripts() as (paths, step):
             try:
-                manager.run(self._module)
+                if paths:
+                    run_passes(self._module, _preloading(paths), verifies=False, is_confined=False)
+                run_passes(self._module, step.nested, verifies=False, is_confined=True)
                 probes.remove_probes(self._module)
                 return bool(self._module.verify())
             except ir.MLIRError:
@@ -72,7 +73,8 @@ class ScriptRun:
         )
 
     @contextmanager
-    def _pipeline(self) -> Iterator[str]:
+    def _saved_scripts(self) -> Iterator[tuple[list[Path], Step]]:
+        """Gives the files to preload, and the step that runs them."""
         step, entry = self._step, self._step.option("entry-point") or "__transform_main"
         with tempfile.TemporaryDirectory() as folder:
             paths: list[Path] = []
@@ -85,7 +87,7 @@ class ScriptRun:
                     step = replace(step, options=" ".join([*kept, f"entry-point={_GIVEN_ENTRY}"]))
                 paths.append(Path(folder, f"{len(paths)}.mlirbc"))
                 paths[-1].write_bytes(bytecode_of(next(probes.script_modules(module), module)))
-            yield after_preloading(paths, step)
+            yield paths, step
 
     def _place(self, site: probes.TransformSite) -> ScriptPosition:
         location = site.op.location
@@ -150,9 +152,12 @@ class ScriptRun:
 
 
 def after_preloading(libraries: list[Path], step: Step) -> str:
+    return f"{_preloading(libraries)},{step.nested}" if libraries else step.nested
+
+
+def _preloading(libraries: list[Path]) -> str:
     paths = ",".join(f'"{path}"' for path in libraries)
-    preload = f"transform-preload-library{{transform-library-paths={paths}}},"
-    return (preload if libraries else "") + step.nested
+    return f"transform-preload-library{{transform-library-paths={paths}}}"
 
 
 def _parsed(text: str) -> Any:
