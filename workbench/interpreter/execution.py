@@ -165,7 +165,8 @@ class Execution:
                 text = f"returns {allocation.buffer.name}, which {allocation.freed_by} freed"
                 self._entry.fault("use-after-free", text, buffer=allocation.buffer)
             if key[0] == "result" or allocation.undefined is not None:
-                value = self._entry.load(value.whole())
+                place, first = value.whole(), (0,) * np.ndim(allocation.copy)
+                value = self.machine.of_thread(self._entry.load(place), len(place.shape), first)
             elif allocation.borrowed is self.args[key[1]]:
                 return self.args[key[1]]
             elif allocation.borrowed is not None:
