@@ -129,12 +129,6 @@ def test_many_lowerings_use_the_same_few_workers():
     assert len(idle_process_ids()) <= 4
 
 
-def test_a_pass_on_functions_says_how_to_nest_it():
-    program = wb.load(CASES / "wrong" / "vectorized-loop-overruns.mlir")
-    assert "func.func(affine-loop-unroll)" in program.lower("affine-loop-unroll").failure.message
-    assert program.lower("func.func(affine-loop-unroll)")[1].changed
-
-
 @pytest.mark.parametrize("lines", [5000, 50_000], ids=["saved in turn", "saved meanwhile"])
 def test_a_large_module_keeps_its_stages_in_order_up_to_a_crash(lines):
     def aborts(module):

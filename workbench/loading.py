@@ -10,10 +10,10 @@ from typing import IO, TYPE_CHECKING, Any, NoReturn, cast, overload
 from workbench.errors import WorkbenchError
 from workbench.ir.cleaning import Part, parts_of, plain_spaces
 from workbench.ir.diagnostics import Diagnostic
-from workbench.ir.files import check_size, decoded, read_file, read_path
+from workbench.ir.files import check_size, decoded, decompressed, read_file, read_path
 from workbench.ir.native.modules import BYTECODE_MAGIC
 from workbench.ir.parsing import parse_part
-from workbench.ir.snapshot import Snapshot
+from workbench.ir.snapshot import Snapshot, ToGeneric
 from workbench.lowering.stage import Stage
 from workbench.program import Program, trace_of_stages
 from workbench.trace import Trace
@@ -73,7 +73,7 @@ def load(
         if path.is_dir():
             from workbench.lowering.foreign.dump_log import read_tree
 
-            return trace_of_stages(*read_tree(path))
+            return trace_of_stages(*read_tree(path, _converter_for(opt)))
         source, name = read_path(path), name or path.name
     name = name or "<string>"
     if hasattr(source, "read"):
@@ -133,7 +133,7 @@ def _text_of(source: Any, name: str) -> str:
         return source
     if isinstance(source, bytes | bytearray | memoryview):
         check_size(len(source), name)
-        data = bytes(source)
+        data = decompressed(bytes(source), name)
         return _text_of_bytecode(data, name) if data.startswith(BYTECODE_MAGIC) else decoded(data)
     if hasattr(source, "as_text"):
         return str(source.as_text())
@@ -161,15 +161,24 @@ def _load_text(text: str, name: str, opt: Path | str | None) -> Program | Progra
     text = plain_spaces(text)
     if "IR Dump" in text:
         from workbench.lowering.foreign.dump_log import is_dump_log, read_log
+        from workbench.lowering.foreign.saved_log import as_printed
 
-        if is_dump_log(text):
-            return trace_of_stages(*read_log(text, name))
+        if is_dump_log(text := as_printed(text)):
+            return trace_of_stages(*read_log(text, name, _converter_for(opt)))
     parts = parts_of(text)
     if not parts:
         what = "holds only comments" if text.strip() else "is empty"
         raise WorkbenchError(f"{name}:1: there is no IR here: the input {what}.", 1)
     parse = partial(_program, name=name, source=text, opt=opt)
     return parse(parts[0]) if len(parts) == 1 else Programs(name, parts, parse)
+
+
+def _converter_for(opt: Path | str | None) -> ToGeneric | None:
+    """What gives the generic form of a log's stages."""
+    from workbench.lowering.foreign.process import find_tool
+    from workbench.lowering.foreign.tool import GenericPrinter
+
+    return GenericPrinter(find_tool(opt)) if opt else None
 
 
 def _program(part: Part, name: str, source: str, opt: Path | str | None) -> Program:
@@ -185,4 +194,5 @@ def _program(part: Part, name: str, source: str, opt: Path | str | None) -> Prog
         for index, line in enumerate(part.text.split("\n") if "__elided__" in part.text else ())
         if "dense_resource<__elided__>" in line.partition("//")[0]
     )
-    return Program(Stage(parse_part(part, name), name, source, diagnostics=warnings))
+    snapshot, said = parse_part(part, name)
+    return Program(Stage(snapshot, name, source, diagnostics=(*said, *warnings)))

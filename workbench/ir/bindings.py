@@ -57,8 +57,13 @@ def new_context() -> Any:
 
 
 def bare_context() -> Any:
-    """Enough to read a pipeline in, which spares loading every dialect."""
-    return new_context() if current_build() == "jaxlib" else ir.Context(load_on_create_dialects=[])
+    """A context that spares loading every dialect: enough for a pipeline, or for disguised IR."""
+    if current_build() == "jaxlib":
+        return new_context()
+    context = ir.Context(load_on_create_dialects=[])
+    context.enable_multithreading(False)
+    context.allow_unregistered_dialects = True
+    return context
 
 
 @cache

@@ -10,9 +10,10 @@ from workbench import limits
 from workbench.ir.changes import Hunk, changes
 
 _OP_NAME = re.compile(r' *(?:%[^=\n]{1,2000}= )?(?:"([\w$.-]+)"\(|([A-Za-z_][\w$.]*)(?=[ (<\[]|$))')
-_SYMBOL = re.compile(r'^[^@(%]*@("[^"]*"|[\w$.-]+)|\bsym_name = "([^"]*)"')
+_SYMBOL = re.compile(r'^[^@(%{<]*@("[^"]*"|[\w$.-]+)|\bsym_name = "([^"]*)"')
 _VALUE_NAME = re.compile(r"[%^][\w$.-]+|#(?:map|set|loc)\d*\b")
 ALIAS_DEFINITION = re.compile(r"([#!][\w$-]+) = (.*)")
+_ALIAS_LINE = re.compile(rf"(?m)^{ALIAS_DEFINITION.pattern}\n?")
 _ALIAS_USE = re.compile(r'"(?:[^"\\\n]|\\.)*"|[#!][\w$-]+(?![\w$.<-])')
 _DEFAULT_DIALECT = {"module": "builtin.module", "return": "func.return", "call": "func.call"}
 MODULE = "builtin.module"
@@ -120,30 +121,40 @@ def _most_alike(
     return min(candidates, key=lambda c: len(wanted ^ set(map(shape_of, lines[c[1] : c[2]]))))
 
 
-def without_aliases(text: str) -> str:
+def without_aliases(text: str, *, keep_lines: bool = False) -> str:
     """As MLIR prints a function by itself: each `#map` spelled out where it is used."""
-    aliases: dict[str, str] = {}
-    room = limits.FILE_BYTES // 4
+    try:
+        if not (values := alias_values(text)):
+            return text
+        return _spelled_out(
+            _ALIAS_LINE.sub("\n" * keep_lines, text), values, limits.FILE_BYTES // 4
+        )
+    except OverflowError:
+        return text
 
-    def spelled_out(use: re.Match[str]) -> str:
-        nonlocal room
-        value = aliases.get(use[0], use[0])
+
+def alias_values(text: str) -> dict[str, str]:
+    """What each alias stands for, in full. Aliases of aliases can double at each level, so this
+    raises `OverflowError` if they grow too long."""
+    values: dict[str, str] = {}
+    room = limits.FILE_BYTES // 4
+    for name, written in _ALIAS_LINE.findall(text):
+        value = _spelled_out(written.rstrip(), values, room)
+        values[name] = value[4:-1] if value.startswith("loc(") else value
         room -= len(value)
+    return values
+
+
+def _spelled_out(text: str, values: dict[str, str], room: int) -> str:
+    def value_of(use: re.Match[str]) -> str:
+        nonlocal room
+        value = values.get(use[0], use[0])
+        room -= len(value) - len(use[0])
         if room < 0:
             raise OverflowError
         return value
 
-    try:
-        kept = []
-        for line in text.split("\n"):
-            if definition := ALIAS_DEFINITION.fullmatch(line):
-                value = _ALIAS_USE.sub(spelled_out, definition[2])
-                aliases[definition[1]] = value[4:-1] if value.startswith("loc(") else value
-            else:
-                kept.append(line)
-        return _ALIAS_USE.sub(spelled_out, "\n".join(kept)) if aliases else text
-    except OverflowError:  # aliases of aliases can double at each level
-        return text
+    return _ALIAS_USE.sub(value_of, text)
 
 
 def kept_lines(before: str, after: str) -> dict[int, int]:

@@ -26,6 +26,10 @@ _RENAMED_OPS = {
     "xegpu.load_gather": "xegpu.load",
     "xegpu.store_scatter": "xegpu.store",
 }
+OTHER_RELEASE = (
+    "If it is from a newer MLIR than 22, give opt= the path of that build's *-opt tool, or print "
+    "the IR with --mlir-print-op-generic."
+)
 _PSEUDO_CODE = "If this is pseudo-code or a sketch, MLIR needs every op and type written in full."
 _BY_MESSAGE = {
     r"undeclared SSA value": (
@@ -33,6 +37,12 @@ _BY_MESSAGE = {
         "the missing values as arguments."
     ),
     r"undefined symbol alias": "Paste the line that defines this alias too, above its first use.",
+    r"'xegpu\.\w+' op Expects a 1D or 2D TensorDesc": (
+        f"Descriptors of a higher rank are newer than MLIR 22. {OTHER_RELEASE}"
+    ),
+    r"Result shape \[\d+, \d+\] is not consistent with .*array_length": (
+        f"A result that stacks the blocks of an array is newer than MLIR 22. {OTHER_RELEASE}"
+    ),
     r"Dialect .* not found": (
         "This dialect is not in upstream MLIR. Give opt= the path of your own *-opt tool, or print "
         "the IR with --mlir-print-op-generic."
@@ -72,12 +82,18 @@ def hint_for(message: str, line: str, is_cut_short: bool) -> str:
         if name in _RENAMED_OPS:
             return f"In MLIR 22 this op is written {_RENAMED_OPS[name]}."
         if "." in name:
-            return f"MLIR 22 has no op {name}: it is misspelt, or from another release."
+            return f"MLIR 22 has no op {name}: it is misspelt, or from another release. " + (
+                OTHER_RELEASE
+            )
         return "This does not start an op. A comment starts with //. " + _PSEUDO_CODE
     if "without giving a reason" in message and "tensor_desc" in line:
         return "A tensor_desc takes a #xegpu.layout that fits its shape, and never a #xegpu.slice."
     if "expected" in message and is_cut_short:
         return "The text ends with a { still open. Part of it may be missing."
-    if "expected" in message:
-        return "The syntax may be that of another release than MLIR 22. " + _PSEUDO_CODE
+    if re.search(
+        r"(?i)^(?!'\S+' op ).*(expected|unknown (attribute|type)|failed to parse)", message
+    ):
+        return f"The syntax may be that of another release. {OTHER_RELEASE} {_PSEUDO_CODE}"
+    if re.match(r"'xegpu\.\w+' op ", message):
+        return f"XeGPU's rules change from release to release. {OTHER_RELEASE}"
     return ""

@@ -12,13 +12,15 @@ from workbench.errors import WorkbenchError
 from workbench.ir.bindings import Build, ir
 from workbench.ir.cleaning import Part, code_only, without_locations
 from workbench.ir.diagnostics import Diagnostic, diagnostics_of_error, excerpt, line_at
+from workbench.ir.generic_form import disguises_for
 from workbench.ir.native.modules import bytecode_of, keep, parsed, silent_refusal
 from workbench.ir.native.worker import Job, WorkerDied, WorkerTimeout
 from workbench.ir.native.worker_main import tell
 from workbench.ir.parse_hints import hint_for
-from workbench.ir.snapshot import Snapshot
+from workbench.ir.snapshot import Snapshot, ToGeneric
 
 _STABLEHLO_OP = re.compile(r'(?:^|[\w] ?=|\{(?= ))[ \t]*"?(?:stable|[cvm])hlo\.\w+\b(?! =)', re.M)
+_BROKEN_RULE = re.compile(r"'(?!xegpu\.)[\w.]+' op (?!requires attribute|attribute ')")
 _DEPTH_CHANGE = dict.fromkeys(b"({[<", 1) | dict.fromkeys(b")}]>", -1) | {ord("\n"): 0}
 _NOT_BRACKETS = bytes(set(range(256)) - set(_DEPTH_CHANGE))
 
@@ -33,12 +35,19 @@ def snapshot_of_text(text: str, build: Build) -> Snapshot:
     return Snapshot(Snapshot(text.encode(), build).apply(bytecode_of), build)
 
 
-def parse_part(part: Part, name: str) -> Snapshot:
-    """For text that a person wrote. `name` is for messages."""
+def text_snapshot(text: str, to_generic: ToGeneric | None = None) -> Snapshot:
+    """For text that another tool printed, which is shown as it is."""
+    return Snapshot(f"{text.strip()}\n".encode(), build_for(text), to_generic)
+
+
+def parse_part(part: Part, name: str) -> tuple[Snapshot, tuple[Diagnostic, ...]]:
+    """For text that a person wrote. Gives any warnings too. `name` is for messages."""
     text, build = part.in_place, build_for(part.text)
     outcome = _attempt(without_locations(text), build, lambda _: _check_nesting(text, name))
     if isinstance(outcome, bytes):
-        return Snapshot(outcome, build)
+        return Snapshot(outcome, build), ()
+    if newer := _as_newer_release(text, build, outcome):
+        return newer
     if isinstance(outcome, list) and outcome:
         first, *notes = outcome
         raise _refusal(name, text, first, [note for note in notes if note.severity == "note"])
@@ -49,6 +58,20 @@ def parse_part(part: Part, name: str) -> Snapshot:
         else silent_refusal(text)
     )
     raise _refusal(name, text, Diagnostic("error", said, line), [])
+
+
+def _as_newer_release(
+    text: str, build: Build, outcome: list[Diagnostic] | WorkerDied
+) -> tuple[Snapshot, tuple[Diagnostic, ...]] | None:
+    """Generic form that MLIR 22 refuses is kept as text, unless it is wrong in any release."""
+    if not isinstance(outcome, list) or not disguises_for(text):
+        return None
+    refusal = outcome[0] if outcome else Diagnostic("error", silent_refusal(text))
+    snapshot = Snapshot(text.encode(), build)
+    if _BROKEN_RULE.match(refusal.message) or snapshot.op_names is None:
+        return None
+    said = f"read as IR of a newer release, and not verified, since MLIR 22 says: {refusal.message}"
+    return snapshot, (Diagnostic("warning", said.strip(), refusal.line),)
 
 
 def _refusal(name: str, text: str, error: Diagnostic, notes: list[Diagnostic]) -> WorkbenchError:

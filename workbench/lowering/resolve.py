@@ -5,16 +5,19 @@ import re
 import typing
 from collections.abc import Sequence
 from dataclasses import replace
+from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import Any
 
 from workbench import limits
 from workbench.errors import WorkbenchError
-from workbench.ir.bindings import Build, bare_context, current_build, passmanager
+from workbench.ir.bindings import Build, bare_context, current_build, ir, passmanager
 from workbench.ir.native.worker import Job, WorkerDied
 from workbench.ir.native.worker_main import captured_output
+from workbench.ir.releases import NEWER_PASSES
 from workbench.ir.syntax import split_outside_brackets
 from workbench.lowering.catalog import catalog
+from workbench.lowering.nesting import nesting_asked_for, probe_pipeline
 from workbench.lowering.pipeline import parse_pipeline
 from workbench.lowering.step import Step
 from workbench.passes.base import Pass, own_pass
@@ -39,8 +42,26 @@ def _resolve_by_name(step: Step, build: Build) -> Sequence[Step]:
         return found
     if (build == "jaxlib" or _JAXLIB_PASS.match(step.name)) and (found := _ask("jaxlib", step)):
         return found
-    advice = did_you_mean(step.name, catalog())
-    raise WorkbenchError(f"There is no pass named {step.name}.{advice}")
+    raise _no_such_pass(step.name)
+
+
+def _no_such_pass(name: str) -> WorkbenchError:
+    """Only a slip of the finger earns a suggestion. A name that is merely alike is another pass."""
+    own_tool = "give opt= the path of your own *-opt tool"
+    if name in NEWER_PASSES:
+        return WorkbenchError(f"{name} is newer than MLIR 22. To run it, {own_tool}.")
+    advice = did_you_mean(name, [known for known in catalog() if _is_slip(name, known)])
+    return WorkbenchError(
+        f"There is no pass named {name}.{advice} If it is from a newer MLIR than 22 or from "
+        f"another compiler, {own_tool}."
+    )
+
+
+def _is_slip(written: str, known: str) -> bool:
+    """A few letters are wrong, or the start of the name is left off."""
+    edits = SequenceMatcher(None, written.lower().replace("_", "-"), known).get_opcodes()
+    wrong = sum(max(b - a, d - c) for edit, a, b, c, d in edits if edit != "equal")
+    return wrong <= (2 if len(known) < 8 else 3) or known == f"convert-{written}"
 
 
 def _no_such_option(step: Step, option: str) -> WorkbenchError:
@@ -62,24 +83,35 @@ def _nest_and_unfold(step: Step) -> list[Step]:
         try:
             with captured_output() as complaint:  # of a value that an option cannot take
                 manager = passmanager.PassManager.parse(f"builtin.module({step.nested})")
-        except ValueError as error:
+            _check_nesting(step)
+        except (ValueError, ir.MLIRError) as error:
             if "does not refer to a registered pass" in str(error):
                 return []
             if option := re.search(r"no such option (\S+)", str(error)):
                 raise _no_such_option(step, option[1]) from None
-            needed = re.search(r"restricted to '([\w.]+)'", str(error))
-            if not needed or needed[1] in step.anchors:
-                reason = complaint.getvalue().strip(": \n") or str(error).strip()
-                raise WorkbenchError(f"{step.nested} cannot be used: {reason}") from None
-            if needed[1] == "builtin.module":
+            if nested := nesting_asked_for(step, str(error)):
+                return _nest_and_unfold(nested)
+            if "restricted to 'builtin.module'" in str(error) and step.anchors:
                 raise WorkbenchError(
                     f"{step.name} runs on a whole module; take it out of {step.anchors[-1]}(...)."
                 ) from None
-            return _nest_and_unfold(replace(step, anchors=(*step.anchors, needed[1])))
+            reason = complaint.getvalue().strip(": \n") or str(error).strip()
+            raise WorkbenchError(f"{step.nested} cannot be used: {reason}") from None
         unfolded = parse_pipeline(str(manager))
         if [each.name for each in unfolded] == [step.name]:
             return [replace(step, builds=(current_build(),))]
         return [replace(_without_defaults(each), builds=(current_build(),)) for each in unfolded]
+
+
+def _check_nesting(step: Step) -> None:
+    """That a pass needs some kind of function shows only when the pipeline starts."""
+    try:
+        with captured_output():
+            module = ir.Module.create(ir.Location.unknown())
+            passmanager.PassManager.parse(probe_pipeline(step)).run(module.operation)
+    except ir.MLIRError as error:
+        if "unable to schedule" in str(error):
+            raise
 
 
 def _without_defaults(step: Step) -> Step:

@@ -4,9 +4,11 @@ It travels as nested tuples that name values by number: pickling the linked obje
 would recurse along every chain of blocks.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 from workbench.ir.bindings import ir
+from workbench.ir.generic_form import revealed
 from workbench.ir.model import Block, Op, Value
 from workbench.ir.native.export_attributes import AttributeExporter
 from workbench.ir.native.modules import opened
@@ -41,10 +43,10 @@ def _on_lines_of(likeness: FlatOp, op: FlatOp) -> FlatOp:
 
 def flatten(module: Any, text: str) -> FlatOp:
     """Runs in the worker, on a module that was parsed from `text`."""
-    return _Flattener(module, text).op(module, 1, {})
+    return Flattener(module, text).op(module, 1, {})
 
 
-class _Flattener:
+class Flattener:
     """A class, since closures that call each other would keep the module's context alive."""
 
     def __init__(self, module: Any, text: str) -> None:
@@ -56,26 +58,35 @@ class _Flattener:
         line = getattr(op.location, "start_line", 0) if _is_in_text(op.location) else 0
         line = line or parent_line
         return (
-            op.name,
+            revealed(op.name),
             self._exporter.attributes_of(op),
             line,
             [self._number(operand) for operand in op.operands],
-            self._define(op.results),
+            self._define(op.results, self.result_names(op)),
             [self._region(region, line) for region in op.regions],
             [siblings[block] for block in op.successors],
         )
 
+    def result_names(self, op: Any) -> list[str]:
+        return [result.get_name(self._names) for result in op.results]
+
+    def argument_name(self, argument: Any) -> str:
+        return str(argument.get_name(self._names))
+
     def _region(self, region: Any, line: int) -> list[tuple[Any, ...]]:
         blocks = {block: index for index, block in enumerate(region.blocks)}
         return [
-            (self._define(block.arguments), [self.op(op.operation, line, blocks) for op in block])
+            (
+                self._define(block.arguments, map(self.argument_name, block.arguments)),
+                [self.op(op.operation, line, blocks) for op in block],
+            )
             for block in blocks
         ]
 
-    def _define(self, values: Any) -> list[tuple[Any, ...]]:
+    def _define(self, values: Any, names: Iterable[str]) -> list[tuple[Any, ...]]:
         return [
-            (self._number(value), value.get_name(self._names), self._exporter.type(value.type))
-            for value in values
+            (self._number(value), name, self._exporter.type(value.type))
+            for value, name in zip(values, names, strict=True)
         ]
 
     def _number(self, value: Any) -> int:

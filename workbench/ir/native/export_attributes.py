@@ -12,6 +12,7 @@ from workbench.ir import types
 from workbench.ir.affine import AffineExpr, AffineMap, IntegerSet
 from workbench.ir.attributes import DialectAttribute, Elements, SymbolRef
 from workbench.ir.bindings import ir
+from workbench.ir.generic_form import PREFIX, PROPERTIES, SPACE, revealed
 from workbench.ir.syntax import body_of
 
 _LITERAL = re.compile(r"0x[0-9A-F]+|true|false|-?\d[\d.]*(?:[eE][-+]?\d+)?")
@@ -51,10 +52,13 @@ class AttributeExporter:
             if isinstance(types.element_of(shaped), types.ComplexType):
                 text = repr(entries[0]).partition("=")[2].removesuffix(")")
                 return {entries[0].name: self._elements(text, shaped)}
-        return {entry.name: self.attribute(entry.attr) for entry in entries}
+        attributes = {revealed(entry.name): self.attribute(entry.attr) for entry in entries}
+        if op.name.startswith(PREFIX) and PROPERTIES in op.attributes:
+            attributes |= self.attribute(op.attributes[PROPERTIES])
+        return attributes
 
     def _convert_type(self, native: Any) -> types.Type:
-        text = str(native)
+        text = revealed(str(native))
         match native:
             case ir.IndexType():
                 return types.IndexType(text, 64)
@@ -78,6 +82,7 @@ class AttributeExporter:
 
     def _memref(self, native: Any, text: str) -> types.MemRefType:
         space = None if native.memory_space is None else self.attribute(native.memory_space)
+        space = space.get(SPACE, space) if isinstance(space, dict) else space
         element, shape = self.type(native.element_type), _shape(native)
         if shape is None:
             return types.MemRefType(text, None, element, None, None, space)
@@ -105,7 +110,7 @@ class AttributeExporter:
                 return tuple(map(self.attribute, native))
             case ir.DictAttr():
                 entries = (native[index] for index in range(len(native)))
-                return {entry.name: self.attribute(entry.attr) for entry in entries}
+                return {revealed(entry.name): self.attribute(entry.attr) for entry in entries}
             case ir.FlatSymbolRefAttr():
                 return SymbolRef((native.value,))
             case ir.SymbolRefAttr():
@@ -116,7 +121,7 @@ class AttributeExporter:
                 return _integer_set(str(native))
         if re.fullmatch(r"Dense\w+ArrayAttr", type(native).__name__):
             return tuple(native)
-        text = str(native)
+        text = revealed(str(native))
         if text.startswith(("dense<", "dense_resource<")):
             return self._elements(text, self.type(native.type))
         return DialectAttribute(text)

@@ -9,7 +9,7 @@ from typing import Any
 
 from workbench import limits
 from workbench.errors import WorkbenchError
-from workbench.ir.bindings import ir, new_context
+from workbench.ir.bindings import bare_context, ir, new_context
 from workbench.ir.diagnostics import diagnostics_of_error
 from workbench.ir.native.worker_main import file_size_limit
 from workbench.ir.unreadable import Remade, has_sliced_descriptor, respelled
@@ -27,12 +27,15 @@ def keep(module: Any, data: bytes) -> None:
 
 
 @contextmanager
-def opened(data: bytes | str) -> Iterator[Any]:
-    """The `builtin.module` op of that bytecode or text, in its own context, free to be changed."""
+def opened(data: bytes | str, *, bare: bool = False) -> Iterator[Any]:
+    """The `builtin.module` op of that bytecode or text, in its own context, free to be changed.
+
+    With `bare`, the context starts with no dialect loaded.
+    """
     module = _kept.pop(data, None)
     if module is None:
         try:
-            module = parsed(data)
+            module = parsed(data, bare=bare)
         except ir.MLIRError as error:
             said = diagnostics_of_error(error)
             reason = "\n".join(map(str, said)) or silent_refusal(data)
@@ -49,7 +52,7 @@ def silent_refusal(data: bytes | str) -> str:
     return "MLIR refuses this without giving a reason"
 
 
-def parsed(data: bytes | str) -> Any:
+def parsed(data: bytes | str, *, bare: bool = False) -> Any:
     """In a new context."""
     _kept.clear()
     if isinstance(data, Remade):
@@ -57,7 +60,7 @@ def parsed(data: bytes | str) -> Any:
     data = data.encode(errors="replace") if isinstance(data, str) else data
     if not data.startswith(BYTECODE_MAGIC):
         data = respelled(data)
-    return ir.Module.parse(data, new_context()).operation
+    return ir.Module.parse(data, bare_context() if bare else new_context()).operation
 
 
 def bytecode_of(module: Any) -> bytes:

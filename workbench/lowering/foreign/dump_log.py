@@ -1,40 +1,28 @@
-"""Reads another compiler's IR dumps, from a log or a tree directory, as stages.
-
-A pass on functions dumps each by itself, and runs its neighbours on one function before it starts
-on the next. Those dumps are sorted back into one stage for each pass.
-"""
+"""Reads another compiler's IR dumps, from a log or a tree directory, as stages."""
 
 import re
-from collections import Counter, defaultdict
-from dataclasses import dataclass, field, replace
-from itertools import groupby
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 from workbench.errors import WorkbenchError
 from workbench.ir.cleaning import code_only, plain_spaces
 from workbench.ir.diagnostics import Diagnostic
 from workbench.ir.files import check_size, decoded, read_path
-from workbench.ir.ir_text import MODULE, Head, definitions, spliced, without_aliases
-from workbench.lowering.foreign.dumps import Dump, dumps_in, module_in, op_within
-from workbench.lowering.foreign.tool import text_snapshot
+from workbench.ir.ir_text import MODULE, Head
+from workbench.ir.parsing import text_snapshot
+from workbench.ir.snapshot import ToGeneric
+from workbench.lowering.foreign.dumps import Dump, dumps_in, module_in
+from workbench.lowering.foreign.history import history_of
 from workbench.lowering.foreign.tool_output import crash_words, diagnostics_in
 from workbench.lowering.stage import Failure, Stage
 from workbench.lowering.step import Step
 
 _TREE_FILE = re.compile(r"((?:\d{1,9}_)+).*\.mlir")
-_ONLY_PARTS = "until the log dumps the whole module, a stage holds only the ops dumped so far"
 _UNNAMED = "a later pass"
 
-
-@dataclass(eq=False)
-class _Pass:
-    name: str
-    op: str
-    dumps: list[Dump] = field(default_factory=list)
-
-    @property
-    def step(self) -> Step:
-        return Step(self.name, anchors=() if self.op == MODULE else (self.op,), builds=())
+Recording = tuple[list[Stage], Failure | None]
 
 
 def is_dump_log(text: str) -> bool:
@@ -49,11 +37,11 @@ def is_dump_log(text: str) -> bool:
     return only.head.op == MODULE and bool(only.text) and bool(module_in(only.trailing))
 
 
-def read_log(text: str, name: str) -> tuple[list[Stage], Failure | None]:
-    return _stages(*dumps_in(text), name)
+def read_log(text: str, name: str, to_generic: ToGeneric | None = None) -> Recording:
+    return _stages(*dumps_in(text), name, to_generic)
 
 
-def read_tree(directory: Path) -> tuple[list[Stage], Failure | None]:
+def read_tree(directory: Path, to_generic: ToGeneric | None = None) -> Recording:
     """What `--mlir-print-ir-tree-dir` wrote. The counters in the files' names give the order."""
     files = sorted(
         (_order(found[1], path), path)
@@ -73,7 +61,7 @@ def read_tree(directory: Path) -> tuple[list[Stage], Failure | None]:
             f"{directory} is a folder with no IR dumps in it. Give a file, or a folder that "
             "--mlir-print-ir-after-all --mlir-print-ir-tree-dir wrote."
         )
-    return _stages("", dumps, directory.resolve().name)
+    return _stages("", dumps, directory.resolve().name, to_generic)
 
 
 def _order(counters: str, path: Path) -> list[tuple[str, int]]:
@@ -82,13 +70,13 @@ def _order(counters: str, path: Path) -> list[tuple[str, int]]:
     return list(zip(path.parent.parts[-len(counts) :], counts, strict=False))
 
 
-def _stages(leading: str, dumps: list[Dump], name: str) -> tuple[list[Stage], Failure | None]:
+def _stages(leading: str, dumps: list[Dump], name: str, to_generic: ToGeneric | None) -> Recording:
     stop = next((i for i, dump in enumerate(dumps) if dump.failed or not dump.text), len(dumps))
-    said = dict(zip(map(id, dumps), [leading, *(dump.trailing for dump in dumps)], strict=False))
     usable = dumps[:stop]
     if not usable and dumps and dumps[0].text:
         left = Diagnostic("note", f"the log has no IR but this, as {dumps[0].name} left it")
-        only = Stage(text_snapshot(dumps[0].text), name, dumps[0].text, diagnostics=(left,))
+        snapshot = text_snapshot(dumps[0].text, to_generic)
+        only = Stage(snapshot, name, snapshot.text, diagnostics=(left,))
         return [only], _failure([replace(dumps[0], trailing=leading), *dumps], 1, only, True)
     if not usable:
         words = crash_words(dumps[0].trailing) if dumps else None
@@ -96,93 +84,20 @@ def _stages(leading: str, dumps: list[Dump], name: str) -> tuple[list[Stage], Fa
         line = dumps[0].line if dumps else 1
         message = f"{name}:{line}: the first IR dump is cut short, so there is no stage to show."
         raise WorkbenchError("\n".join([message, *reasons]), line)
-    befores, afters = (
-        _passes([d for d in usable if d.is_after == is_after]) for is_after in (0, 1)
-    )
-    in_pieces = any(not _is_whole(each) for each in (*befores, *afters))
+    output = module_in(dumps[-1].trailing) if stop == len(dumps) else None
     stages: list[Stage] = []
-
-    def add(text: str, step: Step | None, chatter: str = "") -> None:
-        snapshot = text_snapshot(text)
+    for state in history_of(usable, leading, output):
         last = stages[-1] if stages else None
-        diagnostics = tuple(diagnostics_in(chatter))
-        if not last and not usable[0].whole and usable[0].head.op != MODULE:
-            diagnostics += (Diagnostic("note", _ONLY_PARTS),)
-        stages.append(Stage(snapshot, name, snapshot.text, step, last, diagnostics))
-
-    if not usable[0].is_after:
-        given = _states_before(befores, in_pieces)
-        add(given[0], None, leading)
-    # Without dumps after the passes, the dump before each shows what the last one did.
-    steps = [each.step for each in afters or befores]
-    for index, (each, step) in enumerate(zip(afters or befores[1:], steps, strict=False)):
-        last = stages[-1].snapshot.text if stages else ""
-        text = _after(last, each, in_pieces) if afters else given[index + 1]
-        add(text, step, "\n".join(said[id(dump)] for dump in each.dumps))
-    if not afters and stop == len(dumps) and (output := module_in(dumps[-1].trailing)):
-        add(without_aliases(output) if in_pieces else output, steps[-1])
-    return stages, _failure(dumps, stop, stages[-1], bool(afters))
+        snapshot = text_snapshot(state.text, to_generic)
+        snapshot = last.snapshot if last and last.snapshot == snapshot else snapshot
+        stages.append(Stage(snapshot, name, snapshot.text, state.step, last, state.diagnostics))
+    return stages, _failure(dumps, stop, stages[-1], _dumps_every_result(usable))
 
 
-def _is_whole(each: _Pass) -> bool:
-    return each.op == MODULE or (len(each.dumps) == 1 and bool(each.dumps[0].whole))
-
-
-def _passes(dumps: list[Dump]) -> list[_Pass]:
-    passes: list[_Pass] = []
-    for on_module, group in groupby(dumps, lambda dump: dump.head.op == MODULE):
-        if on_module:
-            passes += [_Pass(dump.name, MODULE, [dump]) for dump in group]
-        else:
-            module = passes[-1].dumps[0].text if passes else None
-            heads = Counter(head for head, _, _ in definitions((module or "").split("\n")))
-            passes += _nested_passes(list(group), heads)
-    return passes
-
-
-def _nested_passes(dumps: list[Dump], heads: Counter[Head]) -> list[_Pass]:
-    """`heads` counts ops of one name, such as the kernels outlined from one function."""
-    found: list[_Pass] = []
-    reached: defaultdict[tuple[str, Head], list[_Pass]] = defaultdict(list)
-    for dump in dumps:
-        earlier, namesakes = reached[dump.folder, dump.head], 1 if dump.folder else heads[dump.head]
-        is_full = [earlier.count(each) >= max(namesakes, 1) for each in found]
-        start = max((at + 1 for at, full in enumerate(is_full) if full), default=0)
-        ahead = [each for each in found[start:] if each.op == dump.head.op]
-        match = next((each for each in ahead if each.name == dump.name), None)
-        if match is None:
-            match = _Pass(dump.name, dump.head.op)
-            unseen = [each for each in ahead if each not in earlier]
-            found.insert(found.index(unseen[0]) if unseen else len(found), match)
-        match.dumps.append(dump)
-        earlier.append(match)
-    return found
-
-
-def _states_before(befores: list[_Pass], in_pieces: bool) -> list[str]:
-    """What a pass does not run on is as the next dump shows it, so these are found backwards."""
-    text = ""
-    for each in befores:
-        text = _after(text, each, in_pieces)
-    states = []
-    for each in reversed(befores):
-        text = _after(text, each, in_pieces)
-        states.append(text)
-    return states[::-1]
-
-
-def _after(text: str, each: _Pass, in_pieces: bool) -> str:
-    """A function dumped alone has no aliases, so where there are such, no stage keeps any."""
-    spelled = [without_aliases(d.text or "") if in_pieces else d.text or "" for d in each.dumps]
-    if each.op == MODULE:
-        nested = each.dumps[0].head.symbol and f"  module @{each.dumps[0].head.symbol} " in text
-        return spliced(text, spelled) if nested else spelled[0]
-    if not each.dumps[0].whole:
-        return spliced(text, spelled)
-    if not in_pieces:
-        return spelled[0]
-    ops = [op_within(whole, dump.head) for whole, dump in zip(spelled, each.dumps, strict=True)]
-    return spliced(text or spelled[0], [op for op in ops if op])
+def _dumps_every_result(dumps: Sequence[Dump]) -> bool:
+    """Under `--mlir-print-ir-after-change`, a pass with no dump after it has not crashed."""
+    skips = (a.head == b.head and not a.is_after and not b.is_after for a, b in pairwise(dumps))
+    return any(dump.is_after for dump in dumps) and not any(skips)
 
 
 def _failure(dumps: list[Dump], stop: int, last: Stage, has_afters: bool) -> Failure | None:
@@ -204,7 +119,8 @@ def _failure(dumps: list[Dump], stop: int, last: Stage, has_afters: bool) -> Fai
         kind, happened = "crash", "has no result: the log ends while it runs"
     else:
         return None
-    step = _Pass(culprit.name, culprit.head.op).step if culprit else Step(_UNNAMED, builds=())
+    anchors = (culprit.head.op,) if culprit and culprit.head.op != MODULE else ()
+    step = Step(culprit.name if culprit else _UNNAMED, anchors=anchors, builds=())
     where = f"{last.name}:{culprit.line}" if culprit and not culprit.folder else last.name
     advice = "" if culprit else "\nWith --mlir-print-ir-before-all too, the log would name it."
     return Failure(str(step), kind, f"{where}: {step} {happened}{advice}", None, last, step)

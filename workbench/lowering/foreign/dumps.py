@@ -1,14 +1,14 @@
 """Cuts the output of `--mlir-print-ir-after-all` and its relatives into dumps."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from workbench.ir.ir_text import ALIAS_DEFINITION, MODULE, Head, definitions, end_of_op, head_of
+from workbench.ir.ir_text import ALIAS_DEFINITION, MODULE, Head, end_of_op, head_of
 
 _HEADER = re.compile(r"(?m)^// (?:-----//|\*\*\*) IR Dump (Before|After) (.*)$")
-_HEADER_END = re.compile(r" *(?://-----(?: //)?|\*\*\*) *$")
+_HEADER_END = re.compile(r"(?://-----(?: //)?|\*\*\*)$")
 _SCOPE = re.compile(r" \('([\w.]+)' operation(?:: @(.*))?\)$")
-_ARGUMENT = re.compile(r"\(([\w.-]+)\)$|: ([\w.-]+)(?:\{(.*)\})?$")
+_ARGUMENT = re.compile(r"\(([\w.-]+)\)$|(?<!:): ([\w.-]+)(?:\{(.*)\})?$")
 
 
 @dataclass(frozen=True)
@@ -18,13 +18,15 @@ class Dump:
     """The pass's name in a pipeline, or else its class."""
     failed: bool
     line: int
-    """Of the header, in the log."""
+    """Of the header, in the log. It is 0 for the tool's input or output, which have none."""
     text: str | None
     """`None` if it was cut short."""
     head: Head
     """The op that the pass ran on."""
-    whole: str | None = None
-    """The module around it, where the log has that."""
+    is_whole: bool = False
+    """Whether `text` is the whole module around that op, as under module scope."""
+    options: str = ""
+    """The pass's, which releases after MLIR 22 print."""
     trailing: str = ""
     """Whatever stands between the IR and the next header."""
     folder: str = ""
@@ -44,17 +46,18 @@ def dumps_in(log: str) -> tuple[str, list[Dump]]:
 
 
 def _dump(header: re.Match[str], body: str, line: int) -> Dump:
-    title = _HEADER_END.sub("", header[2][:5000])
+    title = _HEADER_END.sub("", header[2].rstrip()).rstrip()
     scope = _SCOPE.search(title)
     title = title[: scope.start()] if scope else title
+    failed = bool(re.search(r" Failed\b", title.partition("{")[0] + title.rpartition("}")[2]))
+    title = title.removesuffix(" Failed")
     argument = _ARGUMENT.search(title)
-    name = (argument[1] or argument[2]) if argument else title.removesuffix(" Failed").strip()
+    name = (argument[1] or argument[2]) if argument else title.strip()
+    options = " ".join(((argument and argument[3]) or "").split())
     text, head, trailing = _ir_in(body.split("\n"))
-    failed = bool(re.search(r" Failed\b", title))
-    dump = Dump(header[1] == "After", name or "?", failed, line, text, head, trailing=trailing)
-    if not scope or scope[1] == head.op:
-        return dump
-    return replace(dump, head=Head(scope[1], scope[2] and scope[2].strip('"')), whole=text)
+    head = Head(scope[1], scope[2] and scope[2].strip('"')) if scope else head
+    is_after = header[1] == "After"
+    return Dump(is_after, name or "?", failed, line, text, head, bool(scope), options, trailing)
 
 
 def _ir_in(lines: list[str]) -> tuple[str | None, Head, str]:
@@ -72,7 +75,8 @@ def _ir_in(lines: list[str]) -> tuple[str | None, Head, str]:
         if "#-}" not in lines[end:]:
             return None, head, "\n".join(lines)
         end = lines.index("#-}", end) + 1
-    return "\n".join(lines[:end]).strip() + "\n", head, "\n".join(lines[end:])
+    kept = [line for line in lines[:end] if not line.startswith("//")]
+    return "\n".join(kept).strip() + "\n", head, "\n".join(lines[end:])
 
 
 def _surrounds_ir(line: str) -> bool:
@@ -83,12 +87,3 @@ def module_in(text: str) -> str | None:
     """The tool's own output, where the log caught stdout too."""
     found, head, _ = _ir_in(text.split("\n"))
     return found if head.op == MODULE else None
-
-
-def op_within(whole: str, head: Head) -> str | None:
-    lines = whole.split("\n")
-    for found, start, end in definitions(lines):
-        if found == head:
-            indent = len(lines[start]) - len(lines[start].lstrip(" "))
-            return "\n".join(line[indent:] for line in lines[start:end])
-    return None

@@ -1,0 +1,91 @@
+"""Turns the dumps of one run into the whole module after each of its passes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from workbench.ir.diagnostics import Diagnostic
+from workbench.ir.generic_form import is_generic
+from workbench.ir.ir_text import MODULE, Head
+from workbench.ir.units import Unit, unit_of
+from workbench.lowering.foreign.aliases import Aliases
+from workbench.lowering.foreign.dumps import Dump
+from workbench.lowering.foreign.first_module import earliest, first_top_module, frame_around
+from workbench.lowering.foreign.placing import Placer
+from workbench.lowering.foreign.timeline import Moment, moments_of
+from workbench.lowering.foreign.tool_output import diagnostics_in
+from workbench.lowering.step import Step
+
+UNLOGGED = "passes that the log leaves out"
+_ONLY_PARTS = (
+    "the log never dumps the whole module, so a stage holds only the ops that it does dump"
+)
+_FILLED_IN = "ops that are not dumped at first are shown as the first whole module has them"
+
+
+@dataclass(frozen=True)
+class DumpedState:
+    step: Step | None
+    """`None` for the input. A log with no dump before its first pass lacks that."""
+    text: str
+    diagnostics: tuple[Diagnostic, ...]
+    dumps: tuple[Dump, ...] = ()
+
+
+def history_of(dumps: Sequence[Dump], leading: str, output: str | None) -> list[DumpedState]:
+    """`leading` is what the tool said before the first dump, and `output` its result."""
+    # Read from the end, the dumps before each pass are like dumps after passes that undo them.
+    backwards = not any(dump.is_after for dump in dumps)
+    has_scope = dumps[0].is_whole
+    last = [Dump(backwards, "", False, 0, output, Head(MODULE, None), has_scope)] if output else []
+    in_order = [*last, *dumps[::-1]] if backwards else [*dumps, *last]
+    aliases = Aliases(dump.text or "" for dump in in_order)
+    to_unit = _reader(in_order, aliases)
+    shown = [(dump, to_unit(dump.text or "")) for dump in in_order]
+    top = first_top_module(shown)
+    frame = frame_around(shown[:top], shown[top][1] if top < len(shown) else None)
+    placer = Placer(frame, in_order, backwards)
+    placed = [placer.place(index, unit) for index, (_, unit) in enumerate(shown)]
+    start = earliest(frame, [each for each in placed[:top] if each])
+    moments = moments_of(start, [each for each in placed if each], backwards)
+    if backwards:
+        units = [*(each.unit for each in moments[::-1]), start][: len(moments) + bool(output)]
+        causes: list[Moment | None] = [None, *moments[::-1]]
+        said = {id(dump): dump.trailing for dump in dumps}
+    else:
+        has_input = not dumps[0].is_after or not moments
+        units = [start] * has_input + [each.unit for each in moments]
+        causes = [*[None] * has_input, *moments]
+        said = dict(zip(map(id, dumps), [leading, *(d.trailing for d in dumps)], strict=False))
+    print_ = _printer(units, shown, aliases)
+    note = _ONLY_PARTS if top == len(shown) else _FILLED_IN if top and not backwards else ""
+    states: list[DumpedState] = []
+    for unit, cause in zip(units or [start], causes, strict=False):
+        own = cause.dumps if cause else ()
+        chatter = "\n".join(said.get(id(dump), "") for dump in own) if cause else leading
+        notes = [Diagnostic("note", note)] if note and not states else []
+        step = Step(cause.name or UNLOGGED, anchors=cause.anchors, builds=()) if cause else None
+        states.append(DumpedState(step, print_(unit), (*diagnostics_in(chatter), *notes), own))
+    return states
+
+
+def _reader(dumps: Sequence[Dump], aliases: Aliases) -> Callable[[str], Unit]:
+    """An op that is dumped alone has no aliases and numbers its own values, so all must."""
+    in_pieces = any(dump.head.op != MODULE and not dump.is_whole for dump in dumps)
+
+    @cache
+    def read(text: str) -> Unit:
+        unit = unit_of(aliases.spell_out(text).strip())
+        return unit.renumbered() if in_pieces and is_generic(text) else unit
+
+    return read
+
+
+def _printer(
+    units: Sequence[Unit], shown: Sequence[tuple[Dump, Unit]], aliases: Aliases
+) -> Callable[[Unit], str]:
+    """The log's own text if it has every stage. All are printed alike, so that diffs are true."""
+    printed = {unit: dump.text or "" for dump, unit in shown}
+    if all(unit in printed for unit in units):
+        return lambda unit: printed.get(unit, unit.text)
+    return cache(lambda unit: aliases.restore(unit.text))

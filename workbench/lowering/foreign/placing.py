@@ -1,0 +1,226 @@
+"""Works out which op of the module each dump shows.
+
+A dump's header does not say so. A function is known by its name, but modules, initializers and
+kernels often share a name or have none. Those are told apart by what they hold, and by the rule
+that ops of one kind go through the same passes in the same order.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from workbench.ir.ir_text import MODULE, Head
+from workbench.ir.units import Route, Unit
+from workbench.lowering.foreign.dumps import Dump
+
+_Event = tuple[str, bool]
+"""The name of a pass, and whether the dump comes after it."""
+
+
+@dataclass(frozen=True)
+class Placed:
+    dump: Dump
+    route: Route
+    unit: Unit
+    """What stands at `route`, as the dump shows it."""
+    anchors: tuple[str, ...]
+    """The ops that the pass is nested under."""
+    within: str | None
+    """The pass that runs this one, if the log has dumped its start."""
+
+
+def likeness(one: Set[object], other: Set[object]) -> float:
+    """From 0 for sets with nothing in common to 1 for equal ones."""
+    return len(one & other) / len(one | other) if one or other else 1.0
+
+
+def _event(dump: Dump) -> _Event:
+    return dump.name, dump.is_after
+
+
+def _starts_with(route: Route, start: Route) -> bool:
+    return route[: len(start)] == start
+
+
+class Placer:
+    """Follows the module from `start` through the dumps, which may run `backwards` in time."""
+
+    def __init__(self, start: Unit, dumps: Sequence[Dump], backwards: bool) -> None:
+        self._dumps, self._backwards = dumps, backwards
+        self._units: dict[Route, Unit] = {}
+        self._by_name: defaultdict[str, dict[Route, None]] = defaultdict(dict)
+        self._first: dict[Route, Unit] = {}
+        """Each unit as the last dump of an op around it showed it."""
+        self._events: defaultdict[Route, list[_Event]] = defaultdict(list)
+        """What each has gone through since the last dump of the top module."""
+        self._past: dict[Route, int] = {}
+        """A hash of each one's states and events, which its twins will repeat."""
+        self._pasts_seen: set[int] = set()
+        self._turns: dict[int, Route] = {}
+        """Under module scope, whose turn each of the next dumps seems to be."""
+        self._whole, self._last = start, Route()
+        self._put((), start)
+
+    def place(self, index: int, shown: Unit) -> Placed | None:
+        """Takes the dumps in turn. `None` for one that shows no part of this module."""
+        dump = self._dumps[index]
+        if dump.is_whole:
+            return self._place_in_whole(index, shown)
+        routes = self._routes_like(dump.head, shown) if dump.line else [Route()]
+        if not routes:
+            return None
+        route = routes[0] if len(routes) == 1 else self._by_contents(routes, dump, shown)
+        self._put(route, shown)
+        return self._record(dump, route, route)
+
+    def _record(self, dump: Dump, ran_on: Route, changed: Route) -> Placed:
+        around = [self._events[ran_on[:depth]][-1:] for depth in range(len(ran_on) + 1)]
+        running = [name for last in around for name, is_over in last if not is_over]
+        anchors = self._anchors(ran_on)
+        self._past[ran_on] = self._past_after(ran_on, dump, self._units[ran_on])
+        self._pasts_seen.add(self._past[ran_on])
+        self._events[ran_on].append(_event(dump))
+        self._last = ran_on
+        if not ran_on:
+            self._events.clear()
+            self._events[()].append(_event(dump))
+        return Placed(
+            dump, changed, self._units[changed], anchors, running[-1] if running else None
+        )
+
+    def _put(self, route: Route, unit: Unit) -> None:
+        if old := self._units.get(route):
+            for inner, each in list(old.walk(route))[1:]:
+                self._by_name[each.name].pop(inner, None)
+        for inner, each in unit.walk(route):
+            self._units[inner] = each
+            if inner:
+                self._by_name[each.name][inner] = None
+            if inner != route or not old:
+                self._first[inner], self._past[inner] = each, hash(each.text)
+        self._first[()] = self._units[()]
+
+    def _anchors(self, route: Route) -> tuple[str, ...]:
+        return tuple(self._units[route[: depth + 1]].head.op for depth in range(len(route)))
+
+    def _past_after(self, route: Route, dump: Dump, shown: Unit) -> int:
+        return hash((self._past[route], _event(dump), shown.text))
+
+    def _named(self, head: Head) -> list[Route]:
+        routes = list(self._by_name[head.symbol or head.op])
+        return routes[::-1] if self._backwards else routes
+
+    def _routes_like(self, head: Head, shown: Unit) -> list[Route]:
+        named = self._named(head)
+        routes = [route for route in named if self._units[route].head == head]
+        if head.op == MODULE:  # a pass may rename the top module
+            return [(), *routes] if head == self._units[()].head or not routes else routes
+        if routes or (named and shown.head.symbol):
+            return routes or named
+        # A pass that runs others has made this op, and has not yet been dumped itself.
+        kin = [route for route, unit in self._units.items() if unit.head.op == head.op]
+        parents = [route[:-1] for route in kin if _starts_with(self._last, route[:-1])]
+        return [(*max(parents, key=len), (shown.name, 0))] if parents else []
+
+    def _expected(self, routes: list[Route], dump: Dump) -> dict[Route, int]:
+        """1 where a peer had this pass next, 0 where none is ahead, -1 where it had another."""
+        longest: dict[tuple[str, ...], list[_Event]] = {}
+        for route in routes:
+            peers = self._anchors(route)
+            longest[peers] = max(longest.get(peers, []), self._events[route], key=len)
+        ahead = {r: longest[self._anchors(r)][len(self._events[r]) :][:1] for r in routes}
+        return {r: 0 if not ahead[r] else 1 if ahead[r] == [_event(dump)] else -1 for r in routes}
+
+    def _by_contents(self, routes: list[Route], dump: Dump, shown: Unit) -> Route:
+        expected = self._expected(routes, dump)
+        is_awaited = 1 in expected.values()
+        folders = PurePath(dump.folder).parts
+        vocabularies = [self._first[route].words for route in routes]
+        telling = frozenset.union(*vocabularies) - frozenset.intersection(*vocabularies)
+        told = shown.words & telling
+
+        def evidence(route: Route) -> tuple[float, ...]:
+            now, events = self._units[route], self._events[route]
+            return (
+                sum(any(part.endswith(f"_{name}") for part in folders) for name, _ in route),
+                likeness(shown.outline, now.outline),
+                dump.is_after and events[-1:] == [(dump.name, False)],
+                self._past_after(route, dump, shown) in self._pasts_seen,
+                shown is now and (expected[route] == 1 or not is_awaited or not dump.is_after),
+                likeness(told, self._first[route].words & telling) if told else 0,
+                expected[route],
+                likeness(shown.words, now.words),
+            )
+
+        return max(routes, key=evidence)
+
+    def _place_in_whole(self, index: int, whole: Unit) -> Placed:
+        """With module scope there are no threads, so ops take their turns in the text's order."""
+        dump, before = self._dumps[index], self._whole
+        self._put((), whole)
+        self._whole = whole
+        if not dump.line:  # the tool's own input or output
+            return self._record(dump, (), ())
+        routes = [route for route in self._named(dump.head) if self._units[route].head == dump.head]
+        routes = [(), *routes] if whole.head == dump.head or not routes else routes
+        changed = None if whole is before else before.route_to_change(whole)
+        holding = [route for route in routes if changed is None or _starts_with(changed, route)]
+        route = self._by_turn(routes, holding or routes, index)
+        # What changed elsewhere is the work of a pass that runs this one, and shows in its dump.
+        # But a new global or declaration may be this pass's own, and its op needs that.
+        adds_to_top = not holding and whole.children.keys() > before.children.keys()
+        return self._record(dump, route, () if adds_to_top else route)
+
+    def _by_turn(self, routes: list[Route], possible: list[Route], index: int) -> Route:
+        """For a pass that changed nothing, or only what several of its namesakes hold."""
+        if len(routes) == 1:
+            return routes[0]
+        dump, nested = self._dumps[index], [route for route in routes if route]
+        started = [route for route in nested if self._events[route]]
+        upcoming = self._upcoming(index, nested)
+        events = [_event(self._dumps[at]) for at in upcoming]
+        if not started and (period := _period(events, len(nested))):
+            turns = [route for route in nested for _ in range(period)]
+            self._turns = dict(zip(upcoming, turns, strict=False))
+        if self._turns.get(index) in possible:
+            return self._turns[index]
+        self._turns = {}
+        if possible[0] == ():
+            is_inside = any(route[:1] == self._last[:1] for route in nested)
+            goes_on = self._stays_near(index, nested) or 1 in self._expected(started, dump).values()
+            if not (is_inside and goes_on) or len(possible) == 1:
+                return ()
+        done = self._events[started[-1]] if started else []
+        starts_over = bool(done) and events[: len(done)] == done
+
+        def nearness(route: Route) -> tuple[bool, int]:
+            shared = sum(_starts_with(self._last, route[: end + 1]) for end in range(len(route)))
+            return starts_over and route not in started, shared
+
+        return max(filter(None, possible), key=nearness)
+
+    def _upcoming(self, index: int, namesakes: list[Route]) -> list[int]:
+        """The dumps with the same head, from this one until the pipeline leaves these ops."""
+        found = []
+        for at in range(index, len(self._dumps)):
+            if self._dumps[at].head == self._dumps[index].head:
+                found.append(at)
+            elif not self._is_near(self._dumps[at].head, namesakes):
+                break
+        return found
+
+    def _stays_near(self, index: int, namesakes: list[Route]) -> bool:
+        others = (dump.head for dump in self._dumps[index:] if dump.head != self._dumps[index].head)
+        return (head := next(others, None)) is not None and self._is_near(head, namesakes)
+
+    def _is_near(self, head: Head, namesakes: list[Route]) -> bool:
+        """Whether such an op lies in one of the top module's children that hold these."""
+        tops = {route[0] for route in namesakes}
+        return any(route[0] in tops for route in self._named(head))
+
+
+def _period(events: list[_Event], times: int) -> int:
+    """The length of the longest sequence that they begin with, that many times over; or 0."""
+    lengths = range(len(events) // times, 0, -1) if times > 1 else ()
+    return next((n for n in lengths if events[: n * times] == events[:n] * times), 0)
