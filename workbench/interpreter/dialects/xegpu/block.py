@@ -75,14 +75,23 @@ def load_nd(op: Site) -> Meaning:
     kind, shape = tensor_desc_type(op.operand_types[0]), op.type.shape
     transposed = op.attributes.get("transpose") == (1, 0)
     share = LaneShare.of(op, kind, op.type, transposed, op.machine.stage)
+    order = op.attributes.get("transpose", ())
+    if sorted(order) != list(range(len(kind.shape))):  # MLIR warns, and ignores it
+        order = range(len(kind.shape))
+    if kind.count % math.prod(shape):
+        op.unsupported("its result does not fit its descriptor")
+    if share and not transposed and list(order) != sorted(order):
+        op.unsupported("a lane can have its share of a transposed block only in two dimensions")
 
     def arranged(blocks: Any) -> Any:
-        blocks = transpose(blocks, (0, 2, 1)) if transposed else blocks
+        """The blocks of an array follow each other, on an axis of their own or along the first."""
+        blocks = reshape(blocks, 3, (kind.number("array_length"), *kind.shape))
+        blocks = transpose(blocks, (0, *(axis + 1 for axis in order)))
         if "packed" in op.attributes and len(kind.shape) == 2:
-            count, _, columns = np.shape(blocks)[-3:]
-            groups = reshape(blocks, 3, (count, shape[-3], shape[-1], columns))
+            count, rows, columns = np.shape(blocks)[-3:]
+            groups = reshape(blocks, 3, (count, rows // shape[-1], shape[-1], columns))
             return reshape(transpose(groups, (0, 1, 3, 2)), 4, shape)
-        return reshape(blocks, 3, shape)
+        return reshape(blocks, len(kind.shape) + 1, shape)
 
     def run(desc: BlockDesc, *offsets: Any) -> Any:
         desc = desc.moved(op.mixed("const_offsets", offsets))
@@ -108,8 +117,9 @@ def store_nd(op: Site) -> Meaning:
 
 
 def _clipped(desc: BlockDesc, kind: TensorDescType) -> range:
+    """The hardware checks the bounds of a 2-D surface. Dimensions before those are a batch."""
     checked = kind.options.get("boundary_check") != "false"
-    return range(len(desc.starts) - len(kind.shape), len(desc.starts) if checked else 0)
+    return range(len(desc.starts) - min(len(kind.shape), 2), len(desc.starts) if checked else 0)
 
 
 def block_place(desc: BlockDesc, kind: TensorDescType) -> Place:

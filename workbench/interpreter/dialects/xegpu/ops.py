@@ -1,6 +1,6 @@
 """XeGPU's matrix multiply, layout conversion, hints and named barriers.
 
-Memory access is in `xegpu_block`, `xegpu_scattered` and `xegpu_matrix`.
+Memory access is in `block`, `scattered` and `matrix`.
 """
 
 import math
@@ -9,24 +9,60 @@ from typing import Any
 
 import numpy as np
 
+from workbench.interpreter.dialects.arith.casts import to_float
 from workbench.interpreter.dialects.xegpu import lanes
-from workbench.interpreter.engine.definitions import define
+from workbench.interpreter.engine.definitions import define, elementwise
 from workbench.interpreter.engine.kernels import require_all_lanes, threads_of
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.numeric.values import Aggregate, reshape, transpose, widen
+from workbench.interpreter.numeric.values import Aggregate, expand, reshape, transpose, widen
 from workbench.ir.arrays import wrap
-from workbench.ir.types import IntegerType, VectorType, dtype_of
+from workbench.ir.types import IntegerType, Type, VectorType, dtype_of
 
 
 @define("xegpu.dpas", rounds=True)
 def dpas(op: Site, a: Any, b: Any, *accumulator: Any) -> Any:
     if len(op.type.shape) == 1:
         return lane_product(op, a, b, *accumulator)
-    left, right = (type_.shape for type_ in op.operand_types[:2])
-    a = reshape(a, len(left), (left[0], math.prod(left[1:])))
-    if len(right) == 3:  # packed: [k / factor, n, factor]
-        b = reshape(transpose(b, (0, 2, 1)), 3, (right[0] * right[2], right[1]))
+    return matrix_product(op.type, *_unpacked(op, a, b), *accumulator)
+
+
+@define("xegpu.dpas_mx", rounds=True)
+def dpas_mx(op: Site, *operands: Any) -> Any:
+    """Each scale multiplies a run of a row of A, or of a column of B."""
+    if len(op.type.shape) == 1:
+        op.unsupported("its definition does not say which scales a lane holds")
+    (a,), (b,), accumulator, a_scale, b_scale = op.groups(operands)
+    *_, a_type, b_type = op.groups(op.operand_types)
+    a, b = (value.astype(np.float32) for value in _unpacked(op, a, b))
+    *batch, rows, columns = op.type.shape
+    for scale, type_ in zip(a_scale, a_type, strict=True):
+        a = a * _spread(scale, type_, (*batch, rows, -1), -1, a.shape[-1])
+    for scale, type_ in zip(b_scale, b_type, strict=True):
+        b = b * _spread(scale, type_, (*batch, -1, columns), -2, b.shape[-2])
     return matrix_product(op.type, a, b, *accumulator)
+
+
+def _spread(scale: Any, type_: Type, shape: tuple[int, ...], axis: int, depth: int) -> Any:
+    """A scale for each element, from one for each run along that axis."""
+    scale = np.asarray(scale).astype(np.float32)
+    if not isinstance(type_, VectorType):
+        return expand(scale, len(shape))
+    scale = reshape(scale, len(type_.shape), shape)
+    return np.repeat(scale, depth // scale.shape[axis], axis)
+
+
+def _unpacked(op: Site, a: Any, b: Any) -> tuple[Any, Any]:
+    """As `[batch..., m, k]` and `[batch..., k, n]`. The result's rank shows the batch."""
+    left, right = (type_.shape for type_ in op.operand_types[:2])
+    *batch, rows, columns = op.type.shape
+    depth = math.prod(left[len(batch) + 1 :])
+    is_packed = len(right) > len(op.type.shape)  # [k / factor, n, factor]
+    if left[: len(batch) + 1] != (*batch, rows) or math.prod(right) != math.prod(
+        (*batch, depth, columns)
+    ):
+        op.unsupported("the shapes of its operands do not fit its result")
+    b = reshape(transpose(b, (0, 2, 1)) if is_packed else b, len(right), (*batch, depth, columns))
+    return reshape(a, len(left), (*batch, rows, depth)), b
 
 
 def lane_product(op: Site, a: Any, b: Any, *accumulator: Any) -> Any:
@@ -69,6 +105,20 @@ def _every_f16() -> Any:
 def convert_layout(op: Site, vector: Any) -> Any:
     """It changes who holds each element, and not the vector."""
     return vector
+
+
+elementwise("xegpu.truncf")(to_float)
+
+
+@define("xegpu.lane_shuffle", effects=True)
+def lane_shuffle(op: Site, fragment: Any) -> Any:
+    """With `pack`, lanes that took turns get neighbouring elements. `unpack` undoes that."""
+    require_all_lanes(op)
+    fragments = lanes.over_lanes(op, fragment, 1)
+    width, count = fragments.shape[-2:]
+    if op.attributes["mode"].word == "pack":
+        return reshape(fragments.mT, 2, (width, count))
+    return reshape(fragments, 2, (count, width)).mT
 
 
 @define("xegpu.prefetch", "xegpu.prefetch_nd", "xegpu.fence", carries=True)
