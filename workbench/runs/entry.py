@@ -14,8 +14,9 @@ _MODULES = ("builtin.module", "gpu.module")
 
 
 def is_function(op: Op) -> bool:
-    """Whether it defines or declares a function, in any dialect."""
-    return "function_type" in op.attributes and op.symbol is not None and bool(op.regions)
+    """Whether it defines or declares a function, in any dialect but that of transform scripts."""
+    has_signature = "function_type" in op.attributes and op.symbol is not None and bool(op.regions)
+    return has_signature and not op.name.startswith("transform.")
 
 
 def functions_in(module: Op, *, declared_too: bool = False) -> Iterator[Op]:
