@@ -3,15 +3,16 @@ import os
 import shutil
 import sys
 from pathlib import Path
+from typing import get_args
 
 from workbench.cli.answer import Answer
-from workbench.layouts import layout, terminal_drawing
+from workbench.layouts import Level, layout, terminal_drawing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("attribute", metavar="ATTR", help="a #xegpu.layout or #xegpu.slice")
+    parser.add_argument("attribute", metavar="ATTR", help="a layout attribute of XeGPU or Triton")
     parser.add_argument("--shape", metavar="16x16", help="by default, one tile for each subgroup")
-    parser.add_argument("--level", choices=["subgroup", "instruction", "lane"])
+    parser.add_argument("--level", choices=get_args(Level))
     parser.add_argument("--out", type=Path, metavar="X.svg", help="draw to a .svg or .png file")
 
 
@@ -32,4 +33,4 @@ def run(options: argparse.Namespace) -> Answer:
         for level in (levels if options.json else ())
         for found in [drawn.owners(level)]
     }
-    return Answer(text, {"layout": str(drawn.attribute), "shape": drawn.shape, "owners": owners})
+    return Answer(text, {"layout": drawn.text, "shape": drawn.shape, "owners": owners})

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,10 +17,11 @@ from numpy.typing import NDArray
 from workbench import limits
 from workbench.drawable import Drawable
 from workbench.errors import WorkbenchError
-from workbench.wording import times
+from workbench.wording import listed, times
 
 Numbers = tuple[int, ...]
-Level = Literal["subgroup", "instruction", "lane"]
+Level = Literal["block", "subgroup", "instruction", "lane", "register", "offset", "bank"]
+"""Who holds a cell, outermost first; or, for the last two, where it lies in shared memory."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,22 +30,31 @@ class Owners:
 
     count: int
     """The owners are numbered from 0 to `count - 1`."""
-    along: tuple[NDArray[np.int32], ...]
-    """One array per axis; `first[i, j]` is `along[0][i] + along[1][j]`."""
+    terms: tuple[NDArray[np.int32], ...]
+    """Arrays that broadcast to the shape, and whose sum is `first`."""
     sharers: NDArray[np.int32]
     """Ascending from 0. Its length is how many owners each cell has."""
+    join: np.ufunc = np.add
+    """What stands for the `+` above: in a linear layout it is exclusive or."""
 
     @cached_property
     def first(self) -> NDArray[np.int32]:
         """The lowest owner of each cell."""
-        return np.asarray(sum(np.ix_(*self.along), np.int32(0)))
+        return np.asarray(sum(self.terms, np.int32(0)))
 
     def of(self, cell: Sequence[int]) -> list[int]:
-        first = sum(int(along[at]) for along, at in zip(self.along, cell, strict=True))
-        return [first + int(sharer) for sharer in self.sharers]
+        """Every owner of one cell."""
+        shape = np.broadcast_shapes(*(term.shape for term in self.terms))
+        return self.beside(sum(int(np.broadcast_to(t, shape)[tuple(cell)]) for t in self.terms))
+
+    def beside(self, first: int) -> list[int]:
+        """Every owner of the cells whose lowest owner is `first`."""
+        return sorted(self.join(first, self.sharers).tolist())
 
     def mask(self, owner: int) -> NDArray[np.bool_]:
-        return np.isin(self.first, owner - self.sharers)
+        """The cells that one owner holds."""
+        undo = np.subtract if self.join is np.add else self.join
+        return np.isin(self.first, undo(owner, self.sharers))
 
 
 class Ownership(Drawable, ABC):
@@ -79,27 +89,46 @@ class Ownership(Drawable, ABC):
         """One line on what each owner of that level holds."""
 
     @property
-    @abstractmethod
     def parent(self) -> Ownership | None:
         """For a slice, the layout that it is a slice of."""
+        return None
 
     @property
-    @abstractmethod
     def axes(self) -> Numbers:
         """For each axis, the axis that it is in the layout that all was sliced from."""
+        return tuple(range(len(self.shape)))
+
+    def noun(self, level: Level) -> str:
+        """What this family calls an owner of that level."""
+        return level
 
     def mask(
-        self, subgroup: int | None = None, lane: int | None = None, instruction: int | None = None
+        self,
+        subgroup: int | None = None,
+        lane: int | None = None,
+        instruction: int | None = None,
+        **others: int | None,
     ) -> NDArray[np.bool_]:
-        """The cells that this subgroup, this lane (of any subgroup), or both together hold."""
-        chosen: dict[Level, int | None]
-        chosen = {"subgroup": subgroup, "instruction": instruction, "lane": lane}
+        """The cells that this subgroup, this lane (of any subgroup), or both together hold.
+
+        Any other of its levels can be named too, such as `register=0`.
+        """
+        named = {"subgroup": subgroup, "instruction": instruction, "lane": lane} | others
+        given = {cast(Level, level): owner for level, owner in named.items() if owner is not None}
         self._check_room(prod(self.shape))
+        return self._held_by({level: self._checked(level, n) for level, n in given.items()})
+
+    def _held_by(self, chosen: dict[Level, int]) -> NDArray[np.bool_]:
         mask = np.ones(self.shape, bool)
         for level, owner in chosen.items():
-            if owner is not None:
-                mask &= self.owners(level).mask(self._checked(level, owner))
+            mask &= self.owners(level).mask(owner)
         return mask
+
+    def _check_level(self, level: Level) -> None:
+        if level not in self.levels:
+            raise WorkbenchError(
+                f"{self.text} has the levels {listed(self.levels)}, not {level!r}."
+            )
 
     def _checked(self, level: Level, owner: Any) -> int:
         count = self.count(level)

@@ -32,13 +32,13 @@ def terminal_drawing(
 def _grid(layout: Ownership, level: Level, colour: bool, width: int) -> Iterator[str]:
     owners = layout.owners(level)
     shared = len(owners.sharers)
-    yield f"The {level}{'s' if shared > 1 else ''} of each cell:"
+    yield f"The {layout.noun(level)}{'s' if shared > 1 else ''} of each cell:"
     if shared > _MOST_NAMED_OWNERS:
         yield f"(n+ stands for n plus each of {_listed(owners.sharers.tolist())})"
     if not layout.shape:
-        yield _label(owners, ())
+        yield _label(owners.of(()))
         return
-    cell = len(_label(owners, tuple(int(along.argmax()) for along in owners.along)))
+    cell = len(_label(owners.beside(sum(int(term.max()) for term in owners.terms))))
     *outer, columns = [range(size) for size in layout.shape]
     steps = layout.tile(level)
     if (max(cell, len(str(len(columns)))) + 1) * len(columns) > width - 10:
@@ -75,13 +75,12 @@ def _listed(numbers: list[int]) -> str:
     return ", ".join(words if len(words) <= 32 else [*words[:31], "…", words[-1]])
 
 
-def _label(owners: Owners, cell: tuple[int, ...]) -> str:
-    named = owners.of(cell)
+def _label(named: list[int]) -> str:
     return ",".join(map(str, named)) if len(named) <= _MOST_NAMED_OWNERS else f"{named[0]}+"
 
 
 def _painted(owners: Owners, cell: tuple[int, ...], width: int, colour: bool) -> str:
-    text = f" {_label(owners, cell):>{width}}"
+    text = f" {_label(owners.of(cell)):>{width}}"
     if not colour:
         return text
     return f"\x1b[30;48;5;{_BACKGROUNDS[owners.of(cell)[0] % len(_BACKGROUNDS)]}m{text}\x1b[0m"

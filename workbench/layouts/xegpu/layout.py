@@ -119,6 +119,7 @@ class Layout(Ownership):
         return deal
 
     def count(self, level: Level) -> int:
+        self._deal(level)
         if level == "instruction":
             return self.rounds * prod(self._instructions.rounds)
         return self.attribute.subgroups if level == "subgroup" else self.attribute.lanes
@@ -150,7 +151,7 @@ class Layout(Ownership):
             if grid[axis] > 1
         ]
         sharers = np.sort(np.ravel(sum(np.ix_(*repeats), np.int32(0))))
-        return Owners(self.count(level), along, sharers)
+        return Owners(self.count(level), np.ix_(*along), sharers)
 
     def _instruction_owners(self, cells: list[NDArray[np.int32]]) -> Owners:
         subgroups, instructions = self._subgroups, self._instructions
@@ -163,7 +164,7 @@ class Layout(Ownership):
             tile = subgroups.tile[axis]
             earlier = at // (tile * subgroups.distinct[axis]) * by_round[axis] * per_round
             along.append(earlier + at % tile // instructions.tile[axis] * within[axis])
-        return Owners(self.count("instruction"), tuple(along), np.zeros(1, np.int32))
+        return Owners(self.count("instruction"), np.ix_(*along), np.zeros(1, np.int32))
 
     def _checked(self, level: Level, owner: Any) -> int:
         if level == "lane" and level not in self.levels:
@@ -215,7 +216,7 @@ def natural_shape(attribute: Attribute) -> Numbers:
     return tuple(map(operator.mul, attribute.effective("sg_layout") or ones, tile))
 
 
-def layout(attribute: Any, shape: Sequence[int] | int | str | None = None) -> Layout:
+def read_layout(attribute: Any, shape: Sequence[int] | int | str | None = None) -> Layout:
     """An `#xegpu.layout` or `#xegpu.slice`, given as text, on a shape such as `(16, 16)`.
 
     Without a shape, it takes that of the type that holds it, or else the one in which every

@@ -62,21 +62,29 @@ def explorer(
     try:
         drawn = layout(attribute, shape if shape != "" else None)
         level = level if level in drawn.levels else (*drawn.levels, "subgroup")[0]
-        count = drawn.count("subgroup")
-        if subgroup is not None and not 0 <= subgroup < count:
+        count = drawn.count("subgroup") if "subgroup" in drawn.levels else 1
+        if subgroup is not None and not ("subgroup" in drawn.levels and 0 <= subgroup < count):
             subgroup = None
-        grids = [_grid(each, drawn, level, subgroup, height) for each in _with_parents(drawn)]
+        grids = [
+            owners_grid(each, _title(each, drawn), level, height, subgroup)
+            for each in _with_parents(drawn)
+        ]
     except WorkbenchError as refusal:
         return Column(Row(*fields), Text(refusal.message, "bad", mono=True))
     subgroups: dict[int | None, str] = {None: "all"}
     subgroups |= {n: str(n) for n in range(min(count, _MOST_LISTED_SUBGROUPS))}
-    is_inner = level != "subgroup" and count > 1
+    is_inner, label = level != "subgroup" and count > 1, drawn.noun("subgroup").capitalize()
     controls = Row(
-        Choice("level", "Level", drawn.levels, level) if len(drawn.levels) > 1 else None,
-        Choice("subgroup", "Subgroup", subgroups, subgroup) if is_inner else None,
+        level_choice(drawn, level),
+        Choice("subgroup", label, subgroups, subgroup) if is_inner else None,
         Text(drawn.describe(level), "muted"),
     )
     return Column(Row(*fields), controls, Row(*grids))
+
+
+def level_choice(drawn: Ownership, level: Level) -> Choice | None:
+    names = {each: drawn.noun(each) for each in drawn.levels}
+    return Choice("level", "Level", names, level) if len(names) > 1 else None
 
 
 def _with_parents(drawn: Ownership) -> list[Ownership]:
@@ -87,37 +95,43 @@ def _with_parents(drawn: Ownership) -> list[Ownership]:
     return chain[:2] + chain[2:][-1:]
 
 
-def _grid(
-    drawn: Ownership, first: Ownership, level: Level, subgroup: int | None, height: int
+def _title(drawn: Ownership, first: Ownership) -> str:
+    if drawn is first:
+        return "Slice" if drawn.parent else "Layout"
+    return "Its parent" if drawn == first.parent else "The layout that it is sliced from"
+
+
+def owners_grid(
+    drawn: Ownership, title: str, level: Level, height: int, subgroup: int | None = None
 ) -> Grid:
+    """The owners at one level. Hovering over a cell names those of every level."""
     if np.prod(drawn.shape, dtype=float) > _MOST_CELLS or (
-        max(drawn.owners(each).count for each in {level, *drawn.levels}) > _MOST_OWNERS
+        max(map(drawn.count, {level, *drawn.levels})) > _MOST_OWNERS
     ):
         raise WorkbenchError(
             f"{times(drawn.shape)} is too large to draw: the limits are {_MOST_CELLS} cells and "
             f"{_MOST_OWNERS} owners."
         )
-    owners = drawn.owners(level)
-    members = _members(owners)
-    if drawn is first:
-        title = "Slice" if drawn.parent else "Layout"
-    else:
-        title = "Its parent" if drawn == first.parent else "The layout that it is sliced from"
+    owners = {each: drawn.owners(each) for each in (level, *drawn.levels)}
+    members = {each: _members(found) for each, found in owners.items()}
+    details = {each: _details(drawn.noun(each), found) for each, found in members.items()}
+    coloured: Level = "bank" if level == "offset" else level  # no two offsets are alike
     marks = []
     if subgroup is not None:
-        marks = [Mark(drawn.mask(subgroup=subgroup), f"subgroup {subgroup}", "spot")]
-    others = {other: drawn.owners(other) for other in drawn.levels if other != level}
+        name = f"{drawn.noun('subgroup')} {subgroup}"
+        marks = [Mark(drawn.mask(subgroup=subgroup), name, "spot")]
     return Grid(
-        owners.first,
-        f"{title}: {level}s on {times(drawn.shape)}",
+        owners[level].first,
+        f"{title}: {drawn.noun(level)}s on {times(drawn.shape)}",
         axes=[f"dim {axis}" for axis in drawn.axes],
-        legend=level,
+        legend=drawn.noun(coloured),
         scale="categories",
-        names=[owners_text(ids) for ids in members],
-        details=_details(level, members),
-        layers=[Layer(o.first, _details(name, _members(o))) for name, o in others.items()],
-        members=members,
-        member_name=level,
+        colours=None if coloured == level else owners[coloured].first,
+        names=[owners_text(ids) for ids in members[coloured]],
+        details=details[coloured],
+        layers=[Layer(owners[each].first, details[each]) for each in owners if each != coloured],
+        members=members[coloured],
+        member_name=drawn.noun(coloured),
         marks=marks,
         link="layout",
         height=height,
@@ -127,14 +141,14 @@ def _grid(
 def _members(owners: Owners) -> list[list[int]]:
     """By the lowest owner of a cell, all its owners."""
     members: list[list[int]] = [[] for _ in range(owners.count)]
-    distinct = [sorted(set(along.tolist())) for along in owners.along]
+    distinct = [sorted(set(term.ravel().tolist())) for term in owners.terms]
     for first in np.ravel(sum(np.ix_(*distinct), np.int32(0))).tolist():
-        members[first] = (first + owners.sharers).tolist()
+        members[first] = owners.beside(first)
     return members
 
 
-def _details(level: str, members: list[list[int]]) -> list[str]:
-    return [f"{level}{'s' * (len(ids) > 1)} {owners_text(ids, ', ')}" for ids in members]
+def _details(noun: str, members: list[list[int]]) -> list[str]:
+    return [f"{noun}{'s' * (len(ids) > 1)} {owners_text(ids, ', ')}" for ids in members]
 
 
 def owners_text(ids: Sequence[int], comma: str = ",") -> str:

@@ -3,24 +3,29 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from workbench.errors import WorkbenchError
-from workbench.ir.model import Op, Value
-from workbench.ir.syntax import integers_in
-from workbench.layouts import Level, find_layout
+from workbench.ir.model import Op
+from workbench.layouts import Level
+from workbench.layouts.families import FAMILIES
+from workbench.layouts.family import LayoutFamily, Written
 from workbench.views.blocks import ViewBlock
+from workbench.views.of_ir.conversion import conversion_between
 from workbench.views.of_ir.layout import explorer
 from workbench.views.stepper.pane import Pane, Selection
 
-_START = re.compile(r"#xegpu\.(?:layout|slice)<|#\w+\b(?![.<])")
-_DESCRIPTOR = re.compile(r"!xegpu\.(?:tensor|mem)_desc<((?:\d+x)*)")
-_OPERAND_KEYS = {"layout_a": 0, "layout_b": 1, "layout_cd": 2, "input_layout": 0}
+_ALIAS = r"#\w+\b(?![.<])"
+_START = re.compile("|".join([*(family.opening.pattern for family in FAMILIES), _ALIAS]))
 
 
-class _Found(NamedTuple):
-    attribute: str
-    shape: tuple[int, ...] | None
+class _Spelled(NamedTuple):
+    """An attribute on a line of IR."""
+
+    columns: range
+    text: str
+    """With its aliases expanded."""
+    family: LayoutFamily
 
 
 class LayoutPane(Pane):
@@ -33,7 +38,7 @@ class LayoutPane(Pane):
         return self.session.programs[0].stage.snapshot.build == "upstream"
 
     def claims(self, at: Selection) -> bool:
-        return at.column is not None and any(at.column in span for span, _ in _written_on(at))
+        return bool(_conversion_at(at)) or any(at.column in s.columns for s in _spelled_on(at))
 
     def draw(
         self,
@@ -43,6 +48,8 @@ class LayoutPane(Pane):
         level: Level | None = None,
         subgroup: int | None = None,
     ) -> ViewBlock:
+        if attribute is None and shape is None and (sides := _conversion_at(at)):
+            return conversion_between(*sides, level, height=260)
         found = _selected(at)
         text, own_shape = found or ("", None)
         return explorer(
@@ -56,108 +63,68 @@ class LayoutPane(Pane):
 
     def saved(self, stage: int) -> Iterator[Selection]:
         program = self.session.programs[stage]
-        for number, line in enumerate(program.text.split("\n") if _has_any(program) else (), 1):
+        lines = program.text.split("\n") if _families_in(program.text) else []
+        for number, line in enumerate(lines, 1):
             at = Selection(stage, program, number)
-            if "#" in line and (written := _written_on(at)):
-                yield from (replace(at, column=span.start) for span, _ in written)
+            if "#" in line and (spelled := _spelled_on(at)):
+                yield from (replace(at, column=each.columns.start) for each in spelled)
                 if result := re.match(r"\s*(%[\w$.-]+)", line):
                     yield replace(at, value=result[1])
 
 
-def _has_any(program: Any) -> bool:
-    return "#xegpu.layout" in program.text
+def _families_in(text: str) -> list[LayoutFamily]:
+    return [family for family in FAMILIES if family.is_in(text)]
 
 
-def _selected(at: Selection) -> _Found | None:
-    if not _has_any(at.program):
+def _op_at(at: Selection) -> Op | None:
+    try:
+        return at.op
+    except WorkbenchError:  # another tool's text need not parse here
         return None
+
+
+def _conversion_at(at: Selection) -> tuple[Written, Written] | None:
+    """The two sides of the op on the line, unless one of its operands or layouts was clicked."""
+    spelled = _spelled_on(at)
+    if not spelled or any(at.column in each.columns for each in spelled):
+        return None
+    op = _op_at(at)
+    if op is None or (at.value and at.ssa not in op.results):
+        return None
+    return spelled[0].family.converted_by(op)
+
+
+def _selected(at: Selection) -> Written | None:
     if at.value:
-        return _of_value(at.ssa, at.program.module) if at.ssa else None
-    written = _written_on(at)
-    clicked = [each for each in written if at.column in each[0]]
-    for span, attribute in clicked or written:
-        return _Found(attribute, _shape_at(at, at.text[: span.start], attribute))
+        families = _families_in(at.program.text)
+        found = (each.of_value(at.ssa, at.program.module) for each in families if at.ssa)
+        return next(filter(None, found), None)
+    spelled = _spelled_on(at)
+    for columns, text, family in [each for each in spelled if at.column in each.columns] or spelled:
+        return family.on_line(text, at.text[: columns.start], _op_at(at))
     return None
 
 
-def _written_on(at: Selection) -> list[tuple[range, str]]:
-    """Where each outermost layout or alias of one stands on the line, and its full text."""
-    found: list[tuple[range, str]] = []
+def _spelled_on(at: Selection) -> list[_Spelled]:
+    """Each outermost layout, or alias of one, on the line."""
+    found: list[_Spelled] = []
     for start in _START.finditer(at.text):
-        if found and start.start() < found[-1][0].stop:
+        if found and start.start() < found[-1].columns.stop:
             continue
         end, depth = start.end(), start[0].count("<")
         while depth and end < len(at.text):
             depth += {"<": 1, ">": -1}.get(at.text[end], 0)
             end += 1
-        text = _without_aliases(at.text[start.start() : end], at.program.text)
-        if text.startswith(("#xegpu.layout<", "#xegpu.slice<")):
-            found.append((range(start.start(), end + 1), text))
+        text = _expand_aliases(at.text[start.start() : end], at.program.text)
+        columns = range(start.start(), end + 1)
+        found += [_Spelled(columns, text, each) for each in FAMILIES if each.opening.match(text)]
     return found
 
 
-def _without_aliases(text: str, program: str) -> str:
-    def expanded(alias: re.Match[str]) -> str:
-        definition = re.search(rf"^{alias[0]} = (#xegpu\..*)", program, re.MULTILINE)
+def _expand_aliases(text: str, program: str) -> str:
+    def expand(alias: re.Match[str]) -> str:
+        definition = re.search(rf"^{alias[0]} = (#.*)", program, re.MULTILINE)
         # Only what stands before a definition can be used in it.
-        return _without_aliases(definition[1], program[: definition.start()]) if definition else ""
+        return _expand_aliases(definition[1], program[: definition.start()]) if definition else ""
 
-    return re.sub(r"#\w+\b(?![.<])", expanded, text)
-
-
-def _shape_at(at: Selection, before: str, attribute: str) -> tuple[int, ...] | None:
-    """The shape that a layout applies to, told by the text before it on its line."""
-    key = re.search(r"(\w+) = $", before)
-    if not key:
-        descriptors = _DESCRIPTOR.findall(before)
-        return integers_in(descriptors[-1].replace("x", " ")) if descriptors else None
-    try:
-        op = at.op
-    except WorkbenchError:  # another tool's text need not parse here
-        op = None
-    if op is None:
-        return None
-    if numbered := re.fullmatch(r"layout_(result|operand)_(\d+)", key[1]):
-        values = (op.results if numbered[1] == "result" else op.operands)[int(numbered[2]) :][:1]
-    else:
-        values = op.operands[_OPERAND_KEYS[key[1]] :][:1] if key[1] in _OPERAND_KEYS else []
-        values += [*op.results, *op.operands]
-    parsed = find_layout(attribute)
-    shapes = [shape for shape in map(_shape_of, values) if shape is not None]
-    fitting = [shape for shape in shapes if parsed and len(shape) == parsed.rank]
-    return next(iter(fitting or shapes), None)
-
-
-def _shape_of(value: Value) -> tuple[int, ...] | None:
-    if descriptor := _DESCRIPTOR.match(value.type.text):
-        return integers_in(descriptor[1].replace("x", " "))
-    return getattr(value.type, "shape", None) if value.type.text.startswith("vector") else None
-
-
-def _of_value(value: Value, module: Op) -> _Found | None:
-    if (shape := _shape_of(value)) is None:
-        return None
-    for candidate in _candidates(value, module):
-        if found := find_layout(str(candidate)):
-            return _Found(str(found), shape)
-    return None
-
-
-def _candidates(value: Value, module: Op) -> Iterator[Any]:
-    """All that may hold the value's layout, the most direct first."""
-    yield value.type
-    if isinstance(op := value.owner, Op):
-        for key in (f"layout_result_{value.index}", "layout", "target_layout", "layout_cd"):
-            yield op.attributes.get(key)
-        if op.name.startswith("xegpu.load"):
-            yield op.operands[0].type
-    elif op.parent.name == "scf.for" and value.index:
-        yield op.parent.attributes.get(f"layout_result_{value.index - 1}")
-    for user in module.walk():
-        for position, operand in enumerate(user.operands):
-            if operand is value:
-                yield user.attributes.get(f"layout_operand_{position}")
-                keys = (key for key, at in _OPERAND_KEYS.items() if at == position)
-                yield from map(user.attributes.get, keys)
-                if user.name.startswith("xegpu.store") and position == 0:
-                    yield from (user.attributes.get("layout"), user.operands[1].type)
+    return re.sub(_ALIAS, expand, text)
