@@ -12,8 +12,8 @@ ANY_OP = "any"
 
 
 def probe_pipeline(step: Step) -> str:
-    """On an empty module, MLIR checks this pipeline's nesting and finds nothing to run it on."""
-    return f"{MODULE}({MODULE}({step.nested}))"
+    """Under an empty module, MLIR checks this pipeline's nesting and finds nothing to run it on."""
+    return f"{MODULE}({step.nested})"
 
 
 def nesting_asked_for(step: Step, complaint: str) -> Step | None:

@@ -5,7 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from workbench.errors import WorkbenchError
-from workbench.lowering.foreign.tool import find_tool, resolve_in
+from workbench.lowering.foreign.process import find_tool
+from workbench.lowering.foreign.tool import resolve_in
+from workbench.lowering.nesting import reaching_its_ops
 from workbench.lowering.pipeline import parse_pipeline
 from workbench.lowering.resolve import resolve
 from workbench.lowering.run_line import run_line_steps
@@ -23,7 +25,7 @@ def plan(
     opt = opt if opt is not None else next((step.opt for step in known if step.opt), stage.opt)
     tool = None if opt is None else find_tool(opt)
     from_cells = {step.name: step for step in known if step.python and not own_pass(step.name)}
-    untrusted = {step.name for step in known if not step.is_trusted}
+    untrusted = {(step.part_of or step).name for step in known if not step.is_trusted}
 
     def resolved(steps: list[Step]) -> list[Step]:
         steps = [
@@ -58,8 +60,10 @@ def _resolved(step: Step, stage: Stage, tool: str | None) -> list[Step]:
     if step.opt:
         return [step]
     if tool and not step.python and not own_pass(step.name):
-        return resolve_in(tool, step)
-    return resolve(step, stage.snapshot.build)
+        found = [resolve_in(tool, step)]
+    else:
+        found = resolve(step, stage.snapshot.build)
+    return [each for nested in found for each in reaching_its_ops(step, nested, stage.snapshot)]
 
 
 def _steps_in(pipeline: Any) -> list[Step]:

@@ -13,7 +13,7 @@ from workbench.ir.parsing import snapshot_of_text
 from workbench.ir.snapshot import Snapshot
 from workbench.ir.unreadable import Remade, has_sliced_descriptor
 from workbench.lowering.apply import SAVING_UNVERIFIED, Outcome, module_after, run_steps
-from workbench.lowering.foreign.tool import run_in_tool
+from workbench.lowering.foreign.named_pipeline import record_in_tool
 from workbench.lowering.stage import Failure, Stage
 from workbench.lowering.step import Step
 
@@ -26,17 +26,20 @@ class _Abandoned(Exception):
 
 
 class Lowering:
-    """Hands each new stage to `on_stage`. `timeout` is for each pass."""
+    """Hands each new stage to `on_stage`. `timeout` is for each pass.
+
+    Once a named pipeline has run in the user's tool, its passes take its place in `steps`.
+    """
 
     def __init__(
         self,
         start: Stage,
-        steps: Sequence[Step],
+        steps: list[Step],
         on_stage: Callable[[Stage], None],
         timeout: float | None = None,
     ) -> None:
         self._last = start
-        self._pending = list(steps)
+        self._steps, self._pending = steps, list(steps)
         self._on_stage = on_stage
         self._timeout = timeout or limits.PASS_SECONDS
         self._failure: Failure | None = None
@@ -55,7 +58,7 @@ class Lowering:
                 if known:
                     self._advance(known)
                 elif step.opt:
-                    self._receive(run_in_tool(self._last.snapshot, step, self._timeout))
+                    self._run_in_tool()
                 else:
                     self._run_in_worker()
         except KeyboardInterrupt:
@@ -67,6 +70,13 @@ class Lowering:
         except WorkbenchError as error:
             return self._stop("error", f"could not run: {error.message}", error.line)
         return self._failure
+
+    def _run_in_tool(self) -> None:
+        recorded = record_in_tool(self._last.snapshot, self._pending[0], self._timeout)
+        at = len(self._steps) - len(self._pending)
+        self._steps[at : at + 1] = self._pending[:1] = recorded.steps
+        for outcome in recorded:
+            self._receive(outcome)
 
     def _run_in_worker(self) -> None:
         given = self._last.snapshot.for_one_of(self._pending[0].builds)
@@ -102,7 +112,7 @@ class Lowering:
             return
         snapshot = result if isinstance(result, Snapshot) else snapshot_of_text(result, "upstream")
         last = self._last
-        if snapshot == last.snapshot or (step.opt and snapshot.text == last.snapshot.text):
+        if snapshot == last.snapshot:
             snapshot = last.snapshot  # shares its text and plain data too
         elif step.is_repeatable and has_sliced_descriptor(snapshot.data):
             data = Remade(snapshot.data)
@@ -129,9 +139,6 @@ class Lowering:
             return self._stop("error", "failed, and MLIR gives no reason", others=said)
         first = errors[0]
         others = [each for each in said if each is not first]
-        if "unable to schedule pass" in first.message:
-            nested = f"func.func({self._pending[0]})"
-            others.append(Diagnostic("note", f"it runs on functions; nest it, as in {nested}"))
         return self._stop("error", f"failed: {first.message}", first.line, first.column, others)
 
     def _stop(

@@ -39,6 +39,10 @@ class Step:
     """The user's own `*-opt` tool, if that runs it."""
     is_trusted: bool = field(default=False, compare=False)
     """Whether the user named it. One that came from a file, as from a RUN line, is not."""
+    parts: tuple["Step", ...] | None = None
+    """For a named pipeline of the user's tool, the passes that the tool says it has."""
+    part_of: "Step | None" = None
+    """The named pipeline in whose run this pass was recorded."""
 
     def __str__(self) -> str:
         return f"{self.name}{{{self.options}}}" if self.options else self.name
@@ -73,6 +77,13 @@ class Step:
 
 def pipeline_text(steps: Sequence[Step]) -> str:
     """A pipeline that reads back as these steps."""
+    # A recorded pipeline's passes may not run alone, so its own name stands for them.
+    written = [step.part_of or step for step in steps]
+    steps = [
+        step
+        for step, before in zip(written, [None, *written], strict=False)
+        if step.parts is None or step is not before
+    ]
     text = ",".join(step.nested for step in steps)
     needs_root = any(step.anchors and step.anchors[0] in ROOT_ANCHORS for step in steps)
     return f"builtin.module({text})" if needs_root else text

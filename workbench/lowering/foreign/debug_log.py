@@ -9,7 +9,7 @@ from workbench.ir.model import Op
 from workbench.ir.native.worker import WorkerDied
 from workbench.ir.snapshot import Snapshot
 from workbench.lowering.foreign.process import call_tool
-from workbench.lowering.foreign.tool import GENERIC_FLAGS, pipeline_flag, text_for
+from workbench.lowering.foreign.tool import GENERIC_FLAGS, call_step, text_for
 from workbench.lowering.step import Step
 
 
@@ -42,8 +42,7 @@ def debug_log(
     flags = [f"--debug-only={','.join(kinds)}", "--mlir-disable-threading"]
     flags += GENERIC_FLAGS if located else ()
     try:
-        with pipeline_flag(step) as flag:
-            reply = call_tool(step.opt, [flag, *flags], text, logs_up_to=most_bytes)
+        reply = call_step(step, text, flags, logs_up_to=most_bytes)
     except WorkerDied as death:
         return DebugLog(death.output, death=death)
     if reply.status or not located:

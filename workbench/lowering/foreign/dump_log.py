@@ -1,9 +1,9 @@
 """Reads another compiler's IR dumps, from a log or a tree directory, as stages."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 
 from workbench.errors import WorkbenchError
@@ -41,13 +41,22 @@ def read_log(text: str, name: str, to_generic: ToGeneric | None = None) -> Recor
     return _stages(*dumps_in(text), name, to_generic)
 
 
+def is_dump_tree(directory: Path) -> bool:
+    """Whether `--mlir-print-ir-tree-dir` wrote it. Tests may have numbered names too."""
+    files = list(islice(_tree_files(directory), 5))
+    is_all_numbered = all(_TREE_FILE.fullmatch(path.name) for path in directory.rglob("*.mlir"))
+    return is_all_numbered and any(b"IR Dump " in read_path(path)[:100] for _, path in files)
+
+
+def _tree_files(directory: Path) -> Iterator[tuple[list[tuple[str, int]], Path]]:
+    for path in directory.rglob("*.mlir"):
+        if (found := _TREE_FILE.fullmatch(path.name)) and path.is_file():
+            yield _order(found[1], path), path
+
+
 def read_tree(directory: Path, to_generic: ToGeneric | None = None) -> Recording:
     """What `--mlir-print-ir-tree-dir` wrote. The counters in the files' names give the order."""
-    files = sorted(
-        (_order(found[1], path), path)
-        for path in directory.rglob("*.mlir")
-        if (found := _TREE_FILE.fullmatch(path.name)) and path.is_file()
-    )
+    files = sorted(_tree_files(directory))
     check_size(sum(path.stat().st_size for _, path in files), str(directory))
     dumps = []
     for _, path in files:

@@ -15,6 +15,7 @@ from typing import IO
 from workbench import limits
 from workbench.errors import WorkbenchError
 from workbench.ir.native.worker import WorkerDied, WorkerTimeout, check_memory, printed_too_much
+from workbench.lowering import sandbox
 from workbench.lowering.foreign.tool_output import crash_words
 
 _POLL_SECONDS = 0.1
@@ -51,11 +52,12 @@ def call_tool(
     timeout: float | None = None,
     *,
     logs_up_to: int | None = None,
+    is_confined: bool = False,
 ) -> ToolReply:
     """Gives it the text on stdin. If it dies, the error's `output` is what it had said.
 
     A tool that is asked for a log may write `logs_up_to` bytes of it, and has the whole `timeout`
-    again whenever it does.
+    again whenever it does. With `is_confined`, it can write no file.
     """
     with (
         tempfile.TemporaryFile() as given,
@@ -65,8 +67,9 @@ def call_tool(
         given.write(text.encode(errors="replace"))
         given.seek(0)
         command = [tool, "--allow-unregistered-dialect", *flags]
+        start = sandbox.start_confined if is_confined else subprocess.Popen
         try:
-            process = subprocess.Popen(
+            process = start(
                 command, stdin=given, stdout=output, stderr=messages, start_new_session=True
             )
         except OSError as error:

@@ -3,8 +3,8 @@
 import re
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -15,9 +15,9 @@ from workbench.ir.native.modules import printed
 from workbench.ir.native.worker import WorkerDied
 from workbench.ir.parsing import text_snapshot
 from workbench.ir.snapshot import Snapshot
+from workbench.lowering import sandbox
 from workbench.lowering.apply import Outcome
-from workbench.lowering.foreign.process import ToolReply, call_tool
-from workbench.lowering.foreign.process import find_tool as find_tool
+from workbench.lowering.foreign.process import ToolReply, call_tool, find_tool
 from workbench.lowering.foreign.tool_output import diagnostics_in
 from workbench.lowering.nesting import nesting_asked_for, probe_pipeline
 from workbench.lowering.pipeline import parse_pipeline
@@ -72,11 +72,11 @@ def text_for(tool: str, given: Snapshot) -> str:
     return given.text  # running the pass will say what is wrong with it
 
 
-def resolve_in(tool: str, step: Step) -> list[Step]:
+def resolve_in(tool: str, step: Step) -> Step:
     """Asks the tool whether it has the pass, where it nests, and whether it is a pipeline."""
-    flags = [f"--pass-pipeline={probe_pipeline(step)}", "--dump-pass-pipeline"]
+    flags = [f"--pass-pipeline=builtin.module({probe_pipeline(step)})", "--dump-pass-pipeline"]
     try:
-        messages = call_tool(tool, flags, "").messages
+        messages = call_tool(tool, flags, "", is_confined=step.is_confined).messages
     except WorkerDied as death:  # running the pass will show the same, as its failure
         messages = death.output
     if nested := nesting_asked_for(step, messages):
@@ -91,28 +91,36 @@ def resolve_in(tool: str, step: Step) -> list[Step]:
         parts = tuple(parse_pipeline(dumped[0])) if dumped else (step,)
     except WorkbenchError:  # some options print in a form that cannot be read back
         parts = ()
-    if len(parts) < 2:
-        return [step]
-    return [replace(part, anchors=part.anchors[1:], opt=tool, builds=()) for part in parts]
+    return step if [part.name for part in parts] == [step.name] else replace(step, parts=parts)
 
 
-@contextmanager
-def pipeline_flag(step: Step) -> Iterator[str]:
-    """The flag that runs the step. Its scripts are in files for as long as the block lasts."""
+def call_step(
+    step: Step,
+    text: str,
+    flags: Sequence[str] = (),
+    timeout: float | None = None,
+    logs_up_to: int | None = None,
+) -> ToolReply:
+    """Runs the step on that text in its tool. The other arguments are those of `call_tool`."""
+    assert step.opt
+    # Some compilers run the scripts that they find in their input.
+    is_confined = step.is_confined or "transform.named_sequence" in text
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, f"script-{index}.mlir") for index in range(len(step.scripts))]
         for path, script in zip(paths, step.scripts, strict=True):
             path.write_text(script.text, encoding="utf-8")
-        yield f"--pass-pipeline=builtin.module({after_preloading(paths, step)})"
+        flags = [f"--pass-pipeline=builtin.module({after_preloading(paths, step)})", *flags]
+        return call_tool(
+            step.opt, flags, text, timeout, logs_up_to=logs_up_to, is_confined=is_confined
+        )
 
 
 def run_in_tool(given: Snapshot, step: Step, timeout: float) -> Outcome:
     assert step.opt
     text, start = text_for(step.opt, given), time.perf_counter()
-    with pipeline_flag(step) as flag:
-        reply = call_tool(step.opt, [flag], text, timeout)
+    reply = call_step(step, text, timeout=timeout)
     seconds = time.perf_counter() - start
-    said = said_in(reply, text)
+    said = said_in(reply, step, text)
     if reply.status:
         return Outcome(None, said, seconds)
     if not reply.output.strip():
@@ -121,7 +129,7 @@ def run_in_tool(given: Snapshot, step: Step, timeout: float) -> Outcome:
     return Outcome(given if is_same else tool_snapshot(step.opt, reply.output), said, seconds)
 
 
-def said_in(reply: ToolReply, text: str) -> tuple[Diagnostic, ...]:
+def said_in(reply: ToolReply, step: Step, text: str) -> tuple[Diagnostic, ...]:
     """The tool's line numbers are those of the text that it was given, not of the user's file."""
     said = [
         Diagnostic(each.severity, each.message + _quoted_line(text, each.line))
@@ -129,7 +137,7 @@ def said_in(reply: ToolReply, text: str) -> tuple[Diagnostic, ...]:
     ]
     if not said and reply.messages.strip():
         said = [Diagnostic("error" if reply.status else "output", reply.messages.strip()[-4000:])]
-    return tuple(said)
+    return (*said, *(sandbox.explain_denial(said) if step.is_confined else ()))
 
 
 def _quoted_line(text: str, line: int | None) -> str:

@@ -44,7 +44,7 @@ def with_scripts(steps: Sequence[Step], given: Sequence[Script]) -> list[Step]:
     preloaded: list[Script] = []
     planned = []
     for step in steps:
-        if step.name == PRELOAD_LIBRARY and not step.opt:
+        if step.name == PRELOAD_LIBRARY:
             preloaded += _libraries(step)
         own = given or [script for script in step.scripts if not script.preloaded]
         interprets = step.name == TRANSFORM_INTERPRETER
