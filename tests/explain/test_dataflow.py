@@ -1,10 +1,11 @@
 import random
+import re
 from xml.etree import ElementTree
 
 import pytest
 
 import workbench as wb
-from workbench.explain.graph import name_of
+from workbench.explain.graph import line_of, name_of
 
 LOOP = """
 func.func @f(%n: index, %x: f32, %y: f32) -> (f32, f32) {
@@ -95,3 +96,58 @@ def test_a_slice_goes_through_a_masked_op():
     }""")
     assert {"%arg0", "%arg1", "%arg2", "%arg3"} <= names(program.graph("%0"))
     assert len(program.iteration_space(3).nests) == 1
+
+
+def sources_of(graph, name):
+    return {edge.value.name for edge in graph.edges if name_of(edge.target) == name}
+
+
+def test_block_arguments_stand_on_their_own_line_and_get_their_own_operands():
+    stage = wb.load("""
+    func.func @f(%n: index, %x: f32, %y: f32) -> (f32, f32) {
+      %r:2 = scf.for %i = %n to %n step %n iter_args(%a = %x, %b = %y) -> (f32, f32) {
+        %p = arith.negf %a : f32
+        %q = math.absf %b : f32
+        scf.yield %p, %q : f32, f32
+      }
+      return %r#0, %r#1 : f32, f32
+    }""").lower("convert-scf-to-cf")[1]
+    graph, lines = stage.graph(), stage.text.split("\n")
+    header = next(line for line in lines if line.strip().startswith("^bb1"))
+    branches = [re.findall(r"%\w+", line) for line in lines if "cf.br ^bb1" in line]
+    for position, name in enumerate(re.findall(r"%\w+", header)):
+        (node,) = (each for each in graph.nodes if name_of(each) == name)
+        assert lines[line_of(node) - 1] == header
+        assert sources_of(graph, name) == {operands[position] for operands in branches}
+
+
+PAIRED = {
+    "scf.if": "%r:2 = scf.if %c -> (f32, f32) { scf.yield %x, %y : f32, f32 } else { BODY(%x, %y) scf.yield %p, %q : f32, f32 }",
+    "scf.for": "%r:2 = scf.for %i = %n to %n step %n iter_args(%a = %x, %b = %y) -> (f32, f32) { BODY(%a, %b) scf.yield %p, %q : f32, f32 }",
+    "affine.for": "%r:2 = affine.for %i = 0 to 4 iter_args(%a = %x, %b = %y) -> (f32, f32) { BODY(%a, %b) affine.yield %p, %q : f32, f32 }",
+    "scf.while": """%r:2 = scf.while (%a = %y, %b = %x) : (f32, f32) -> (f32, f32) { scf.condition(%c) %b, %a : f32, f32 }
+        do { ^bb0(%d: f32, %e: f32): BODY(%d, %e) scf.yield %q, %p : f32, f32 }""",
+    "scf.index_switch": "%r:2 = scf.index_switch %n -> f32, f32 case 1 { scf.yield %x, %y : f32, f32 } default { BODY(%x, %y) scf.yield %p, %q : f32, f32 }",
+    "scf.parallel": """%r:2 = scf.parallel (%i) = (%n) to (%n) step (%n) init (%x, %y) -> (f32, f32) { BODY(%x, %y) scf.reduce(%p, %q : f32, f32)
+        { ^bb0(%a: f32, %b: f32): scf.reduce.return %a : f32 }, { ^bb0(%a: f32, %b: f32): scf.reduce.return %b : f32 } }""",
+    "cf.switch": """%r:2 = scf.execute_region -> (f32, f32) { %k = arith.index_cast %n : index to i32
+        cf.switch %k : i32, [default: ^one(%x, %y : f32, f32), 1: ^two(%y, %x : f32, f32)]
+        ^one(%a: f32, %b: f32): BODY(%a, %b) scf.yield %p, %q : f32, f32
+        ^two(%d: f32, %e: f32): cf.cond_br %c, ^one(%e, %d : f32, f32), ^two(%d, %e : f32, f32) }""",
+}
+
+
+@pytest.mark.parametrize("kind", PAIRED)
+def test_each_result_is_joined_only_to_its_own_values(kind):
+    body = r"%p = arith.negf \1 : f32 %q = math.absf \2 : f32"
+    op = re.sub(r"BODY\((%\w), (%\w)\)", body, PAIRED[kind])
+    program = wb.load(
+        f"func.func @f(%x: f32, %y: f32, %c: i1, %n: index) -> (f32, f32) {{ {op} return %r#0, %r#1 : f32, f32 }}"
+    )
+    for result, own, other in [("%0#0", "%arg0", "%arg1"), ("%0#1", "%arg1", "%arg0")]:
+        graph = program.graph(result)
+        assert own in names(graph)
+        assert other not in names(graph)
+        inner = {node.name for node in graph.nodes} & {"arith.negf", "math.absf"}
+        assert inner == {"arith.negf" if own == "%arg0" else "math.absf"}
+        assert names(graph) & {"%arg2", "%arg3"} or kind == "affine.for" or kind == "cf.switch"

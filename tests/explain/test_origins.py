@@ -78,3 +78,30 @@ def test_a_slice_of_a_trace_still_reaches_the_source():
     trace = wb.load(SUMS).lower("cse,convert-arith-to-llvm,cse")[2:]
     assert trace.origins(1, "llvm.mul").source_lines == (8,)
     assert list(trace.origins(1, "llvm.mul").lines) == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("between", "pipeline", "sources"),
+    [
+        ("", "cse", (2, 4)),
+        ("memref.store %x, %m[] : memref<f32>", "cse", (2,)),
+        ("affine.store %x, %m[] : memref<f32>", "affine-scalrep", (2,)),
+    ],
+)
+def test_a_load_is_not_matched_to_one_across_a_store(between, pipeline, sources):
+    trace = wb.load(f"""func.func @f(%m: memref<f32>, %x: f32) -> (f32, f32) {{
+      %a = affine.load %m[] : memref<f32>
+      {between}
+      %b = affine.load %m[] : memref<f32>
+      return %a, %b : f32, f32
+    }}""").lower(pipeline)
+    assert trace.origins(-1, "affine.load").source_lines == sources
+
+
+def test_a_dead_op_is_not_matched_to_its_twin():
+    trace = wb.load("""func.func @f(%a: i32) -> i32 {
+      %x = arith.muli %a, %a : i32
+      %dead = arith.muli %a, %a : i32
+      return %x : i32
+    }""").lower("canonicalize")
+    assert trace.origins(1, "arith.muli").source_lines == (2,)

@@ -1,13 +1,15 @@
 """Finds the data flow of a function, or of one value's slice."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any
 
 from workbench import limits
 from workbench.errors import WorkbenchError
 from workbench.explain.finding import defined_by, find_ops, find_values, owner_of
 from workbench.explain.graph import Edge, Graph, Node, line_of, name_of
+from workbench.explain.value_flow import Handover, handovers, region_ends
 from workbench.ir.model import Op, Value
 from workbench.lowering.op_paths import is_printed
 from workbench.lowering.stage import Stage
@@ -96,41 +98,70 @@ def _scope_and_focus(
 
 
 def _nodes_of(op: Op, scope: Op) -> list[Node]:
-    has_body = any(is_printed(child) for child in op.children())
-    arguments = defined_by(op)[len(op.results) :] if has_body else []
+    arguments = defined_by(op)[len(op.results) :] if _has_body(op) else []
     is_bare_end = not op.operands and not op.results and not op.regions
-    return [*([] if op is scope or is_bare_end else [op]), *arguments]
+    results = op.results if _has_separate_results(op) else []
+    return [*([] if op is scope or is_bare_end else [op]), *arguments, *results]
+
+
+def _has_body(op: Op) -> bool:
+    return any(map(is_printed, op.children()))
+
+
+def _has_separate_results(op: Op) -> bool:
+    """Whether each result is a node, because each is made from values of its own."""
+    if len(op.results) < 2 or not _has_body(op):
+        return False
+    return {each.receiver for each in handovers(op)}.issuperset(op.results)
 
 
 def _producer(value: Value) -> Node:
-    return value.owner if isinstance(value.owner, Op) else value
+    is_node = not isinstance(value.owner, Op) or _has_separate_results(value.owner)
+    return value if is_node else owner_of(value)
 
 
 def _edges(scope: Op) -> Iterator[Edge]:
-    """Into a region or another block, flow is paired up where the op's form is known."""
+    producer = cache(_producer)
     for op in scope.walk():
         if op is scope or not is_printed(op):
             continue
-        yield from (Edge(_producer(each), op, each) for each in op.operands)
-        for block in op.successors:
-            yield from (Edge(op, argument, argument) for argument in block.arguments)
-        arguments = [node for node in _nodes_of(op, scope) if isinstance(node, Value)]
-        if op.name == "scf.for":
-            yield from (
-                Edge(_producer(each), arguments[0], each) for each in op.operands[:3] if arguments
-            )
-            for start, carried in zip(op.operands[3:], arguments[1:], strict=False):
-                yield Edge(_producer(start), carried, start)
-            for block in op.regions[0]:
-                yield from (Edge(block.ops[-1], each, each) for each in arguments[1:])
+        handed = handovers(op) if op.successors or _has_body(op) else []
+        for each in handed:
+            # A terminator of several operands would mix them, so their arrows go around it.
+            is_alone = len(each.giver.operands) == 1 and is_printed(each.giver)
+            source = each.giver if is_alone and each.giver is not op else producer(each.value)
+            yield Edge(source, producer(each.receiver), each.value)
+        yield from _edges_of_control(op, handed, producer)
+
+
+def _edges_of_control(
+    op: Op, handed: list[Handover], producer: Callable[[Value], Node]
+) -> Iterator[Edge]:
+    """Into the op itself, and from there to whatever is not handed a value of its own."""
+    given = {(each.giver, each.position) for each in handed}
+    is_separate = _has_separate_results(op)
+    ends = [end for region in op.regions for end in region_ends(region)] * _has_body(op)
+    for user in (op, *ends):
+        for position, operand in enumerate(user.operands):
+            is_handed = (user, position) in given or (user is not op and user.regions)
+            if not (is_separate and is_handed):
+                goes_through = user is not op and is_printed(user) and not is_separate
+                yield Edge(user if goes_through else producer(operand), op, operand)
+    if is_separate:
+        yield from (Edge(op, result, result) for result in op.results)
+    receivers = {each.receiver for each in handed}
+    bounds = [each for at, each in enumerate(op.operands) if (op, at) not in given]
+    entered = [region[0] for region in op.regions if region and _has_body(op)] + op.successors
+    for argument in (each for block in entered for each in block.arguments):
+        if argument in receivers:
+            continue
+        if op.name == "scf.parallel":
+            own = [group[argument.index] for group in op.operand_groups()[:3]]
+            yield from (Edge(producer(each), argument, each) for each in own)
+        elif handed or op.name.endswith(".for"):
+            yield from (Edge(producer(each), argument, each) for each in bounds)
         else:
-            yield from (Edge(op, argument, argument) for argument in arguments)
-        for block in (block for region in op.regions for block in region if block.ops):
-            end = block.ops[-1]
-            if is_printed(end) and not end.successors:
-                yield from (Edge(end, op, each) for each in end.operands)
-            elif not is_printed(end) and is_printed(block.ops[0]):
-                yield from (Edge(_producer(each), op, each) for each in end.operands)
+            yield Edge(op, argument, argument)
 
 
 def _nearest_first(start: Node, neighbours: dict[Node, list[Node]]) -> Iterator[Node]:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from graphviz import Digraph
 
 Node = Op | Value
-"""An op, or the argument of a block."""
+"""An op, the argument of a block, or one of several results that regions give."""
 _MOST_ARROWS = 8
 
 
@@ -121,7 +121,12 @@ class Graph(Drawable):
 
 
 def line_of(node: Node) -> int:
-    return node.line if isinstance(node, Op) else owner_of(node).line
+    if isinstance(node, Op):
+        return node.line
+    if isinstance(node.owner, Op) or not node.owner.ops:
+        return owner_of(node).line
+    # A block's arguments are spelled on the line above its first op.
+    return max(node.owner.ops[0].line - 1, owner_of(node).line)
 
 
 def name_of(node: Node) -> str:

@@ -1,27 +1,35 @@
 """Links each op of a stage to the ops of the stage before that it came from.
 
-The pass runs again on the earlier stage's own text, so that every location is a line of that text.
-Where MLIR's locations say nothing, ops are matched by structure, or else stay unknown.
+It follows MLIR's locations. Where those say nothing, ops are matched by structure, or else stay
+unknown.
 """
 
-import re
+from bisect import bisect
 from collections import defaultdict
+from collections.abc import Container
 from dataclasses import dataclass, field
-from typing import Any
 
 from workbench.errors import WorkbenchError
+from workbench.explain.effects import has_effect, is_reference
+from workbench.explain.positions import (
+    Located,
+    Position,
+    listed_ops,
+    located_ops,
+    locations_of,
+    module_of,
+    op_lines,
+)
 from workbench.explain.replay import PassRun, once_each
 from workbench.ir.bindings import ir
-from workbench.ir.diagnostics import PARSED_TEXT, position_of
-from workbench.ir.ir_text import head_of, kept_lines, op_name_on, shape_of
+from workbench.ir.ir_text import definitions, kept_lines, shape_of
 from workbench.ir.model import Op, Value
 from workbench.ir.native.modules import opened
 from workbench.lowering.apply import apply_step
-from workbench.lowering.op_paths import Path, is_printed, native_ops, printed_ops
+from workbench.lowering.op_paths import is_printed
 from workbench.lowering.stage import Stage
 from workbench.lowering.step import Step
-
-_POSITION = re.compile(rf'"{PARSED_TEXT}":(\d+):(\d+)')
+from workbench.passes.building import nested_ops
 
 
 @dataclass
@@ -37,37 +45,6 @@ class Links:
 
 
 @once_each
-def op_lines(stage: Stage) -> dict[int, str]:
-    """The name of the op on each line that starts one."""
-    if module := _module_of(stage):
-        return {op.line: op.name for op in module.walk() if is_printed(op)}
-    lines = enumerate(stage.snapshot.text.split("\n"), 1)
-    return {number: name for number, line in lines if (name := op_name_on(line))}
-
-
-@once_each
-def _module_of(stage: Stage) -> Op | None:
-    try:
-        return stage.snapshot.module
-    except WorkbenchError:  # an unknown dialect
-        return None
-
-
-@once_each
-def source_lines(stage: Stage) -> dict[int, int]:
-    """For the loaded input: the line of the user's text that each of its lines was."""
-    if not stage.snapshot.is_bytecode:
-        return kept_lines(stage.source, stage.snapshot.text)
-    lines = stage.snapshot.apply(_source_lines)
-    ops = printed_ops(stage.snapshot.module)
-    return {op.line: line for path, op in ops.items() if (line := lines.get(path))}
-
-
-def _source_lines(module: Any) -> dict[Path, int | None]:
-    return {path: position_of(op.location)[0] for path, op in native_ops(module)}
-
-
-@once_each
 def links_of(stage: Stage) -> Links:
     if not stage.changed:
         return Links({line: {line} for line in op_lines(stage)})
@@ -79,52 +56,66 @@ def links_of(stage: Stage) -> Links:
 
 
 def _by_location(run: PassRun, stage: Stage) -> dict[int, set[int]]:
-    given = run.given.snapshot.text
+    given = run.given
     try:
-        found = run.job(_locations_after)(given, run.step)
+        starts, found = _recorded_locations(given, stage) or _fresh_locations(run)
     except WorkbenchError:
         return {}
-    ops = printed_ops(stage.snapshot.module)
-    if any(found.get(path, ("",))[0] != op.name for path, op in ops.items()):
+    ops = listed_ops(stage)
+    if [name for name, _ in found] != [name for name, _ in ops]:
         return {}  # this run did not give the recorded stage
-    before, lines = op_lines(run.given), given.split("\n")
-    starts = _op_start_for_each_line(before, len(lines))
-
-    def is_function(line: int, column: int) -> bool:
-        text = lines[line - 1]
-        head = head_of(text) if text.endswith("{") else None
-        is_start = column == len(text) - len(text.lstrip()) + 1
-        return bool(head and is_start and (head.symbol or head.op.endswith("module")))
-
+    ordered, containers, made = sorted(starts), _containers(given), _containers(stage)
     sources: dict[int, set[int]] = {}
-    for path, op in ops.items():
-        # Some passes give whatever they make the function's location, which tells nothing.
-        is_container = bool(op.symbol) or op.name.endswith("module")
-        positions = [each for each in found[path][1] if 0 < each[0] <= len(lines)]
-        if kept := {starts[at[0]] for at in positions if is_container or not is_function(*at)}:
-            sources.setdefault(op.line, set()).update(kept)
+    for (_, line), (_, positions) in zip(ops, found, strict=True):
+        for at in positions if line else ():
+            # The position of a block's argument lies after that of the op that holds it.
+            before = starts.get(at) or starts[ordered[max(0, bisect(ordered, at) - 1)]]
+            # Some passes give whatever they make the function's location, which tells nothing.
+            if line in made or before not in containers or at not in starts:
+                sources.setdefault(line, set()).add(before)
     return sources
 
 
-def _op_start_for_each_line(ops: dict[int, str], count: int) -> list[int]:
-    """A block's arguments, or a hidden body, lie on a line that starts no op."""
-    starts = [min(ops)]
-    for line in range(1, count + 1):
-        starts.append(line if line in ops else starts[-1])
-    return starts
+_Locations = tuple[dict[Position, int], list[Located]]
+"""The line of the pass's input that each position stands for, and the ops of its result."""
 
 
-def _locations_after(text: str, step: Step) -> dict[Path, tuple[str, list[tuple[int, int]]]]:
+def _recorded_locations(given: Stage, stage: Stage) -> _Locations | None:
+    """Where no two ops of the input share a location, the pass need not run again."""
+    if not (given.snapshot.is_bytecode and stage.snapshot.is_bytecode):
+        return None
+    starts: dict[Position, int] = {}
+    for (_, line), (_, positions) in zip(listed_ops(given), locations_of(given), strict=True):
+        if len(positions) != 1 and (starts or positions):  # only the module may have none
+            return None
+        if line and starts.setdefault(positions[0] if positions else (0, 0), line) != line:
+            return None
+    found = locations_of(stage)
+    return (starts, [(found[0][0], [min(starts)]), *found[1:]]) if starts else None
+
+
+def _fresh_locations(run: PassRun) -> _Locations:
+    """Runs the pass on its input's own text, so that every location is a line of that text."""
+    text = run.given.snapshot.text
+    lines = text.split("\n")
+    starts = {}
+    for line in op_lines(run.given):
+        starts[line, len(lines[line - 1]) - len(lines[line - 1].lstrip()) + 1] = line
+    return starts, run.job(_locations_after)(text, run.step)
+
+
+def _containers(stage: Stage) -> set[int]:
+    """The line of each function and module."""
+    return {start + 1 for _, start, _ in definitions(stage.snapshot.text.split("\n"))}
+
+
+def _locations_after(text: str, step: Step) -> list[Located]:
     with opened(text) as module:
-        for _, op in native_ops(module):
-            if op.location == ir.Location.unknown():  # the hidden body of a named linalg op
+        unknown = ir.Location.unknown()
+        for op in nested_ops(module) if "linalg." in text else ():
+            if op.location == unknown:  # the hidden body of a named linalg op
                 op.location = op.parent.location
-        if not apply_step(module, step)[0]:
-            return {}
-        return {
-            path: (op.name, [(int(a), int(b)) for a, b in _POSITION.findall(str(op.location))])
-            for path, op in native_ops(module)
-        }
+        return located_ops(module) if apply_step(module, step)[0] else []
 
 
 def _match_by_structure(links: Links, given: Stage, stage: Stage) -> None:
@@ -155,25 +146,52 @@ def _match_by_structure(links: Links, given: Stage, stage: Stage) -> None:
 
 def _match_merged(links: Links, given: Stage) -> None:
     """CSE leaves no record. An op that vanished joins the last one before it of equal value."""
-    module = _module_of(given)
-    if module is None:
-        return
     became: defaultdict[int, list[int]] = defaultdict(list)
     for line, befores in links.sources.items():
         for before in befores:
             became[before].append(line)
     lines = given.snapshot.text.split("\n")
-    merged_into: dict[Value, Value] = {}
-    survivors: dict[Any, Op] = {}
+    vanished = (lines[line - 1].strip() for line in op_lines(given) if line not in became)
+    module = module_of(given) if any(text.startswith("%") for text in vanished) else None
+    if module is None:
+        return
+    merged = _equal_survivors(module, lines, became.keys())
+    used: set[Value] = set()
+    for op in reversed(list(module.walk())):
+        is_merged = op in merged and not used.isdisjoint(op.results)  # and not merely dead
+        if is_merged:
+            for line in became[merged[op].line]:
+                links.guess(line, op.line)
+        if is_merged or op.line in became:
+            used.update(op.operands)
+
+
+def _equal_survivors(module: Op, lines: list[str], surviving: Container[int]) -> dict[Op, Op]:
+    """For each op that vanished, a surviving op in reach that is sure to give the same values."""
+    merged: dict[Op, Op] = {}
+    same_as: dict[Value, Value] = {}
+    survivors: defaultdict[object, list[Op]] = defaultdict(list)
+    writes = 0
     for op in module.walk():
+        writes += has_effect(op)
         if op.symbol:
             survivors.clear()
-        if not op.results or op.regions or not is_printed(op):
+        if not op.results or op.regions or has_effect(op) or not is_printed(op):
             continue
-        key = (shape_of(lines[op.line - 1]), *(merged_into.get(each, each) for each in op.operands))
-        if op.line in became:
-            survivors[key] = op
-        elif survivor := survivors.get(key):
-            merged_into.update(zip(op.results, survivor.results, strict=False))
-            for line in became[survivor.line]:
-                links.guess(line, op.line)
+        # Two reads are equal only in one block, and with no write between them.
+        memory = (op.block, writes) if any(map(is_reference, op.operands)) else None
+        operands = (same_as.get(each, each) for each in op.operands)
+        equal = survivors[shape_of(lines[op.line - 1]), memory, *operands]
+        if op.line in surviving:
+            equal.append(op)
+        elif survivor := next((each for each in equal[:-9:-1] if _is_in_reach(each, op)), None):
+            merged[op] = survivor
+            same_as.update(zip(op.results, survivor.results, strict=False))
+    return merged
+
+
+def _is_in_reach(earlier: Op, op: Op) -> bool:
+    """Whether `op` lies in the region of `earlier`, at any depth."""
+    around = (each.block for each in (op, *op.ancestors()))
+    block = next((each for each in around if each and each.parent is earlier.parent), None)
+    return bool(block and earlier.block and block.region is earlier.block.region)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from workbench.drawable import Drawable
 from workbench.errors import WorkbenchError
 from workbench.explain.finding import find_ops
-from workbench.explain.origin_links import links_of, op_lines, source_lines
+from workbench.explain.origin_links import links_of
+from workbench.explain.positions import op_lines, source_lines
 from workbench.lowering.stage import Stage
 from workbench.wording import listed, shortened
 

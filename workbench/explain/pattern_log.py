@@ -1,17 +1,19 @@
 """Runs a pass again with MLIR's pattern drivers logging, and reads that log."""
 
+import ctypes
 import os
 import re
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from workbench.explain.replay import PassRun
-from workbench.ir.bindings import current_build, ir
+from workbench.ir.bindings import current_build, ir, mlir_module
 from workbench.ir.native.modules import opened
 from workbench.ir.native.worker import WorkerDied
 from workbench.ir.native.worker_main import file_size_limit, tell
@@ -24,6 +26,7 @@ from workbench.lowering.user.python_passes import PatternPass
 
 _DRIVERS = ["greedy-rewriter", "dialect-conversion", "walk-rewriter", "linalg-vectorization"]
 _PREFIX = re.compile(r"\[([\w-]+)[^\]]*\] ?")
+_DUMP = re.compile(r"(\[[^\]\n]*\]) // \*\*\* IR Dump After(.*)\n((?:\1 .+\n)*)")
 _VISIT = re.compile(r"( *)(?:Processing|Legalizing) operation : '(.*)' ?\((0x\w+)\)")
 _WALK_VISIT = re.compile(r'Visiting op: (?:%[^=]*= )?"?([\w.]+)')
 _REASON = re.compile(r" *(?:\*\* (?:Match )?Failure *:|Match Failure *:) (.*)")
@@ -36,7 +39,7 @@ _VECTORIZER_REASON = re.compile(
 _DYNAMIC_SIZE = str(-(2**63))
 
 
-@dataclass
+@dataclass(eq=False)
 class Visit:
     """All that the drivers tried on one op."""
 
@@ -54,8 +57,19 @@ class Change:
     pattern: str | None
     """`None` for what the driver itself does: `dump` tells a fold from erasing a dead op."""
     op: str
-    dump: str | None
-    """The function around the op afterwards; for a fold, only the op's parent."""
+    logged: str | None = None
+    """The dump, with the log's prefix on each line."""
+
+    @cached_property
+    def dump(self) -> str | None:
+        """The function around the op afterwards; for a fold, only the op's parent."""
+        prefix = _PREFIX.match(self.logged or "")
+        return prefix and prefix.string[prefix.end() : -1].replace(f"\n{prefix[0]}", "\n")
+
+    @property
+    def first_line(self) -> str:
+        """Of the dump, which tells what it is a dump of."""
+        return _PREFIX.sub("", (self.logged or "")[:2000].partition("\n")[0], 1)
 
 
 @dataclass
@@ -65,11 +79,14 @@ class PatternLog:
     vectorizer_said: list[str] = field(default_factory=list)
     addresses: dict[OpPath, int] = field(default_factory=dict)
     """Of the ops that the pass left; of those that it was given, if it did not finish."""
+    given_addresses: dict[OpPath, int] = field(default_factory=dict)
+    is_conversion: bool = False
+    """A dialect conversion puts off its replacements, so the IR in its dumps cannot be run."""
     cut_short: str | None = None
 
 
 def pattern_log(run: PassRun, *, dumps: bool, most_bytes: int) -> PatternLog:
-    told: list[dict[OpPath, int]] = [{}]
+    told: list[dict[OpPath, int]] = []
     cut_short = None
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "log")
@@ -84,9 +101,9 @@ def pattern_log(run: PassRun, *, dumps: bool, most_bytes: int) -> PatternLog:
                 if is_full
                 else f"While logging this pass, MLIR {death.message}"
             )
-        with path.open(encoding="utf-8", errors="replace") as lines:
-            log = _LogReader().read(lines)
-    return replace(log, addresses=told[-1], cut_short=cut_short)
+        log = _LogReader().read(path.read_text(encoding="utf-8", errors="replace"))
+    given, left = (told[0], told[-1]) if told else ({}, {})
+    return replace(log, addresses=left, given_addresses=given, cut_short=cut_short)
 
 
 def _run_logged(data: bytes, step: Step, path: Path, dumps: bool, most_bytes: int) -> None:
@@ -127,9 +144,28 @@ def _debugging(kinds: list[str]) -> Iterator[None]:
     ir._GlobalDebug.set_types(kinds)
     ir._GlobalDebug.flag = True
     try:
-        yield
+        with _buffered_log():
+            yield
     finally:
         ir._GlobalDebug.flag = False
+
+
+@contextmanager
+def _buffered_log() -> Iterator[None]:
+    """LLVM writes each word of its log by itself, which takes ten times as long as all the rest.
+
+    The bindings cannot change that, so this calls `llvm::errs().SetBuffered()` by its C++ name.
+    """
+    library = ctypes.CDLL(mlir_module("_mlir_libs._mlir").__file__)
+    library._ZN4llvm4errsEv.restype = ctypes.c_void_p
+    stream = ctypes.c_void_p(library._ZN4llvm4errsEv())
+    library._ZN4llvm11raw_ostream11SetBufferedEv(stream)
+    try:
+        yield
+    finally:
+        library._ZN4llvm11raw_ostream11SetBufferedEv(stream)  # which flushes it
+        unbuffer = library._ZN4llvm11raw_ostream16SetBufferAndModeEPcmNS0_10BufferKindE
+        unbuffer(stream, None, ctypes.c_size_t(0), 0)
 
 
 class _LogReader:
@@ -139,41 +175,41 @@ class _LogReader:
         self._open: list[Visit] = []
         """A conversion visits the ops that a pattern made while the pattern's own op is open."""
         self._closed = Visit("", None)
-        self._dump: list[str] | None = None
-        self._dump_prefix = ""
-        self._dumped = Change(None, "", None)
 
-    def read(self, lines: Iterable[str]) -> PatternLog:
-        for line in lines:
-            prefix = _PREFIX.match(line)
-            text = line[prefix.end() if prefix else 0 :].rstrip("\n")
-            if self._dump is not None:
-                if prefix and prefix[0].strip() == self._dump_prefix and text:
-                    self._dump.append(text)
-                    continue
-                self._log.changes.append(replace(self._dumped, dump="\n".join(self._dump)))
-                self._dump = None
-            if text.startswith("// *** IR Dump After") and prefix:
-                self._begin_dump(prefix[0].strip(), is_fold="Folding" in text)
-            elif prefix and prefix[1] == "linalg-vectorization":
-                text = text.replace(_DYNAMIC_SIZE, "?")
-                if _VECTORIZER_REASON.search(text) and " ins(" not in text:
-                    self._log.vectorizer_said.append(text.strip()[:300])
-            else:
-                self._read_line(text)
+    def read(self, log: str) -> PatternLog:
+        position = 0
+        while (found := log.find("] // *** IR Dump After", position)) >= 0:
+            dump = _DUMP.match(log, log.rfind("\n", 0, found) + 1)
+            if not dump or dump.end() == len(log):  # the log was cut off in it
+                break
+            self._read_lines(log[position : dump.start()])
+            self._add_change(dump[3], is_fold="Folding" in dump[2])
+            position = dump.end()
+        self._read_lines(log[position : found if found >= 0 else None])
         self._log.visits += self._by_address.values()
         return self._log
 
-    def _begin_dump(self, prefix: str, is_fold: bool) -> None:
+    def _read_lines(self, lines: str) -> None:
+        for line in lines.split("\n"):
+            prefix = _PREFIX.match(line)
+            text = line[prefix.end() if prefix else 0 :]
+            if prefix and prefix[1] == "linalg-vectorization":
+                text = text.replace(_DYNAMIC_SIZE, "?")
+                if _VECTORIZER_REASON.search(text) and " ins(" not in text:
+                    self._log.vectorizer_said.append(text.strip()[:300])
+            elif text:
+                self._read_line(text)
+
+    def _add_change(self, dump: str, is_fold: bool) -> None:
         visit = self._closed if is_fold or not self._open else self._open[-1]
         visit.attempts.clear()
-        self._dumped = Change(None if is_fold else visit.trying, visit.op, None)
-        self._dump, self._dump_prefix = [], prefix
+        self._log.changes.append(Change(None if is_fold else visit.trying, visit.op, dump))
 
     def _read_line(self, text: str) -> None:
         current = self._open[-1] if self._open else Visit("", None)
         if found := _VISIT.match(text):
             self._visit(found[2], int(found[3], 16), len(found[1]))
+            self._log.is_conversion |= "Legalizing" in text
         elif found := _WALK_VISIT.match(text):
             self._open = [Visit(found[1], None)]
             self._log.visits += self._open
@@ -201,6 +237,6 @@ class _LogReader:
             self._closed = self._open.pop()
             self._closed.verdict = verdict
         if verdict == "operation is trivially dead":
-            self._log.changes.append(Change(None, self._closed.op, None))
+            self._log.changes.append(Change(None, self._closed.op))
         elif self._open and "failed to legalize generated" in verdict:
             self._open[-1].attempts[self._open[-1].trying] = re.sub(r"\(0x\w+\)", "", verdict)

@@ -56,6 +56,10 @@ class PassRun:
         """In a form that the pass's build reads."""
         return self.given.snapshot.for_one_of(self.step.builds)
 
+    def on(self, other: Snapshot) -> "PassRun":
+        """The same pass on other IR, where it has not run yet."""
+        return PassRun(Stage(other, self.given.name, self.given.source), self.step, None)
+
     def job(self, function: Callable[..., _Result], **options: Any) -> Job[..., _Result]:
         return Job(function, build=self.input.build, timeout=limits.PASS_SECONDS, **options)
 

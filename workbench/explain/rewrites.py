@@ -1,16 +1,19 @@
 """A pass, unfolded into the single rewrites that its patterns made."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from workbench import limits
 from workbench.drawable import Drawable
+from workbench.explain.excerpt import excerpt, is_too_long_to_log
 from workbench.explain.pattern_log import Change, pattern_log
 from workbench.explain.replay import PassRun, once_each
-from workbench.ir.ir_text import MODULE, changed_lines, head_of_text, spliced
+from workbench.ir.ir_text import MODULE, Head, changed_lines, head_of, kept_lines, shape_of, spliced
+from workbench.ir.model import Op
 from workbench.ir.native.modules import printed
+from workbench.lowering.op_paths import is_printed
 from workbench.lowering.stage import Failure, Stage
 from workbench.wording import counted, listed, shortened
 
@@ -18,6 +21,7 @@ _INVALID = "not valid IR for now, so MLIR prints the generic form"
 _SHOWN_REWRITES = 12
 _SHOWN_LINES = 8
 _LOG_BYTES_FOR_EACH = 2**15
+_EXCERPT_OPS = 250
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,7 +81,38 @@ class Rewrites(Sequence[Rewrite], Drawable):
 def rewrites(result: Stage | Failure) -> Rewrites:
     """The first `limits.REWRITES` of them."""
     run = PassRun.to_repeat(result)
-    text = start = run.given.snapshot.apply(_printed_as_logged)
+    if not is_too_long_to_log(run.given.snapshot):
+        return _rewrites_of(run)
+    if run.made and not run.made.changed:
+        return Rewrites(str(run.step), (), None, ())
+    part = excerpt(run.input, _first_changed_ops(run), _EXCERPT_OPS)
+    found = _rewrites_of(run.on(part.snapshot))
+    lines = [op.line for op in part.asked] or [1]
+    note = (
+        "MLIR is too slow to log a pass on this much IR. These are its rewrites of the ops from "
+        f"line {min(lines)} to line {max(lines)} of its input, taken by themselves."
+    )
+    given = run.given.snapshot.text
+    rest = Rewrite("the whole pass", "", given, run.made.snapshot.text) if run.made else None
+    return replace(found, rest=rest, notes=(*found.notes, note))
+
+
+def _first_changed_ops(run: PassRun) -> Iterator[Op]:
+    """Those of a kind of which the pass left fewer; or else those on lines that it changed."""
+    before, after = run.given.snapshot, (run.made or run.given).snapshot
+    ops = [op for op in before.module.walk() if is_printed(op)]
+    if not run.made:
+        return iter(ops)
+    if fewer := (before.op_names or Counter()) - (after.op_names or Counter()):
+        was, now = (Counter(map(shape_of, each.text.split("\n"))) for each in (before, after))
+        lines, lost = before.text.split("\n"), was - now
+        return (op for op in ops if op.name in fewer and shape_of(lines[op.line - 1]) in lost)
+    kept = set(kept_lines(before.text, after.text).values())
+    return (op for op in ops if op.line not in kept)
+
+
+def _rewrites_of(run: PassRun) -> Rewrites:
+    text = start = run.given.snapshot.apply(printed_as_logged)
     room = (limits.REWRITES + 1) * (2 * len(text) + _LOG_BYTES_FOR_EACH)
     log = pattern_log(run, dumps=True, most_bytes=min(room, limits.PATTERN_LOG_BYTES))
     most = min(limits.REWRITES, max(1, limits.FILE_BYTES // len(text)))
@@ -85,8 +120,8 @@ def rewrites(result: Stage | Failure) -> Rewrites:
     unseen: list[Change] = []
     notes = []
     for change in log.changes:
-        head = head_of_text(change.dump) if change.dump else None
-        if not change.dump or not head or not (head.symbol or head.op == MODULE):
+        head = dumped_definition(change)
+        if not change.dump or not head:
             unseen.append(change)
         elif len(items) == most:
             notes.append(f"Only the first {most} are shown (workbench.limits.REWRITES).")
@@ -94,26 +129,35 @@ def rewrites(result: Stage | Failure) -> Rewrites:
         else:
             before, text = text, spliced(text, [change.dump])
             is_invalid = change.dump.startswith('"') and f'"{head.op}"' not in start
-            note = "; ".join(filter(None, [_told(unseen), _INVALID * is_invalid]))
+            note = "; ".join(filter(None, [describe_unseen(unseen), _INVALID * is_invalid]))
             items.append(Rewrite(change.pattern or "fold", change.op, before, text, note))
             unseen = []
     if log.cut_short and not notes:
         notes.append(f"{log.cut_short}, so only the first are shown.")
-    final = run.made.snapshot.apply(_printed_as_logged) if run.made else text
-    rest = Rewrite("the rest of the pass", "", text, final, "" if notes else _told(unseen))
+    final = run.made.snapshot.apply(printed_as_logged) if run.made else text
+    rest = Rewrite(
+        "the rest of the pass", "", text, final, "" if notes else describe_unseen(unseen)
+    )
     if not items and not notes and run.made and run.made.changed:
         notes.append("MLIR logged no rewrite pattern that applied, so this pass is one step.")
     return Rewrites(str(run.step), tuple(items), rest if final != text else None, tuple(notes))
 
 
-def _printed_as_logged(module: Any) -> str:
+def dumped_definition(change: Change) -> Head | None:
+    """The function or module that MLIR dumped; `None` if it dumped less, or nothing."""
+    last_line = (change.logged or "")[-2000:].rstrip().rpartition("\n")[2]
+    head = head_of(change.first_line, last_line)
+    return head if head and (head.symbol or head.op == MODULE) else None
+
+
+def printed_as_logged(module: Any) -> str:
     return printed(module, use_local_scope=True).rstrip() + "\n"
 
 
-def _told(unseen: list[Change]) -> str:
+def describe_unseen(unseen: list[Change]) -> str:
     """What MLIR did without printing a whole function, and so shows in the next diff."""
     done = Counter(
-        f"{each.pattern or 'folding'} {each.op}" if each.dump else f"erasing the dead {each.op}"
+        f"{each.pattern or 'folding'} {each.op}" if each.logged else f"erasing the dead {each.op}"
         for each in unseen
     )
     parts = [what if count == 1 else f"{what} ×{count}" for what, count in done.items()]

@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from workbench import limits
 from workbench.drawable import Drawable
+from workbench.explain.excerpt import is_too_long_to_log
 from workbench.explain.finding import find_ops
-from workbench.explain.pattern_log import PatternLog, Visit, pattern_log
-from workbench.explain.replay import PassRun, once_each
-from workbench.ir.model import Op
-from workbench.lowering.op_paths import printed_ops
+from workbench.explain.pattern_log import PatternLog, Visit
+from workbench.explain.replay import PassRun
+from workbench.explain.visits import examine_excerpt, examine_whole
+from workbench.lowering.op_paths import is_printed
 from workbench.lowering.stage import Failure, Stage
 from workbench.lowering.user.python_passes import PatternPass
 from workbench.wording import listed, shortened
@@ -77,21 +77,22 @@ def why(result: Stage | Failure, op: int | str | None = None) -> Why:
     headline = f"{run.step} {outcome}."
     if run.obstacle:
         return Why(headline, (), (run.obstacle,), (run.made or run.given).snapshot.text)
-    log = _log_of(result)
-    is_whole = run.made is not None and log.cut_short is None
-    snapshot = run.made.snapshot if run.made and is_whole else run.given.snapshot
-    visits = _visits_by_op(snapshot.module, log)
+    is_long = is_too_long_to_log(run.given.snapshot)
+    found = examine_excerpt(result, op) if is_long else examine_whole(result)
+    log, snapshot, visits = found.log, found.snapshot, found.visits
     lines = snapshot.text.split("\n")
-    everything = list(printed_ops(snapshot.module).values())
+    everything = [each for each in snapshot.module.walk() if is_printed(each)]
     tried = [each for each in everything if each in visits and visits[each].attempts]
+    attempts = {
+        visit: tuple(PatternAttempt(*pair) for pair in visit.attempts.items())
+        for visit in set(visits.values())
+    }
     ops = [
         UnchangedOp(
             each.name,
             each.line,
             lines[each.line - 1].strip(),
-            tuple(
-                PatternAttempt(*pair) for pair in visits.get(each, Visit("", None)).attempts.items()
-            ),
+            attempts[visits[each]] if each in visits else (),
             _why_untried(visits.get(each), log, run),
         )
         for each in (tried if op is None else find_ops(snapshot.module, op))
@@ -107,51 +108,28 @@ def why(result: Stage | Failure, op: int | str | None = None) -> Why:
     if log.cut_short:
         notes.append(f"{log.cut_short}, so this covers its start; lines are those of its input.")
     elif op is None and log.visits and run.made:
-        untried = Counter(each.name for each in everything[1:]) - Counter(op.name for op in tried)
+        examined = (each for each in everything[1:] if not is_long or each in visits)
+        untried = Counter(each.name for each in examined) - Counter(op.name for op in tried)
         names = [f"{name} ({count})" for name, count in untried.most_common()]
         notes += [f"No pattern was tried on {listed(names, 8)}."] * bool(names)
     elif op is None and not notes:
         notes.append(_why_untried(None, log, run))
-    return Why(headline, tuple(ops), tuple(notes), snapshot.text)
+    return Why(headline, tuple(ops), (*notes, *found.notes), snapshot.text)
 
 
 def _without_catch_alls(ops: list[UnchangedOp]) -> tuple[list[UnchangedOp], list[str]]:
     """A pattern that is tried on ops of every kind would bury the rest, so it is told once."""
     kinds: defaultdict[PatternAttempt, dict[str, None]] = defaultdict(dict)
-    for op in ops:
+    distinct = {(op.op, id(op.attempts)): op for op in ops}  # like ops share their attempts
+    for op in distinct.values():
         for attempt in op.attempts:
             kinds[attempt][op.op] = None
     general = {
         attempt: list(names) for attempt, names in kinds.items() if len(names) >= _MANY_KINDS
     }
     notes = [f"On {listed(names, 4)}: {attempt}" for attempt, names in general.items()]
-    return [op for op in ops if not general.keys() >= set(op.attempts)], notes[:_SHOWN_OPS]
-
-
-@once_each
-def _log_of(result: Stage | Failure) -> PatternLog:
-    return pattern_log(PassRun.of(result), dumps=False, most_bytes=limits.PATTERN_LOG_BYTES)
-
-
-def _visits_by_op(module: Op, log: PatternLog) -> dict[Op, Visit]:
-    by_address = {visit.address: visit for visit in log.visits}
-    found: dict[Op, Visit] = {}
-    others: defaultdict[str, list[Op]] = defaultdict(list)
-    for path, op in printed_ops(module).items():
-        visit = by_address.get(log.addresses.get(path, 0))
-        if visit and visit.op == op.name:
-            found[op] = visit
-        else:
-            others[op.name].append(op)
-    # The walking driver names no address, but it goes in the order of the text.
-    walked: defaultdict[str, list[Visit]] = defaultdict(list)
-    for visit in log.visits:
-        if visit.address is None and (visit.attempts or not visit.trying):
-            walked[visit.op].append(visit)
-    for name, visits in walked.items():
-        if len(visits) == len(others[name]) and not any(op.regions for op in others[name]):
-            found.update(zip(others[name], visits, strict=True))
-    return found
+    told = {key for key, op in distinct.items() if general.keys() >= set(op.attempts)}
+    return [op for op in ops if (op.op, id(op.attempts)) not in told], notes[:_SHOWN_OPS]
 
 
 def _why_untried(visit: Visit | None, log: PatternLog, run: PassRun) -> str:

@@ -1,7 +1,7 @@
 """Lights up what the selected op came from and what it becomes."""
 
-from workbench.explain.origin_links import op_lines
 from workbench.explain.origins import origins
+from workbench.explain.positions import op_lines
 from workbench.views.blocks import Column, Lit, Text, ViewBlock
 from workbench.views.of_ir.origins import origins_block
 from workbench.views.stepper.pane import Pane, Selection

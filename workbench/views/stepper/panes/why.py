@@ -1,6 +1,6 @@
 """Why the selected pass left an op alone."""
 
-from workbench.explain.origin_links import op_lines
+from workbench.explain.positions import op_lines
 from workbench.explain.why import why
 from workbench.views.blocks import Button, Column, Go, Lit, Text, ViewBlock
 from workbench.views.of_ir.why import why_block
