@@ -7,6 +7,7 @@ from weakref import WeakValueDictionary
 
 from workbench import limits
 from workbench.errors import WorkbenchError
+from workbench.interrupts import Interruptible
 from workbench.ir.diagnostics import Diagnostic, excerpt
 from workbench.ir.native.worker import Job, WorkerDied, WorkerTimeout
 from workbench.ir.parsing import snapshot_of_text
@@ -43,24 +44,16 @@ class Lowering:
         self._on_stage = on_stage
         self._timeout = timeout or limits.PASS_SECONDS
         self._failure: Failure | None = None
-        self._cancelled = False
+        self._work = Interruptible()
         self._verifies_first = False
 
     def cancel(self) -> None:
-        """From another thread: stop after the pass that is running."""
-        self._cancelled = True
+        """From another thread: stops it, in the middle of a pass if need be."""
+        self._work.interrupt()
 
     def run(self) -> Failure | None:
         try:
-            while self._pending and not self._failure:
-                step = self._pending[0]
-                known = _made.get((id(self._last), step)) if step.is_repeatable else None
-                if known:
-                    self._advance(known)
-                elif step.opt:
-                    self._run_in_tool()
-                else:
-                    self._run_in_worker()
+            self._work.run(self._run_steps)
         except KeyboardInterrupt:
             return self._stop("interrupted", "was interrupted") if self._pending else None
         except WorkerTimeout as death:
@@ -77,6 +70,17 @@ class Lowering:
         self._steps[at : at + 1] = self._pending[:1] = recorded.steps
         for outcome in recorded:
             self._receive(outcome)
+
+    def _run_steps(self) -> None:
+        while self._pending and not self._failure:
+            step = self._pending[0]
+            known = _made.get((id(self._last), step)) if step.is_repeatable else None
+            if known:
+                self._advance(known)
+            elif step.opt:
+                self._run_in_tool()
+            else:
+                self._run_in_worker()
 
     def _run_in_worker(self) -> None:
         given = self._last.snapshot.for_one_of(self._pending[0].builds)
@@ -130,8 +134,6 @@ class Lowering:
         self._last = stage
         del self._pending[0]
         self._on_stage(stage)
-        if self._cancelled:
-            raise KeyboardInterrupt
 
     def _failed(self, said: Sequence[Diagnostic]) -> Failure:
         errors = [each for each in said if each.severity == "error"]
