@@ -1,6 +1,7 @@
-import json
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -8,7 +9,6 @@ import pytest
 
 import workbench as wb
 from tests.support import CASES, ROOT
-from workbench.cli import main
 
 EXAMPLE = ROOT / "workbench" / "examples" / "scattered-load.mlir"
 LAYOUT = "#xegpu.layout<sg_layout = [2, 2], sg_data = [1, 2]>"
@@ -17,14 +17,10 @@ DIVIDES = (
 )
 
 
-@pytest.fixture
-def command(capsys):
-    def run(*words):
-        status = main([str(word) for word in words])
-        out, err = capsys.readouterr()
-        return status, json.loads(out) if "--json" in words else out + err
-
-    return run
+CRASHES = """gpu.module @m { gpu.func @k(%a: memref<8x16xf16>) kernel {
+  %d = xegpu.create_nd_tdesc %a : memref<8x16xf16> -> !xegpu.tensor_desc<8x16xf16>
+  gpu.return
+} }"""
 
 
 def test_lower_lists_stages_and_prints_one(command):
@@ -68,7 +64,7 @@ def test_run_takes_arrays_that_numpy_saved(command, tmp_path):
     [
         ("right/subview-scattered-read", 0, "same"),
         ("wrong/transposed-read-base-offset", 1, "differs"),
-        ("failing/masked-read", 3, "unknown"),
+        ("failing/masked-read", 1, "unknown"),
     ],
 )
 def test_check_exits_with_its_verdict(command, name, status, verdict):
@@ -128,3 +124,71 @@ def test_a_name_that_the_terminal_cannot_show_is_escaped(command, tmp_path):
     status, said = command("lower", path, "-p", "convert-vector-to-xegpu")
     sys.stdout.reconfigure(encoding="utf-8")
     assert status == 1 and r"k\xe4se.mlir:9" in said
+
+
+POISON = """func.func @main(%m: memref<2xi32>) -> (i32, vector<2xi8>) {
+  %p = ub.poison : i32
+  %f = arith.constant dense<[1.0, 300.0]> : vector<2xf32>
+  %v = arith.fptoui %f : vector<2xf32> to vector<2xi8>
+  %c = arith.constant 1 : index
+  memref.store %p, %m[%c] : memref<2xi32>
+  return %p, %v : i32, vector<2xi8>
+}"""
+
+
+def test_poison_is_shown_as_undefined(command, tmp_path):
+    (path := tmp_path / "poison.mlir").write_text(POISON)
+    assert command("run", path)[1] == "undefined\n[1 undefined]\n"
+    facts = command("run", path, "--json")[1]
+    assert (
+        facts["results"] == ["undefined", [1, "undefined"]] and facts["args"][0][1] == "undefined"
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "passes", "message"),
+    [
+        ((CASES / "failing/masked-read.mlir").read_text(), "convert-vector-to-xegpu", "to mask"),
+        (CRASHES, "xegpu-subgroup-distribute", "crashed"),
+    ],
+    ids=["fails", "crashes"],
+)
+def test_a_pass_that_stops_is_a_finding_with_a_reproducer(command, tmp_path, text, passes, message):
+    (path := tmp_path / "a.mlir").write_text(text)
+    status, said = command("check", path, "-p", passes, "--reproducer", tmp_path / "bug.mlir")
+    assert status == 1 and message in said
+    status, facts = command("check", tmp_path / "bug.mlir", "--json")
+    assert status == 1 and message in facts["failure"]["message"]
+
+
+@pytest.mark.parametrize(
+    "words", [["lower", "--html"], ["check", "--reproducer"], ["run", "--bundle"]]
+)
+@pytest.mark.parametrize("victim", ["a.mlir", "link", "x.npy"])
+def test_no_output_replaces_an_input(command, tmp_path, monkeypatch, words, victim):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.mlir").write_text(DIVIDES)
+    os.link("a.mlir", "link")
+    np.save("x.npy", np.int32(3))
+    before = (tmp_path / victim).read_bytes()
+    given = ["--script", "x.npy"] if words[0] == "lower" else ["--arg", "x.npy", "--arg", "1"]
+    status, said = command(*words, victim, "a.mlir", "-p", "cse", *given)
+    assert status == 2 and "was read as input" in said
+    assert (tmp_path / victim).read_bytes() == before
+
+
+def test_messages_name_flags(command, tmp_path):
+    (path := tmp_path / "two.mlir").write_text(DIVIDES + DIVIDES.replace("@f", "@g"))
+    assert "with --entry" in command("run", path)[1]
+    assert command("run", path, "--timeout", "0", "--json")[1]["error"].startswith("--timeout is")
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_full_disk_is_one_line(command):
+    status, said = command("lower", EXAMPLE, "-p", "cse", "--html", "/dev/full")
+    assert (status, said) == (2, "Cannot write /dev/full: No space left on device.\n")
+    with Path("/dev/full").open("w") as full:
+        words = [sys.executable, "-m", "workbench", "layout", LAYOUT]
+        done = subprocess.run(words, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 2
+    assert done.stderr == "Cannot write standard output: No space left on device.\n"

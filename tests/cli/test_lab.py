@@ -1,10 +1,12 @@
 import json
 import os
+import re
 import subprocess
 import sys
 import time
 from urllib.error import HTTPError
-from urllib.request import ProxyHandler, build_opener
+from urllib.parse import urlsplit
+from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
 import psutil
 import pytest
@@ -21,26 +23,36 @@ def test_an_edited_notebook_is_never_overwritten_and_a_deleted_one_returns(tmp_p
     assert copy_course(tmp_path).read_bytes() == original
 
 
-def test_lab_listens_on_loopback_with_a_token_whatever_the_settings_say(tmp_path):
+def test_the_printed_address_signs_in_on_loopback_whatever_the_settings_say(tmp_path):
     settings = {"IdentityProvider": {"token": ""}, "ServerApp": {"ip": "127.0.0.2"}}
     (tmp_path / "jupyter_server_config.json").write_text(json.dumps(settings))
     env = os.environ | {"JUPYTER_CONFIG_DIR": str(tmp_path), "JUPYTER_RUNTIME_DIR": str(tmp_path)}
+    env.pop("JUPYTER_TOKEN", None)
     words = [sys.executable, "-m", "workbench", "lab", "--no-browser", "--port", "0"]
-    server = subprocess.Popen(words, cwd=tmp_path, env=env, stderr=subprocess.DEVNULL)
+    with (log := tmp_path / "log").open("w") as output:
+        server = subprocess.Popen(words, cwd=tmp_path, env=env, stdout=output, stderr=output)
     try:
-        for _ in range(600):
-            if files := [path for path in tmp_path.glob("jpserver-*.json") if path.stat().st_size]:
-                break
+        deadline = time.monotonic() + 120
+        while not (printed := re.search(r"(http://\S+token=\S+)\s", log.read_text())):
+            assert server.poll() is None and time.monotonic() < deadline, log.read_text()
             time.sleep(0.1)
-        token = json.loads(files[0].read_text())["token"]
-        process = psutil.Process(server.pid)
-        (address,) = [each.laddr for each in process.net_connections() if each.status == "LISTEN"]
-        assert address.ip == "127.0.0.1" and len(token) >= 32
-        url = f"http://127.0.0.1:{address.port}/api/contents/{COURSE_FOLDER}/00-map.ipynb"
-        opener = build_opener(ProxyHandler({}))
+        address = urlsplit(printed[1])
+        assert address.hostname == "127.0.0.1" and len(address.query) >= 38
+        notebook = f"http://{address.netloc}/api/contents/{COURSE_FOLDER}/00-map.ipynb"
+        browser = build_opener(ProxyHandler({}), HTTPCookieProcessor())
+        while not _listening(server):
+            assert server.poll() is None and time.monotonic() < deadline, log.read_text()
+            time.sleep(0.1)
+        assert _listening(server) == [("127.0.0.1", address.port)]
         with pytest.raises(HTTPError, match="403"):
-            opener.open(url, timeout=30)
-        assert json.load(opener.open(f"{url}?token={token}", timeout=30))["type"] == "notebook"
+            browser.open(notebook, timeout=60)
+        assert "/login" not in browser.open(printed[1], timeout=60).url
+        assert json.load(browser.open(notebook, timeout=60))["type"] == "notebook"
     finally:
-        server.terminate()
-        server.wait(30)
+        server.kill()
+        server.wait()
+
+
+def _listening(server):
+    connections = psutil.Process(server.pid).net_connections()
+    return [tuple(each.laddr) for each in connections if each.status == "LISTEN"]

@@ -1,7 +1,6 @@
 """The `workbench` command. Each subcommand is a module with `add_arguments` and `run`."""
 
 import argparse
-import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -14,15 +13,15 @@ _COMMANDS = {
     "lab": "open JupyterLab on your own copy of the course",
     "lower": "list the stages of a pipeline and what each pass said",
     "run": "run a program, and print what it prints and returns",
-    "check": "run every stage and name the first pass that changes the answer",
+    "check": "run every stage and name the first pass that changes the answer, in one file or many",
     "layout": "draw an XeGPU layout or slice",
     "doctor": "say which MLIR and back ends were found",
 }
 _EPILOG = "Exit status: 0 fine; 1 a finding; 2 unusable input; 3 unknown."
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    words = _with_values_attached(sys.argv[1:] if argv is None else argv)
+def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
+    words = _with_values_attached(argv)
     parser = argparse.ArgumentParser(prog="workbench", epilog=_EPILOG)
     commands = parser.add_subparsers(dest="command", required=True)
     for name, summary in _COMMANDS.items():
@@ -31,9 +30,17 @@ def main(argv: Sequence[str] | None = None) -> int:
         if words[:1] == [name]:  # the others' imports would only slow this one down
             import_module(f"workbench.cli.{name}").add_arguments(command)
     options, unknown = parser.parse_known_args(words)
+    if "paths" in options:  # argparse takes only the paths that stand together
+        options.paths += [word for word in unknown if not word.startswith("-")]
+        unknown = [word for word in unknown if word.startswith("-")]
     if unknown:
         advice = " Passes go in one argument, as in -p '--cse --sccp'." * ("pipeline" in options)
         parser.error(f"unrecognized arguments: {' '.join(unknown)}.{advice}")
+    return options
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    options = parse_arguments(sys.argv[1:] if argv is None else argv)
     try:
         answer: Answer = import_module(f"workbench.cli.{options.command}").run(options)
     except WorkbenchError as error:
@@ -47,8 +54,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 128 + signal.SIGINT
     try:
         answer.print(as_json=options.json)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except WorkbenchError as error:
+        answer = Answer.of_error(error)
+        answer.print(as_json=False)
     return answer.status
 
 

@@ -1,13 +1,18 @@
 """What a command has to say, for people and for scripts."""
 
 import json
+import os
 import sys
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from workbench.cli.flags import with_flags
 from workbench.errors import WorkbenchError
 
 FINE, FINDING, UNUSABLE, UNKNOWN = range(4)
+UNDEFINED = "undefined"
 _WORST_FIRST = (UNUSABLE, FINDING, UNKNOWN, FINE)
 
 
@@ -21,34 +26,49 @@ class Answer:
 
     @classmethod
     def of_error(cls, error: WorkbenchError) -> "Answer":
-        return cls("", {"error": error.message, "line": error.line}, UNUSABLE, error.message)
-
-    @classmethod
-    def of_several(cls, answers: list["Answer"]) -> "Answer":
-        return cls(
-            "\n// -----\n".join(answer.text.rstrip("\n") for answer in answers),
-            {"programs": [answer.facts for answer in answers]},
-            min((answer.status for answer in answers), key=_WORST_FIRST.index),
-            "\n".join(answer.complaint for answer in answers if answer.complaint),
-        )
+        message = with_flags(error.message)
+        return cls("", {"error": message, "line": error.line}, UNUSABLE, message)
 
     def print(self, as_json: bool) -> None:
         if as_json:
-            print(json.dumps(self.facts, allow_nan=False, default=_as_json), flush=True)
+            say(json.dumps(self.facts, allow_nan=False, default=_as_json))
             return
         if self.text:
-            # A file's name need not be text in the terminal's encoding.
-            encoding = sys.stdout.encoding or "utf-8"
-            text = self.text.encode(encoding, "backslashreplace").decode(encoding)
-            print(text.removesuffix("\n"), flush=True)
+            say(self.text)
         if self.complaint:
-            print(self.complaint, file=sys.stderr)
+            with suppress(OSError):  # there is nowhere left to say so
+                print(self.complaint, file=sys.stderr)
+
+
+def worst_status(statuses: Iterable[int]) -> int:
+    return min(statuses, key=_WORST_FIRST.index)
+
+
+def say(text: str) -> None:
+    """Prints it at once. If the reader has gone, as `head` does, the command still finishes."""
+    # A file's name need not be text in the terminal's encoding.
+    encoding = sys.stdout.encoding or "utf-8"
+    text = text.encode(encoding, "backslashreplace").decode(encoding)
+    try:
+        print(text.removesuffix("\n"), flush=True)
+    except OSError as error:
+        # Or else Python would try what is buffered again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise WorkbenchError(f"Cannot write standard output: {error.strerror}.") from None
 
 
 def _as_json(value: Any) -> Any:
-    """NumPy values as nested lists. JSON has no NaN, infinity or complex number: those are text."""
+    """NumPy values as nested lists. JSON has no NaN, infinity or complex number: those are text.
+
+    So is a masked element, which is one that the run left undefined.
+    """
     import numpy as np
 
+    if np.ma.is_masked(value):
+        cells = np.array(_as_json(value.data), dtype=object)
+        cells[value.mask] = UNDEFINED
+        return cells.tolist()
     array = np.asarray(value)
     if array.dtype.kind in "biu":
         return array.tolist()

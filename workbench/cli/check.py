@@ -1,46 +1,74 @@
 import argparse
+import os
+import sys
 from pathlib import Path
-from typing import Any
 
 from workbench.cli import inputs
-from workbench.cli.answer import FINDING, FINE, UNKNOWN, Answer
-from workbench.cli.lower import trace_facts
-
-_STATUS = {"same": FINE, "differs": FINDING, "unknown": UNKNOWN}
+from workbench.cli.answer import Answer, say
+from workbench.cli.suite import cases_in, check_all, files_in, is_folder_of_tests
+from workbench.cli.suite_report import junit_xml, row_of, suite_answer
+from workbench.cli.verdict import check_program
+from workbench.errors import WorkbenchError
+from workbench.user_files import protect_input, write_output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    inputs.add_file(parser)
+    parser.add_argument(
+        "paths", nargs="+", metavar="PATH", help="files and folders; - reads standard input"
+    )
+    inputs.add_reading(parser)
     inputs.add_pipeline(parser)
     inputs.add_launch(parser)
     parser.add_argument(
         "--reproducer",
         type=Path,
         metavar="OUT.mlir",
-        help="where stages differ, write a bug report",
+        help="where stages differ or a pass fails, write a bug report",
     )
+    parser.add_argument(
+        "--junit", type=Path, metavar="OUT.xml", help="write one test case for each program"
+    )
+    parser.add_argument(
+        "-j",
+        "--jobs",
+        type=_count,
+        default=len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count(),
+        metavar="N",
+        help="programs of a suite to check at once; by default one for each core",
+    )
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"{text} is not a whole number above 0")
+    return int(text)
 
 
 def run(options: argparse.Namespace) -> Answer:
-    return inputs.for_each_program(options, lambda loaded: _check(loaded, options))
+    first, *others = options.paths
+    if others or options.junit or is_folder_of_tests(Path(first)):
+        return _check_suite(options)
+    options.file = first
+    return inputs.for_each_program(options, lambda loaded: check_program(loaded, options))
 
 
-def _check(loaded: Any, options: argparse.Namespace) -> Answer:
-    trace = inputs.trace_of(loaded, options)
-    args, launch = inputs.arguments_of(options), inputs.launch_of(options)
-    report = trace.check(*args, on=inputs.backends_of(options), **launch)
-    if options.reproducer and report.verdict == "differs":
-        report.save_reproducer(options.reproducer)
-    if options.html:
-        trace.save_html(options.html, *args, **launch)
-    facts = trace_facts(trace)
-    for stage, mark, note in zip(facts["stages"], report.marks, report.notes, strict=True):
-        stage.update(mark=mark, note=note)
-    facts.update(
-        verdict=report.verdict,
-        first_bad=report.first_bad,
-        suspects=list(report.suspects),
-        checked=report.checked,
-        summary=report.summary,
-    )
-    return Answer(repr(report), facts, _STATUS[report.verdict])
+def _check_suite(options: argparse.Namespace) -> Answer:
+    if "-" in options.paths:
+        raise WorkbenchError("Standard input cannot be part of a suite. Save it to a file.")
+    files = files_in(options.paths)
+    if inputs.outputs_of(options) and (files[1:] or cases_in(files[0], options)[1:]):
+        raise WorkbenchError(
+            "--html and --reproducer are for one program. Name its file alone, with --part N if "
+            "it holds several."
+        )
+    for file in files:
+        protect_input(Path(file))
+    inputs.refuse_inputs_as_outputs(options, [options.junit] if options.junit else [])
+    results = []
+    for result in check_all(files, options):
+        results.append(result)
+        if not options.json:
+            say(row_of(result))
+    if options.junit:
+        write_output(options.junit, junit_xml(results))
+    return suite_answer(results)

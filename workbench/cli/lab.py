@@ -40,5 +40,8 @@ def run(options: argparse.Namespace) -> Answer:
         *([f"--port={options.port}"] if options.port is not None else []),
         *(["--no-browser"] if options.no_browser else []),
     ]
-    LabApp.launch_instance(flags)
+    server = LabApp.initialize_server(argv=flags)
+    # Jupyter prints `token=...` in place of a token that it did not make itself.
+    server.identity_provider.token_generated = True
+    server.start()
     return Answer("", {"course": str(root / course_map)})

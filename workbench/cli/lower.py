@@ -4,6 +4,7 @@ from typing import Any
 
 from workbench.cli import inputs
 from workbench.cli.answer import FINDING, FINE, Answer
+from workbench.cli.flags import with_flags
 from workbench.errors import WorkbenchError
 
 
@@ -30,9 +31,9 @@ def _lower(loaded: Any, options: argparse.Namespace) -> Answer:
     status = FINDING if trace.failure else FINE
     chosen, complaint = options.stage, ""
     if chosen is None:
-        sections = [trace.listing(lambda stage: stage.op_counts.summary)]
+        sections = [with_flags(trace.listing(lambda stage: stage.op_counts.summary))]
     else:
-        complaint = trace.failure.message if trace.failure else ""
+        complaint = with_flags(trace.failure.message) if trace.failure else ""
         if trace.failure and len(trace) <= chosen <= len(trace.steps):
             return Answer("", facts, status, complaint)
         if not -len(trace) <= chosen < len(trace):
@@ -70,4 +71,6 @@ def trace_facts(trace: Any) -> dict[str, Any]:
     ]
     names = ("step", "kind", "message", "line")
     failure = trace.failure and {name: getattr(trace.failure, name) for name in names}
+    if failure:
+        failure["message"] = with_flags(failure["message"])
     return {"pipeline": trace.pipeline, "stages": stages, "failure": failure}

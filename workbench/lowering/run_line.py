@@ -13,10 +13,14 @@ _SUBSTITUTION_ROUNDS = 8
 _COMMAND_LENGTH = 100_000
 
 
-class IncompleteRunLine(WorkbenchError):
-    """A RUN line with no pass, or with one that cannot run here. `usable` are those before it."""
+class NoRunLine(WorkbenchError):
+    """The file has no RUN line that gives passes to an `*-opt` tool."""
 
-    def __init__(self, message: str, line: int | None = None, usable: Sequence[Step] = ()) -> None:
+
+class UnusablePass(WorkbenchError):
+    """A RUN line names a pass or option that this MLIR lacks. `usable` are the steps before it."""
+
+    def __init__(self, message: str, line: int, usable: Sequence[Step]) -> None:
         super().__init__(message, line)
         self.usable = list(usable)
 
@@ -24,17 +28,21 @@ class IncompleteRunLine(WorkbenchError):
 def run_line_steps(stage: Stage, resolve: Callable[[list[Step]], list[Step]]) -> list[Step]:
     """The passes of the first RUN line that gives any to an `*-opt` tool, as `resolve` has them."""
     for start, command in _commands(stage.source):
-        usable: list[Step] = []
+        line = stage.source.count("\n", 0, start) + 1
+        where = f"{stage.name}:{line}: in this RUN line:"
         try:
-            for step in parse_command(command):
-                usable += resolve([step])
+            steps = parse_command(command)
         except WorkbenchError as error:
-            line = stage.source.count("\n", 0, start) + 1
-            message = f"{stage.name}:{line}: in this RUN line: {error}"
-            raise IncompleteRunLine(message, line, usable) from None
-        if usable:
+            raise WorkbenchError(f"{where} {error}", line) from None
+        usable: list[Step] = []
+        for step in steps:
+            try:
+                usable += resolve([step])
+            except WorkbenchError as error:
+                raise UnusablePass(f"{where} {error}", line, usable) from None
+        if steps:
             return usable
-    raise IncompleteRunLine(
+    raise NoRunLine(
         f"{stage.name} has no RUN line that gives passes to mlir-opt. "
         'Name a pipeline, such as "canonicalize,cse".'
     )
