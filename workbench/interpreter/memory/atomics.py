@@ -10,8 +10,9 @@ from workbench.interpreter.engine.site import Site
 from workbench.interpreter.memory.access import commit, fetch, resolve
 from workbench.interpreter.memory.place import Place
 from workbench.interpreter.numeric import floats
-from workbench.interpreter.numeric.integers import Binary
+from workbench.interpreter.numeric.integers import Binary, read_as, signed
 from workbench.interpreter.numeric.values import bits, intersect, select
+from workbench.ir.types import IntegerType, element_of
 
 
 def on_unsigned(combine: Binary) -> Binary:
@@ -48,6 +49,8 @@ def update(
 ) -> Any:
     """Stores `combine(old, *operands)`, which works on flat arrays; returns the old values."""
     place, found = place.scattered(), None
+    if isinstance(element := element_of(op.type), IntegerType):
+        combine = read_as(signed, combine, element)  # a narrow integer wraps at its own width
     everyone = op.machine.shape + (1,) * place.rank
     shape = np.broadcast_shapes(everyone, np.shape(place.offset), *map(np.shape, operands))
     for access in resolve(op, "atomic", place, intersect(mask, place.mask)):

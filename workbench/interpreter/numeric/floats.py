@@ -16,11 +16,35 @@ def round_to(value: Any, dtype: np.dtype[Any]) -> Any:
     """To the nearest number of `dtype`, ties to even."""
     if dtype in _NATIVE and (value.dtype in _NATIVE or value.dtype.kind in "iub"):
         return value.astype(dtype, copy=False)
-    if value.itemsize < 4 or value.dtype == np.float32:
+    if value.dtype.itemsize < 4 or value.dtype == np.float32:
         return value.astype(np.float32, copy=False).astype(dtype, copy=False)
-    # ml_dtypes goes through f32, which would round twice.
-    near = value.astype(np.float32)
-    return to_odd(near, value.astype(np.float64) - near).astype(dtype)[()]
+    if dtype == np.float64:
+        return value.astype(dtype)[()]
+    if dtype == np.float32:  # from an integer of over 64 bits
+        return _to_odd_f64(value).astype(dtype)[()]
+    return to_odd_f32(value).astype(dtype)[()]  # ml_dtypes itself would round to nearest twice
+
+
+def to_odd_f32(value: Any) -> Any:
+    """As an f32 whose last bit is set if it is inexact, so that it can be rounded once more."""
+    wide = _to_odd_f64(value)
+    near = wide.astype(np.float32)
+    return to_odd(near, wide - near)
+
+
+def _to_odd_f64(value: Any) -> Any:
+    """The same for integers that are too long for an f64."""
+    value = np.asarray(value)
+    if value.dtype.kind == "O":
+        near = value.astype(np.float64)
+        error = np.sign(value - np.frompyfunc(int, 1, 1)(near))
+        return to_odd(near, np.asarray(error, np.float64))
+    if value.dtype.kind not in "iu" or value.itemsize < 8:
+        return value.astype(np.float64)
+    low = value & 0xFFFFFFFF
+    high, low = (value - low).astype(np.float64), low.astype(np.float64)
+    near = high + low
+    return to_odd(near, high - near + low)
 
 
 def to_tf32(value: Any) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+from workbench.interpreter.numeric.floats import round_to
 from workbench.interpreter.numeric.integers import width_of
 from workbench.interpreter.numeric.values import bits
 from workbench.ir.arrays import wrap
@@ -28,6 +29,8 @@ def fitted(value: Any, type_: Type) -> Any:
     """Rounded or wrapped to the element type."""
     if is_integer(type_):
         return wrap(value, type_)
+    if is_float(type_) and not np.iscomplexobj(value):
+        return round_to(np.asarray(value), dtype_of(type_))[()]
     return np.asarray(value).astype(dtype_of(type_), copy=False)[()]
 
 
