@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from workbench.interpreter.dialects.arith.ops import poisoned
 from workbench.interpreter.dialects.memref import ops as memref_ops
 from workbench.interpreter.dialects.vector import memory
 from workbench.interpreter.engine.definitions import Meaning, Region, define, define_yields, prepare
@@ -17,6 +18,7 @@ from workbench.interpreter.engine.undefined_guard import propagate_undefined
 from workbench.interpreter.memory.atomics import ATOMIC_KINDS
 from workbench.interpreter.numeric.reductions import combiner, kind_of
 from workbench.ir.affine import OPERATORS, AffineExpr, AffineMap
+from workbench.ir.flags import promises_of
 from workbench.ir.model import Op, consecutive
 
 Evaluator = Callable[[Sequence[Any]], Any]
@@ -195,6 +197,9 @@ def delinearize_index(op: Site, linear: Any, *dynamic: Any) -> Sequence[Any]:
 @define("affine.linearize_index")
 def linearize_index(op: Site, *operands: Any) -> Any:
     (linear, *digits), dynamic = op.groups(operands)
+    overlaps = np.False_
     for digit, size in zip(digits, _inner_basis(op, dynamic, len(digits) + 1), strict=True):
-        linear = linear * size + digit
-    return linear
+        linear, overlaps = linear * size + digit, overlaps | (digit < 0) | (digit >= size)
+    if "disjoint" not in promises_of(op.ir):
+        return linear
+    return poisoned(op, linear, overlaps, "is marked disjoint, and an index is outside its basis")

@@ -6,6 +6,7 @@ from typing import Any
 from workbench.interpreter.dialects.scf import parallel_nest
 from workbench.interpreter.engine.definitions import Meaning, Region, define_yields, prepare
 from workbench.interpreter.engine.site import Site
+from workbench.interpreter.memory.conflicts import IterationWatches
 from workbench.interpreter.numeric.integers import width_of
 
 _NUM_THREADS, _REDUCTIONS = 3, 5
@@ -34,7 +35,16 @@ def parallel(op: Site) -> Meaning:
 def wsloop(op: Site) -> Meaning:
     """A lone thread needs no private copies, and reduces straight into the shared variables."""
     _refuse_other_clauses(op, _REDUCTIONS)
-    return lambda *variables, regions: regions[0](*variables)
+    watches = op.machine.state(IterationWatches)
+
+    def run(*variables: Any, regions: Sequence[Region]) -> Sequence[Any]:
+        outer = watches.reduced
+        watches.reduced = tuple(op.machine.memory.owner(op.uniform(each)) for each in variables)
+        regions[0](*variables)
+        watches.reduced = outer
+        return ()
+
+    return run
 
 
 @prepare("omp.loop_nest", effects=True)

@@ -2,13 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from workbench.interpreter.dialects.shared_outputs import SharedOutput, SharedOutputs
 from workbench.interpreter.engine.definitions import (
-    DEFINITIONS,
     Meaning,
     Region,
     define,
@@ -22,10 +21,9 @@ from workbench.interpreter.engine.loops import (
     run_branches,
 )
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.engine.undefined_guard import guard_meaning
 from workbench.interpreter.memory.place import as_index
-from workbench.interpreter.numeric.values import intersect, rank_of, select
-from workbench.ir.model import Op, Value
+from workbench.interpreter.numeric.values import intersect, rank_of
+from workbench.ir.model import Op
 
 FORALL_BOUNDS = ("staticLowerBound", "staticUpperBound", "staticStep")
 
@@ -34,10 +32,6 @@ define_yields("scf.yield", "scf.condition", "scf.reduce.return")
 
 class _WhileTrips(Counter[Op]):
     """How often each `scf.while` has tested its condition."""
-
-
-class _SharedOutputs(dict[Value, Any]):
-    """What each running `scf.forall` will return, by its block argument."""
 
 
 @prepare("scf.for", effects=True, carries=True)
@@ -129,9 +123,16 @@ def forall(op: Site) -> Meaning:
     def forall(*operands: Any, regions: Sequence[Region]) -> Sequence[Any]:
         *dynamic, tensors = op.groups(operands)
         bounds = [op.mixed(*pair) for pair in zip(FORALL_BOUNDS, dynamic, strict=True)]
-        op.machine.state(_SharedOutputs).update(zip(outputs, tensors, strict=True))
-        run(regions[0], bounds, lambda _, *index: regions[0](*index, *tensors), ())
-        return [op.machine.state(_SharedOutputs).pop(output) for output in outputs]
+        running, shared = op.machine.state(SharedOutputs), [SharedOutput(op, t) for t in tensors]
+        running.update(zip(outputs, shared, strict=True))
+
+        def step(_: Any, *index: Any) -> Sequence[Any]:
+            for output in shared:
+                output.iteration = index
+            return regions[0](*index, *tensors)
+
+        run(regions[0], bounds, step, ())
+        return [running.pop(output).tensor for output in outputs]
 
     return forall
 
@@ -139,22 +140,6 @@ def forall(op: Site) -> Meaning:
 @define("scf.forall.in_parallel", terminator=True)
 def in_parallel(op: Site, regions: Sequence[Region | None]) -> Sequence[Any]:
     return regions[0]() if regions[0] else ()
-
-
-@prepare("tensor.parallel_insert_slice", effects=True, carries=True)
-def parallel_insert_slice(op: Site) -> Meaning:
-    """Inserts into what the loop will return, which the loop keeps under its block argument."""
-    output, state = op.ir.operands[1], op.machine.state(_SharedOutputs)
-    as_value = Site(replace(op.ir, name="tensor.insert_slice", results=[output]), op.machine)
-    definition = DEFINITIONS[as_value.name]
-    insert = guard_meaning(as_value, definition, definition.prepare(as_value))
-
-    def run(source: Any, _: Any, *position: Any) -> None:
-        inserted, mask = insert(source, state[output], *position), op.machine.mask
-        rank = rank_of(output.type)
-        state[output] = inserted if mask is None else select(mask, inserted, state[output], rank)
-
-    return run
 
 
 def parallel_nest(op: Site) -> Callable[..., Sequence[Any]]:
@@ -166,16 +151,20 @@ def parallel_nest(op: Site) -> Callable[..., Sequence[Any]]:
         for *_, stride in loops:
             op.fault_if(stride <= 0, "undefined", "has a step that is not positive")
         if any(type(number) is not int for loop in loops for number in loop):
-            return apart(loops, step, totals)
+            with together.watching() as advance:
+                return apart(loops, step, advance, totals)
         return together(body, [range(*loop) for loop in loops], step, totals)
 
-    def apart(loops: list[list[Any]], step: Meaning, totals: Any, *index: Any) -> Any:
+    def apart(
+        loops: list[list[Any]], step: Meaning, advance: Meaning, totals: Any, *index: Any
+    ) -> Any:
         if not loops:
+            advance()
             return step(totals, *index)
         at, upper, stride = loops[0]
         while (running := intersect(machine.mask, np.less(at, upper))).any():
             with machine.restrict_to(running):
-                totals = apart(loops[1:], step, totals, *index, np.int64(0) + at)
+                totals = apart(loops[1:], step, advance, totals, *index, np.int64(0) + at)
             at = at + stride
             machine.tick(op.ir)
         return totals

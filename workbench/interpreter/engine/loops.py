@@ -3,7 +3,8 @@
 import math
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain, product
 from time import monotonic
 from typing import Any
@@ -14,6 +15,7 @@ from workbench.interpreter.engine.definitions import Meaning, Region
 from workbench.interpreter.engine.independence import BatchPlan, plan_batch
 from workbench.interpreter.engine.loop_estimates import LoopNest
 from workbench.interpreter.engine.site import Site
+from workbench.interpreter.memory.conflicts import IterationWatches, may_write_memory
 from workbench.interpreter.numeric.values import intersect, rank_of, select
 from workbench.ir.arrays import wrap
 from workbench.ir.model import Op, Value
@@ -116,6 +118,9 @@ class ParallelLoop(Loop):
         plan = None if op.result_types else plan_batch(op, op.ir.regions[0][0].arguments)
         is_plain = len(op.ir.regions[0]) == 1 and (op.name == "scf.parallel" or not op.result_types)
         super().__init__(op, plan, op.ir.results, is_plain)
+        self._writes = may_write_memory(op.ir)
+        self.may_conflict = self._writes and not plan
+        """Whether its iterations must be watched even if its memrefs are all different buffers."""
 
     def __call__(
         self, body: Region, ranges: Sequence[range], step: Meaning, totals: Sequence[Any]
@@ -124,12 +129,29 @@ class ParallelLoop(Loop):
         if self._run_batched(body, ranges, np.dtype(np.int64)):
             return ()
         count = math.prod(map(_count, ranges))
-        if (results := self._run_compiled(body, ranges, count, totals)) is not None:
-            return results
-        for point in self.paced(ranges):
-            totals = step(totals, *map(np.int64, point))
-            self._op.machine.tick(self._op.ir)
+        with self.watching(ranges, is_needed=count > 1 and not self._is_proven(body)) as advance:
+            if (results := self._run_compiled(body, ranges, count, totals)) is not None:
+                return results
+            for point in self.paced(ranges):
+                advance()
+                totals = step(totals, *map(np.int64, point))
+                self._op.machine.tick(self._op.ir)
         return totals
+
+    @contextmanager
+    def watching(
+        self, ranges: Sequence[range] = (), is_needed: bool = True
+    ) -> Iterator[Callable[[], None]]:
+        """Looks for iterations that conflict. It gives a function to call as each one begins."""
+        if is_needed and self._writes:
+            with self._op.machine.state(IterationWatches).watching(self._op, ranges) as watch:
+                yield watch.next_iteration
+        else:
+            yield lambda: None
+
+    def _is_proven(self, body: Region) -> bool:
+        op = self._op
+        return bool(self._plan and self._plan.holds_for(op, body) and op.machine.request.fast_paths)
 
     def paced(self, trips: Sequence[range]) -> Iterable[tuple[int, ...]]:
         return chain.from_iterable(self._boxes(trips))

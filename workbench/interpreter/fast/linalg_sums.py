@@ -3,9 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from workbench.interpreter.dialects.arith.ops import overflow_readers
 from workbench.interpreter.fast.linalg_steps import computed_from
 from workbench.interpreter.numeric.reductions import kind_of
+from workbench.ir.flags import promises_of
 from workbench.ir.model import Block, Op, Value
 
 _SUBTRACTIONS = ("arith.subf", "arith.subi")
@@ -40,14 +40,13 @@ class Sums:
         sums = _all([self._product(*end) or self._any(*end) for end in self._ends])
         running = computed_from(self._totals, self._block.ops)
         reordered = [each for each in self._block.ops if running.intersection(each.results)]
-        reordered += [each for sum_ in sums or () for each in sum_.replaces]
-        return None if any(map(overflow_readers, reordered)) else sums
+        return None if any(map(promises_of, reordered)) else sums
 
     def _maker(self, value: Value) -> Op | None:
-        """The op of the body that makes a value which is used only once."""
+        """The op of the body that makes a value which is used only once, and has no flags."""
         owner = value.owner
         is_private = isinstance(owner, Op) and owner.block is self._block and self._uses[value] == 1
-        return owner if isinstance(owner, Op) and is_private else None
+        return owner if isinstance(owner, Op) and is_private and not promises_of(owner) else None
 
     def _factors(self, value: Value) -> tuple[list[Value], tuple[Op, ...]]:
         maker = self._maker(value)

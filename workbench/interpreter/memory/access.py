@@ -133,6 +133,9 @@ def fetch(access: Access) -> Any:
         if note != NEVER_WRITTEN
         else access_faults.describe_unwritten(access, position)
     )
+    if cause.kind == "race":  # the mark of an asynchronous copy that is still in flight
+        access.op.machine.report(access_faults.describe_early_read(access, position, cause))
+        return data
     where = notes.any(axis=-1) if access.pieces > 1 else notes != 0
     return access.op.machine.mark_undefined(data, where, cause)
 

@@ -10,7 +10,7 @@ import numpy as np
 from workbench.interpreter.memory.allocations import Allocation
 from workbench.interpreter.memory.place import Place
 from workbench.interpreter.numeric.values import intersect, pick
-from workbench.runs.result import Fault
+from workbench.runs.result import Actor, Fault
 from workbench.wording import times
 
 if TYPE_CHECKING:
@@ -24,14 +24,25 @@ def name_element(element: tuple[int, ...]) -> str:
     return f"element {element[0] if len(element) == 1 else list(element)}"
 
 
-def describe_unwritten(access: Access, position: tuple[int, ...]) -> Fault:
+def element_of_access(access: Access, position: tuple[int, ...]) -> tuple[int, ...]:
+    """The index, in its buffer, of the element that the access touches at `position`."""
     allocation = access.allocation
-    element = allocation.element_at(
-        pick(access.offsets(), position) * access.unit % allocation.size
-    )
-    text = f"reads {name_element(element)} of {allocation.buffer.name}, which was never written"
-    facts = {"buffer": allocation.buffer, "element": element}
-    return access.op.describe("uninitialized", text, position, "", **facts)
+    return allocation.element_at(pick(access.offsets(), position) * access.unit % allocation.size)
+
+
+def describe_unwritten(access: Access, position: tuple[int, ...]) -> Fault:
+    """The fault for a read of memory that was never written."""
+    buffer, element = access.allocation.buffer, element_of_access(access, position)
+    text = f"reads {name_element(element)} of {buffer.name}, which was never written"
+    return access.op.describe("uninitialized", text, position, buffer=buffer, element=element)
+
+
+def describe_early_read(access: Access, position: tuple[int, ...], copy: Fault) -> Fault:
+    """The fault for a read of the target of an asynchronous copy that nobody has waited for."""
+    buffer, element = access.allocation.buffer, element_of_access(access, position)
+    other = Actor(copy.op or "", copy.line or 0)
+    text = f"reads {name_element(element)} of {buffer.name} before the wait for {other}"
+    return access.op.describe("race", text, position, buffer=buffer, element=element, other=other)
 
 
 def check_allocation(

@@ -11,6 +11,7 @@ from workbench.ir.bindings import ir
 from workbench.ir.generic_form import revealed
 from workbench.ir.model import Block, Op, Value
 from workbench.ir.native.export_attributes import AttributeExporter
+from workbench.ir.native.export_flags import flags_on
 from workbench.ir.native.modules import opened
 from workbench.ir.unreadable import Remade, without_descriptor_slices
 
@@ -51,15 +52,17 @@ class Flattener:
 
     def __init__(self, module: Any, text: str) -> None:
         self._exporter = AttributeExporter(text)
+        self._lines = text.encode().split(b"\n")
         self._names = ir.AsmState(module)
         self._numbers: dict[Any, int] = {}
 
     def op(self, op: Any, parent_line: int, siblings: dict[Any, int]) -> FlatOp:
         line = getattr(op.location, "start_line", 0) if _is_in_text(op.location) else 0
         line = line or parent_line
+        name, text = revealed(op.name), b"".join(self._lines[line - 1 : line])
         return (
-            revealed(op.name),
-            self._exporter.attributes_of(op),
+            name,
+            self._exporter.attributes_of(op) | flags_on(text, name),
             line,
             [self._number(operand) for operand in op.operands],
             self._define(op.results, self.result_names(op)),

@@ -1,5 +1,6 @@
 """Conversions between integer and float types."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -18,6 +19,7 @@ from workbench.interpreter.numeric.integers import (
     wrap_integer,
 )
 from workbench.interpreter.numeric.values import bits, widen
+from workbench.ir.flags import promises_of
 from workbench.ir.types import IntegerType, Type, dtype_of, element_of
 
 _SCALARS_OF_C = ("i8", "i16", "i32", "i64", "f16", "f32", "f64")
@@ -44,15 +46,23 @@ def _resize(read: Reader, op: Site) -> Meaning:
     return run
 
 
+def _from_unsigned(convert: Callable[[Reader, Site], Meaning], op: Site) -> Meaning:
+    meaning, width = convert(unsigned, op), width_of(op.operand_types[0])
+    if "nneg" not in promises_of(op.ir):
+        return meaning
+    why = "is marked nneg and gets a negative number"
+    return lambda value: poisoned(op, meaning(value), signed(value, width) < 0, why)
+
+
 elementwise("arith.extsi", "arith.trunci", "arith.index_cast")(partial(_resize, signed))
-elementwise("arith.extui", "arith.index_castui")(partial(_resize, unsigned))
+elementwise("arith.extui", "arith.index_castui")(partial(_from_unsigned, _resize))
 
 
 @elementwise("arith.truncf")
 def to_float(op: Site) -> Meaning:
     dtype = op.dtype
     if element_of(op.type).text == "tf32":
-        return lambda value: floats.to_tf32(floats.round_to(value, dtype))
+        return lambda value: floats.to_tf32(floats.to_odd_f32(value))
     if mode := _ROUNDING_MODES[op.attributes.get("roundingmode", 0)]:
         return partial(floats.round_toward, dtype=dtype, mode=mode)
     if dtype in (np.float32, np.float64) and op.operand_types[0].text in _SCALARS_OF_C:
@@ -91,7 +101,7 @@ def _to_integer(is_signed: bool, op: Site) -> Meaning:
 
 # An integer becomes the same float in every correct lowering.
 elementwise("arith.sitofp", exact=True)(partial(_from_integer, signed))
-elementwise("arith.uitofp", exact=True)(partial(_from_integer, unsigned))
+elementwise("arith.uitofp", exact=True)(partial(_from_unsigned, _from_integer))
 elementwise("arith.fptosi")(partial(_to_integer, True))
 elementwise("arith.fptoui")(partial(_to_integer, False))
 

@@ -33,9 +33,12 @@ from workbench.interpreter.numeric.values import (
     split,
 )
 from workbench.ir.attributes import Elements
+from workbench.ir.flags import promises_of
 from workbench.ir.model import Op
 from workbench.ir.syntax import body_of, integers_in
 from workbench.ir.types import IntegerType, dtype_of, element_of
+
+_SHIFTS_OUT = "shifts out bits that its flags say are not there"
 
 
 def alias(dialect: str, of: str, **names: str) -> None:
@@ -54,7 +57,7 @@ def poisoned(op: Site, data: Any, where: Any, why: str) -> Any:
 
 def overflow_readers(op: Site | Op) -> list[Reader]:
     """How to read the numbers that the op's `nsw` and `nuw` flags promise will not wrap."""
-    flags = str(op.attributes.get("overflowFlags", ""))
+    flags = promises_of(op if isinstance(op, Op) else op.ir)
     return [read for flag, read in (("nsw", signed), ("nuw", unsigned)) if flag in flags]
 
 
@@ -95,11 +98,12 @@ def _wrapping(function: Binary, op: Site) -> Meaning:
     plain, width = read_as(signed, function, op.type), width_of(op.type)
     if not (readers := overflow_readers(op)):
         return plain
-    only_signed = readers == [signed] and width > 1
+    only_signed = readers == [signed]
 
     def checked(a: Any, b: Any) -> Any:
         result, wrong = plain(a, b), np.False_
-        if only_signed and not result.ndim and function(int(a), int(b)) == int(result):
+        is_exact = width > 1 and not result.ndim and function(int(a), int(b)) == int(result)
+        if is_exact and (only_signed or min(a, b, result) >= 0):
             return result
         for read in readers:
             wrong |= integers.overflows(read, function, a, b, result, width)
@@ -136,14 +140,13 @@ def _shifting(read: Reader, function: Binary, op: Site) -> Meaning:
         if not (has_flags or count.ndim) and 0 <= count < width:
             return shift(value, count)
         result, amount = shift(value, count), unsigned(count, width)
-        if (far := amount >= width) is not np.False_ and np.any(far):
-            return poisoned(op, result, far, f"shifts by {width} or more")
-        lost = np.False_
+        far = lost = amount >= width
+        why = f"shifts by {width} or more" if np.any(far) else _SHIFTS_OUT
         for reader in readers:
-            lost |= read_as(reader, operator.rshift, op.type)(result, count) != value
+            lost = lost | (read_as(reader, operator.rshift, op.type)(result, count) != value)
         if "isExact" in op.attributes:
-            lost = read_as(read, operator.lshift, op.type)(result, count) != value
-        return poisoned(op, result, lost, "shifts out bits that its flags say are not there")
+            lost = far | (read_as(read, operator.lshift, op.type)(result, count) != value)
+        return poisoned(op, result, lost, why)
 
     return run
 
@@ -177,7 +180,13 @@ for _name, _prepare in _INTEGER_OPS.items():
 
 # Not `elementwise`: an operand that is all zeros or all ones decides these by itself.
 prepare("arith.andi")(lambda op: operator.and_)
-prepare("arith.ori")(lambda op: operator.or_)
+
+
+@prepare("arith.ori")
+def or_(op: Site) -> Meaning:
+    if "disjoint" not in promises_of(op.ir):
+        return operator.or_
+    return lambda a, b: poisoned(op, a | b, a & b != 0, "is marked disjoint, and a bit is in both")
 
 
 def _float(function: Meaning, op: Site) -> Meaning:

@@ -14,10 +14,12 @@ from workbench.interpreter.engine.definitions import Meaning, define, prepare
 from workbench.interpreter.engine.kernels import allocate_scoped
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.memory import access, atomics, spills
+from workbench.interpreter.memory.alignment import aligned, check_alignment
 from workbench.interpreter.memory.place import Place, as_index
 from workbench.interpreter.numeric import floats
 from workbench.interpreter.numeric.integers import width_of
 from workbench.interpreter.numeric.values import Aggregate, expand, rank_of, select
+from workbench.ir.flags import promises_of
 from workbench.ir.gpu_types import space_of
 from workbench.ir.model import Op
 from workbench.ir.syntax import integers_in
@@ -59,6 +61,26 @@ def address_steps(op: Op) -> tuple[int, list[int]]:
 
 @prepare("llvm.getelementptr")
 def getelementptr(op: Site) -> Meaning:
+    add = _address_adder(op)
+    if "nuw" not in promises_of(op.ir):
+        return add
+    steps = op.attributes["rawConstantIndices"]
+    is_backward = np.bool_(any(_DYNAMIC_INDEX < step < 0 for step in steps))
+    extra = [rank_of(op.type) - rank_of(type_) for type_ in op.operand_types[1:]]
+
+    def run(base: Any, *indices: Any) -> Any:
+        wraps = is_backward
+        for index, axes in zip(indices, extra, strict=True):
+            wraps = wraps | expand(index < 0, axes)
+        if wraps is np.False_ or op.machine.find_first(wraps, rank_of(op.type)) is None:
+            return add(base, *indices)
+        cause = op.describe("out-of-bounds", "is marked nuw, so its negative index gives poison")
+        return op.machine.mark_undefined(add(base, *indices), wraps, cause)
+
+    return run
+
+
+def _address_adder(op: Site) -> Meaning:
     fixed, sizes = address_steps(op.ir)
     scales = list(map(np.int64, sizes))
     if len(scales) == 1 and not fixed and not rank_of(op.type):
@@ -149,24 +171,34 @@ def storer(op: Site, layout: DataLayout, space: str | None) -> Callable[[Any, An
     return store
 
 
+def _aligned_address(op: Site, address: Any) -> Any:
+    address = op.defined(address)
+    if (alignment := op.attributes.get("alignment", 1)) > 1:
+        check_alignment(op, address, alignment)
+    return address
+
+
 @prepare("llvm.load", effects=True, carries=True)
 def load(op: Site) -> Meaning:
-    return loader(op, layout_of(op.type), _space(op, 0))
+    read = loader(op, layout_of(op.type), _space(op, 0))
+    return lambda address: read(_aligned_address(op, address))
 
 
 @prepare("llvm.store", effects=True, carries=True)
 def store(op: Site) -> Meaning:
-    return storer(op, layout_of(op.operand_types[0]), _space(op, 1))
+    write = storer(op, layout_of(op.operand_types[0]), _space(op, 1))
+    return lambda value, address: write(value, _aligned_address(op, address))
 
 
 def _masked_place(op: Site, position: int, address: Any, mask: Any, type_: Type) -> Place:
     type_, space = plain_type(type_), _space(op, position)
     if rank_of(op.operand_types[position]):
-        return Place(op.defined(address, 1, mask), dtype_of(type_), rank=1, space=space)
+        each = Place(op.defined(address, 1, mask), dtype_of(type_), rank=1, space=space)
+        return aligned(op, each, mask)
     if op.name.endswith(("expandload", "compressstore")):
         address = expand(op.defined(address), 1)
         return Place(address, dtype_of(type_), packed_positions(mask), 1, space=space)
-    return _row(op.defined(address), type_, space)
+    return aligned(op, _row(op.defined(address), type_, space), mask)
 
 
 @define(
@@ -205,13 +237,17 @@ def matrix_store(op: Site, value: Any, address: Any, stride: Any) -> None:
     op.store(_columns(op, address, stride, op.operand_types[0]), value)
 
 
-def _spans(op: Site, size: int, *addresses: Any) -> list[Place]:
-    """`size` bytes at each address, in the elements that the buffers have, where that fits."""
+def byte_spans(op: Site, size: int, *addresses: Any, cut_at: Any = 0) -> list[Place]:
+    """`size` bytes at each address, in the elements that the buffers have, where that fits.
+
+    No element straddles the byte `cut_at`.
+    """
     firsts = [int(np.ravel(address)[0]) for address in addresses]
     owners = [op.machine.memory.owner(first) for first in firsts]
     dtypes = [owner.data.dtype for owner in owners if owner and not owner.untyped]
-    aligned = math.gcd(size, *(int(np.bitwise_or.reduce(a, axis=None)) for a in addresses), 16)
-    dtype = next((d for d in dtypes if not aligned % d.itemsize), np.dtype(f"u{min(aligned, 4)}"))
+    starts = (int(np.bitwise_or.reduce(each, axis=None)) for each in (*addresses, cut_at))
+    unit = math.gcd(size, *starts, 16)
+    dtype = next((d for d in dtypes if not unit % d.itemsize), np.dtype(f"u{min(unit, 4)}"))
     return [Place(at, dtype, shape=(size // dtype.itemsize,), strides=(1,)) for at in addresses]
 
 
@@ -224,12 +260,12 @@ def _size(op: Site, given: tuple[Any, ...]) -> int:
 
 @define("llvm.intr.memcpy", "llvm.intr.memcpy.inline", "llvm.intr.memmove")
 def copy_bytes(op: Site, target: Any, source: Any, *size: Any) -> None:
-    access.copy(op, *_spans(op, _size(op, size), op.defined(source), op.defined(target)))
+    access.copy(op, *byte_spans(op, _size(op, size), op.defined(source), op.defined(target)))
 
 
 @define("llvm.intr.memset", "llvm.intr.memset.inline")
 def set_bytes(op: Site, target: Any, byte: Any, *size: Any) -> None:
-    (place,) = _spans(op, _size(op, size), op.defined(target))
+    (place,) = byte_spans(op, _size(op, size), op.defined(target))
     pattern = np.repeat(
         np.asarray(op.defined(byte)).astype("u1")[..., None], place.dtype.itemsize, -1
     )
@@ -267,11 +303,11 @@ def atomicrmw(op: Site, address: Any, value: Any) -> Any:
     type_, space = plain_type(op.type), _space(op, 0)
     shape = getattr(type_, "shape", ())
     place = Place(address, dtype_of(type_), shape=shape, strides=(1,) * len(shape), space=space)
-    return atomics.update(op, place, _ATOMIC_KINDS[op.attributes["bin_op"]], value)
+    return atomics.update(op, aligned(op, place), _ATOMIC_KINDS[op.attributes["bin_op"]], value)
 
 
 @define("llvm.cmpxchg", effects=True)
 def cmpxchg(op: Site, address: Any, expected: Any, new: Any) -> Aggregate:
-    place = Place(address, new.dtype, space=_space(op, 0))
+    place = aligned(op, Place(address, new.dtype, space=_space(op, 0)))
     old = atomics.update(op, place, lambda old, a, b: np.where(old == a, b, old), expected, new)
     return Aggregate((old, old == expected), (0, 0))

@@ -11,6 +11,7 @@ from workbench.interpreter.engine.kernels import allocate_scoped
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.engine.uneven_sizes import group_by_sizes
 from workbench.interpreter.memory import access, atomics
+from workbench.interpreter.memory.alignment import aligned
 from workbench.interpreter.memory.buffers import allocate_holding, allocation_of
 from workbench.interpreter.memory.place import MemRef
 from workbench.interpreter.numeric.values import select
@@ -25,12 +26,12 @@ define_yields("memref.alloca_scope.return", "memref.atomic_yield")
 
 @define("memref.load", effects=True, carries=True)
 def load(op: Site, memref: MemRef, *indices: Any) -> Any:
-    return op.load(memref.at([op.defined(index) for index in indices]))
+    return op.load(aligned(op, memref.at([op.defined(index) for index in indices])))
 
 
 @define("memref.store", effects=True, carries=True)
 def store(op: Site, value: Any, memref: MemRef, *indices: Any) -> None:
-    op.store(memref.at([op.defined(index) for index in indices]), value)
+    op.store(aligned(op, memref.at([op.defined(index) for index in indices])), value)
 
 
 class Globals(dict[Op, MemRef]):
@@ -91,6 +92,9 @@ def free(op: Site, address: Any) -> None:
             continue  # other threads may still need it; it ends with the workgroup
         if not allocation.heap:
             op.fault("undefined", f"frees {buffer.name}, which is not on the heap", buffer=buffer)
+        if buffer.argument is not None:
+            text = f"frees {buffer.name}, which belongs to the caller"
+            machine.report(op.describe("freed-argument", text, buffer=buffer))
         machine.memory.free(allocation, op.actor())
 
 

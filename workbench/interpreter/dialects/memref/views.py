@@ -11,6 +11,7 @@ import numpy as np
 from workbench.interpreter.engine.data_movement import find_outside
 from workbench.interpreter.engine.definitions import Meaning, define, prepare
 from workbench.interpreter.engine.site import Site
+from workbench.interpreter.memory.alignment import check_alignment
 from workbench.interpreter.memory.place import MemRef, as_index
 from workbench.interpreter.numeric.values import expand
 from workbench.ir.gpu_types import space_of
@@ -84,6 +85,7 @@ def memory_space_cast(op: Site, memref: MemRef) -> MemRef:
 
 @define("memref.assume_alignment")
 def assume_alignment(op: Site, memref: MemRef) -> MemRef:
+    check_alignment(op, first_address(memref), op.attributes["alignment"])
     return memref
 
 

@@ -22,6 +22,7 @@ from workbench.interpreter.engine.data_movement import (
 from workbench.interpreter.engine.definitions import Meaning, define, prepare
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.memory import spills
+from workbench.interpreter.memory.alignment import aligned
 from workbench.interpreter.memory.place import MemRef, Place, as_index, count_along
 from workbench.interpreter.numeric.values import batch_shape, expand, intersect, rank_of, select
 from workbench.ir.arrays import row_major
@@ -132,15 +133,18 @@ def transfer_write(op: Site) -> Meaning:
     return run
 
 
-def contiguous(op: Site, memref: MemRef, starts: Sequence[Any], type_: Any) -> Place:
+def contiguous(
+    op: Site, memref: MemRef, starts: Sequence[Any], type_: Any, mask: Any = None
+) -> Place:
     """A vector may run on past the end of a row, as long as it stays in the buffer."""
     starts = [op.defined(start) for start in starts]
     shape = () if memref.cell else type_.shape
     if len(shape) > len(starts):
-        return replace(memref.at(starts), shape=shape, strides=row_major(shape), indices=None)
-    place = memref.block(starts, shape)
-    place.outside = None
-    return place
+        place = replace(memref.at(starts), shape=shape, strides=row_major(shape), indices=None)
+    else:
+        place = memref.block(starts, shape)
+        place.outside = None
+    return aligned(op, place, mask)
 
 
 def _defined_mask(op: Site, mask: Any) -> Any:
@@ -161,15 +165,15 @@ def store(op: Site, vector: Any, memref: MemRef, *starts: Any) -> None:
 @define("vector.maskedload", effects=True, carries=True)
 def maskedload(op: Site, memref: MemRef, *operands: Any) -> Any:
     *starts, mask, passthru = operands
-    place = contiguous(op, memref, starts, op.type)
-    return spills.load(op, place, _defined_mask(op, mask), passthru)
+    mask = _defined_mask(op, mask)
+    return spills.load(op, contiguous(op, memref, starts, op.type, mask), mask, passthru)
 
 
 @define("vector.maskedstore", carries=True)
 def maskedstore(op: Site, memref: MemRef, *operands: Any) -> None:
     *starts, mask, vector = operands
-    place = contiguous(op, memref, starts, op.operand_types[-1])
-    spills.store(op, place, vector, _defined_mask(op, mask))
+    mask = _defined_mask(op, mask)
+    spills.store(op, contiguous(op, memref, starts, op.operand_types[-1], mask), vector, mask)
 
 
 def _offset_by(op: Site, memref: MemRef, starts: Sequence[Any], offsets: Any, own: int) -> Place:
@@ -183,11 +187,17 @@ def packed_positions(mask: Any) -> Any:
     return np.cumsum(mask, -1) - mask
 
 
+def _packed(op: Site, memref: MemRef, starts: Sequence[Any], mask: Any) -> Place:
+    """Neighbouring elements, of which only the first need be aligned."""
+    positions = packed_positions(mask)
+    return aligned(op, _offset_by(op, memref, starts, positions, 1), mask & (positions == 0))
+
+
 @define("vector.expandload", effects=True, carries=True)
 def expandload(op: Site, memref: MemRef, *operands: Any) -> Any:
     *starts, mask, passthru = operands
     mask = _defined_mask(op, mask)
-    place = _offset_by(op, memref, starts, packed_positions(mask), 1)
+    place = _packed(op, memref, starts, mask)
     return spills.load(op, place, mask, passthru)
 
 
@@ -195,7 +205,7 @@ def expandload(op: Site, memref: MemRef, *operands: Any) -> Any:
 def compressstore(op: Site, memref: MemRef, *operands: Any) -> None:
     *starts, mask, vector = operands
     mask = _defined_mask(op, mask)
-    spills.store(op, _offset_by(op, memref, starts, packed_positions(mask), 1), vector, mask)
+    spills.store(op, _packed(op, memref, starts, mask), vector, mask)
 
 
 def _flattened(op: Site, verb: str, tensor: Any, starts: Any, offsets: Any, mask: Any) -> Any:
@@ -216,7 +226,8 @@ def gather(op: Site, source: Any, *operands: Any) -> Any:
     own, mask = rank_of(op.type), intersect(_defined_mask(op, mask), enclosing_mask(op))
     offsets = op.defined(offsets, own, mask)
     if isinstance(source, MemRef):
-        return spills.load(op, _offset_by(op, source, starts, offsets, own), mask, passthru)
+        place = aligned(op, _offset_by(op, source, starts, offsets, own), mask)
+        return spills.load(op, place, mask, passthru)
     row, positions = _flattened(op, "reads", as_read(op, source), starts, offsets, mask)
     return select(
         mask, move_elements(lambda x: take_elements(x, 1, positions, own), row), passthru, 0
@@ -229,7 +240,8 @@ def scatter(op: Site, target: Any, *operands: Any) -> Any:
     own, mask = rank_of(op.operand_types[-1]), _defined_mask(op, mask)
     offsets = op.defined(offsets, own, mask)
     if isinstance(target, MemRef):
-        return spills.store(op, _offset_by(op, target, starts, offsets, own), vector, mask)
+        place = aligned(op, _offset_by(op, target, starts, offsets, own), mask)
+        return spills.store(op, place, vector, mask)
     row, positions = _flattened(op, "writes", target, starts, offsets, mask)
     row = move_elements(lambda x, v: place_elements(x, 1, positions, own, v, mask), row, vector)
     shape = shape_of(target, rank_of(op.type))

@@ -16,7 +16,7 @@ from workbench.interpreter.engine.definitions import Meaning, define, prepare
 from workbench.interpreter.engine.kernels import require_all_lanes, threads_of
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.memory.place import MemRef, Place, as_index
-from workbench.interpreter.numeric.values import expand, rearrange, reshape, select, transpose
+from workbench.interpreter.numeric.values import expand, pick, rearrange, reshape, select, transpose
 from workbench.ir.arrays import row_major
 from workbench.ir.syntax import integers_in
 from workbench.ir.types import VectorType, dtype_of
@@ -95,6 +95,7 @@ def load_nd(op: Site) -> Meaning:
 
     def run(desc: BlockDesc, *offsets: Any) -> Any:
         desc = desc.moved(op.mixed("const_offsets", offsets))
+        _check_rows(op, desc.surface)
         if share:
             return share.load(desc)
         return rearrange(op.load(block_place(desc, kind)), lambda a: arranged(_blocks(a, kind)))
@@ -109,11 +110,23 @@ def store_nd(op: Site) -> Meaning:
 
     def run(value: Any, desc: BlockDesc, *offsets: Any) -> None:
         desc = desc.moved(op.mixed("const_offsets", [op.defined(offset) for offset in offsets]))
+        _check_rows(op, desc.surface)
         place = share.place(desc) if share else block_place(desc, kind)
         shape = (math.prod(type_.shape),) if share else place.shape
         op.store(place, rearrange(value, lambda a: reshape(a, len(type_.shape), shape)))
 
     return run
+
+
+def _check_rows(op: Site, surface: MemRef) -> None:
+    """The hardware has no inner stride, and would take the elements of a row for neighbours."""
+    stride = surface.strides[-1]
+    if type(stride) is int and stride == 1:
+        return
+    is_apart = np.not_equal(stride, 1) & (surface.sizes[-1] > 1)
+    if (position := op.machine.find_first(is_apart, 0)) is not None:
+        text = f"has the inner stride {pick(stride, position)}, but a block's rows are contiguous"
+        op.machine.report(op.describe("undefined", text, position))
 
 
 def _clipped(desc: BlockDesc, kind: TensorDescType) -> range:
