@@ -105,13 +105,18 @@ class Slice:
         return indices
 
 
-@prepare("tensor.extract_slice", carries=True)
-def extract_slice(op: Site) -> Meaning:
-    rank = rank_of(op.operand_types[0])
+def kept_dimensions(op: Site) -> list[int]:
+    """Those of a slice that its result has. It may leave out dimensions of size 1."""
     kept: list[int] = []
     for dim, size in enumerate(op.attributes["static_sizes"]):
         if size != 1 or op.type.shape[len(kept) : len(kept) + 1] == (1,):
             kept.append(dim)
+    return kept
+
+
+@prepare("tensor.extract_slice", carries=True)
+def extract_slice(op: Site) -> Meaning:
+    rank, kept = rank_of(op.operand_types[0]), kept_dimensions(op)
 
     def run(*operands: Any) -> Any:
         part = Slice(op, operands[0], operands)
