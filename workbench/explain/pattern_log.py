@@ -5,6 +5,7 @@ import os
 import re
 import sys
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -14,12 +15,15 @@ from typing import Any
 
 from workbench.explain.replay import PassRun
 from workbench.ir.bindings import current_build, ir, mlir_module
+from workbench.ir.model import Op
 from workbench.ir.native.modules import opened
 from workbench.ir.native.worker import WorkerDied
 from workbench.ir.native.worker_main import file_size_limit, tell
 from workbench.lowering.apply import apply_step
+from workbench.lowering.foreign.debug_log import debug_log
+from workbench.lowering.foreign.process import TooManyMessages
 from workbench.lowering.op_paths import Path as OpPath
-from workbench.lowering.op_paths import native_ops
+from workbench.lowering.op_paths import all_ops, native_ops
 from workbench.lowering.step import Step
 from workbench.lowering.user.pattern_driver import address_of
 from workbench.lowering.user.python_passes import PatternPass
@@ -32,6 +36,7 @@ _WALK_VISIT = re.compile(r'Visiting op: (?:%[^=]*= )?"?([\w.]+)')
 _REASON = re.compile(r" *(?:\*\* (?:Match )?Failure *:|Match Failure *:) (.*)")
 _VERDICT = re.compile(r"( *)\} -> \w+(?: : (.*))?")
 _ERASE = re.compile(r" *\*\* Erase *: '.*' ?\((0x\w+)\)")
+_LINE = re.compile(r' loc\("<stdin>":(\d+):\d+\)$')
 _NAMESPACE = re.compile(r"(?:\{anonymous\}|\(anonymous namespace\)|\w+)::")
 _VECTORIZER_REASON = re.compile(
     r"(?i)fail|n't|not? support|unsupported|unexpected|must |only |\?,|\?$"
@@ -50,6 +55,8 @@ class Visit:
     verdict: str = ""
     indent: int = 0
     trying: str = ""
+    line: int | None = None
+    """Of the input, where the log has locations."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +93,8 @@ class PatternLog:
 
 
 def pattern_log(run: PassRun, *, dumps: bool, most_bytes: int) -> PatternLog:
+    if run.step.opt:
+        return _tool_log(run, dumps, most_bytes)
     told: list[dict[OpPath, int]] = []
     cut_short = None
     with tempfile.TemporaryDirectory() as folder:
@@ -95,22 +104,55 @@ def pattern_log(run: PassRun, *, dumps: bool, most_bytes: int) -> PatternLog:
             job = run.job(_run_logged, on_message=told.append)
             job(run.input.data, run.step, path, dumps, most_bytes)
         except WorkerDied as death:
-            is_full = path.stat().st_size >= most_bytes
-            cut_short = (
-                f"MLIR's log of this pass grew past {most_bytes / 2**20:.0f} MiB"
-                if is_full
-                else f"While logging this pass, MLIR {death.message}"
-            )
+            cut_short = _why_cut_short(death, path.stat().st_size >= most_bytes, most_bytes)
         log = _LogReader().read(path.read_text(encoding="utf-8", errors="replace"))
     given, left = (told[0], told[-1]) if told else ({}, {})
     return replace(log, addresses=left, given_addresses=given, cut_short=cut_short)
+
+
+def _why_cut_short(death: WorkerDied, is_full: bool, most_bytes: int) -> str:
+    if is_full:
+        return f"MLIR's log of this pass grew past {most_bytes / 2**20:.0f} MiB"
+    return f"While logging this pass, MLIR {death.message}"
+
+
+def _debug_types(dumps: bool) -> list[str]:
+    return [*_DRIVERS, f"pattern-application:{2 if dumps else 1}"]
+
+
+def _tool_log(run: PassRun, dumps: bool, most_bytes: int) -> PatternLog:
+    given = run.given.snapshot
+    logged = debug_log(given, run.step, _debug_types(dumps), most_bytes, located=not dumps)
+    log = _LogReader().read(logged.text)
+    if logged.death:
+        is_full = isinstance(logged.death, TooManyMessages)
+        log.cut_short = _why_cut_short(logged.death, is_full, most_bytes)
+    if not dumps:
+        log.addresses = _addresses_by_line(logged.left or given.module, log.visits)
+    return log
+
+
+def _addresses_by_line(module: Op, visits: list[Visit]) -> dict[OpPath, int]:
+    """Another process's ops are known by their names and the lines that they came from.
+
+    The log gives no line for an op with regions. Those are matched only if all fared alike.
+    """
+    alike: defaultdict[tuple[str, int | None], list[Visit]] = defaultdict(list)
+    for visit in visits:
+        alike[visit.op, visit.line].append(visit)
+    addresses = {}
+    for path, op in all_ops(module):
+        found = alike[op.name, None if op.regions else op.line] or alike[op.name, None]
+        if found and (found[0].line or all(each.attempts == found[0].attempts for each in found)):
+            addresses[path] = found[-1].address or 0
+    return addresses
 
 
 def _run_logged(data: bytes, step: Step, path: Path, dumps: bool, most_bytes: int) -> None:
     is_python = isinstance(step.python, PatternPass)
     if is_python:
         step = replace(step, python=replace(step.python, logs="dumps" if dumps else "attempts"))
-    kinds = [] if is_python else [*_DRIVERS, f"pattern-application:{2 if dumps else 1}"]
+    kinds = [] if is_python else _debug_types(dumps)
     with opened(data) as module:
         tell(_addresses(module))
         with _stderr_to(path), file_size_limit(most_bytes), _debugging(kinds):
@@ -224,6 +266,8 @@ class _LogReader:
             self._end(len(found[1]), found[2] or "")
         elif found := _ERASE.match(text):
             self._by_address.pop(int(found[1], 16), None)
+        elif current.line is None and f'"{current.op}"(' in text and (found := _LINE.search(text)):
+            current.line = int(found[1])
 
     def _visit(self, op: str, address: int, indent: int) -> None:
         visit = self._by_address.get(address)

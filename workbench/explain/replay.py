@@ -10,6 +10,7 @@ from workbench import limits
 from workbench.errors import WorkbenchError
 from workbench.ir.native.worker import Job
 from workbench.ir.snapshot import Snapshot
+from workbench.lowering.foreign.debug_log import has_debug_log
 from workbench.lowering.stage import Failure, Stage
 from workbench.lowering.step import Step
 
@@ -50,6 +51,18 @@ class PassRun:
         tool = self.step.opt
         where = f"ran in {Path(tool).name}" if tool else "is known only by its result"
         return f"{self.step} {where}, so the workbench cannot look inside it."
+
+    @property
+    def can_be_logged(self) -> bool:
+        """Whether its patterns can be watched: here, or in a tool that has MLIR's debug log."""
+        return bool(self.step.builds or (self.step.opt and has_debug_log(self.step.opt)))
+
+    @property
+    def logging_obstacle(self) -> str | None:
+        if self.can_be_logged:
+            return None
+        advice = " That takes a build with assertions, which has --debug-only."
+        return f"{self.obstacle}{advice if self.step.opt else ''}"
 
     @cached_property
     def input(self) -> Snapshot:

@@ -7,12 +7,23 @@ from typing import Any
 
 from workbench import limits
 from workbench.drawable import Drawable
+from workbench.errors import WorkbenchError
 from workbench.explain.excerpt import excerpt, is_too_long_to_log
 from workbench.explain.pattern_log import Change, pattern_log
 from workbench.explain.replay import PassRun, once_each
-from workbench.ir.ir_text import MODULE, Head, changed_lines, head_of, kept_lines, shape_of, spliced
+from workbench.ir.ir_text import (
+    MODULE,
+    Head,
+    changed_lines,
+    head_of,
+    kept_lines,
+    shape_of,
+    spliced,
+    without_aliases,
+)
 from workbench.ir.model import Op
 from workbench.ir.native.modules import printed
+from workbench.ir.snapshot import Snapshot
 from workbench.lowering.op_paths import is_printed
 from workbench.lowering.stage import Failure, Stage
 from workbench.wording import counted, listed, shortened
@@ -80,8 +91,10 @@ class Rewrites(Sequence[Rewrite], Drawable):
 @once_each
 def rewrites(result: Stage | Failure) -> Rewrites:
     """The first `limits.REWRITES` of them."""
-    run = PassRun.to_repeat(result)
-    if not is_too_long_to_log(run.given.snapshot):
+    run = PassRun.of(result)
+    if run.logging_obstacle:
+        raise WorkbenchError(run.logging_obstacle)
+    if run.step.opt or not is_too_long_to_log(run.given.snapshot):
         return _rewrites_of(run)
     if run.made and not run.made.changed:
         return Rewrites(str(run.step), (), None, ())
@@ -112,7 +125,7 @@ def _first_changed_ops(run: PassRun) -> Iterator[Op]:
 
 
 def _rewrites_of(run: PassRun) -> Rewrites:
-    text = start = run.given.snapshot.apply(printed_as_logged)
+    text = start = text_as_logged(run.given.snapshot)
     room = (limits.REWRITES + 1) * (2 * len(text) + _LOG_BYTES_FOR_EACH)
     log = pattern_log(run, dumps=True, most_bytes=min(room, limits.PATTERN_LOG_BYTES))
     most = min(limits.REWRITES, max(1, limits.FILE_BYTES // len(text)))
@@ -134,7 +147,7 @@ def _rewrites_of(run: PassRun) -> Rewrites:
             unseen = []
     if log.cut_short and not notes:
         notes.append(f"{log.cut_short}, so only the first are shown.")
-    final = run.made.snapshot.apply(printed_as_logged) if run.made else text
+    final = text_as_logged(run.made.snapshot) if run.made else text
     rest = Rewrite(
         "the rest of the pass", "", text, final, "" if notes else describe_unseen(unseen)
     )
@@ -148,6 +161,13 @@ def dumped_definition(change: Change) -> Head | None:
     last_line = (change.logged or "")[-2000:].rstrip().rpartition("\n")[2]
     head = head_of(change.first_line, last_line)
     return head if head and (head.symbol or head.op == MODULE) else None
+
+
+def text_as_logged(snapshot: Snapshot) -> str:
+    """Without aliases, and in the syntax of the tool whose stage it is."""
+    if snapshot.to_generic:
+        return without_aliases(snapshot.text).strip() + "\n"
+    return snapshot.apply(printed_as_logged)
 
 
 def printed_as_logged(module: Any) -> str:

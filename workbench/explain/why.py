@@ -75,9 +75,9 @@ def why(result: Stage | Failure, op: int | str | None = None) -> Why:
         "failed" if not run.made else "changed the IR" if run.made.changed else "changed nothing"
     )
     headline = f"{run.step} {outcome}."
-    if run.obstacle:
-        return Why(headline, (), (run.obstacle,), (run.made or run.given).snapshot.text)
-    is_long = is_too_long_to_log(run.given.snapshot)
+    if run.logging_obstacle:
+        return Why(headline, (), (run.logging_obstacle,), (run.made or run.given).snapshot.text)
+    is_long = not run.step.opt and is_too_long_to_log(run.given.snapshot)
     found = examine_excerpt(result, op) if is_long else examine_whole(result)
     log, snapshot, visits = found.log, found.snapshot, found.visits
     lines = snapshot.text.split("\n")
@@ -145,6 +145,6 @@ def _why_untried(visit: Visit | None, log: PatternLog, run: PassRun) -> str:
         return "No pattern was tried: the pass has none for this op."
     if log.visits:
         return "No pattern was tried: the pass made this op, or never looked at it."
-    if run.input.build == "jaxlib":
+    if not run.step.opt and run.input.build == "jaxlib":
         return "MLIR gives no reason: jaxlib's build of it does not log its patterns."
     return "MLIR gives no reason: this pass tried no rewrite pattern here."

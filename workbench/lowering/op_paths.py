@@ -18,9 +18,14 @@ def native_ops(module: Any) -> Iterator[tuple[Path, Any]]:
     return _walk(module, native_children)
 
 
+def all_ops(module: Op) -> Iterator[tuple[Path, Op]]:
+    """Every op, in the order of the text."""
+    return _walk(module, Op.children)
+
+
 def printed_ops(module: Op) -> dict[Path, Op]:
     """The ops that the text shows, so not hidden bodies or implicit terminators."""
-    return {path: op for path, op in _walk(module, Op.children) if is_printed(op)}
+    return {path: op for path, op in all_ops(module) if is_printed(op)}
 
 
 def is_printed(op: Op) -> bool:

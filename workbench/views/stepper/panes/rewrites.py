@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
+from workbench.explain.replay import PassRun
 from workbench.explain.rewrites import rewrites
 from workbench.lowering.stage import Stage
 from workbench.lowering.step import TRANSFORM_INTERPRETER
 from workbench.views.blocks import Column, Text
 from workbench.views.stepper.pane import Pane, ShownSubstage
-from workbench.views.stepper.panes.inside import repeatable_step, result_of
+from workbench.views.stepper.panes.inside import result_of
 from workbench.wording import shortened
 
 
@@ -16,10 +17,10 @@ class SingleRewrites(Pane):
 
     def unfolds(self, stage: int) -> str | None:
         result = result_of(self, stage)
-        step = repeatable_step(result)
-        if not step or step.name == TRANSFORM_INTERPRETER:
+        if not result or (isinstance(result, Stage) and not result.changed):
             return None
-        return None if isinstance(result, Stage) and not result.changed else "rewrites"
+        run = PassRun.of(result)
+        return "rewrites" if run.can_be_logged and run.step.name != TRANSFORM_INTERPRETER else None
 
     def substages(self, stage: int) -> Sequence[ShownSubstage]:
         result = result_of(self, stage)
