@@ -17,6 +17,7 @@ from workbench.lowering.step import Step, pipeline_text
 from workbench.steppable import Steppable
 
 if TYPE_CHECKING:
+    from workbench.check.blame import OnMark
     from workbench.check.report import Report
     from workbench.explain.origins import Origins
     from workbench.explain.why import Why
@@ -63,7 +64,7 @@ class Trace(Sequence["Program"], Steppable):
     ) -> Trace:
         trace = cls([program], steps)
         trace._timeout = timeout
-        trace._lowering = Lowering(program.stage, steps, trace._add, timeout)
+        trace._lowering = Lowering(program.stage, trace.steps, trace._add, timeout)
         trace._finished.clear()
         if wait:
             trace._lower()
@@ -103,7 +104,7 @@ class Trace(Sequence["Program"], Steppable):
         return self
 
     def cancel(self) -> None:
-        """Stops a lowering in the background after the pass that is running."""
+        """Stops a lowering in the background. The stages so far remain."""
         if lowering := self._lowering:
             lowering.cancel()
 
@@ -133,11 +134,16 @@ class Trace(Sequence["Program"], Steppable):
         watch: str | Sequence[str] | None = None,
         timeout: float | None = None,
         externals: Externals | None = None,
+        seed: int = 0,
+        effort: float = 1,
         progress: Progress | None = None,
+        on_mark: OnMark | None = None,
     ) -> Report:
         """Runs every stage and names the first pass that changes the answer.
 
-        Takes what `Program.run` takes; `on` adds back ends to compare.
+        With no arguments it searches for inputs. `seed` picks another search, and `effort` scales
+        its work. The other options are those of `Program.run`, and `on` adds back ends to compare.
+        `on_mark(index, finding)` is called as each stage gets its mark.
         """
         from workbench.check.blame import check_stages
         from workbench.views.kit.progress import progress_bar
@@ -147,7 +153,9 @@ class Trace(Sequence["Program"], Steppable):
         stages = [program.stage for program in self.wait()]
         with progress_bar("Checking") as bar:
             options["progress"] = progress or bar
-            self.report = check_stages(stages, self.failure, args, on, options)
+            self.report = check_stages(
+                stages, self.failure, args, on, options, seed, effort, on_mark
+            )
         self._notify()
         return self.report
 

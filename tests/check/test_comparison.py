@@ -94,7 +94,7 @@ def test_what_the_input_leaves_undefined_may_become_anything_but_not_the_reverse
     poison, defined = (
         elementwise("f32", f"%r = {op} : T") for op in ("ub.poison", "arith.negf %a")
     )
-    assert (verdict(poison, defined), verdict(defined, poison)) == ("same", "differs")
+    assert (verdict(poison, defined), verdict(defined, poison)) == ("unknown", "differs")
 
 
 @pytest.mark.parametrize(("after", "expected"), [("123456788", "differs"), ("123456789", "same")])
@@ -147,7 +147,7 @@ def test_an_unrolled_sum_may_be_reordered():
 @pytest.mark.parametrize(("value", "expected"), [("1.0000001", "same"), ("1.5", "differs")])
 def test_a_programs_report_of_its_own_rounding_may_change(value, expected):
     source = """func.func private @printMaxErrorF32(memref<*xf32>, memref<*xf32>)
-    memref.global @computed : memref<2xf32> = dense<VALUE>
+    memref.global constant @computed : memref<2xf32> = dense<VALUE>
     memref.global @right : memref<2xf32> = dense<1.0>
     func.func @main() {
       %a = memref.get_global @computed : memref<2xf32>

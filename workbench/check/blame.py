@@ -1,23 +1,35 @@
-"""Runs every stage of a lowering and holds each against the input."""
+"""Checks every stage of a lowering against the input, and names the first that departs from it."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from numbers import Integral, Real
 from typing import Any
 
-from workbench import limits
-from workbench.check.comparison import differences
-from workbench.check.exactness import only_adds_and_multiplies, with_unit_floats
-from workbench.check.report import Finding, Report
-from workbench.check.tolerance import Tolerance
+from workbench.check.evidence import Evidence
+from workbench.check.replay import Finding, Runner, Trial
+from workbench.check.report import Report
+from workbench.check.scope import Coverage, entries_of, entry_name
+from workbench.check.target import Target
 from workbench.errors import WorkbenchError
 from workbench.lowering.stage import Failure, Stage
-from workbench.running.dispatch import backends_in, frozen, request_of, run_stage, with_arguments
-from workbench.runs.request import RunRequest, Unsupported
-from workbench.runs.result import Run
+from workbench.running.dispatch import backends_in, frozen, request_of
+from workbench.runs.entry import _is_public as is_public
+from workbench.runs.entry import find_entry
+from workbench.runs.request import RunRequest
 
-_PATIENCE_SECONDS = 5.0
-_PATIENCE_FACTOR = 20
-_NOTHING_TO_COMPARE = "the input's fault leaves nothing to compare"
+OnMark = Callable[[int, Finding], None]
+
+# In the units of `Observations.work`, for an effort of 1.
+_DEEP_WORK = 3e5
+"""For the last stage that runs. A fault made earlier mostly lasts until there."""
+_PATIENCE = 100
+"""That search also ends when this many inputs in a row reach nothing new."""
+_SHARED_WORK = 4e5
+"""For all the other stages together."""
+_BACKEND_WORK = 8e5
+_SIMPLIFYING_WORK = 2e5
 
 
 def check_stages(
@@ -26,52 +38,248 @@ def check_stages(
     args: Sequence[Any],
     on: Any,
     options: Mapping[str, Any],
+    seed: int = 0,
+    effort: float = 1,
+    on_mark: OnMark | None = None,
 ) -> Report:
+    if not (isinstance(seed, Integral) and seed >= 0):
+        raise WorkbenchError(f"seed= is a whole number from 0 up, not {seed!r}.")
+    if not (isinstance(effort, Real) and 0 <= effort < math.inf):
+        raise WorkbenchError(f"effort= is a number from 0 up, 1 by default, not {effort!r}.")
     backends = [name for name in backends_in(on) if name != "interpreter"]
-    request = frozen(request_of(args, options))
-    readable = next(filter(_is_readable, stages), None)
-    try:
-        request = with_arguments(readable, request) if readable else request
-    except Unsupported as reason:
-        findings = [Finding("not run", reason.message)] * len(stages)
-        return Report(list(stages), findings, failure, request, None)
-    report = _Judge(request, backends).report(stages, failure)
-    if on_target := _with_the_targets_lanes(report):
-        report = _Judge(on_target, backends).report(stages, failure)
-    is_repeatable = not args and not request.externals
-    if is_repeatable and (exact := _with_a_fault_that_rounding_hid(report)):
-        return _Judge(exact, backends).report(stages, failure)
-    return report
+    given = request = frozen(request_of(args, options))
+    announcer = _Announcer(len(stages), given.progress, on_mark)
+    while True:
+        checker = _Checker(stages, request, backends, seed, effort, announcer)
+        if not (on_target := checker.run()):
+            return checker.report(failure, replace(given, progress=None))
+        request = on_target
 
 
-def _with_a_fault_that_rounding_hid(report: Report) -> RunRequest | None:
-    """Tries the last stage that seemed the same, on arguments that cannot round."""
-    alike = [n for n in report.checked if report.marks[n] == "same" and report.stages[n].changed]
-    if report.first_bad is not None or not alike or not report.reference:
-        return None
-    first = report.stages[report.checked[0]]
-    if not (Tolerance(report.reference).could_hide_a_term and only_adds_and_multiplies(first)):
-        return None
-    request = with_unit_floats(report.request)
-    before = run_stage(first, request)
-    if before.faults or not (tolerance := Tolerance(before)).is_exact:
-        return None
-    after = run_stage(report.stages[alike[-1]], request)
-    is_wrong = any(each.is_wrong for each in differences(before, after, tolerance))
-    return request if is_wrong and not after.faults else None
+class _Announcer:
+    """Tells the caller each mark as it is earned, and how far the whole check has come."""
+
+    def __init__(self, count: int, progress: Any, on_mark: OnMark | None) -> None:
+        self._count, self._progress, self._on_mark = count, progress, on_mark
+        self._marks: dict[int, str] = {}
+        self._share = 0.0
+
+    def mark(self, index: int, finding: Finding) -> None:
+        if self._marks.get(index) != finding.mark and self._on_mark:
+            self._on_mark(index, finding)
+        self._marks[index] = finding.mark
+        self.tick(0)
+
+    def tick(self, share_of_run: float | None) -> None:
+        done = min(len(self._marks) + (share_of_run or 0) / 2, self._count)
+        self._share = max(self._share, done / self._count)
+        if self._progress:
+            self._progress(self._share)
 
 
-def _with_the_targets_lanes(report: Report) -> RunRequest | None:
-    """A kernel may leave the width of a subgroup open, and a pass that settles it is not wrong."""
-    if report.first_bad is None or report.reference is None or report.request.lanes:
+class _Checker:
+    def __init__(
+        self,
+        stages: Sequence[Stage],
+        request: RunRequest,
+        backends: list[str],
+        seed: int,
+        effort: float,
+        announcer: _Announcer,
+    ) -> None:
+        self._stages, self._request, self._backends = list(stages), request, backends
+        self._announcer, self._coverage = announcer, Coverage()
+        self._changed = [stage for stage in stages[1:] if stage.changed and _is_readable(stage)]
+        runner = Runner(replace(request, progress=announcer.tick))
+        self._targets = [
+            Target(replace(request, entry=name), runner, seed, is_required)
+            for name, is_required in self._entries()
+        ]
+        # Many functions get less each, but more in all.
+        self._effort = effort / len(self._targets) ** 0.75
+        self._findings: list[Finding] = []
+        self._culprit: Trial | None = None
+        self._before: Stage | None = None
+        """The last stage that was judged and could be read."""
+        self._unreached: dict[int, list[int]] = {}
+        self._inputs: dict[int, int] = {}
+        self._skipped: dict[str, str] = {}
+
+    def _entries(self) -> list[tuple[str | None, bool]]:
+        request = self._request
+        readable = next(filter(_is_readable, self._stages), None)
+        if request.entry is not None or request.args or not readable:
+            return [(request.entry, True)]
+        default, others = entries_of(module := readable.snapshot.module)
+        named: list[tuple[str | None, bool]] = [(entry_name(module, f), False) for f in others]
+        return [(None, True), *named] if default or not named else named
+
+    def run(self) -> RunRequest | None:
+        """Fills in the findings; or gives the request with which the check must start again."""
+        for index, stage in enumerate(self._stages):
+            is_repeat = index and not stage.changed
+            found = self._findings[-1] if is_repeat else self._judge(index, stage)
+            if culprit := self._culprit:
+                if not (on_target := self._with_the_targets_lanes(culprit, stage)):
+                    self._blame(culprit, index)
+                return on_target
+            self._findings.append(found)
+            self._announcer.mark(index, found)
         return None
-    pairs = zip(report.reference.launches, report.runs[report.first_bad].launches, strict=False)
-    for before, after in pairs:
-        if before.lanes != after.lanes:
-            # Left to itself, such a kernel would get more threads along with its wider subgroup.
-            block = before.block if before.level == "lane" else report.request.block
-            return replace(report.request, lanes=after.lanes, block=block)
-    return None
+
+    def _judge(self, index: int, stage: Stage) -> Finding:
+        try:
+            stage.snapshot.module  # noqa: B018 - raises if it cannot be read
+        except WorkbenchError as error:
+            return Finding("not run", error.message)
+        if self._changed[:1] == [stage]:
+            self._search_the_last_stage()
+        findings: dict[Target, Finding] = {}
+        for target in filter(lambda each: self._is_due(each, stage), self._targets):
+            target.start(stage, self._stages[-1])
+            findings[target], culprit = target.finding(stage, self._backends)
+            if not culprit and findings[target].mark == "same":
+                culprit = self._explore(target, stage)
+            if culprit:
+                self._culprit = target.simplest(culprit, stage, _SIMPLIFYING_WORK)
+                return findings[target]
+            self._coverage.add(stage, target.blocks_run(stage))
+        found = self._combine(index, stage, findings)
+        self._before = stage
+        return found
+
+    def _search_the_last_stage(self) -> None:
+        for target in (each for each in self._targets if each.first and self._effort):
+            assert target.first
+            for stage in (each for each in self._changed[::-1] if self._changes(target, each)):
+                if (mark := target.first.finding(stage).mark) != "not run":
+                    if mark == "same":
+                        target.explore_deeply(
+                            stage, _DEEP_WORK * self._effort, _PATIENCE * self._effort
+                        )
+                    break
+
+    def _explore(self, target: Target, stage: Stage) -> Trial | None:
+        assert target.first
+        culprit = None
+        if stage is not target.first.stage and self._changes(target, stage):
+            share = _SHARED_WORK / max(len(self._changed), 4)
+            culprit = target.explore(stage, share * self._effort)
+        for backend in (
+            self._backends if [stage] == (self._changed or self._stages[:1])[-1:] else ()
+        ):
+            culprit = culprit or target.explore(stage, _BACKEND_WORK * self._effort, backend)
+        return culprit
+
+    def _is_due(self, target: Target, stage: Stage) -> bool:
+        """The first target runs on every stage, so that each has a run to show."""
+        return target is self._targets[0] or not target.first or self._changes(target, stage)
+
+    def _changes(self, target: Target, stage: Stage) -> bool:
+        """Whether the pass changed the target, or anything that it uses.
+
+        A function that a pass has made private or inlined away is no longer an entry.
+        """
+        prints = []
+        for each in (stage.previous, stage):
+            with suppress(WorkbenchError):
+                assert each
+                function = find_entry(each.snapshot.module, target.name)
+                if target.is_required or is_public(function) or len(self._targets) == 1:
+                    prints.append(self._coverage.listing(each).fingerprint(function))
+                    continue
+            prints.append(())
+        return prints[0] != prints[1] and (bool(prints[1]) or target.is_required)
+
+    def _combine(self, index: int, stage: Stage, findings: dict[Target, Finding]) -> Finding:
+        """The stage's own mark, when it departs on no target."""
+        shown = findings[self._targets[0]]
+        counted = []
+        for target, found in findings.items():
+            if found.mark == "same":
+                counted.append(target)
+            elif target.is_required:
+                return found
+            elif not self._is_reached_otherwise(target, stage):
+                if target.first and not target.first.reference.faults:
+                    return replace(shown, mark=found.mark, note=f"@{target.name}: {found.note}")
+                self._skipped.setdefault(str(target.name), found.note)
+        if not counted and all(str(each.name) in self._skipped for each in self._targets):
+            return shown
+        if shown.mark != "same":
+            shown = Finding("same")
+        if self._before is None:
+            return shown
+        self._inputs[index] = sum(each.count_inputs(stage) for each in counted)
+        entries = [str(each.name) for each in self._targets]
+        changed = self._coverage.changed_lines(self._before, stage, entries)
+        if changed.unreached:
+            self._unreached[index] = changed.unreached
+        if counted and not any(each.trials_on(stage) for each in counted):
+            note = "nothing defined was compared: it gives no result, buffer, global or output"
+            return replace(shown, mark="not run", note=note)
+        if changed.none_ran:
+            return replace(shown, mark="not run", note="nothing that its pass changed ran")
+        return shown
+
+    def _is_reached_otherwise(self, target: Target, stage: Stage) -> bool:
+        """Whether another function calls it, or it is gone."""
+        try:
+            return self._coverage.has_run(stage, find_entry(stage.snapshot.module, target.name))
+        except WorkbenchError:
+            return True
+
+    def _with_the_targets_lanes(self, culprit: Trial, stage: Stage) -> RunRequest | None:
+        """A kernel may leave a subgroup's width open, and a pass that settles it is not wrong."""
+        run, request = culprit.finding(stage).run, self._request
+        for before, after in zip(
+            culprit.reference.launches, run.launches if run else (), strict=False
+        ):
+            if before.lanes != after.lanes and not request.lanes:
+                # Left to itself, such a kernel would get more threads with its wider subgroup.
+                is_fixed = before.level == "lane" and not before.open_block
+                return replace(
+                    request, lanes=after.lanes, block=before.block if is_fixed else request.block
+                )
+        return None
+
+    def _blame(self, culprit: Trial, found_at: int) -> None:
+        """Runs every stage on the witness. One that had passed on other inputs may now depart."""
+        earlier, self._findings = self._findings, []
+        if culprit.witness.searched:  # it is judged as `replay` would
+            self._culprit = culprit = Trial(culprit.stage, culprit.witness, culprit.runner)
+        start = self._stages.index(culprit.stage)
+        for index, stage in enumerate(self._stages):
+            found = earlier[index] if index < start else culprit.finding(stage)
+            if index < found_at and found.is_bad and not culprit.confirms(stage):
+                found = replace(found, mark="same", note="up to rounding", is_bad=False)
+            if start <= index < found_at and not found.is_bad and earlier[index].mark != "same":
+                found = replace(found, mark=earlier[index].mark, note=earlier[index].note)
+            self._findings.append(found)
+            self._announcer.mark(index, found)
+
+    def report(self, failure: Failure | None, given: RunRequest) -> Report:
+        ran = [each for each in self._targets if each.first]
+        evidence = Evidence(
+            [str(each.name) for each in ran if each.count_inputs()],
+            sum(each.count_inputs() for each in ran),
+            self._inputs,
+            list(dict.fromkeys(launch for each in ran for launch in each.launches)),
+            self._unreached,
+            self._skipped,
+        )
+        trial = self._culprit or self._targets[0].first
+        request = trial.witness.request(trial.stage) if trial else given
+        return Report(
+            self._stages,
+            self._findings,
+            failure,
+            replace(request, timeout=given.timeout),
+            trial.reference if trial else None,
+            given,
+            self._culprit.witness if self._culprit else None,
+            evidence,
+        )
 
 
 def _is_readable(stage: Stage) -> bool:
@@ -80,121 +288,3 @@ def _is_readable(stage: Stage) -> bool:
         return bool(stage.snapshot.module)
     except WorkbenchError:
         return False
-
-
-class _Judge:
-    def __init__(self, request: RunRequest, backends: list[str]) -> None:
-        self._request = request
-        self._backends = backends
-        self._tolerance: Tolerance
-        self._reference: Run | None = None
-        self._findings: list[Finding] = []
-
-    def report(self, stages: Sequence[Stage], failure: Failure | None) -> Report:
-        for stage in stages:
-            is_repeat = self._findings and not stage.changed
-            self._findings.append(self._findings[-1] if is_repeat else self._finding(stage))
-        return Report(list(stages), self._findings, failure, self._request, self._reference)
-
-    def _finding(self, stage: Stage) -> Finding:
-        try:
-            if self._reference is None:
-                self._reference = run_stage(stage, self._request)
-                self._tolerance = Tolerance(self._reference)
-                found = self._held_against_reference(self._reference)
-            else:
-                found = self._later_stage(stage, self._reference)
-        except WorkbenchError as error:
-            is_users_mistake = not isinstance(error, Unsupported) and _is_readable(stage)
-            if is_users_mistake and self._reference is None:
-                raise
-            return Finding("not run", error.message)
-        for backend in self._backends:
-            if found.mark == "same":
-                found = self._on(backend, stage, found)
-        return found
-
-    def _on(self, backend: str, stage: Stage, interpreted: Finding) -> Finding:
-        try:
-            found = self._held_against_reference(run_stage(stage, self._request, backend))
-        except WorkbenchError as error:
-            return replace(interpreted, mark="not run", note=f"on {backend}: {error.message}")
-        if not found.is_bad:
-            return interpreted
-        return replace(found, note=f"on {backend}: {found.note}", blames_backend=True)
-
-    def _later_stage(self, stage: Stage, reference: Run) -> Finding:
-        if _timed_out(reference):
-            return Finding("not run", _NOTHING_TO_COMPARE)
-        slowest = max(each.run.run_seconds for each in self._findings if each.run)
-        patience = max(_PATIENCE_SECONDS, _PATIENCE_FACTOR * reference.run_seconds, 3 * slowest)
-        patience = self._request.timeout or min(patience, limits.RUN_SECONDS)
-        run = run_stage(stage, replace(self._request, timeout=patience))
-        if not _timed_out(run):
-            return self._held_against_reference(run)
-        return self._slow_stage(stage, run, patience)
-
-    def _slow_stage(self, stage: Stage, cut_short: Run, waited: float) -> Finding:
-        """A large op lowered to branches is slow to interpret, which is not the pass's fault.
-
-        Compiled code soon shows a wrong answer or an endless loop. It cannot show that a stage is
-        free of faults, so only the interpreter earns one the mark `same`.
-        """
-        try:
-            compiled = run_stage(stage, self._request, "cpu")
-        except WorkbenchError as error:
-            found = Finding("not run", f"it is too slow to interpret. On the cpu: {error.message}")
-        else:
-            if _timed_out(compiled):
-                return self._held_against_reference(cut_short)
-            found = _on_the_cpu_alone(self._held_against_reference(compiled))
-        allowed = self._request.timeout or limits.RUN_SECONDS
-        could_be_same = all(each.mark == "same" for each in self._findings)
-        if found.mark == "differs" or waited >= allowed or not could_be_same:
-            return found
-        run = run_stage(stage, self._request)
-        return found if _timed_out(run) else self._held_against_reference(run)
-
-    def _held_against_reference(self, run: Run) -> Finding:
-        reference = self._reference
-        assert reference
-        # Bytes that were never written and only passed on are marked, and the rest can be compared.
-        # A copy of such bytes may be lowered to loads and stores, which is then no new fault.
-        spoiling = [fault for fault in reference.faults if not fault.at_exit]
-        excused = bool(reference.undefined) and not spoiling
-        faults = [each for each in run.faults if not (excused and each.at_exit)]
-        if spoiling:
-            return _after_a_faulty_input(reference, run)
-        if faults:
-            return Finding("faulted", repr(faults[0]), run, is_bad=True)
-        found = [] if run is reference else differences(reference, run, self._tolerance)
-        if wrong := [each.message for each in found if each.is_wrong]:
-            return Finding("differs", "; ".join(wrong), run, True, found)
-        if reference.faults and run.faults:
-            return Finding("faulted", repr(run.faults[0]), run)
-        return Finding("same", "up to rounding" if found else "", run, False, found)
-
-
-def _on_the_cpu_alone(found: Finding) -> Finding:
-    if found.mark != "same":
-        return replace(found, note=f"{found.note} (run on the cpu, as it is slow to interpret)")
-    note = (
-        "it is too slow to interpret. On the cpu it gives the input's answer, but bounds, races "
-        "and initialization go unchecked there. Pass smaller arguments or a larger timeout="
-    )
-    return replace(found, mark="not run", note=note)
-
-
-def _after_a_faulty_input(reference: Run, run: Run) -> Finding:
-    """What it gives may become anything. But if it ran to its end, another kind of fault is new."""
-    kinds = {fault.kind for fault in reference.faults}
-    new = [fault for fault in run.faults if fault.kind not in kinds]
-    if new and all(fault.went_on for fault in reference.faults):
-        return Finding("faulted", repr(new[0]), run, is_bad=True)
-    if run.faults:
-        return Finding("faulted", repr(run.faults[0]), run)
-    return Finding("not run", _NOTHING_TO_COMPARE, run)
-
-
-def _timed_out(run: Run) -> bool:
-    return any(fault.kind == "timeout" for fault in run.faults)

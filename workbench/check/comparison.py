@@ -1,62 +1,68 @@
 """Compares two runs: integers and moved data exactly, float arithmetic by `Tolerance`."""
 
-from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from workbench.check.difference import Difference as Difference
 from workbench.check.tolerance import Tolerance
 from workbench.running.outputs import (
     NUMBER,
     PRINTED,
     Key,
+    compared_calls,
     is_float,
     name_of,
     outputs_of,
     printed_answer,
+    printed_integers,
     widened,
 )
 from workbench.runs.result import Run
+from workbench.wording import counted
 
 _PRINTED_DIGITS = 6
 _SHOWN_CHARACTERS = 200
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Difference:
-    """One output on which two runs are not bit for bit alike."""
-
-    key: Key
-    expected: NDArray[Any] | None
-    actual: NDArray[Any] | None
-    """For `PRINTED`, these hold the numbers that were printed, in order."""
-    wrong: NDArray[np.bool_] | None
-    """The elements beyond the tolerance; `None` if the two cannot be laid over each other."""
-    largest_error: float
-    message: str
-
-    @property
-    def is_wrong(self) -> bool:
-        """False if it is only rounding."""
-        return self.wrong is None or bool(self.wrong.any())
-
-    def __repr__(self) -> str:
-        return self.message
-
-
 def differences(expected: Run, actual: Run, tolerance: Tolerance) -> list[Difference]:
     ours, theirs = outputs_of(expected), outputs_of(actual)
+    found = [_of_calls(expected, actual)]
     with np.errstate(all="ignore"):
-        found = [
-            _of_arrays(key, ours.get(key), theirs.get(key), actual.undefined.get(key), tolerance)
-            for key in ours | theirs
-            if key != PRINTED
-        ]
-        texts = printed_answer(expected), printed_answer(actual)
-        found.append(_of_text(*texts, ours[PRINTED], theirs[PRINTED], tolerance))
+        for key in ours | theirs:
+            old, new = ours.get(key), theirs.get(key)
+            undefined = actual.undefined.get(key)
+            if key[0] in ("global", "call"):
+                # A pass may drop a global, or change its form or that of a declared function.
+                if old is None or new is None or old.nbytes != new.nbytes or found[0]:
+                    continue
+                new = np.ascontiguousarray(new).reshape(-1).view(old.dtype).reshape(old.shape)
+                is_alike = undefined is not None and undefined.size == old.size
+                undefined = (
+                    undefined.reshape(old.shape) if undefined is not None and is_alike else None
+                )
+            if key != PRINTED:
+                found.append(_of_arrays(key, old, new, undefined, tolerance))
+        if expected.output != actual.output:
+            found.append(_of_text(expected, actual, ours[PRINTED], theirs[PRINTED], tolerance))
     return [difference for difference in found if difference]
+
+
+def _of_calls(expected: Run, actual: Run) -> Difference | None:
+    """Whether the same declared functions were called, as often and in the same order."""
+    if expected.calls is None or actual.calls is None:
+        return None
+    ours, theirs = ([call.name for call in compared_calls(run)] for run in (expected, actual))
+    if ours == theirs:
+        return None
+    at, pair = next((n, p) for n, p in enumerate(zip_longest(ours, theirs)) if p[0] != p[1])
+    message = f"call {at} of a declared function is of @{pair[1]}, not @{pair[0]}"
+    for name in dict.fromkeys(ours + theirs):
+        if (count := theirs.count(name)) != ours.count(name):
+            message = f"@{name} is called {counted(count, 'time')}, not {ours.count(name):,}"
+    return Difference(("call", "the order of calls"), None, None, None, np.inf, message)
 
 
 def _of_arrays(
@@ -77,6 +83,9 @@ def _of_arrays(
     defined = np.True_ if free is None else ~free
     unequal &= defined
     wrong = _beyond_tolerance(key, expected, actual, unequal, tolerance)
+    if is_float(expected):
+        zeros = unequal & (expected == 0) & (actual == 0)
+        wrong = wrong | zeros if tolerance.keeps_zero_signs(key) else wrong & ~zeros
     if undefined is not None:
         wrong = wrong | (undefined & defined)
     if not (unequal | wrong).any():
@@ -92,8 +101,9 @@ def _of_arrays(
 
 
 def _of_text(
-    wanted: str, got: str, expected: NDArray[Any], actual: NDArray[Any], tolerance: Tolerance
+    first: Run, second: Run, expected: NDArray[Any], actual: NDArray[Any], tolerance: Tolerance
 ) -> Difference | None:
+    wanted, got = printed_answer(first), printed_answer(second)
     if wanted == got:
         return None
     pieces = [NUMBER.split(" ".join(text.split())) for text in (wanted, got)]
@@ -109,13 +119,22 @@ def _of_text(
     )
     last_digit = 10 ** (np.floor(np.log10(np.abs(expected))) + 1 - _PRINTED_DIGITS) * 1.01
     wrong = _beyond_tolerance(PRINTED, expected, actual, unequal, tolerance, last_digit)
-    wrong |= unequal & is_long
+    is_integer = np.char.isdigit(np.char.lstrip(words[0], "-")) & printed_integers(first)
+    if (exact := unequal & (is_long | is_integer)).any():
+        wrong = wrong & ~exact | _beyond_boundary(expected, actual, exact, tolerance)
     largest = _largest_error(expected, actual, unequal)
     message = f"output differs only by rounding, at most {largest:.3g}"
     if wrong.any():
         position = list(NUMBER.finditer(wanted))[np.argmax(wrong)].start()
         message = _line_message(wanted, got, wanted.count("\n", 0, position))
     return Difference(PRINTED, expected, actual, wrong, largest, message)
+
+
+def _beyond_boundary(
+    expected: NDArray[Any], actual: NDArray[Any], unequal: NDArray[np.bool_], tolerance: Tolerance
+) -> NDArray[np.bool_]:
+    """A printed integer is exact, unless it was made from a float that lay on a boundary."""
+    return tolerance.beyond_cancellation(PRINTED, expected, np.abs(actual - expected), unequal)
 
 
 def _beyond_tolerance(
@@ -130,8 +149,8 @@ def _beyond_tolerance(
     if allowed is None:
         return unequal.copy()
     error = np.abs(widened(actual) - widened(expected)) - np.nan_to_num(slack, posinf=0)
-    wrong = unequal & ~(error <= allowed)
-    if (wrong & np.isfinite(error)).any():
+    wrong = unequal & ~((error <= allowed) & is_float(expected))
+    if wrong.any():
         wrong = tolerance.beyond_cancellation(key, expected, error, wrong)
     return np.asarray(wrong)
 

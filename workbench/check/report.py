@@ -4,30 +4,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from workbench.check.comparison import Difference
+from workbench.check.evidence import Evidence
+from workbench.check.replay import Finding as Finding
 from workbench.check.reproducer import Reproducer
 from workbench.check.side_by_side import SideBySide, compare
+from workbench.check.witness import Witness
 from workbench.drawable import Drawable
 from workbench.errors import WorkbenchError
 from workbench.lowering.stage import Failure, Stage
 from workbench.runs.request import RunRequest
 from workbench.runs.result import Run
-
-
-@dataclass(frozen=True, eq=False)
-class Finding:
-    """What became of one stage."""
-
-    mark: str
-    """`same`, `differs`, `faulted` or `not run`."""
-    note: str = ""
-    run: Run | None = None
-    """The run that earned the mark."""
-    is_bad: bool = False
-    """Whether it departs from the input. A fault that the input shares does not."""
-    differences: list[Difference] = field(default_factory=list)
-    blames_backend: bool = False
-    """The interpreter finds the stage right, and only compiled code departs."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,15 +22,27 @@ class Report(Drawable):
     findings: list[Finding]
     failure: Failure | None
     request: RunRequest
+    """The input that `findings` have the runs of: the witness, or else the first one tried."""
     reference: Run | None
     """The run that the others were held against: that of the first stage that could run."""
+    given: RunRequest = field(default_factory=RunRequest)
+    """What the caller gave of the arguments and the options."""
+    witness: Witness | None = None
+    """The simplest input that was found to differ."""
+    evidence: Evidence = field(default_factory=Evidence)
 
     @property
     def verdict(self) -> str:
         """`same`, `differs` or `unknown`."""
         if self.first_bad is not None:
             return "differs"
-        return "unknown" if self.failure or set(self.marks) != {"same"} else "same"
+        is_whole = not self.failure and not self._lacks_input
+        return "same" if is_whole and set(self.marks) == {"same"} else "unknown"
+
+    @property
+    def _lacks_input(self) -> bool:
+        """Whether it is a log that starts after a pass."""
+        return self.stages[0].step is not None and self.stages[0].previous is None
 
     @property
     def first_bad(self) -> int | None:
@@ -119,12 +117,31 @@ class Report(Drawable):
             if len(self.stages) == 1:
                 return "same: the input runs, and there is no pass to hold against it"
             return f"same: all {len(self.stages)} stages give the input's answer{width}"
+        return f"unknown: {self._agreement}{self._doubt(width)}"
+
+    @property
+    def _agreement(self) -> str:
+        """What is known all the same, as the start of a sentence."""
+        alike = [index for index, mark in enumerate(self.marks) if mark == "same"]
+        if len(alike) < 2 or alike != list(range(alike[0], alike[-1] + 1)):
+            return ""
+        if alike[0]:
+            return f"stages {alike[0]} through {alike[-1]} give the same answer, but "
+        return f"all is the same through stage {alike[-1]}, but "
+
+    def _doubt(self, width: str) -> str:
         for index, finding in enumerate(self.findings):
             if finding.mark == "faulted":
-                return f"unknown: the input has a fault itself{width}: {finding.note}"
+                return f"the input has a fault itself{width}: {finding.note}"
             if finding.mark == "not run":
-                return f"unknown: stage {index} could not run: {finding.note}"
-        return f"unknown: the pipeline stopped: {self.failure}"
+                what = "could not be checked" if finding.run else "could not run"
+                return f"stage {index} {what}: {finding.note}"
+        if self.failure:
+            return f"the pipeline stopped: {self.failure}"
+        return (
+            f"the log lacks the IR that {self.stages[0].step} was given. "
+            "Make it again with --mlir-print-ir-before-all as well."
+        )
 
     def _blame(self, bad: int) -> str:
         if self.findings[bad].blames_backend:
@@ -140,6 +157,12 @@ class Report(Drawable):
 
     def __repr__(self) -> str:
         rows, said = [self.summary], self.summary
+        if self.witness and (
+            self.witness.args or self.witness.grid or len(self.evidence.functions) > 1
+        ):
+            rows.append(f"Witness: {self.witness}")
+        elif not self.witness and self.evidence.functions:
+            rows.append(str(self.evidence))
         for index, (stage, finding) in enumerate(zip(self.stages, self.findings, strict=True)):
             note = "" if finding.note in said else ": " + finding.note.partition("\n")[0]
             rows.append(f"{index:>2}  {finding.mark:<7}  {stage.step or 'input'}{note}")

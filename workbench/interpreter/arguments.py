@@ -4,14 +4,31 @@ The caller may edit the originals, and a run is repeated to look inside it. So e
 once, and that copy is read-only: whatever wants to write to it makes a copy of its own.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, SupportsIndex
 from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
+from workbench.runs.request import StridedArray, with_contents
+
 _frozen: WeakValueDictionary[int, NDArray[Any]] = WeakValueDictionary()
+
+
+def frozen_copies(given: Sequence[Any], converted: Sequence[Any]) -> list[Any]:
+    """Copies the converted arguments. An array keeps its layout, and if given twice stays one."""
+    copies: list[Any] = []
+    for at, (original, value) in enumerate(zip(given, converted, strict=True)):
+        is_array = isinstance(original, np.ndarray)
+        twins = (c for o, c in zip(given[:at], copies, strict=True) if is_array and o is original)
+        twin = next((each for each in twins if each.dtype == value.dtype), None)
+        if is_array and sum(each is original for each in given) > 1:
+            value = np.asarray(value)
+        if isinstance(original, StridedArray):
+            value = with_contents(original, value)
+        copies.append(frozen_copy(value) if twin is None else twin)
+    return copies
 
 
 def frozen_copy(given: Any) -> Any:
@@ -26,7 +43,7 @@ def frozen_copy(given: Any) -> Any:
     copy = np.array(given, order="C")
     copy.flags.writeable = False
     _frozen[id(copy)] = copy
-    return copy
+    return with_contents(given, copy) if isinstance(given, StridedArray) else copy
 
 
 class CopiedWhenRead(list[Any]):

@@ -14,17 +14,20 @@ import numpy as np
 
 from workbench import limits
 from workbench.errors import WorkbenchError
-from workbench.interpreter.arguments import frozen_copy
+from workbench.interpreter.arguments import frozen_copies
 from workbench.interpreter.run import interpret
 from workbench.ir.types import dtype_of
 from workbench.lowering.stage import Stage
 from workbench.running.seeded_inputs import seeded_arguments
+from workbench.runs.probe import Probe
 from workbench.runs.request import RunRequest, Unsupported
 from workbench.runs.result import Run
 from workbench.runs.signatures import input_entry, signature_of
+from workbench.runs.stand_ins import StandIn
+from workbench.user_files import output_file
 
 BACKENDS = ("interpreter", "cpu", "gpu")
-_TRIAL_SECONDS = 2.0
+_TRIAL_WORK = 1e6
 _origins: WeakKeyDictionary[Run, tuple[Stage, RunRequest]] = WeakKeyDictionary()
 
 
@@ -62,7 +65,11 @@ def backends_in(on: Any) -> list[str]:
 
 
 def request_of(args: Sequence[Any], options: Mapping[str, Any]) -> RunRequest:
-    known = [field.name for field in dataclasses.fields(RunRequest) if field.name != "args"]
+    known = [
+        field.name
+        for field in dataclasses.fields(RunRequest)
+        if field.name not in ("args", "probe")
+    ]
     for name in options:
         if name not in known:
             close = get_close_matches(name, known, n=1) or known
@@ -104,13 +111,8 @@ def _with_types_restored(stage: Stage, request: RunRequest) -> RunRequest:
 
 def _is_sound(stage: Stage, request: RunRequest) -> bool:
     # A trial must not call the user's functions, nor take long.
-    trial = replace(
-        request,
-        watch=(),
-        externals={},
-        progress=None,
-        timeout=min(request.timeout or _TRIAL_SECONDS, _TRIAL_SECONDS),
-    )
+    stand_ins = {name: f for name, f in request.externals.items() if isinstance(f, StandIn)}
+    trial = replace(request, watch=(), externals=stand_ins, probe=Probe(_TRIAL_WORK))
     try:
         return all(fault.kind == "timeout" for fault in interpret(stage.lineage()[0], trial).faults)
     except Unsupported:
@@ -138,11 +140,8 @@ def run_stage(stage: Stage, request: RunRequest, on: str = "interpreter") -> Run
 
 def frozen(request: RunRequest) -> RunRequest:
     """With arguments of its own, since the caller may edit those that were given."""
-    args = (
-        frozen_copy(each) if isinstance(each, np.ndarray) else deepcopy(each)
-        for each in request.args
-    )
-    return replace(request, args=tuple(args))
+    copied = [each if isinstance(each, np.ndarray) else deepcopy(each) for each in request.args]
+    return replace(request, args=tuple(frozen_copies(request.args, copied)))
 
 
 def origin_of(run: Run) -> tuple[Stage, RunRequest] | None:
@@ -157,8 +156,6 @@ def save_bundle_as_asked(
 
     backend = xla if stage.snapshot.build == "jaxlib" else bundles
     request = with_arguments(stage, request_of(args, options))
-    try:
-        backend.save_bundle(stage, request, path)
-    except OSError as error:
-        raise WorkbenchError(f"Cannot write {path}: {error.strerror}.") from None
+    with output_file(path) as draft:
+        backend.save_bundle(stage, request, draft)
     return path

@@ -21,8 +21,9 @@ from workbench.ir.types import (
     dtype_of,
     element_of,
 )
+from workbench.running.parameters import parameters_of
 from workbench.running.seeded_shapes import Shapes
-from workbench.runs.entry import own_signature
+from workbench.runs.dialect import Parameter
 from workbench.runs.request import Unsupported
 
 _SEED = 2027
@@ -68,7 +69,8 @@ def _loop_ends(guess: _Guess, shortest: int) -> Iterable[int]:
 
 def seeded_arguments(function: Op) -> Iterator[tuple[Any, ...]]:
     """Sets of arguments, the most telling first. Take the first on which the program is sound."""
-    types = own_signature(function).inputs
+    parameters = parameters_of(function)
+    types = [each.type for each in parameters]
     if not any(_is_integer(type_) or None in _declared_shape(type_) for type_ in types):
         yield _arguments(types, [_shape(type_, (), 0) for type_ in types], 0, None, {})
         return
@@ -89,7 +91,33 @@ def seeded_arguments(function: Op) -> Iterator[tuple[Any, ...]]:
         limit = below.get(guess.integers)
         if (key := (*shapes, limit, *sizes.values())) not in tried:
             tried.add(key)
-            yield _arguments(types, shapes, shortest, limit, sizes)
+            yield with_multiples(parameters, _arguments(types, shapes, shortest, limit, sizes))
+
+
+def arguments_of_shapes(
+    parameters: Sequence[Parameter],
+    found: Sequence[Sequence[int]],
+    limit: int | None,
+    sizes: Mapping[int, int],
+) -> tuple[Any, ...]:
+    """Seeded arguments with these leading sizes.
+
+    `sizes` has the values of some integer scalars. The other integers stay below `limit`.
+    """
+    types = [each.type for each in parameters]
+    shapes = [_shape(*pair, 1) for pair in zip(types, found, strict=True)]
+    shortest = min((size for shape in shapes for size in shape), default=1)
+    return with_multiples(parameters, _arguments(types, shapes, shortest, limit, sizes))
+
+
+def with_multiples(parameters: Sequence[Parameter], args: Sequence[Any]) -> tuple[Any, ...]:
+    """Rounds each integer up to a multiple of what its kernel was promised."""
+    return tuple(
+        value + -value % np.asarray(each.multiple_of).astype(value.dtype)[()]
+        if each.multiple_of > 1 and not np.ndim(value)
+        else value
+        for value, each in zip(args, parameters, strict=True)
+    )
 
 
 def _arguments(

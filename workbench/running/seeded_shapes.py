@@ -1,6 +1,7 @@
 """Finds sizes for a function's dynamic dimensions that agree with how its ops use them."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from itertools import repeat
 from math import lcm, prod
 
 from workbench.ir.affine import AffineExpr
@@ -28,11 +29,11 @@ _LOOPS = ("scf.for", "scf.forall", "scf.parallel", "affine.for", "affine.paralle
 class _Sizes(dict[Hashable, int]):
     """By the root of each class."""
 
-    def __init__(self, free: int) -> None:
-        self._free = free
+    def __init__(self, draw: Callable[[], int]) -> None:
+        self._draw = draw
 
     def __missing__(self, root: Hashable) -> int:
-        return root if isinstance(root, int) else self._free
+        return self.setdefault(root, root if isinstance(root, int) else self._draw())
 
 
 class Shapes:
@@ -61,16 +62,30 @@ class Shapes:
     def of(self, values: Sequence[Value], free: int, looped: int | None) -> list[tuple[int, ...]]:
         """Their shapes. A size that nothing decides is `free`, or `looped` if it ends a loop."""
         # A convolution has seven loops, and must stay quick to interpret as branches.
-        choices = [self._sizes(size, looped) for size in (free, *_SMALLER)]
+        choices = [self._sizes(repeat(size).__next__, looped) for size in (free, *_SMALLER)]
         enough = max(_MOST_ITERATIONS, self._iterations(choices[-1]))
         sizes = next(each for each in choices if self._iterations(each) <= enough)
         return [tuple(sizes[self._root(size)] for size in self._axes(value)) for value in values]
 
+    def drawn(
+        self, values: Sequence[Value], draw: Callable[[], int]
+    ) -> tuple[list[tuple[int, ...]], list[int]] | None:
+        """Their shapes, and the size that each stands for if it is an integer.
+
+        Each size that nothing decides is drawn. Gives `None` if a loop nest would be too long.
+        """
+        sizes = self._sizes(draw, None)
+        least = self._iterations(self._sizes(repeat(_SMALLER[-1]).__next__, None))
+        if self._iterations(sizes) > max(_MOST_ITERATIONS, least):
+            return None
+        shapes = [tuple(max(sizes[self._root(n)], 0) for n in self._axes(v)) for v in values]
+        return shapes, [sizes[self._root(value)] for value in values]
+
     def _iterations(self, sizes: _Sizes) -> int:
         return max((prod(sizes[self._root(n)] for n in nest) for nest in self._nests), default=0)
 
-    def _sizes(self, free: int, looped: int | None) -> _Sizes:
-        sizes = _Sizes(free)
+    def _sizes(self, draw: Callable[[], int], looped: int | None) -> _Sizes:
+        sizes = _Sizes(draw)
         for root in map(self._root, self._bounds):
             if looped and not isinstance(root, int):
                 sizes[root] = looped
@@ -80,7 +95,7 @@ class Shapes:
             factors[root] = lcm(factors.get(root, 1), factor)
         for root, factor in factors.items():
             if not isinstance(root, int):
-                sizes[root] = max(-(-free // factor), 2) * factor
+                sizes[root] = max(-(-draw() // factor), 2) * factor
         self._fit_windows(sizes)
         return sizes
 

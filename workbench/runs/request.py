@@ -4,8 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
+import numpy as np
+
 from workbench import limits
 from workbench.errors import WorkbenchError
+from workbench.runs.probe import Probe
 
 Sizes = int | Sequence[int]
 """Up to three sizes of a grid or a workgroup; those that are left out are 1."""
@@ -25,6 +28,27 @@ class RunOptions(TypedDict, total=False):
     timeout: float | None
     externals: Externals | None
     progress: Progress | None
+
+
+class StridedArray(np.ndarray[Any, Any]):
+    """An argument that asks for an offset and strides, where its memref's type leaves them open."""
+
+    layout: tuple[int, tuple[int, ...]] | None = None
+    """The offset and the strides, in elements. What is computed from the array has none."""
+
+
+def strided(array: Any, offset: int, strides: Sequence[int]) -> StridedArray:
+    """The same elements, to be laid out at that offset and with those strides."""
+    view = np.asarray(array).view(StridedArray)
+    view.layout = offset, tuple(strides)
+    return view
+
+
+def with_contents(argument: Any, contents: Any) -> Any:
+    """Other elements in the argument's layout. A scalar comes back as a NumPy scalar."""
+    if isinstance(argument, StridedArray) and argument.layout:
+        return strided(contents, *argument.layout)
+    return np.asarray(contents)[()]
 
 
 class Unsupported(WorkbenchError):
@@ -48,6 +72,8 @@ class RunRequest:
     """Called now and then with the share that is done, where that is known."""
     fast_paths: bool = field(default_factory=lambda: limits.FAST_PATHS)
     """Whether the interpreter may batch loops, compile hot ones and regroup long sums."""
+    probe: Probe | None = None
+    """What the interpreter should note in `run.observed`."""
 
     def __post_init__(self) -> None:
         if self.lanes not in (None, 8, 16, 32, 64):

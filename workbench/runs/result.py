@@ -12,12 +12,15 @@ from numpy.typing import NDArray
 from workbench import wiring
 from workbench.drawable import Drawable
 from workbench.errors import WorkbenchError
+from workbench.runs.probe import Observations
 from workbench.wording import times
 
 if TYPE_CHECKING:
     from workbench.traffic.traffic import Traffic
 
 Triple = tuple[int, int, int]
+Key = tuple[str, Any]
+"""`("result", i)`, `("arg", i)`, `("output", 0)`, `("global", name)` or `("call", what)`."""
 RunValue = NDArray[Any] | np.generic
 """A value of the IR: an array, or a NumPy scalar."""
 
@@ -133,6 +136,14 @@ class Recording:
     """False if there were more accesses than the limit allows; the first ones are kept."""
 
 
+@dataclass(frozen=True, eq=False)
+class Call:
+    """One call of a function that the IR only declares."""
+
+    name: str
+    args: tuple[NDArray[Any], ...]
+
+
 class Inspector(Protocol):
     """Answers questions about a run of the interpreter, running it again where it has to."""
 
@@ -160,11 +171,20 @@ class Run(Drawable):
     run_seconds: float = 0.0
     facts: dict[str, Any] = field(default_factory=dict)
     """What only one back end knows, such as the device's name or XLA's fusion count."""
-    undefined: dict[tuple[str, int], NDArray[np.bool_]] = field(default_factory=dict)
+    undefined: dict[Key, NDArray[np.bool_]] = field(default_factory=dict)
     """The elements that are poison or were never written, by `("result", i)` or `("arg", i)`."""
-    rounding: dict[tuple[str, int], str] = field(default_factory=dict)
+    rounding: dict[Key, str] = field(default_factory=dict)
     """The narrowest float type in which arithmetic may have rounded `("result", i)`, `("arg", i)`
     or `("output", 0)`. What is absent holds only integers and moved data."""
+    fast_math: dict[Key, frozenset[str]] = field(default_factory=dict)
+    """The fast-math flags of the ops whose results flow into each of those."""
+    globals: dict[str, NDArray[Any]] = field(default_factory=dict)
+    """What each global variable holds afterwards, by its `@name`. Only the interpreter tells."""
+    calls: list[Call] | None = None
+    """The calls of stand-ins, and in a check those of the user's functions too."""
+    integer_spans: list[tuple[int, int]] = field(default_factory=list)
+    """The parts of `output` in which a number of digits alone is an integer."""
+    observed: Observations | None = None
     launches: list[Any] = field(default_factory=list)
     """The `Launch` of each kernel that ran, in order."""
     kernel_lines: list[int] = field(default_factory=list)
@@ -219,17 +239,25 @@ class Run(Drawable):
         lines = [f"Run on {self.backend}" + ("" if self.faults else ": no faults")]
         lines += map(repr, self.faults)
         for title, values in (("result", self.results), ("arg", self.args)):
-            lines += (f"{title} {i}: {_summary(value)}" for i, value in enumerate(values))
+            lines += (
+                f"{title} {i}: {_summary(value, self.undefined.get((title, i), False))}"
+                for i, value in enumerate(values)
+            )
         if printed := self.output.splitlines():
             lines += ["output:", *(f"  {line[:200]}" for line in printed[:20])]
             lines += [f"  ... {len(printed) - 20} more lines"] * (len(printed) > 20)
         return "\n".join(lines)
 
 
-def _summary(value: Any) -> str:
+def _summary(value: Any, undefined: NDArray[np.bool_] | bool) -> str:
     array = np.asarray(value)
     first = [f"{x:.5g}" if isinstance(x, float) else str(x) for x in array.flat[:6].tolist()]
+    mask = np.broadcast_to(undefined, array.shape)
+    first = ["undefined" if mask.flat[i] else text for i, text in enumerate(first)]
     if not array.ndim:
         return f"{first[0]} ({array.dtype})"
     listed = ", ".join(first + ["..."] * (array.size > 6))
-    return f"{times(array.shape)} {array.dtype} [{listed}]"
+    count = (
+        f", {np.count_nonzero(mask):,} undefined" if array.size > 6 and np.any(undefined) else ""
+    )
+    return f"{times(array.shape)} {array.dtype} [{listed}]{count}"

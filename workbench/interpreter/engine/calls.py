@@ -1,6 +1,7 @@
 """What a call runs: a function of the module, a Python callable of the user's, or the runtime's."""
 
 import io
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -20,6 +21,8 @@ from workbench.ir.model import Op
 from workbench.ir.types import MemRefType, Type, dtype_of
 from workbench.runs.convention import checked_value
 from workbench.runs.declarations import declared_type, only_forwards
+from workbench.runs.result import Call
+from workbench.runs.stand_ins import StandIn
 
 
 def resolve_callee(op: Site, function: Op) -> Region:
@@ -35,7 +38,7 @@ def resolve_callee(op: Site, function: Op) -> Region:
     types = declared.inputs if declared else op.operand_types
     results = declared.results if declared else op.result_types
     if name in externals:
-        run = partial(call_python, op, f"@{name}", externals[name], types, results)
+        run = partial(call_python, op, f"@{name}", _logging(op.machine, name), types, results)
     else:
         run = partial(_call_runtime, op, name)
     if function.name != "llvm.func" or not declared:
@@ -49,6 +52,29 @@ def resolve_callee(op: Site, function: Op) -> Region:
         return (abi.packed(op, returned, results, op.type),)
 
     return converted
+
+
+class CallLog(list[Call]):
+    """The calls of Python functions that a check compares."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+
+
+def _logging(machine: Machine, name: str) -> Callable[..., Any]:
+    """The external of that name. A check notes its calls, and a stand-in is told their number."""
+    function, log = machine.request.externals[name], machine.state(CallLog)
+    if not (isinstance(function, StandIn) or machine.request.probe):
+        return function
+
+    def call(*arguments: Any) -> Any:
+        log.append(Call(name, tuple(map(np.array, arguments))))
+        log.counts[name] += 1
+        if isinstance(function, StandIn):
+            return function(*arguments, call=log.counts[name] - 1)
+        return function(*arguments)
+
+    return call
 
 
 def runs_own_body(machine: Machine, function: Op) -> bool:

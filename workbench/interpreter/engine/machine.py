@@ -29,7 +29,7 @@ from workbench.interpreter.numeric.values import (
     mark_undefined,
     rearrange,
 )
-from workbench.ir.model import Op, Value
+from workbench.ir.model import Block, Op, Value
 from workbench.ir.types import TensorType, VectorType
 from workbench.lowering.stage import Stage
 from workbench.runs.launch import Launch
@@ -70,6 +70,12 @@ class Machine:
         self.focus: tuple[int, Triple] | None = None
         """A launch and the one workgroup of it to run, after which the run ends."""
         self.watchers: dict[Value, Callable[[Any], None]] = {}
+        self.instrument: Callable[[Site, Definition, Meaning], Meaning] | None = None
+        """Wraps each op's meaning. Compiled code skips the wrappers, and fills in the next two."""
+        self.compiled_blocks: set[Block] = set()
+        self.compiled_steps = 0
+        self.integer_spans: list[tuple[int, int]] = []
+        """The parts of the output in which a number of digits alone is an integer."""
         self.observers: list[Observer] = []
         self.barrier_observers: list[Callable[[Threads, Any], None]] = []
         self.races: RaceDetector | None = None
@@ -147,7 +153,8 @@ class Machine:
                     shape = [size or 1 for size in type_.shape]
                     if math.prod(shape) * 16 > limits.ALLOCATION_BYTES:
                         op.check_size(shape, type_)
-            return definition.prepare(op)
+            meaning = definition.prepare(op)
+            return self.instrument(op, definition, meaning) if self.instrument else meaning
         except WorkbenchError as error:
             if error.line is not None:
                 raise
@@ -192,7 +199,9 @@ class Machine:
         if self.request.progress:
             self.request.progress(self.progress)
 
-    def print(self, text: str) -> None:
+    def print(self, text: str, integers: bool = False) -> None:
+        if integers:
+            self.integer_spans.append((self._output_size, self._output_size + len(text)))
         self._output_size += len(text)
         if self._output_size > limits.OUTPUT_BYTES:
             raise WorkbenchError(

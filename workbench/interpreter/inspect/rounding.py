@@ -1,9 +1,10 @@
-"""Which results float arithmetic can reach, and the narrowest type in which it may have rounded.
+"""Which outputs float arithmetic can reach, with its narrowest type and its fast-math flags.
 
 It follows values through calls, regions and buffers without regard to order, so it may blame a
 result that arithmetic never reaches, and never clears one that it does.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
@@ -11,30 +12,67 @@ from typing import Any
 import ml_dtypes
 
 from workbench.interpreter.engine.definitions import Definition
+from workbench.ir.attributes import SymbolRef
 from workbench.ir.model import Op, Value
+from workbench.ir.syntax import body_of
 from workbench.ir.types import FLOAT_DTYPES, ComplexType, DialectType, MemRefType, element_of
 from workbench.runs.convention import Convention
 from workbench.runs.entry import callee_of
+from workbench.runs.result import Key
 
 OUTPUT = ("output", 0)
 _ANY_BUFFER = "a buffer that is reached through a bare address"
+_ALL_FLAGS = frozenset({"reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn"})
+_Origins = tuple[dict[Key, str], dict[Key, frozenset[str]]]
+_known: dict[Op, _Origins] = {}
+_MOST_KNOWN = 64
 
 
-def rounding_of(convention: Convention, ops: Mapping[Op, Definition]) -> dict[tuple[str, int], str]:
-    """`ops` are all that the entry can reach."""
-    sources: dict[str, list[Hashable]] = defaultdict(list)
+def float_origins(convention: Convention, ops: Mapping[Op, Definition]) -> _Origins:
+    """`Run.rounding` and `Run.fast_math`. `ops` are all that the entry can reach."""
+    if (found := _known.get(convention.function)) is None:
+        if len(_known) >= _MOST_KNOWN:
+            _known.clear()
+        found = _known[convention.function] = _float_origins(convention, ops)
+    return dict(found[0]), dict(found[1])
+
+
+def fast_math_flags(op: Op) -> frozenset[str]:
+    given = op.attributes.get("fastmath") or op.attributes.get("fastmathFlags")
+    words = frozenset(re.findall(r"\w+", body_of(given.text))) if given else frozenset()
+    return _ALL_FLAGS if "fast" in words else _ALL_FLAGS & words
+
+
+def _float_origins(convention: Convention, ops: Mapping[Op, Definition]) -> _Origins:
+    types: dict[str, list[Hashable]] = defaultdict(list)
+    flagged: dict[frozenset[str], list[Hashable]] = defaultdict(list)
     for op, definition in ops.items():
         if definition.rounds and (name := _float_type(op)):
-            sources[name].append(op)
-    if not sources:
-        return {}
-    flows = _Flows(ops)
-    ends = _ends(convention) | {OUTPUT: [OUTPUT]}
-    found: dict[tuple[str, int], str] = {}
-    for name in sorted(sources, key=_precision, reverse=True):
-        reached = flows.reached_from(sources[name])
-        found |= {key: name for key, nodes in ends.items() if not reached.isdisjoint(nodes)}
-    return found
+            types[name].append(op)
+        if flags := fast_math_flags(op):
+            flagged[flags].append(op)
+    if not types and not flagged:
+        return {}, {}
+    flows, ends = _Flows(ops), _ends(convention) | {OUTPUT: [OUTPUT]}
+    for symbol in filter(None, map(_global_used_by, ops)):
+        ends["global", f"@{symbol.path[-1]}"] = [symbol, _ANY_BUFFER]
+
+    def reached_by(sources: list[Hashable]) -> list[Key]:
+        reached = flows.reached_from(sources)
+        return [key for key, nodes in ends.items() if not reached.isdisjoint(nodes)]
+
+    rounding: dict[Key, str] = {}
+    for name in sorted(types, key=_precision, reverse=True):
+        rounding |= dict.fromkeys(reached_by(types[name]), name)
+    fast_math: dict[Key, frozenset[str]] = {}
+    for flags, sources in flagged.items():
+        fast_math |= {key: flags.union(fast_math.get(key, ())) for key in reached_by(sources)}
+    return rounding, fast_math
+
+
+def _global_used_by(op: Op) -> SymbolRef | None:
+    symbol = op.attributes.get("name", op.attributes.get("global_name"))
+    return symbol if isinstance(symbol, SymbolRef) else None
 
 
 def _precision(name: str) -> int:
@@ -50,7 +88,7 @@ def _float_type(op: Op) -> str | None:
     return None
 
 
-def _ends(convention: Convention) -> dict[tuple[str, int], list[Any]]:
+def _ends(convention: Convention) -> dict[Key, list[Any]]:
     function = convention.function
     parameters, returns = function.regions[0][0].arguments, _returns(function)
     lowered = function.name == "llvm.func"
@@ -59,7 +97,9 @@ def _ends(convention: Convention) -> dict[tuple[str, int], list[Any]]:
         return [*(parameters if lowered else [parameters[index]]), _ANY_BUFFER]
 
     inputs = enumerate(convention.original.inputs)
-    ends = {("arg", i): buffer(i) for i, t in inputs if isinstance(t, MemRefType | DialectType)}
+    ends: dict[Key, list[Any]] = {
+        ("arg", i): buffer(i) for i, t in inputs if isinstance(t, MemRefType | DialectType)
+    }
     for index, (kind, at) in enumerate(convention.results):
         values = [op.operands[0 if lowered else at] for op in returns if kind == "result"]
         ends["result", index] = values or buffer(at)
@@ -133,7 +173,7 @@ class _Flows:
                 )
         if callee or "print" in op.name:
             edges[op].append(OUTPUT)
-        if name := op.attributes.get("name", op.attributes.get("global_name")):
+        if name := _global_used_by(op):
             for result in op.results:
                 edges[result].append(name)
                 edges[name].append(result)

@@ -51,7 +51,8 @@ def _print(op: Site, template: str, *arguments: Any) -> int:
         last = _CONVERSION.sub(lambda match: _converted(op, match, rest), template)
         return last
 
-    print_for_each_thread(op, text_of, *arguments)
+    drops_points = re.search(r"%[^a-z%]*l?[gG]|\.0?l?[fFeE]", template)
+    print_for_each_thread(op, text_of, *arguments, integers=not drops_points)
     return len(last.encode())
 
 

@@ -19,7 +19,7 @@ from workbench.interpreter.runtime.mlir_runner import (
     unranked_arguments,
 )
 from workbench.ir.arrays import row_major
-from workbench.ir.types import IndexType, VectorType, element_of
+from workbench.ir.types import IndexType, IntegerType, VectorType, element_of
 from workbench.runs.result import Trap
 
 # A real address would make the output differ from run to run, and from stage to stage.
@@ -70,10 +70,13 @@ def _printable(op: Site, value: Any, rank: int) -> Any:
         return value.data
 
 
-def print_for_each_thread(op: Site, text_of: Meaning, *values: Any, rank: int = 0) -> None:
+def print_for_each_thread(
+    op: Site, text_of: Meaning, *values: Any, rank: int = 0, integers: bool = False
+) -> None:
     machine, values = op.machine, tuple(_printable(op, value, rank) for value in values)
     for position in machine.running_threads() if machine.shape else [()]:
-        machine.print(text_of(*(machine.of_thread(value, rank, position) for value in values)))
+        own = (machine.of_thread(value, rank, position) for value in values)
+        machine.print(text_of(*own), integers)
         machine.tick(op.ir)
 
 
@@ -88,12 +91,16 @@ def print_(op: Site) -> Meaning:
         value = unsigned(value, 64) if isinstance(element_of(type_), IndexType) else value
         return (vector_text(value) if isinstance(type_, VectorType) else words_of(value)[0]) + end
 
-    return partial(print_for_each_thread, op, text_of, rank=rank_of(type_))
+    integers = isinstance(element_of(type_), IntegerType)
+    return partial(print_for_each_thread, op, text_of, rank=rank_of(type_), integers=integers)
 
 
 def _print_scalar(dtype: Any, op: Site, value: Any) -> None:
     """Lowered code hands 16-bit floats over as their bits."""
-    print_for_each_thread(op, lambda x: words_of(np.asarray(x).view(dtype))[0], value)
+    integers = np.dtype(dtype).kind in "iu"
+    print_for_each_thread(
+        op, lambda x: words_of(np.asarray(x).view(dtype))[0], value, integers=integers
+    )
 
 
 for _suffix in ("I64", "F16", "BF16", "F32", "F64"):
@@ -125,12 +132,13 @@ def _print_memref(title: str, suffix: str, op: Site, *arguments: Any) -> None:
     words = words_of(array)
     if suffix == "I8":  # C++ takes these for characters
         words = list(array.tobytes().decode("latin-1"))
-    op.machine.print(f"{_header(title, source)} data = \n{memref_text(words, array.shape)}\n")
+    op.machine.print(f"{_header(title, source)} data = \n", integers=True)
+    op.machine.print(f"{memref_text(words, array.shape)}\n", array.dtype.kind in "iub")
 
 
 def _print_shape(suffix: str, op: Site, *arguments: Any) -> None:
     (source,) = unranked_arguments(op, arguments, ELEMENT_TYPES[suffix])
-    op.machine.print(_header("Unranked Memref", split(source)[0]))
+    op.machine.print(_header("Unranked Memref", split(source)[0]), integers=True)
 
 
 for _suffix in ELEMENT_TYPES:

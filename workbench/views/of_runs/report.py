@@ -8,7 +8,7 @@ import numpy as np
 
 from workbench.check.report import Report
 from workbench.check.side_by_side import compare
-from workbench.views.base import View
+from workbench.check.witness import spell_argument
 from workbench.views.blocks import (
     Column,
     Details,
@@ -21,14 +21,16 @@ from workbench.views.blocks import (
     ViewBlock,
 )
 from workbench.views.kit.diff import Diff
+from workbench.views.kit.stage_view import StageView
 from workbench.views.of_runs.run import RunView
 from workbench.views.of_runs.side_by_side import SideBySideView
+from workbench.wording import times
 
 _LONGEST_DIFF_LINES = 5000
 _MOST_SENT_ELEMENTS = 2**18
 
 
-class ReportView(View[Report]):
+class ReportView(StageView[Report]):
     shows = ("Report",)
 
     def __init__(self, subject: Report, /, **options: Any) -> None:
@@ -56,9 +58,12 @@ class ReportView(View[Report]):
             shown = view.draw(output, None, cell, near, whole)
         return Column(
             Row(verdict(report), download(report)),
+            evidence_block(report),
             self._stages(stage),
+            witness_block(report),
             None if stage is None else self._heading(stage),
             shown,
+            None if stage is None else self._unreached(stage),
             None if stage is None else self._diff(stage),
         )
 
@@ -106,6 +111,12 @@ class ReportView(View[Report]):
         heading = Heading(f"Stage {stage}: " + (f"after {step.name}" if step else "the input"))
         return heading if finding.run else Column(heading, Text(finding.note, "warn"))
 
+    def _unreached(self, stage: int) -> ViewBlock | None:
+        if not (lines := self.subject.evidence.unreached.get(stage)):
+            return None
+        lit = self.lit(self.subject.stages[stage], lines, "warn")
+        return Column(Text("Its pass changed these lines, and no input reached them.", "warn"), lit)
+
     def _diff(self, stage: int) -> ViewBlock | None:
         stages, report = self.subject.stages, self.subject
         if not stage or not stages[stage].changed:
@@ -121,6 +132,24 @@ class ReportView(View[Report]):
 def verdict(report: Report) -> Text:
     tones: dict[str, Tone] = {"same": "good", "differs": "bad", "unknown": "warn"}
     return Text(report.summary, tones[report.verdict])
+
+
+def witness_block(report: Report) -> ViewBlock | None:
+    """The input on which the stages differ, if it takes anything to say."""
+    if not (witness := report.witness) or not (witness.args or witness.grid or witness.block):
+        return None
+    rows = [(f"argument {at}", spell_argument(each)) for at, each in enumerate(witness.args)]
+    launch = {"grid": witness.grid, "block": witness.block}
+    rows += [(name, times(np.ravel(sizes))) for name, sizes in launch.items() if sizes]
+    return Table([f"Witness for @{witness.entry}", "Value"], rows)
+
+
+def evidence_block(report: Report) -> ViewBlock | None:
+    """What was tried. A witness says more, so a report that has one leaves this out."""
+    if report.witness or not report.evidence.functions:
+        return None
+    skipped = (Text(f"@{name}: {why}", "warn") for name, why in report.evidence.skipped.items())
+    return Column(Text(str(report.evidence), "muted"), *skipped)
 
 
 def download(report: Report) -> ViewBlock | None:

@@ -1,0 +1,158 @@
+"""What kind of float arithmetic a function does, which bounds what a right pass can change."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+import ml_dtypes
+
+from workbench.check.constants import constants_of
+from workbench.ir.affine import AffineMap
+from workbench.ir.model import Op, Value
+from workbench.ir.types import FLOAT_DTYPES, ComplexType, FloatType, element_of
+from workbench.runs.entry import callee_of
+from workbench.runs.reach import ops_reached_from
+
+_REDUCES = re.compile(
+    r"matmul|matvec|vecmat|mmt4d|dot|contract|dpas|conv(_|olution)|pool|reduc|softmax|scan|fft"
+)
+_ADDS = re.compile(r"addf|subf|mulf|fma|fadd|fmul|outerproduct|atomic|hlo\.(add|sub|mul)")
+# Passes expand these into formulas, whose steps each round and may cancel.
+_EXPANDED = re.compile(r"math\.(a?(sin|cos|tan)h|tan|erf|powf|fpowi)|chlo\.|complex\.(div|pow|tan)")
+_EXPANSION_ROUNDINGS = 8
+_FUNCTIONS = re.compile(
+    r"[._](a?(sin|cos|tan)h?|a?sine|cosine|atan2|erfc?|exp\w*|log(?!ic)\w*|f?pow\w*|rsqrt|cbrt|sigmoid"
+    r"|logistic|softmax|fft)$|chlo\.|complex\.(abs|angle|div|sign|sqrt)|winograd|extern"
+)
+_JUMPS = re.compile(
+    r"cmpf|fcmp|compare|floor|ceil|round|rint|trunc|fpto|sign|remf|frem|remainder|convert|bitcast|argm"
+)
+_LOOPS = (
+    "stablehlo.while",
+    "stablehlo.scatter",
+    "scf.for",
+    "scf.while",
+    "scf.parallel",
+    "scf.forall",
+    "affine.for",
+    "affine.parallel",
+)
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    terms: int = 1
+    """About how many terms its longest sum or chain of roundings has."""
+    has_sums: bool = False
+    """Whether a reduction or a loop adds up floats."""
+    stalls: bool = False
+    """Whether a sum is so long for its type that one more term may no longer change it."""
+    has_functions: bool = False
+    """Whether it uses elementary functions, which each library rounds in its own way."""
+    has_jumps: bool = False
+    """Whether it compares or rounds floats, so that a tiny change can make a large one."""
+    picks_either_zero: bool = False
+    """Whether an op may give either of 0 and -0."""
+    has_open_results: bool = False
+    """Whether an op leaves some results to the implementation."""
+    constants: tuple[float, ...] = ()
+
+
+@lru_cache(maxsize=64)
+def arithmetic_of(function: Op, dynamic_size: int) -> Arithmetic:
+    """`dynamic_size` stands in for the sizes and trip counts that only a run knows."""
+    ops = list(ops_reached_from(function))
+    on_floats = [op for op in ops if any(map(_unit_of, op.operands))]
+    has_branches = any(op.successors or "atomic" in op.name for op in ops)
+    longest, longest_sum, drift = 1, 1, 0.0
+    roundings: dict[Value, int] = {}  # on the longest way to each value, for unrolled sums
+    for op in ops:
+        depth = max((roundings.get(value, 0) for value in op.operands), default=0)
+        unit = max(map(_unit_of, op.operands), default=0)
+        if unit and (_is_reduction(op) or _ADDS.search(op.name)):
+            own = _terms(op, dynamic_size) if _is_reduction(op) else 1
+            trips = max([*_trip_counts(op, dynamic_size), dynamic_size if has_branches else 1])
+            depth, longest_sum = depth + own, max(longest_sum, own * trips)
+            if _is_reduction(op) or "mul" not in op.name:
+                drift = max(drift, own * trips * _unit_of((op.results or op.operands)[-1]))
+        elif _EXPANDED.match(op.name):
+            depth += _EXPANSION_ROUNDINGS
+        longest = max(longest, depth)
+        roundings.update(dict.fromkeys(op.results, depth))
+    names = " ".join({f"{op.name}{op.attributes.get('kind', '')}" for op in on_floats})
+    return Arithmetic(
+        max(longest, longest_sum),
+        longest_sum > 1,
+        drift >= 1,
+        any(_FUNCTIONS.search(op.name) or _calls_a_library(op) for op in on_floats),
+        any(_JUMPS.search(op.name) for op in on_floats),
+        bool(re.search("(max|min)num", names)),
+        any(op.name in ("stablehlo.divide", "stablehlo.remainder") for op in ops),
+        tuple(constants_of(function)[1]),
+    )
+
+
+def _unit_of(value: Value) -> float:
+    """The epsilon of its float type; 0 if it holds no floats."""
+    element = element_of(value.type)
+    part = element.part if isinstance(element, ComplexType) else element
+    if isinstance(part, FloatType) and part.text in FLOAT_DTYPES:
+        return float(ml_dtypes.finfo(FLOAT_DTYPES[part.text]).eps)
+    return 0
+
+
+def _calls_a_library(op: Op) -> bool:
+    callee = callee_of(op)
+    kind = str(op.attributes.get("kind", op.attributes.get("fun", "")))
+    is_declared = callee is not None and not callee.regions[0] and any(map(_unit_of, op.results))
+    return is_declared or bool(re.search("exp|log|tanh|erf|pow", kind))
+
+
+def _is_reduction(op: Op) -> bool:
+    return bool(_REDUCES.search(op.name)) or "reduction" in str(op.attributes.get("iterator_types"))
+
+
+def _terms(op: Op, dynamic_size: int) -> int:
+    def sizes(value: Value) -> list[int]:
+        return [size or dynamic_size for size in getattr(value.type, "shape", None) or ()]
+
+    result = math.prod(sizes((op.results or op.operands)[-1]))
+    inputs = [sizes(value) for value in op.operands[:2]]
+    if re.search("matmul|dpas", op.name) and "reduce" not in op.name and inputs[0]:
+        return max(inputs[0][-2:])
+    longest_axis = max((size for shape in inputs for size in shape), default=1)
+    return max(longest_axis, *(math.prod(shape) // max(result, 1) for shape in inputs))
+
+
+def _trip_counts(op: Op, dynamic_size: int) -> Iterator[int]:
+    """Of the loops around it that can carry a sum: in a result, or through a buffer."""
+    for loop in op.ancestors():
+        if loop.name in _LOOPS and (loop.results or _updates_a_buffer(loop)):
+            yield _static_trips(loop) or dynamic_size
+
+
+def _updates_a_buffer(loop: Op) -> bool:
+    """Whether it writes to a place that its own counter does not plainly move."""
+    counters = set(loop.regions[0][0].arguments)
+    writes = (op for op in loop.walk() if re.search("store|write|linalg", op.name))
+    return any(counters.isdisjoint(op.operands) for op in writes)
+
+
+def _static_trips(loop: Op) -> int | None:
+    if loop.name == "scf.for":
+        owners = [value.owner for value in loop.operands[:3]]
+        bounds = [
+            owner.attributes.get("value") if isinstance(owner, Op) else None for owner in owners
+        ]
+    elif loop.name == "affine.for":
+        maps: list[AffineMap] = [loop.attributes[f"{end}BoundMap"] for end in ("lower", "upper")]
+        bounds = [None if each.dims or each.symbols else each.evaluate(())[0] for each in maps]
+        bounds.append(loop.attributes["step"])
+    else:
+        return None
+    match bounds:
+        case [int(lower), int(upper), int(step)] if step:
+            return max(1, len(range(lower, upper, step)))
+    return None

@@ -1,0 +1,386 @@
+"""The search for one function: it makes inputs, keeps those that reach something new, and stops
+when its work is spent. It never looks at the clock, so its answer repeats."""
+
+import re
+from collections import defaultdict
+from collections.abc import Generator, Hashable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from itertools import count, islice
+from typing import Any
+
+import numpy as np
+
+from workbench.check.constants import constants_of
+from workbench.check.replay import Finding, Trial, observed
+from workbench.check.search import screening
+from workbench.check.search.inputs import Args, Inputs, in_turn
+from workbench.check.search.simplifying import simplify
+from workbench.check.search.steering import Gaps, steer
+from workbench.check.search.sums import relative_error, sparse_inputs, thin_out
+from workbench.check.search.values import Values
+from workbench.errors import WorkbenchError
+from workbench.interpreter.inspect.many_inputs import ManyResults, run_many
+from workbench.ir.model import Block
+from workbench.ir.types import MemRefType
+from workbench.lowering.stage import Stage
+from workbench.running.launches import with_covering_launch
+from workbench.running.outputs import is_float, share_of_nans, widened
+from workbench.runs.convention import convention_of
+from workbench.runs.probe import Probe
+from workbench.runs.reach import ops_reached_from
+from workbench.runs.request import RunRequest
+from workbench.runs.signatures import entry_of, input_entry
+
+_PATIENCE = 20
+"""Outside the deep search, this many inputs in a row that reach nothing new are enough."""
+_LEAST_DEEP_INPUTS = 3
+_MOST_WORK_FOR_THE_LEAST = 3e6
+_MOST_REPEATS = 40
+_SPARE_WORK = 2e4
+"""An input may cost this much, or a few times what the first one did."""
+_MAKING_WORK = 150
+_THINNING_WORK = 3e6
+_QUICK_NUDGES = 2
+"""A difference that they do not explain is then confirmed with more."""
+_STAND_IN_SEEDS = 12
+_TRIES_FOR_A_BETTER_FIRST = 30
+_USES_INDICES = re.compile(r"affine\.|scf\.(for|parallel)|memref\.|tensor\.")
+_NARROWS_INDICES = re.compile(r"index-bitwidth=(16|32)|32bit|spirv")
+
+
+class Explorer:
+    def __init__(self, first: Trial, given: RunRequest, seed: int, last: Stage) -> None:
+        """`given` is what the user fixed of the launch, and `last` the lowering's last stage."""
+        self.first, self._given, self._runner = first, given, first.runner
+        self.trials: list[Trial] = []
+        """The further inputs on which the input program is sound."""
+        self.screened_blocks: set[Block] = set()
+        self._function = input_entry(first.stage, first.witness.entry)
+        self._values = Values(
+            np.random.default_rng(seed), first.tolerance.arithmetic, self._index_bits(last)
+        )
+        self._values.learn(self._function)
+        self._parents = [first.witness.args]
+        self._inputs = Inputs(self._function, self._parents, self._values)
+        self._has_stand_ins = first.witness.request(first.stage).externals != given.externals
+        self._features: set[Hashable] = set(observed(first.reference).features)
+        self._known: dict[Hashable, Trial | None] = {}
+        self._favourites: list[Trial] = []
+        self._passed: defaultdict[Stage, dict[Trial, None]] = defaultdict(dict)
+        self._screened: dict[Stage, int] = {}
+        self._explored: set[tuple[Stage, str]] = set()
+        self._culprit: Trial | None = None
+        self._seeds = count(1)
+        self._improve_first()
+        self._stream = self._make_stream(last)
+        self._known[self._key(self.first.witness.args, 0)] = self.first
+
+    def _index_bits(self, last: Stage) -> int:
+        """Passes take it for granted that arithmetic on indices does not overflow."""
+        if any(_NARROWS_INDICES.search(str(stage.step)) for stage in last.lineage()):
+            return 11
+        return (
+            22
+            if any(_USES_INDICES.match(op.name) for op in ops_reached_from(self._function))
+            else 64
+        )
+
+    def _improve_first(self) -> None:
+        """Looks for arguments on which the input program is sound and gives numbers."""
+        faults = self.first.spoiling_faults
+        is_spoiled = bool(faults) or share_of_nans(self.first.reference) > 0.5
+        if (
+            not is_spoiled
+            or not self._parents[0]
+            or any(f.kind in ("timeout", "race") for f in faults)
+        ):
+            return
+        limit = self._runner.work + max(10 * _SPARE_WORK, 3 * observed(self.first.reference).work)
+        lines = {fault.line for fault in faults}
+        mild = (
+            self._inputs.all_of_theme(theme) for theme in ("positive", "below one", "above one")
+        )
+        for args in [*mild, *islice(in_turn(self._inputs.streams()), _TRIES_FOR_A_BETTER_FIRST)]:
+            trial = self._trial(args, 0)
+            if trial and not share_of_nans(trial.reference) > 0.1:
+                ran = {op.line for block in observed(trial.reference).blocks for op in block.ops}
+                if lines <= ran:
+                    self.first, self._parents[0] = trial, args
+                    break
+            if self._runner.work > limit:
+                break
+        self.trials = [each for each in self.trials if each is not self.first]
+
+    def _make_stream(self, last: Stage) -> Iterator[Args]:
+        is_bufferized = False
+        with suppress(WorkbenchError):
+            types = convention_of(last, self.first.witness.entry).buffered.inputs
+            is_bufferized = any(isinstance(t, MemRefType) and t.offset is None for t in types)
+        streams = self._inputs.streams(is_bufferized)
+        if self.first.tolerance.could_hide_a_term and self._float_arrays:
+            places = [n + step for n in constants_of(self._function)[0] for step in (-1, 0)]
+            streams.insert(0, sparse_inputs(self._parents[0], self.first.tolerance, places))
+        return in_turn(streams) if streams else iter([()] * _STAND_IN_SEEDS * self._has_stand_ins)
+
+    @property
+    def _float_arrays(self) -> bool:
+        return any(np.size(each) > 1 and is_float(np.asarray(each)) for each in self._parents[0])
+
+    def explore(
+        self, stage: Stage, work: float, on: str = "interpreter", patience: float = 0
+    ) -> Trial | None:
+        """An input on which the stage departs. With `patience`, this is the deep search."""
+        if self._culprit and (found := self.confirmed(self._culprit, stage, on)):
+            return found
+        if self.first.spoiling_faults or (stage, on) in self._explored:
+            return None
+        self._explored.add((stage, on))
+        self._values.learn(entry_of(stage, self.first.witness.entry))
+        with np.errstate(all="ignore"):
+            found = self._screen(stage, work) if on == "interpreter" else None
+            found = found or self._try_inputs(stage, work, on, patience)
+        self._culprit = found or self._culprit
+        return found
+
+    def _try_inputs(self, stage: Stage, work: float, on: str, patience: float) -> Trial | None:
+        usual = self.first.finding(stage, on="interpreter").run
+        cost = observed(usual).work if usual else 0
+        least: float = _LEAST_DEEP_INPUTS if patience else 0
+        least = min(least, _MOST_WORK_FOR_THE_LEAST // (cost + observed(self.first.reference).work))
+        limit, idle, tried = self._runner.work + work - cost / 2, 0, 0
+        inexact: list[tuple[float, Trial]] = []
+        steerings = [self._steer(self.first, stage)] if on == "interpreter" else []
+        candidates = self._candidates(stage, steerings, limit if not least else None)
+        if on != "interpreter":
+            plain = map(_without_tiny_floats, islice(self._inputs.themed(), _MOST_REPEATS))
+            candidates = (self._trial(args, 0) for args in plain)
+        for trial in candidates:
+            if (self._runner.work > limit and tried >= least) or idle > (patience or _PATIENCE):
+                break
+            idle += 1
+            if not trial:
+                least -= 0.25
+                continue
+            found = trial.finding(stage, max(_SPARE_WORK, 8 * cost), on)
+            tried += 1
+            if found.is_bad and (culprit := self.confirmed(trial, stage, on)):
+                return culprit
+            if found.mark != "same" or not found.run:
+                continue
+            self._passed[stage][trial] = None
+            inexact.append((relative_error(found) * _is_signs(trial.witness.args), trial))
+            if (
+                new := (observed(found.run).features | observed(trial.reference).features)
+                - self._features
+            ):
+                self._features |= new
+                idle = idle if trial in self._favourites else 0
+                self._keep(trial)
+                steerings.append(self._steer(trial, stage))
+        error, trial = max(inexact, key=lambda pair: pair[0], default=(0, self.first))
+        if patience and error and trial.tolerance.could_hide_a_term:
+            return self._thinned(trial, stage, on, max(work, min(_THINNING_WORK, 50 * cost)))
+        return None
+
+    def _keep(self, trial: Trial) -> None:
+        if trial not in self._favourites:
+            self._favourites.append(trial)
+            self._parents.append(trial.witness.args)
+
+    def _candidates(
+        self, stage: Stage, steerings: list[Generator[Args, Gaps, None]], limit: float | None
+    ) -> Iterator[Trial | None]:
+        """Inputs that are known already, steered ones and new ones, in turn."""
+        known = iter(list(dict.fromkeys(self._favourites + self.trials)))
+        replies: dict[Generator[Args, Gaps, None], Gaps] = {}
+        repeats = 0
+        for turn in count():
+            if repeats > _MOST_REPEATS or (limit is not None and self._runner.work > limit):
+                return
+            if turn % 3 == 2 and steerings:
+                steering = steerings[-1]
+                try:
+                    args = (
+                        steering.send(replies[steering]) if steering in replies else next(steering)
+                    )
+                except StopIteration:
+                    steerings.remove(steering)
+                    continue
+                yield (trial := self._trial(args, 0))
+                replies[steering] = self._gaps(trial, stage) if trial else {}
+            elif trial := next(known, None):
+                yield trial
+            elif (made := next(self._stream, None)) is None:
+                return
+            else:
+                seed = next(self._seeds) if self._has_stand_ins else 0
+                is_repeat = self._key(made, seed) in self._known
+                repeats = repeats + 1 if is_repeat else 0
+                if not is_repeat:
+                    yield self._trial(made, seed)
+
+    def _gaps(self, trial: Trial, stage: Stage) -> Gaps:
+        run = trial.known_run(stage)
+        return observed(trial.reference).gaps | (observed(run).gaps if run else {})
+
+    def _steer(self, trial: Trial, stage: Stage) -> Generator[Args, Gaps, None]:
+        """The comparisons that have not yet gone all three ways come first."""
+        gaps = self._gaps(trial, stage)
+        unseen = {op: sum((op, way) not in self._features for way in "<=>") for op in gaps}
+        wanted = [op for op, gap in gaps.items() if unseen[op] or (gap and trial is not self.first)]
+        if wanted:
+            wanted.sort(key=lambda op: -unseen[op])
+            yield from steer(self._inputs, trial.witness.args, gaps, wanted)
+
+    def _key(self, args: Args, seed: int) -> Hashable:
+        forms = [
+            (np.shape(a), getattr(a, "layout", None), hash(np.asarray(a).tobytes())) for a in args
+        ]
+        return seed, *forms
+
+    def _trial(self, args: Args, seed: int | None, *, counts: bool = True) -> Trial | None:
+        """The input program's run on those arguments; `None` unless it is sound on them."""
+        key, first = self._key(args, seed or 0), self.first
+        if key in self._known:
+            return self._known[key]
+        self._runner.work += _MAKING_WORK + sum(map(np.size, args)) / 20
+        witness = replace(first.witness, args=args, stand_ins=seed, searched=True)
+        most_work, trial = max(_SPARE_WORK, 8 * observed(first.reference).work), None
+        with suppress(WorkbenchError):  # too large, or refused by a function of the user's
+            if list(map(np.shape, args)) != list(map(np.shape, first.witness.args)):
+                request = replace(
+                    witness.request(first.stage), grid=self._given.grid, block=self._given.block
+                )
+                request = with_covering_launch(first.stage, request, most_work, self._runner.run)
+                witness = replace(witness, grid=request.grid, block=request.block)
+            trial = Trial(first.stage, witness, self._runner, most_work, _QUICK_NUDGES)
+            usual = {
+                fault.kind for fault in first.reference.faults if fault not in first.spoiling_faults
+            }
+            is_sound = all(fault.kind in usual for fault in trial.reference.faults)
+            if trial.spoiling_faults or not is_sound or observed(trial.reference).work > most_work:
+                trial = None
+        if counts:
+            self._known[key] = trial
+            self.trials += [trial] if trial else []
+        return trial
+
+    @cached_property
+    def _batch(self) -> tuple[screening.Batch, ManyResults] | None:
+        if not screening.can_be_screened(self._function) or self._given.externals:
+            return None
+        batch = screening.make_batch(self._inputs, self._values, self._parents[0])
+        results = self._run_many(self.first.stage, batch)
+        return (batch, results) if results else None
+
+    def _run_many(self, stage: Stage, batch: screening.Batch) -> ManyResults | None:
+        try:
+            results = run_many(stage, self.first.witness.entry, batch.args, Probe(5 * _SPARE_WORK))
+        except WorkbenchError:
+            self._runner.work += _SPARE_WORK
+            return None
+        self._runner.work += results.observed.work
+        self.screened_blocks |= results.observed.blocks
+        return results
+
+    def _screen(self, stage: Stage, work: float) -> Trial | None:
+        if work < _SPARE_WORK / 4 or not self._batch:
+            return None
+        batch, before = self._batch
+        if not (after := self._run_many(stage, batch)):
+            return None
+        self._screened[stage] = int(np.count_nonzero(~before.faulted))
+        tolerance = self.first.tolerance
+        unit = (
+            2
+            * tolerance.unit
+            * (4 * tolerance.arithmetic.terms if tolerance.arithmetic.terms > 1 else 1)
+        )
+        for args in screening.suspects(batch, before, after, min(unit, 0.25)):
+            if (trial := self._trial(args, 0, counts=False)) and (
+                found := self.confirmed(trial, stage)
+            ):
+                return found
+        return None
+
+    def confirmed(self, trial: Trial, stage: Stage, on: str = "interpreter") -> Trial | None:
+        """The trial, or a plainer one, if the stage departs on it and nothing explains that."""
+        if not trial.confirms(stage, on):
+            return None
+        found = trial.finding(stage, on=on)
+        is_rounded = found.mark == "differs" and all(
+            each.wrong is not None and each.key in trial.reference.rounding
+            for each in found.differences
+            if each.is_wrong
+        )
+        # A long sum in a narrow type stops growing, so another order may give many times as much.
+        if is_rounded and trial.tolerance.arithmetic.stalls and self._float_arrays:
+            work, before = _THINNING_WORK, self._runner.work
+            thinned = self._thinned(trial, stage, on, work)
+            if thinned or self._runner.work - before <= work:
+                return thinned
+        return trial.on(on)
+
+    def _thinned(self, trial: Trial, stage: Stage, on: str, work: float) -> Trial | None:
+        limit, last = self._runner.work + work, None
+
+        def judge(args: Args) -> Finding | None:
+            nonlocal last
+            if self._runner.work > limit:
+                return None
+            last = self._trial(args, trial.witness.stand_ins, counts=False)
+            return last.finding(stage, on=on) if last else Finding("not run")
+
+        is_found = thin_out(trial.witness.args, trial.tolerance, judge) is not None
+        return last.on(on) if is_found and last and last.confirms(stage, on) else None
+
+    def simplest(self, culprit: Trial, stage: Stage, work: float) -> Trial:
+        """The plainest input that departs in the same way. The first input's arrays are kept."""
+        witness, best, limit = culprit.witness, culprit, self._runner.work + work
+        mark = culprit.finding(stage).mark
+        if witness.args is self.first.witness.args and any(map(np.ndim, witness.args)):
+            return culprit
+
+        def departs(args: Args) -> bool:
+            nonlocal best
+            args = self._inputs.with_values(args, {})
+            if self._runner.work > limit or not (
+                trial := self._trial(args, witness.stand_ins, counts=False)
+            ):
+                return False
+            found = trial.finding(stage, 10 * _SPARE_WORK + work, witness.backend)
+            best = trial if (is_kept := found.is_bad and found.mark == mark) else best
+            return is_kept
+
+        with np.errstate(all="ignore"):
+            simplify(witness.args, self.first.witness.args, departs)
+        if best is culprit or not best.confirms(stage, witness.backend):
+            return culprit
+        return best.on(witness.backend)
+
+    def passed_by(self, stage: Stage) -> list[Trial]:
+        return list(self._passed[stage])
+
+    def count_inputs(self, stage: Stage | None) -> int:
+        """Besides the first: on that stage, or on any."""
+        if stage:
+            return len(self._passed[stage]) + self._screened.get(stage, 0)
+        compared = {trial for each in self._passed.values() for trial in each}
+        return len(compared) + max(self._screened.values(), default=0) + bool(self._culprit)
+
+
+def _is_signs(args: Args) -> bool:
+    """Whether its float arrays hold only small whole numbers, whose sums hardly round."""
+    arrays = (each for each in map(np.asarray, args) if is_float(each) and each.ndim)
+    return all(np.isin(each.real.astype(float), (-1, 0, 1, -30)).all() for each in arrays)
+
+
+def _without_tiny_floats(args: Args) -> Args:
+    """Compiled code may flush subnormal numbers to zero."""
+
+    def flushed(array: Any) -> Any:
+        return np.where(np.abs(widened(array)) < 1e-30, np.zeros_like(array), array)[()]
+
+    return tuple(flushed(each) if is_float(np.asarray(each)) else each for each in args)

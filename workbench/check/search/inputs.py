@@ -1,0 +1,234 @@
+"""Makes inputs from earlier ones. Each method is an endless stream with one kind of change."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import count, cycle
+from typing import Any
+
+import numpy as np
+
+from workbench.check.search.values import FLOAT_THEMES, Values
+from workbench.errors import WorkbenchError
+from workbench.ir.model import Op
+from workbench.ir.types import IntegerType, MemRefType, TensorType, Type, element_of, shape_of
+from workbench.running.parameters import parameters_of
+from workbench.running.seeded_inputs import arguments_of_shapes, with_multiples
+from workbench.running.seeded_shapes import Shapes
+from workbench.runs.request import strided, with_contents
+
+Args = tuple[Any, ...]
+
+_LONGEST_LOOP = 1100
+_MOST_ELEMENTS = 2**16
+_TYPICAL_STEPS = (4, 8, 3)
+
+
+class Inputs:
+    def __init__(self, function: Op, parents: Sequence[Args], values: Values) -> None:
+        """`parents` starts with the first input, and gains each one that reaches something new."""
+        self._parents, self._values, self._chance = parents, values, values.chance
+        self.parameters = parameters_of(function)
+        self._arguments = function.regions[0][0].arguments[: len(self.parameters)]
+        self._shapes = Shapes(function)
+        self.elements = [element_of(each.type) for each in self.parameters]
+        self._everything = range(len(self.parameters))
+        self.scalars = [
+            at for at in self._everything if self.parameters[at].type is self.elements[at]
+        ]
+        self._counters = [at for at in self.scalars if _is_whole(self.elements[at])]
+        self.bounds = [at for at in self._counters if self._shapes.is_bound(self._arguments[at])]
+
+    def streams(self, is_bufferized: bool = False) -> list[Iterator[Args]]:
+        """Those that apply. `is_bufferized`: whether its tensors come to have dynamic strides."""
+        types = [each.type for each in self.parameters]
+        streams = [
+            (self.themed(), bool(types)),
+            (
+                self.other_shapes(),
+                any(None in (shape_of(t) or ()) or shape_of(t) is None for t in types),
+            ),
+            (self.one_scalar(), bool(self.scalars)),
+            (
+                self.spread_out(),
+                is_bufferized
+                or any(None in _layout_of(t) for t in types if isinstance(t, MemRefType)),
+            ),
+            (self.small_counters(), bool(self._counters)),
+            (self.equal_operands(), len(types) > 1),
+            (self.mixed(), bool(types)),
+        ]
+        return [stream for stream, applies in streams if applies]
+
+    def with_values(self, args: Args, changes: dict[int, Any]) -> Args:
+        """The arguments with new values at some positions, within what the function can take."""
+        changed = list(args)
+        for at, value in changes.items():
+            value = np.broadcast_to(self._values.fit(self.elements[at], value), np.shape(args[at]))
+            if at in self.bounds and abs(int(value)) > _LONGEST_LOOP:
+                value = (value % _LONGEST_LOOP if value > 0 else value % -7).astype(value.dtype)
+            changed[at] = with_contents(args[at], value)
+        return with_multiples(self.parameters, changed)
+
+    def themed(self) -> Iterator[Args]:
+        """The data follows one theme. Integers may be indices, so they and floats take turns."""
+        floats = [at for at in self._everything if not isinstance(self.elements[at], IntegerType)]
+        whole = [at for at in self._everything if at not in floats + self.bounds]
+        for number in count():
+            parent = self._parents[0] if number < len(FLOAT_THEMES) else self._parent()
+            arrays = [at for at in whole if at not in self.scalars]
+            for group in filter(None, [floats, arrays if number % 2 == 0 and arrays else whole]):
+                yield self.with_values(parent, {at: self._draw(parent, at, number) for at in group})
+            yield parent
+
+    def all_of_theme(self, theme: str) -> Args:
+        """The first input, with floats of that theme."""
+        first, number = self._parents[0], FLOAT_THEMES.index(theme)
+        floats = (at for at in self._everything if not isinstance(self.elements[at], IntegerType))
+        return self.with_values(first, {at: self._draw(first, at, number) for at in floats})
+
+    def one_scalar(self) -> Iterator[Args]:
+        """Each scalar goes through its telling values, while the other arguments stay."""
+        for number in count():
+            for at in self.scalars:
+                telling = self._values.telling(self.elements[at])
+                parent = self._parents[0] if number < len(telling) else self._parent()
+                yield self.with_values(parent, {at: telling[number % len(telling)]})
+
+    def small_counters(self) -> Iterator[Args]:
+        """Loops of no trips and of one, negative bounds, and indices up to the ends of buffers."""
+        for number in count():
+            parent = self._parent()
+            sizes = [size + step for a in parent for size in np.shape(a) for step in (0, -1)]
+            pools = [range(-3, 5), [0, 1, *sizes], range(max(sizes, default=40) + 1), self._sizes()]
+            pool = pools[number % len(pools)]
+            some = self._counters if number % 3 == 0 else self._some(self._counters)
+            drawn = self._chance.choice(pool, len(some))
+            drawn = np.sort(drawn) if number % 8 == 0 else drawn
+            yield self.with_values(parent, dict(zip(some, drawn, strict=True)))
+
+    def equal_operands(self) -> Iterator[Args]:
+        """One argument takes another's values, wholly or in part, or their negation."""
+        for number in count():
+            parent = self._parent()
+            first, second = self._chance.choice(len(parent), 2, replace=False)
+            if self.elements[first] != self.elements[second] or not np.size(parent[first]):
+                yield parent
+                continue
+            copied = np.resize(parent[first], np.shape(parent[second]))
+            if number % 4 == 3 and copied.dtype != bool:
+                copied = -copied
+            keeps = self._chance.random(copied.shape) < 0.5 * (number % 2 and copied.size > 1)
+            yield self.with_values(parent, {second: np.where(keeps, parent[second], copied)})
+
+    def mixed(self) -> Iterator[Args]:
+        """Some arguments each change in a way of their own."""
+        while True:
+            parent = self._parent()
+            some = self._some(self._everything)
+            yield self.with_values(parent, {at: self._changed(parent, at) for at in some})
+
+    def _changed(self, parent: Args, at: int) -> Any:
+        chance, old = self._chance, np.asarray(parent[at])
+        drawn = self._draw(parent, at, int(chance.integers(1000)))
+        if old.size < 2:
+            return drawn
+        match chance.integers(6):
+            case 0:
+                return drawn.flat[0]
+            case 1:  # indices stay in range, but repeat
+                return chance.choice(old.ravel(), old.shape)
+            case 2:
+                ordered = old.ravel()[np.argsort(old.real.astype(float), None)]
+                return ordered[:: chance.choice((1, -1))].reshape(old.shape)
+            case 3:
+                ends = np.isin(np.arange(old.size), (0, old.size - 1)).reshape(old.shape)
+                return np.where(ends & (chance.random(old.shape) < 0.7), drawn, old)
+        return drawn
+
+    def other_shapes(self) -> Iterator[Args]:
+        """Empty, single, unequal, and at and around multiples of the program's steps."""
+        plans = [(), (1,), (0,), (0, 2, 3), (1, 2, 3), (2,)]
+        for number in count():
+            pool = plans[number // 2] if number % 2 and number // 2 < len(plans) else ()
+            made = (self._of_sizes(pool or self._sizes(), number) for _ in range(8))
+            yield next(filter(None, made), self._parents[0])
+
+    def _of_sizes(self, pool: Sequence[int], number: int) -> Args | None:
+        """`None` if it would be too large."""
+        chance, common = self._chance, int(self._chance.choice(pool))
+        is_uniform = number % 3 == 2
+        drawn = self._shapes.drawn(
+            self._arguments, lambda: common if is_uniform else int(chance.choice(pool))
+        )
+        if not drawn:
+            return None
+        shapes, ends = drawn
+        shortest = min((n for shape in shapes for n in shape), default=common)
+        sizes = {at: ends[at] if number % 4 == 0 else min(ends[at], shortest) for at in self.bounds}
+        if is_uniform and number % 2 == 0 and self._counters:
+            # A flat buffer may hold a matrix, of which the integers are the sizes and strides.
+            sizes = dict.fromkeys(self._counters, common)
+            pairs = zip(shapes, self.parameters, strict=True)
+            shapes = [(common**2,) if shape_of(p.type) == (None,) else shape for shape, p in pairs]
+        most = max(_MOST_ELEMENTS, *map(np.size, self._parents[0]))
+        if max(map(math.prod, shapes)) > most:
+            return None
+        first = [np.asarray(self._parents[0][at]) for at in self._everything]
+        are_indices = all(a.min(initial=0) >= 0 for a in first if a.dtype.kind == "i" and a.ndim)
+        limit = max(shortest, 1) if are_indices or number % 2 else None
+        try:
+            return arguments_of_shapes(self.parameters, shapes, limit, sizes)
+        except WorkbenchError:
+            return None
+
+    def _sizes(self) -> list[int]:
+        """For one of the program's steps: a part of a tile, whole ones, and one more or less."""
+        steps = [abs(n) for n in self._values.integers if 1 < abs(n) < _LONGEST_LOOP]
+        step = int(self._chance.choice(steps or _TYPICAL_STEPS))
+        return [step, step + 1, step - 1, 2 * step, 2 * step + 1, 3 * step + 2, 2, 5]
+
+    def spread_out(self) -> Iterator[Args]:
+        """Memrefs get gaps and an offset where their types leave those open."""
+        for number in count():
+            parent = self._parents[0] if number < 2 else self._parent()
+            pairs = zip(parent, self.parameters, strict=True)
+            yield tuple(self._spread(value, each.type, number % 2 == 1) for value, each in pairs)
+
+    def _spread(self, value: Any, type_: Type, is_transposed: bool) -> Any:
+        if not (fixed := _layout_of(type_)) or None not in fixed:
+            return value
+        offset, *strides = fixed
+        axes, span = range(len(strides)), 1
+        for axis in axes if is_transposed and not any(strides) else axes[::-1]:
+            gap = 0 if any(fixed[1 : axis + 1]) else int(self._chance.integers(1, 4))
+            strides[axis] = stride = strides[axis] or span + gap
+            span = max(span, abs(stride) * np.shape(value)[axis])
+        offset = int(self._chance.integers(1, 8)) if offset is None else offset
+        return strided(value, offset, [each or 0 for each in strides])
+
+    def _draw(self, parent: Args, at: int, number: int) -> Any:
+        return self._values.draw(self.elements[at], np.shape(parent[at]), number)
+
+    def _parent(self) -> Args:
+        return self._parents[int(self._chance.integers(len(self._parents)))]
+
+    def _some(self, positions: Sequence[int]) -> list[int]:
+        amount = min(int(self._chance.geometric(0.5)), len(positions))
+        return [int(at) for at in self._chance.choice(positions, amount, replace=False)]
+
+
+def _layout_of(type_: Type) -> tuple[int | None, ...]:
+    """The offset and then the strides that the type fixes. A tensor fixes none of its buffer's."""
+    if isinstance(type_, TensorType) and type_.shape is not None:
+        return (None,) * (1 + len(type_.shape))
+    if isinstance(type_, MemRefType) and type_.strides is not None:
+        return (type_.offset, *type_.strides)
+    return ()
+
+
+def _is_whole(element: Any) -> bool:
+    return isinstance(element, IntegerType) and element.width > 1
+
+
+def in_turn(streams: Sequence[Iterator[Args]]) -> Iterator[Args]:
+    return (next(stream) for stream in cycle(streams))

@@ -1,0 +1,68 @@
+"""Notes the events in a run's arithmetic after which two right programs may disagree."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from workbench.interpreter.engine.definitions import Definition, Meaning
+from workbench.interpreter.engine.site import Site
+from workbench.interpreter.inspect.rounding import fast_math_flags
+from workbench.interpreter.numeric.values import split
+
+# An `exp` overflows at the same argument whatever the order, so it is not among these.
+_REORDERED = re.compile(
+    r"add|sub|mul|div|fma|dot|contract|dpas|conv|reduc|outerproduct|truncf|fptrunc|matvec|vecmat"
+)
+
+
+def _is_bad_division(dividend: Any, divisor: Any) -> Any:
+    if dividend.dtype.kind not in "iu":
+        return False
+    return (divisor == 0) | ((dividend == np.iinfo(dividend.dtype).min) & (divisor == -1))
+
+
+def _are_opposite_zeros(first: Any, second: Any) -> Any:
+    return (first == 0) & (second == 0) & (np.signbit(first) != np.signbit(second))
+
+
+_UNSPECIFIED: dict[str, Callable[..., Any]] = {
+    "stablehlo.divide": _is_bad_division,
+    "stablehlo.remainder": _is_bad_division,
+    "arith.maxnumf": _are_opposite_zeros,
+    "arith.minnumf": _are_opposite_zeros,
+    "llvm.intr.maxnum": _are_opposite_zeros,
+    "llvm.intr.minnum": _are_opposite_zeros,
+}
+"""For each op, the operands on which its specification leaves the result open."""
+
+
+def noting_events(op: Site, definition: Definition, meaning: Meaning, events: set[str]) -> Meaning:
+    """The meaning, made to add to `events`; see `Observations.events`."""
+    flags, is_open = fast_math_flags(op.ir), _UNSPECIFIED.get(op.name)
+    may_be_reordered = bool(_REORDERED.search(op.name))
+    if definition.terminator or not (flags or is_open or may_be_reordered):
+        return meaning
+
+    def note(kind: str, _: int) -> None:
+        if may_be_reordered:
+            events.add(kind)
+
+    def run(*operands: Any, **regions: Any) -> Any:
+        with np.errstate(over="call", under="call", call=note):
+            result = meaning(*operands, **regions)
+        values = [split(each)[0] for each in (*operands, result)]
+        if is_open and np.any(is_open(*values[:-1])):
+            events.add("unspecified")
+        floats = [v for v in values if isinstance(v, np.ndarray | np.generic) and _is_float(v)]
+        for flag, is_ruled_out in (("nnan", np.isnan), ("ninf", np.isinf)):
+            if flag in flags and any(is_ruled_out(each).any() for each in floats):
+                events.add("fast-math")
+        return result
+
+    return run
+
+
+def _is_float(value: Any) -> bool:
+    return value.dtype.kind in "fcV"
