@@ -6,12 +6,15 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from workbench.errors import WorkbenchError
-from workbench.ir.bindings import Build, ir, passmanager
+from workbench.ir.bindings import Build, passmanager
 from workbench.ir.diagnostics import Diagnostic, position_of
 from workbench.ir.model import values_in
 from workbench.passes.base import Pass, remark
-from workbench.passes.building import before, emit, nested_ops, replace, shape_of
-from workbench.passes.stablehlo.loops import LOWERINGS, lower_to_loops
+from workbench.passes.building import nested_ops, replace
+from workbench.passes.stablehlo.to_linalg.element_types import settle_types
+from workbench.passes.stablehlo.to_linalg.loops import LOWERINGS, lower_to_loops
+from workbench.passes.stablehlo.to_linalg.saturation import CONVERSIONS, saturate
+from workbench.passes.stablehlo.to_linalg.select_and_scatter import expand_select_and_scatter
 
 _EXPANSIONS = "chlo-legalize-to-stablehlo,stablehlo-legalize-composite-to-call"
 _UNSIGNED = re.compile(r"ui\d")
@@ -33,6 +36,8 @@ class StablehloLegalizeToLinalg(Pass):
             whole = module if module.name == "builtin.module" else module.parent
             _run(whole, "stablehlo-compatibility-expander{target=1.0.0}")
         yield from _adapt_ops(module)
+        for op in nested_ops(module)[::-1]:
+            settle_types(op)
         primitive = str(self.enable_primitive_ops).lower()
         _run(module, f"stablehlo-legalize-to-linalg{{enable-primitive-ops={primitive}}}")
         if any(map(_has_unsigned, [module, *nested_ops(module)])):
@@ -40,7 +45,9 @@ class StablehloLegalizeToLinalg(Pass):
         for op in [op for op in nested_ops(module) if op.name in LOWERINGS][::-1]:
             lower_to_loops(op)
         for op in nested_ops(module):
-            if "hlo." in op.name and op.name != "stablehlo.return":
+            if op.name in CONVERSIONS:
+                saturate(op)
+            elif "hlo." in op.name and op.name != "stablehlo.return":
                 line = position_of(op.location)[0]
                 raise WorkbenchError(f"{op.name} has no lowering to linalg.", line)
 
@@ -51,7 +58,7 @@ def _run(anchor: Any, passes: str, under: str | None = None) -> None:
 
 
 def _adapt_ops(module: Any) -> Iterator[Diagnostic]:
-    """Removes the ops that compute nothing, and readies each scatter for `lower_to_loops`."""
+    """Removes the ops that compute nothing, and expands one that jaxlib lowers wrongly."""
     for op in nested_ops(module):
         is_custom = op.name == "stablehlo.custom_call"
         target = op.attributes["call_target_name"].value if is_custom else ""
@@ -62,8 +69,8 @@ def _adapt_ops(module: Any) -> Iterator[Diagnostic]:
             replace(op, op.operands)
         elif op.name == "sdy.mesh":
             op.erase()
-        elif op.name == "stablehlo.scatter":
-            _convert_operands(op)
+        elif op.name == "stablehlo.select_and_scatter":
+            expand_select_and_scatter(op)
 
 
 def _has_unsigned(op: Any) -> bool:
@@ -72,16 +79,3 @@ def _has_unsigned(op: Any) -> bool:
 
 def _has_batching(op: Any) -> bool:
     return op.name == "stablehlo.gather" and "batching" in str(op.attributes["dimension_numbers"])
-
-
-def _convert_operands(scatter: Any) -> None:
-    """Indices become signed, while their signedness is known; data takes the combiner's types."""
-    results = [result.type.element_type for result in scatter.results]
-    wanted = [*results, ir.IntegerType.get_signless(64), *results]
-    with before(scatter):
-        for index, element in enumerate(wanted):
-            operand = scatter.operands[index]
-            is_signed_index = index == len(results) and operand.type.element_type.is_signless
-            if operand.type.element_type != element and not is_signed_index:
-                type_ = ir.RankedTensorType.get(list(shape_of(operand)), element)
-                scatter.operands[index] = emit("stablehlo.convert", [operand], type_)

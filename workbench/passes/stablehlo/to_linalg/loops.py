@@ -58,7 +58,7 @@ def _as_index(value: Native) -> Native:
     return emit("arith.index_cast", [value], ir.IndexType.get())
 
 
-def _inline(region: Any, arguments: Sequence[Native] = ()) -> list[Native]:
+def inline(region: Any, arguments: Sequence[Native] = ()) -> list[Native]:
     """Moves the region's ops to the insertion point, and gives what it returned."""
     block = region.blocks[0]
     for parameter, argument in zip(block.arguments, arguments, strict=False):
@@ -98,12 +98,12 @@ def _on_scalars(region: Any, arguments: Sequence[Native]) -> list[Native]:
     """Inlines a combiner, whose ops have become `linalg.generic` on tensors of one element."""
     block = ir.InsertionPoint.current.block
     start = len(block.operations)
-    returned = _inline(region, list(map(_tensor, arguments)))
+    returned = inline(region, list(map(_tensor, arguments)))
     holder = _make("builtin.unrealized_conversion_cast", returned, [ir.IndexType.get()])
     for op in _ops_from(block, start):
         if op.name == "linalg.generic" and not any(shape_of(value) for value in op.operands):
             with ir.InsertionPoint(op):
-                scalars = _inline(op.regions[0], list(map(_element, op.operands)))
+                scalars = inline(op.regions[0], list(map(_element, op.operands)))
                 replace(op, list(map(_tensor, scalars)))
     results = list(map(_element, holder.operands))
     holder.erase()
@@ -229,21 +229,21 @@ def _while(op: Any) -> list[Native]:
     loop = _make("scf.while", op.operands, types)
     test = loop.regions[0].blocks.append(*types)
     with ir.InsertionPoint(test):
-        (goes_on,) = _inline(op.regions[0], test.arguments)
+        (goes_on,) = inline(op.regions[0], test.arguments)
         _make("scf.condition", [_element(goes_on), *test.arguments])
-    _fill(loop.regions[1], types, lambda *carried: _inline(op.regions[1], carried))
+    _fill(loop.regions[1], types, lambda *carried: inline(op.regions[1], carried))
     return list(loop.results)
 
 
 def _branch(op: Any, first: int = 0) -> list[Native]:
     """An `if`, or a `case`, whose last branch also takes any index that is out of range."""
     if first == len(op.regions) - 1:
-        return _inline(op.regions[first])
+        return inline(op.regions[first])
     chosen = _element(op.operands[0])
     if op.name == "stablehlo.case":
         chosen = compare("eq", _as_index(chosen), index_value(first))
     types = [value.type for value in op.results]
-    return _if(chosen, types, lambda: _inline(op.regions[first]), lambda: _branch(op, first + 1))
+    return _if(chosen, types, lambda: inline(op.regions[first]), lambda: _branch(op, first + 1))
 
 
 LOWERINGS: dict[str, Callable[[Any], list[Native]]] = {

@@ -1,0 +1,1 @@
+"""What `stablehlo-legalize-to-linalg` does before and after jaxlib's pass of that name."""
