@@ -4,9 +4,12 @@
 // RUN:   xegpu-propagate-layout, xegpu-subgroup-distribute, cse))'
 #a = #xegpu.layout<sg_layout = [2, 2], sg_data = [16, 16], inst_data = [8, 16], lane_layout = [1, 16], lane_data = [1, 1]>
 #b = #xegpu.layout<sg_layout = [2, 2], sg_data = [16, 16], inst_data = [16, 16], lane_layout = [1, 16], lane_data = [2, 1]>
+// A block load needs rows of at least 64 bytes, so each row of A has room for 32 numbers.
+!padded = memref<32x16xf16, strided<[32, 1]>>
 gpu.module @kernels [#xevm.target<chip = "pvc">] {
-  gpu.func @matmul(%a: memref<32x16xf16>, %b: memref<16x32xf16>, %c: memref<32x32xf32>) kernel {
-    %a_desc = xegpu.create_nd_tdesc %a : memref<32x16xf16> -> !xegpu.tensor_desc<32x16xf16, #a>
+  gpu.func @matmul(%a: !padded, %b: memref<16x32xf16>, %c: memref<32x32xf32>) kernel {
+    %a_rows = memref.reinterpret_cast %a to offset: [0], sizes: [32, 32], strides: [32, 1] : !padded to memref<32x32xf16>
+    %a_desc = xegpu.create_nd_tdesc %a_rows : memref<32x32xf16> -> !xegpu.tensor_desc<32x16xf16, #a>
     %b_desc = xegpu.create_nd_tdesc %b : memref<16x32xf16> -> !xegpu.tensor_desc<16x32xf16, #b>
     %c_desc = xegpu.create_nd_tdesc %c : memref<32x32xf32> -> !xegpu.tensor_desc<32x32xf32, #a>
     %a_tile = xegpu.load_nd %a_desc[0, 0] <{layout = #a}> : !xegpu.tensor_desc<32x16xf16, #a> -> vector<32x16xf16>

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from workbench.errors import WorkbenchError
 from workbench.ir.diagnostics import Diagnostic
 from workbench.ir.snapshot import Snapshot
 from workbench.lowering.step import Step
@@ -36,6 +37,23 @@ class Stage:
             return False
         # Bytecode also differs when only locations do.
         return self.snapshot.text != self.previous.snapshot.text
+
+    @cached_property
+    def notices(self) -> tuple[Diagnostic, ...]:
+        """What the pass said, and a warning for each undefined block access that is new here."""
+        known = self.previous._undefined_blocks if self.previous and self._undefined_blocks else ()
+        return (*self.diagnostics, *(each for each in self._undefined_blocks if each not in known))
+
+    @cached_property
+    def _undefined_blocks(self) -> tuple[Diagnostic, ...]:
+        if b"tensor_desc" not in self.snapshot.data:
+            return ()
+        from workbench.passes.xegpu.block_check import check_blocks
+
+        try:
+            return self.snapshot.apply(check_blocks)
+        except WorkbenchError:  # another tool's text need not parse
+            return ()
 
     def lineage(self) -> list[Stage]:
         """The loaded input, then each stage up to this one."""

@@ -1,6 +1,10 @@
-"""What one message to shared local memory (SLM) may be, on Intel Xe as IMEX lowers XeGPU for it."""
+"""The target's limits: on a message to shared local memory (SLM), and on a 2-D block access.
+
+The target is Intel Xe, as IMEX lowers XeGPU for it.
+"""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from math import prod
 from typing import Literal
@@ -39,6 +43,45 @@ XE_IMEX_SLM_LIMITS = (
     Limit("block", 1, types=("f32",), elements=64),
     Limit("scattered", 2, types=("f32",)),
     Limit("scattered", 1, elements=32),
+)
+
+
+@dataclass(frozen=True)
+class BlockLimits:
+    """What a 2-D block access to global memory must obey, or else its behaviour is undefined."""
+
+    source: str
+    least_width: int
+    """Of the memory that the descriptor describes, in bytes, like the fields below."""
+    pitch_multiple: int
+    """The pitch is the distance from one row to the next."""
+    base_alignment: int
+    word_bytes: int
+    """The block's first column and its width are multiples of this."""
+    most_size: int
+    """For the width, and for the number of rows."""
+
+    def broken_by_surface(
+        self, rows: int | None, width: int | None, pitch: int | None
+    ) -> Iterator[str]:
+        """Each limit that memory of this shape breaks. `None` is a number that is not known."""
+        if width is not None and width < self.least_width:
+            yield f"the memory's width is {width} bytes, under {self.least_width}"
+        if max(width or 0, rows or 0) > self.most_size:
+            yield f"the memory has over {self.most_size:,} rows, or bytes in a row"
+        if pitch is not None and pitch % self.pitch_multiple:
+            yield f"the pitch is {pitch} bytes, not a multiple of {self.pitch_multiple}"
+        if pitch is not None and width is not None and pitch < width:
+            yield f"the pitch is {pitch} bytes, less than the width"
+
+
+XE_BLOCK_2D_LIMITS = BlockLimits(
+    "SPV_INTEL_2d_block_io",
+    least_width=64,
+    pitch_multiple=8,
+    base_alignment=64,
+    word_bytes=4,
+    most_size=2**24,
 )
 
 

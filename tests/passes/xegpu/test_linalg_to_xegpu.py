@@ -316,7 +316,7 @@ def test_a_missing_barrier_is_a_race_before_and_after():
     assert_gives(mended.lower()[-1], (source, source), 1, np.roll(source, 4, axis=0))
 
 
-@pytest.mark.parametrize(("m", "n", "k"), [(8, 64, 16), (24, 16, 40)])
+@pytest.mark.parametrize(("m", "n", "k"), [(8, 64, 32), (24, 48, 32)])
 def test_a_product_in_loops_is_still_right_at_lane_level(m, n, k):
     a, b, c = f"memref<{m}x{k}xf16>", f"memref<{k}x{n}xf16>", f"memref<{m}x{n}xf32>"
     program = wb.load(f"""gpu.module @m {{ gpu.func @k(%a: {a}, %b: {b}, %c: {c}) kernel {{

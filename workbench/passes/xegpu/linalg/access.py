@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 from workbench.ir.bindings import ir
 from workbench.passes import building as build
 from workbench.passes.building import Index
-from workbench.passes.slm_limits import limit_for, message_size
+from workbench.passes.slm_limits import XE_BLOCK_2D_LIMITS, limit_for, message_size
 from workbench.passes.xegpu import buffers, scattering
 from workbench.passes.xegpu.kernels import SUBGROUP_SIZE
 from workbench.passes.xegpu.linalg.structure import Span
+from workbench.passes.xegpu.residues import Residues, element_bytes
 
 _BLOCK_ROW_BYTES = 64
 _BLOCK_ROWS = {"xegpu.load_nd": 32, "xegpu.store_nd": 8}
@@ -228,6 +229,24 @@ class _SharedBlocks(TileAccess):
             _move_block([part, descriptor], [start])
 
 
+def _obeys_block_limits(memref: Any, spans: Sequence[Span]) -> bool:
+    """Whether the IR proves that 2-D block accesses to the tile are defined on the target."""
+    limits, size, residues = XE_BLOCK_2D_LIMITS, element_bytes(memref.type.element_type), Residues()
+    rows, width = buffers.layout_of(memref)[len(spans) - 1 : len(spans) + 1]
+    pitch = buffers.static_strides(memref)[0][-2]
+    if (
+        width is None
+        or pitch is None
+        or any(limits.broken_by_surface(rows, width * size, pitch * size))
+    ):
+        return False
+    base = residues.bytes_to(memref, [span.start for span in spans[:-2]])
+    columns = (residues.of(n) * size for n in (spans[-1].start, spans[-1].size))
+    return base.is_multiple_of(limits.base_alignment) and all(
+        column.is_multiple_of(limits.word_bytes) for column in columns
+    )
+
+
 class _Blocks(TileAccess):
     """Block messages to global memory. A 2-D descriptor's boundary check guards the edges."""
 
@@ -243,10 +262,7 @@ class _Blocks(TileAccess):
             return False
         if len(spans) == 1:
             return spans[0].is_full and spans[0].size % SUBGROUP_SIZE == 0
-        # Rows are moved as whole 32-bit words. An unknown pitch is one only if the elements are.
-        pitch = 1 if strides[-2] is None else strides[-2]
-        in_words = all(n > 0 and n * element.width % 32 == 0 for n in (spans[-1].size, pitch))
-        return in_words and all(span.size == 1 for span in spans[:-2])
+        return all(span.size == 1 for span in spans[:-2]) and _obeys_block_limits(memref, spans)
 
     def read(self) -> Any:
         """The boundary check gives the zeros."""
