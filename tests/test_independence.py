@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.backends.programs import lane_0_puts_a_vector_together_by_its_layout
+from tests.backends.programs.dialects import lane_0_puts_a_vector_together_by_its_layout
 from tests.interpreter.kernels import kernel
 from workbench.passes.stablehlo.fold_constant_indices import FoldConstantIndices
 from workbench.passes.stablehlo.stablehlo_legalize_to_linalg import StablehloLegalizeToLinalg

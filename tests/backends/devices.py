@@ -1,5 +1,6 @@
 """Stand-ins for a GPU: the interpreter runs the NVVM stage, and ptxas assembles the PTX."""
 
+import re
 import subprocess
 from functools import partial
 from importlib.util import find_spec
@@ -11,7 +12,7 @@ import pytest
 import workbench as wb
 from workbench.backends import bundles, compiled, nvptx
 from workbench.backends.launcher import cuda, ptx
-from workbench.interpreter.engine.kernels import launch_function
+from workbench.interpreter.engine.kernels import DynamicSharedMemory, launch_function
 from workbench.interpreter.engine.machine import Machine
 from workbench.interpreter.engine.site import Site
 from workbench.ir.types import dtype_of
@@ -54,6 +55,8 @@ class SimulatedDevice(cuda.Device):
         pass
 
     def load(self, text):
+        # The interpreter knows one kind of barrier.
+        text = re.sub(r'llvm.call_intrinsic "llvm.nvvm.barrier.*', "nvvm.barrier0", text)
         self.machine = Machine(wb.load(text).stage, RunRequest())
         self.site = Site(self.machine.stage.snapshot.module, self.machine)
 
@@ -84,6 +87,7 @@ class SimulatedDevice(cuda.Device):
         return find_entry(self.machine.stage.snapshot.module, name.decode())
 
     def starter(self, kernel, blocks, threads, shared, words):
+        self.machine.state(DynamicSharedMemory).bytes = shared
         return partial(self._run, kernel, blocks, threads, words)
 
     def _run(self, kernel, blocks, threads, words):

@@ -1,19 +1,26 @@
 /* Stands in for libcuda, so that the launcher runs through NVIDIA's real Python bindings.
    Device memory is host memory, and the one kernel takes the absolute value of bf16 numbers.
-   A first number that is one of the driver's error codes makes the launch end in that error. */
+   A first number that is one of the driver's error codes makes the launch end in that error.
+   STUB_LACKS names a function that the driver does not have, and each process that takes a
+   context adds its id to the file STUB_CONTEXTS. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, INVALID_CONTEXT = 201, INVALID_PTX = 218,
-       NOT_FOUND = 500, NOT_READY = 600, ILLEGAL_ADDRESS = 700, CAPABILITY_MAJOR = 75 };
+       NOT_FOUND = 500, NOT_READY = 600, ILLEGAL_ADDRESS = 700, CAPABILITY_MAJOR = 75,
+       ERROR_LOG_BUFFER = 5 };
 static int has_context, pending;
 
 int cuGetProcAddress_v2(const char *name, void **found, int version, uint64_t flags, int *status) {
   if (!strcmp(name, "cuGetProcAddress")) name = "cuGetProcAddress_v2";
+  *found = 0;
+  if (getenv("STUB_LACKS") && !strcmp(name, getenv("STUB_LACKS"))) return 0;
   *found = dlsym(dlopen("libcuda.so.1", RTLD_NOW), name);
   return 0;
 }
@@ -27,11 +34,24 @@ int cuDeviceGetAttribute(int *value, int attribute, int device) {
   return 0;
 }
 int cuDevicePrimaryCtxRetain(void **context, int device) { *context = &has_context; return 0; }
-int cuCtxSetCurrent(void *context) { has_context = context == &has_context; return 0; }
+int cuCtxSetCurrent(void *context) {
+  has_context = context == &has_context;
+  if (getenv("STUB_CONTEXTS")) {
+    FILE *owners = fopen(getenv("STUB_CONTEXTS"), "a");
+    fprintf(owners, "%d\n", getpid());
+    fclose(owners);
+  }
+  return 0;
+}
 
 int cuModuleLoadData(char **module, const char *image) {
   *module = strdup(image);
   return !has_context ? INVALID_CONTEXT : strstr(image, ".target sm_75") ? 0 : INVALID_PTX;
+}
+int cuModuleLoadDataEx(char **module, const char *image, unsigned count, int *options, void **values) {
+  for (unsigned i = 0; i < count; i++)
+    if (options[i] == ERROR_LOG_BUFFER) strcpy(values[i], "ptxas line 5; error : Unknown target");
+  return cuModuleLoadData(module, image);
 }
 int cuModuleGetFunction(char **function, char *module, const char *name) {
   return (*function = strstr(module, name)) ? 0 : NOT_FOUND;

@@ -8,6 +8,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 import workbench as wb
@@ -15,7 +16,8 @@ from tests.backends.programs import PROGRAMS
 from tests.benchmarks.bench_backends import scaled_first_example
 from tests.gpu_proof.proof import pack, verify
 from tests.gpu_proof.trials import against_numpy
-from workbench.backends import nvptx
+from workbench.backends import compiled, nvptx
+from workbench.backends.launcher.main import main
 from workbench.ir.native.worker import end_workers
 from workbench.runs.request import Unsupported
 
@@ -64,6 +66,42 @@ def test_the_next_run_works_after_a_kernel_spoils_its_context(error, kind):
 def test_a_full_gpu_is_no_fault_of_the_program():
     with pytest.raises(Unsupported, match=r"^The kernel cannot run on this GPU.*OUT_OF_MEMORY"):
         ending_in(OUT_OF_MEMORY)
+
+
+@pytest.fixture
+def driver_setting(monkeypatch):
+    def set_(name, value):
+        monkeypatch.setenv(name, str(value))
+        end_workers()
+
+    yield set_
+    end_workers()
+
+
+def test_a_driver_that_cannot_time_a_kernel_still_gives_its_result(driver_setting):
+    driver_setting("STUB_LACKS", "cuEventElapsedTime")
+    assert_a_run_works()
+
+
+def test_no_process_keeps_the_context_after_a_run(driver_setting, tmp_path):
+    driver_setting("STUB_CONTEXTS", tmp_path / "owners")
+    assert_a_run_works()
+    (owner,) = (tmp_path / "owners").read_text().split()
+    assert not psutil.pid_exists(int(owner))
+
+
+def test_ptx_that_does_not_assemble_is_our_bug_and_shows_the_log(monkeypatch):
+    monkeypatch.setattr(compiled, "OLDEST", "sm_90")
+    with pytest.raises(Unsupported, match=r"(?s)bug in the workbench.*line 5; error : Unknown"):
+        assert_a_run_works()
+
+
+def test_a_result_never_replaces_its_bundle(tmp_path):
+    bundle = wb.example("scattered-load").save_bundle(tmp_path / "run.zip")
+    before = bundle.read_bytes()
+    (tmp_path / "run.result.zip").symlink_to(bundle)
+    assert main([str(bundle)]) == 2
+    assert bundle.read_bytes() == before
 
 
 def test_a_bundle_needs_only_numpy_and_the_bindings(tmp_path):

@@ -1,8 +1,12 @@
 import re
 
+import pytest
+
 import workbench as wb
 from tests.backends.devices import ptxas
 from tests.backends.programs import PROGRAMS, tiled_gemm
+from tests.support import CASES
+from workbench.backends.nvptx import assemble
 
 LARGE_TILES = tiled_gemm(
     1024, 256, 32, [f"sg_layout = [8, 4], sg_data = [32, {n}]" for n in (32, 64, 64)]
@@ -35,9 +39,38 @@ def test_the_text_is_the_same_each_time():
 
 
 def test_shared_memory_beyond_the_static_limit_is_dynamic(tmp_path):
-    text = PROGRAMS["shared_memory_and_barrier"]().text.replace(
-        "memref<48xf32, #", "memref<16384xf32, #"
-    )
-    ptx = wb.load(text).ptx(block=(48, 1, 1))
+    ptx = PROGRAMS["more_than_48_kb_of_shared_memory"]().program().ptx(block=(48, 1, 1))
     assert ".extern .shared" in ptx
     ptxas(ptx, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "name", ["atomics_on_i32", "atomics_on_i64", "atomic_sum_of_f16", "atomic_sum_of_f64"]
+)
+def test_atomics_are_the_hardware_s(name):
+    ptx = PROGRAMS[name]().program().ptx()
+    assert re.search(r"\b(atom|red)\.[\w.]*add", ptx) and ".cas" not in ptx
+
+
+def test_no_access_assumes_more_alignment_than_the_ir_gives():
+    ptx = PROGRAMS["unaligned_accesses"]().program().ptx()
+    accesses = re.findall(r"(?:ld|st)\.global\.[busf](\d+)\s[^;]*\+(\d+)\]", ptx)
+    assert ("8", "1") in accesses
+    assert [(bits, offset) for bits, offset in accesses if 8 * int(offset) % int(bits)] == []
+
+
+def test_a_named_barrier_may_be_reached_in_two_branches_of_a_warp(tmp_path):
+    ptx = wb.load(CASES / "faults" / "nbarrier-two-branches.mlir").ptx()
+    assert set(re.findall(r"\bbar\w*\.sync[\w.]*", ptx)) == {"barrier.sync"}
+    ptxas(ptx, tmp_path)
+
+
+def test_a_build_without_libdevice_refuses_math_functions():
+    device = """llvm.func @__nv_absentf(f32) -> f32
+    llvm.func @k(%p: !llvm.ptr, %x: f32) attributes {nvvm.kernel} {
+      %y = llvm.call @__nv_absentf(%x) : (f32) -> f32
+      llvm.store %y, %p : f32, !llvm.ptr
+      llvm.return
+    }"""
+    with pytest.raises(wb.WorkbenchError, match="needs __nv_absentf from NVIDIA's libdevice"):
+        assemble(device, "sm_90")

@@ -20,6 +20,7 @@ from workbench.ir.snapshot import Snapshot
 from workbench.lowering.stage import Stage
 from workbench.runs.request import RunRequest, Unsupported
 from workbench.runs.result import Fault, Run
+from workbench.user_files import protect_input
 
 _OPTIONS = ("entry", "grid", "block", "level", "lanes", "timeout")
 
@@ -61,6 +62,7 @@ def load_run(
     externals: Mapping[str, Callable[..., Any]] | None = None,
 ) -> Run:
     """The run in a result file. One that has host code needs the `stage` that it was saved from."""
+    protect_input(Path(path))
     try:
         archive = read(path, "result")
         result = archive.content

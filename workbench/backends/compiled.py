@@ -9,7 +9,7 @@ from workbench.backends.callouts import Callouts
 from workbench.backends.codegen.entry import lower
 from workbench.backends.codegen.target import Site
 from workbench.backends.host import run_host, seconds_allowed
-from workbench.backends.nvptx import OLDEST, assemble, gpu_name, launch_here
+from workbench.backends.nvptx import OLDEST, assemble, gpu_name, holding_gpu, launch_here
 from workbench.lowering.stage import Stage
 from workbench.runs.convention import checked_arguments, convention_of
 from workbench.runs.request import RunRequest
@@ -40,7 +40,8 @@ def run_compiled(stage: Stage, request: RunRequest, on: str) -> Run:
         return take_launch(callouts, lowered.sites, result, 0)
 
     if lowered.only_launch is None:
-        return run_host(lowered, request, arguments, callouts, launch)
+        with holding_gpu():
+            return run_host(lowered, request, arguments, callouts, launch)
     return callouts.finish(
         arguments, lowered.placements, launch(lowered.only_launch, lowered.buffers) or {}
     )

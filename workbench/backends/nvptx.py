@@ -1,6 +1,10 @@
 """From lowered kernels to PTX, and launches on this machine's GPU."""
 
 import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache, lru_cache
 from typing import Any
 
@@ -8,10 +12,11 @@ from workbench import limits
 from workbench.backends.jit import compiling, optimization_level
 from workbench.backends.launcher import ptx
 from workbench.backends.launcher.cuda import OLDEST_ARCHITECTURE, NoDevice, probe
+from workbench.contexts import holding
 from workbench.errors import WorkbenchError
 from workbench.ir.bindings import mlir_module, passmanager
 from workbench.ir.native.modules import opened
-from workbench.ir.native.worker import Job, WorkerDied
+from workbench.ir.native.worker import Job, Pool, WorkerDied, private_pool
 from workbench.ir.native.worker_main import tell
 from workbench.runs.request import Unsupported
 
@@ -20,6 +25,8 @@ _ARCHITECTURES = (
     "sm_70", "sm_72", "sm_75", "sm_80", "sm_86", "sm_87", "sm_89", "sm_90", "sm_90a", "sm_100",
     "sm_100a", "sm_101", "sm_103", "sm_110", "sm_120", "sm_120a", "sm_121",
 )  # fmt: skip
+_UNLINKED_MATH = re.compile(r"^\.extern \.func\b[^;]*?\b(__nv_\w+)", re.MULTILINE)
+_gpu_workers: ContextVar[Pool | None] = ContextVar("GPU workers", default=None)
 
 
 class NoGpu(Unsupported):
@@ -50,9 +57,16 @@ def nvvm_module(device: str, arch: str) -> str:
 @lru_cache(maxsize=32)
 def assemble(device: str, arch: str) -> str:
     try:
-        return Job(_translate, timeout=limits.PASS_SECONDS)(nvvm_module(device, arch))
+        text = Job(_translate, timeout=limits.PASS_SECONDS)(nvvm_module(device, arch))
     except WorkerDied as death:
         raise Unsupported(f"LLVM could not make PTX of this stage: it {death.message}") from None
+    if unlinked := _UNLINKED_MATH.findall(text):
+        raise Unsupported(
+            f"The PTX of this stage needs {', '.join(unlinked)} from NVIDIA's libdevice, which "
+            "this build of MLIR does not have. The builds for Linux do: make the PTX or the "
+            'bundle there, or use on="cpu".'
+        )
+    return text
 
 
 def _translate(text: str) -> str:
@@ -64,12 +78,23 @@ def _translate(text: str) -> str:
         return str(made.object.decode())
 
 
+@contextmanager
+def holding_gpu() -> Iterator[Pool]:
+    """Launches inside share one worker and its CUDA context, which end with the outermost block."""
+    if (pool := _gpu_workers.get()) is not None:
+        yield pool
+        return
+    with private_pool() as pool, holding(_gpu_workers, pool):
+        yield pool
+
+
 def launch_here(content: dict[str, Any]) -> dict[str, Any]:
     """What the launcher makes of a bundle's content, on this machine."""
     told: list[dict[str, Any]] = []
-    job = Job(_launch, timeout=content["timeout"] + limits.PASS_SECONDS, on_message=told.append)
+    timeout = content["timeout"] + limits.PASS_SECONDS
     try:
-        return job(content)
+        with holding_gpu() as pool:
+            return Job(_launch, timeout=timeout, on_message=told.append, pool=pool)(content)
     except NoDevice as reason:
         raise NoGpu(f"The GPU can no longer be used. {reason}") from None
     except WorkerDied as death:

@@ -144,7 +144,7 @@ class _CpuKernel(Cpu):
         start, self._shared_bytes = self._shared_bytes, self._shared_bytes + aligned(size)
         return advance(self._shared, start)
 
-    def barrier(self) -> None:
+    def barrier(self, in_step: bool = True) -> None:
         self._wait(0, self.position.geometry.instances)
 
     def subgroup_barrier(self, members: Scalar | None = None) -> None:

@@ -74,6 +74,8 @@ class Scalar:
     known: int | None = None
     root: Root | None = None
     """The allocation that it points into, kept through casts to integers."""
+    alignment: int | None = None
+    """Of an address, the most that an access through it may assume; by default its own size."""
 
     def __bool__(self) -> bool:
         raise TypeError("This value is known only at run time.")

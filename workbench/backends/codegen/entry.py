@@ -67,7 +67,9 @@ def lower(
     convention = convention_of(stage, request.entry)
     entry = convention.function
     try:
-        return _Entry(stage, request, convention, Output(on, recording)).lower(arguments)
+        has_atomics = any("atomic" in op.name for op in stage.snapshot.module.walk())
+        output = Output(on, recording, has_atomics)
+        return _Entry(stage, request, convention, output).lower(arguments)
     except Unlowerable as reason:
         message = f"line {entry.line}: cannot compile @{entry.symbol}: {reason.message}."
     except RecursionError:
@@ -89,6 +91,7 @@ class _Entry:
         """By the name of the host's value that is loaded from each."""
         self.buffers: dict[str, Bytes] = {}
         self.placements: dict[int, Placement] = {}
+        self.pointers: dict[int, Scalar] = {}
         self.starts: list[Scalar] = []
 
     def lower(self, arguments: Sequence[Any] | None) -> Lowered:
@@ -197,8 +200,21 @@ class _Entry:
         if not isinstance(type_, MemRefType):
             return replace(view.tile(), reads=frozenset())  # nothing writes to it
         if position < len(originals) and isinstance(originals[position], MemRefType):
-            self.placements[position] = placement
+            if (twin := self._first_twin(position, placement)) != position:
+                view, placement = replace(view, pointer=self.pointers[twin]), self.placements[twin]
+            self.placements[position], self.pointers[position] = placement, view.pointer
         return view
+
+    def _first_twin(self, position: int, placement: Placement) -> int:
+        """One array that is given for two memrefs of one layout is one buffer."""
+        given = self.unit.request.args
+        for earlier, placed in self.placements.items() if given else ():
+            is_same_array = (
+                isinstance(given[earlier], np.ndarray) and given[earlier] is given[position]
+            )
+            if is_same_array and replace(placed, buffer=placement.buffer) == placement:
+                return earlier
+        return position
 
     def _place_globals(self) -> None:
         """In order, in one buffer: programs count on what a linker puts just past a global."""

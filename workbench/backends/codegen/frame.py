@@ -18,6 +18,7 @@ from workbench.backends.codegen.tiles import (
     Tile,
     Unconverted,
     Unlowerable,
+    aligned_to,
     preferring,
 )
 from workbench.backends.sizes import refuse_huge_values
@@ -233,5 +234,7 @@ class Frame:
         is_forwarded = op.regions or op.name.startswith("builtin.")
         if not is_forwarded and any(isinstance(operand, Unconverted) for operand in operands):
             raise Unlowerable("an operand comes from a conversion cast that has no meaning")
+        if alignment := op.attributes.get("alignment"):
+            operands = [aligned_to(alignment, operand) for operand in operands]
         results = handler(self, op, *operands)
         return [] if not op.results else results if isinstance(results, list) else [results]

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from workbench import limits
 from workbench.backends.buffers import RECORD_HEADER
+from workbench.backends.codegen.atomics import update_atomically
 from workbench.backends.codegen.emit import (
     POINTER,
     TRUE,
@@ -25,10 +26,18 @@ from workbench.backends.codegen.emit import (
     size_of,
     statement,
 )
-from workbench.backends.codegen.flow import Variable, begin, jump, label, repeat, when
+from workbench.backends.codegen.flow import begin, jump, label, when
 from workbench.backends.codegen.geometry import Geometry, Position, has_bit
 from workbench.backends.codegen.moves import copy
-from workbench.backends.codegen.pointers import address_of, advance, aligned, load, stack, store
+from workbench.backends.codegen.pointers import (
+    address_of,
+    advance,
+    aligned,
+    load,
+    stack,
+    store,
+    stored_type,
+)
 from workbench.backends.codegen.target import (
     DIVERGENT_LANES,
     EXIT,
@@ -104,6 +113,7 @@ class GpuKernel(Target):
         function.prologue.insert(
             0, f"%scratch_bytes = llvm.mlir.constant({self._scratch_bytes} : i64) : i64"
         )
+        self._widen_parameters()
         starts = {function.captures[p.name][1] for p in allocations if p.name in function.captures}
         function.finish(
             " attributes {gpu.kernel, nvvm.kernel, "
@@ -122,6 +132,15 @@ class GpuKernel(Target):
             "sizes": [size_of(value.type) for value in captured],
         }
         return site, captured
+
+    def _widen_parameters(self) -> None:
+        """PTX has parameters of 8, 16, 32 and 64 bits only."""
+        function = self.function
+        for name, (outer, inner) in function.captures.items():
+            if (wide := stored_type(inner.type)) != inner.type:
+                function.captures[name] = outer, (given := function.value(wide))
+                cut = f"{inner.name} = llvm.trunc {given.name} : {wide} to {inner.type}"
+                function.prologue.insert(0, cut)
 
     def _start(self) -> None:
         def register(name: str, bound: int) -> Scalar:
@@ -142,10 +161,14 @@ class GpuKernel(Target):
             self._position = Position(self._geometry, workgroup, self._thread // size)
             self.team = Team(size, self._thread % size, lambda: self._wait_in_warp(size))
 
-    def barrier(self) -> None:
+    def barrier(self, in_step: bool = True) -> None:
         if self.team.size != self._team_size:
             raise Unlowerable("it is inside a parallel loop")
-        statement("nvvm.barrier0")
+        if in_step:
+            statement("nvvm.barrier0")
+        else:
+            text = 'llvm.call_intrinsic "llvm.nvvm.barrier.cta.sync.all"(%s) : (i32) -> ()'
+            statement(text, integer(0, "i32"))
         self.team.settled()
 
     def subgroup_barrier(self, members: Scalar | None = None) -> None:
@@ -178,7 +201,8 @@ class GpuKernel(Target):
 
     def reserve(self, count: int, type_: str) -> Scalar:
         size = aligned(max(count, 1) * size_of(type_))
-        if self.team.size == 1 and size <= _LARGEST_LOCAL:
+        # PTX has no atomics on local memory.
+        if self.team.size == 1 and size <= _LARGEST_LOCAL and not self.output.has_atomics:
             return stack(count, type_)
         teams = self._most_threads // self.team.size
         mine = (self._thread // self.team.size if teams > 1 else integer(0)) * size
@@ -235,18 +259,4 @@ class GpuKernel(Target):
         return f"__nv_{c_name}"
 
     def atomically(self, address: Scalar, type_: str, update: Callable[[Scalar], Scalar]) -> Scalar:
-        bits = f"i{8 * size_of(type_)}"
-        pair = f"!llvm.struct<({bits}, i1)>"
-        seen, old = Variable.holding(load(address, bits)), Variable(type_)
-        with repeat() as go_on_if:
-            expected = seen.get()
-            old.set(cast("trunc" if type_[0] == "i" else "bitcast", expected, type_))
-            new = update(old.get())
-            new = (
-                resize(new, bits, type_ != "i1") if type_[0] == "i" else cast("bitcast", new, bits)
-            )
-            text = f"llvm.cmpxchg %s, %s, %s monotonic monotonic : {POINTER}, {bits}"
-            outcome = impure(pair, text, address, expected, new)
-            seen.set(impure(bits, f"llvm.extractvalue %s[0] : {pair}", outcome))
-            go_on_if(~impure("i1", f"llvm.extractvalue %s[1] : {pair}", outcome))
-        return old.get()
+        return update_atomically(address, type_, update)

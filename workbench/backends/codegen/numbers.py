@@ -1,6 +1,7 @@
 """Arithmetic on scalars of any type. Narrow floats are computed in f32 and rounded back."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -36,6 +37,7 @@ ATOMIC_KINDS = (
 )
 """`arith::AtomicRMWKind` by number, as kinds for `combine`."""
 # fmt: on
+_F64_DIGITS = 53
 
 
 def is_float(type_: str) -> bool:
@@ -103,7 +105,19 @@ def convert(value: Scalar, type_: str, signed: bool = True) -> Scalar:
         )
     if not is_float(type_):
         return resize(value, type_, signed)
-    return to_float(cast(f"{sign}tofp", value, "f32" if type_ in ("f16", "f32") else "f64"), type_)
+    if type_ in ("f32", "f64"):
+        return cast(f"{sign}tofp", value, type_)
+    if int(value.type[1:]) > _F64_DIGITS:
+        value = _fitted_to_f64(resize(value, "i64", signed), signed)
+    return to_float(cast(f"{sign}tofp", value, "f64"), type_)
+
+
+def _fitted_to_f64(value: Scalar, signed: bool) -> Scalar:
+    """An i64 rounded to odd, so that an f64 holds it and rounding that further is rounding once."""
+    limit, unit = 2**_F64_DIGITS, 2 ** (64 - _F64_DIGITS)
+    fits = compare("ult", value + limit, 2 * limit) if signed else compare("ult", value, limit)
+    is_exact = fits | compare("eq", value & (unit - 1), 0)
+    return select(is_exact, value, value & -unit | unit)
 
 
 def parts_of(number: Scalar) -> tuple[Scalar, Scalar]:
@@ -177,6 +191,17 @@ def combine(kind: str, left: Scalar, right: Scalar) -> Scalar:
             compare(kind[3] + ("lt" if kind[:3] == "min" else "gt"), left, right), left, right
         )
     return binary(kind, left, right)
+
+
+@dataclass(frozen=True)
+class Combining:
+    """An atomic update by `combine`, for which hardware may have an instruction."""
+
+    kind: str
+    operand: Scalar
+
+    def __call__(self, old: Scalar) -> Scalar:
+        return combine(self.kind, old, self.operand)
 
 
 def neutral(kind: str, type_: str) -> Scalar:

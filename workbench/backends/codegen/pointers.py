@@ -55,23 +55,29 @@ def advance(pointer: Scalar, offset: Index, type_: str = "i8") -> Scalar:
         return pointer
     step = f"i{8 * size_of(type_)}"
     text = f"llvm.getelementptr %s[%s] : ({POINTER}, i64) -> {POINTER}, {step}"
-    return replace(pure(POINTER, text, pointer, scalar(offset)), root=pointer.root)
+    moved = pure(POINTER, text, pointer, scalar(offset))
+    return replace(moved, root=pointer.root, alignment=pointer.alignment)
 
 
 def stored_type(type_: str) -> str:
     return f"i{8 * size_of(type_)}" if type_[0] == "i" else type_
 
 
+def _alignment_note(pointer: Scalar, type_: str) -> str:
+    is_lower = pointer.alignment is not None and pointer.alignment < size_of(type_)
+    return f" {{alignment = {pointer.alignment}}}" if is_lower else ""
+
+
 def load(pointer: Scalar, type_: str) -> Scalar:
     stored = stored_type(type_)
-    return cast(
-        "trunc", impure(stored, f"llvm.load %s : {POINTER} -> {spelled(stored)}", pointer), type_
-    )
+    text = f"llvm.load %s{_alignment_note(pointer, stored)} : {POINTER} -> {spelled(stored)}"
+    return cast("trunc", impure(stored, text, pointer), type_)
 
 
 def store(value: Scalar, pointer: Scalar) -> None:
     value = cast("zext" if value.type == "i1" else "sext", value, stored_type(value.type))
-    statement(f"llvm.store %s, %s : {spelled(value.type)}, {POINTER}", value, pointer)
+    note = _alignment_note(pointer, value.type)
+    statement(f"llvm.store %s, %s{note} : {spelled(value.type)}, {POINTER}", value, pointer)
 
 
 def stack(count_: int, type_: str = "i8") -> Scalar:

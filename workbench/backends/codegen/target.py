@@ -58,6 +58,7 @@ class Output:
     on: str
     recording: bool = False
     """Kernels are compiled for the CPU as well, so that host code can go on without a GPU."""
+    has_atomics: bool = False
     host: Module = field(default_factory=Module)
     device: Module = field(default_factory=lambda: Module(constant_space=1))
     sites: list[Site] = field(default_factory=list)
@@ -128,8 +129,8 @@ class Target(ABC):
         """Memory that all instances of the workgroup see."""
         return self.buffer([size], "i8").pointer
 
-    def barrier(self) -> None:  # noqa: B027 - host code has nobody to wait for
-        pass
+    def barrier(self, in_step: bool = True) -> None:  # noqa: B027 - the host waits for nobody
+        """Waits for the workgroup. Unless they are `in_step`, threads may wait at different ops."""
 
     def subgroup_barrier(self, members: Scalar | None = None) -> None:  # noqa: B027
         """`members` has a bit for each lane that takes part; the others pass by."""

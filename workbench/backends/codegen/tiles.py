@@ -205,6 +205,17 @@ def as_tile(value: Scalar | Tile, shape: Sequence[Index] = ()) -> Tile:
     return value if isinstance(value, Tile) else splat(value, shape)
 
 
+def aligned_to(alignment: int, value: Any) -> Any:
+    """The value, marked so that accesses through its addresses assume no more than `alignment`."""
+    if isinstance(value, StridedView):
+        return replace(value, pointer=aligned_to(alignment, value.pointer))
+    if isinstance(value, Tile) and value.type == POINTER:
+        return derived(value.shape, POINTER, lambda at: aligned_to(alignment, value.at(at)), value)
+    if isinstance(value, Scalar) and value.type == POINTER:
+        return replace(value, alignment=min(alignment, value.alignment or alignment))
+    return value
+
+
 def constant_tile(values: NDArray[Any], type_: str) -> Tile:
     """`values` must have the NumPy type that matches `type_`."""
     if not values.size or not any(values.strides):

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ UNSUPPORTED = "unsupported"
 _FIRST_ARENA_BYTES = 2**20
 _SCRATCH_BYTES = 2**30
 _MOST_BLOCKS = 2**31 - 1
+_ERROR_LOG_BYTES = 2**13
 # Any other error, such as a full memory or a block too large, is no fault of the program.
 _CRASHES = (
     "ILLEGAL_ADDRESS", "MISALIGNED_ADDRESS", "INVALID_ADDRESS_SPACE", "ILLEGAL_INSTRUCTION",
@@ -37,6 +38,10 @@ class DeviceFault(Exception):
     def __init__(self, kind: str, message: str) -> None:
         super().__init__(kind, message)
         self.kind, self.message = kind, message
+
+
+class InvalidPtx(Exception):
+    """The driver cannot assemble the PTX. The message is its error log."""
 
 
 class Prepared(NamedTuple):
@@ -86,8 +91,7 @@ class Device:
         try:
             status, *results = getattr(self.driver, function)(*arguments)
         except RuntimeError as error:
-            advice = "Install the cuda-bindings of the CUDA version that nvidia-smi shows."
-            raise DeviceFault(UNSUPPORTED, f"the driver is too old ({error}). {advice}") from None
+            raise DeviceFault(UNSUPPORTED, f"its driver needs an update ({error}).") from None
         if status:
             reason = self.driver.cuGetErrorString(status)[1] or b"an unknown error"
             kind = "crash" if status.name.endswith(_CRASHES) else UNSUPPORTED
@@ -97,7 +101,21 @@ class Device:
     def load(self, ptx: str) -> Any:
         """Gives the module, and makes the context in which all later calls act."""
         self.call("cuCtxSetCurrent", self.call("cuDevicePrimaryCtxRetain", self._device))
-        return self.call("cuModuleLoadData", ptx.encode() + b"\0")
+        image = ptx.encode() + b"\0"
+        try:
+            return self.call("cuModuleLoadData", image)
+        except DeviceFault as fault:
+            if "INVALID_PTX" not in fault.message:
+                raise
+            raise InvalidPtx(self._error_log(image) or fault.message) from None
+
+    def _error_log(self, image: bytes) -> str:
+        """What the driver's assembler says of PTX that it refuses."""
+        log, option = bytearray(_ERROR_LOG_BYTES), self.driver.CUjit_option
+        names = [option.CU_JIT_ERROR_LOG_BUFFER, option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]
+        with suppress(DeviceFault):
+            self.call("cuModuleLoadDataEx", image, len(names), names, [log, len(log)])
+        return log.partition(b"\0")[0].decode(errors="replace").strip()
 
     @contextmanager
     def memory(self, size: int) -> Iterator[int]:
@@ -122,13 +140,19 @@ class Device:
         self.call("cuEventSynchronize", event)
 
     def seconds_of(self, work: Callable[[], object], timeout: float) -> float:
-        """Waits for what `work` queues, and gives the time that it took on the GPU."""
+        """Waits for what `work` queues, and gives the time that it took on the GPU.
+
+        A driver older than CUDA 12.8 lacks the call that tells it. The host's clock is used then.
+        """
         start, end = self.call("cuEventCreate", 0), self.call("cuEventCreate", 0)
+        began = time.perf_counter()
         self.call("cuEventRecord", start, 0)
         work()
         self.call("cuEventRecord", end, 0)
         self.wait(end, timeout)
-        seconds: float = self.call("cuEventElapsedTime", start, end) / 1000
+        seconds = time.perf_counter() - began
+        with suppress(DeviceFault):
+            seconds = self.call("cuEventElapsedTime", start, end) / 1000
         self.call("cuEventDestroy", start)
         self.call("cuEventDestroy", end)
         return seconds

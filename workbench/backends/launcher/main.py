@@ -13,6 +13,9 @@ from .cuda import NoDevice
 def launch(bundle: str | Path, result: str | Path | None = None) -> tuple[Path, Archive]:
     """Runs the bundle, and writes what came of it to `result` or beside the bundle."""
     archive = read(bundle, "bundle")
+    path = Path(result or Path(bundle).with_suffix(".result.zip"))
+    if path.exists() and path.samefile(bundle):
+        raise BadArchive(f"The result would replace the bundle {bundle}. Give another path.")
     try:
         run = import_module(f".{archive.kind}", __package__).run
     except (ModuleNotFoundError, AttributeError, TypeError):
@@ -21,7 +24,6 @@ def launch(bundle: str | Path, result: str | Path | None = None) -> tuple[Path, 
         outcome = Archive("result", archive.kind, run(archive.content))
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
         raise BadArchive(f"{bundle} is damaged: {error!r}") from None
-    path = Path(result or Path(bundle).with_suffix(".result.zip"))
     write(path, outcome)
     return path, outcome
 

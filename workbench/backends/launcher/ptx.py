@@ -7,7 +7,7 @@ as an earlier launch left them.
 import time
 from typing import Any
 
-from .cuda import UNSUPPORTED, Bytes, Device, DeviceFault
+from .cuda import UNSUPPORTED, Bytes, Device, DeviceFault, InvalidPtx
 
 
 def run(content: dict[str, Any]) -> dict[str, Any]:
@@ -27,6 +27,9 @@ def run(content: dict[str, Any]) -> dict[str, Any]:
             memory |= buffers
             done.append({"buffers": buffers, "log": log, "seconds": seconds})
         device.call("cuModuleUnload", module)
+    except InvalidPtx as log:
+        said = "The PTX that the workbench made does not assemble, which is a bug in the workbench."
+        faults.append([UNSUPPORTED, f"{said} The driver says:\n{log}", None])
     except DeviceFault as fault:
         what = "cannot run on this" if fault.kind == UNSUPPORTED else "failed on the"
         faults.append([fault.kind, f"The kernel {what} GPU: {fault.message}", None])

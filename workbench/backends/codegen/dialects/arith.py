@@ -141,13 +141,18 @@ plain("math.absi llvm.intr.abs", lambda x: select(compare("slt", x, 0), 0 - x, x
 plain("math.isnan", lambda x: compare_floats("uno", x, x))
 plain("math.clampf", lambda x, low, high: combine("maximumf", combine("minimumf", x, high), low))
 plain(
-    "math.fpowi llvm.intr.powi",
-    lambda x, n: on_floats(lambda wide: c_math("pow", wide, convert(n, wide.type)), x),
-)
-plain(
     "math.rsqrt",
     partial(on_floats, lambda x: float_op("fdiv", constant(1, x.type), intrinsic("sqrt", x))),
 )
+
+
+@elementwise("math.fpowi", "llvm.intr.powi", cost=HEAVY)
+def float_to_integer_power(op: Op, base: Scalar, exponent: Scalar) -> Scalar:
+    """The sign is set apart, since a large exponent is even once it is a float."""
+    wide = convert(base, "f64")
+    size = c_math("pow", intrinsic("fabs", wide), convert(exponent, "f64"))
+    is_odd = resize(exponent, "i1")
+    return convert(select(is_odd, intrinsic("copysign", size, wide), size), base.type)
 
 
 @elementwise("math.isinf", "math.isfinite")

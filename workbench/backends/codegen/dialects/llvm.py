@@ -29,13 +29,14 @@ from workbench.backends.codegen.emit import (
 from workbench.backends.codegen.frame import Frame, lowers
 from workbench.backends.codegen.llvm_types import TypeStorage, layout_of
 from workbench.backends.codegen.moves import copy, element, lasting, owning, put, updated
-from workbench.backends.codegen.numbers import combine, convert
+from workbench.backends.codegen.numbers import Combining, convert
 from workbench.backends.codegen.pointers import advance
 from workbench.backends.codegen.target import machine
 from workbench.backends.codegen.tiles import (
     StridedView,
     Tile,
     Unlowerable,
+    aligned_to,
     as_tile,
     constant_tile,
     splat,
@@ -147,6 +148,7 @@ def _at(pointer: Scalar, offset: int, layout: TypeStorage) -> StridedView:
 @lowers("llvm.load")
 def load(frame: Frame, op: Op, pointer: Scalar) -> Any:
     whole = _result_layout(op)
+    pointer = aligned_to(whole.alignment, pointer)  # a packed struct's fields have none
 
     def leaf(offset: int, layout: TypeStorage) -> Scalar | Tile:
         tile = _at(pointer, offset, layout).tile()
@@ -159,10 +161,9 @@ def load(frame: Frame, op: Op, pointer: Scalar) -> Any:
 
 @lowers("llvm.store", writes=["memory"])
 def store(frame: Frame, op: Op, value: Any, pointer: Scalar) -> None:
-    parts = iter(leaves(value))
-    layout_of(op.operands[0].type.text).build(
-        lambda *place: copy(as_tile(next(parts)), _at(pointer, *place))
-    )
+    parts, whole = iter(leaves(value)), layout_of(op.operands[0].type.text)
+    pointer = aligned_to(whole.alignment, pointer)
+    whole.build(lambda *place: copy(as_tile(next(parts)), _at(pointer, *place)))
 
 
 @lowers("llvm.atomicrmw", writes=["memory"])
@@ -170,9 +171,7 @@ def atomic(frame: Frame, op: Op, pointer: Scalar, value: Scalar) -> Scalar:
     kind = _ATOMIC_KINDS.get(op.attributes["bin_op"])
     if kind is None:
         raise Unlowerable("this kind of update is not supported")
-    return updated(
-        StridedView.dense(pointer, value.type, ()), (), lambda old: combine(kind, old, value)
-    )
+    return updated(StridedView.dense(pointer, value.type, ()), (), Combining(kind, value))
 
 
 @lowers("llvm.extractvalue")

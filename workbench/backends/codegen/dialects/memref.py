@@ -19,7 +19,7 @@ from workbench.backends.codegen.emit import (
 )
 from workbench.backends.codegen.frame import Frame, lowers
 from workbench.backends.codegen.moves import copy, element, put, updated
-from workbench.backends.codegen.numbers import ATOMIC_KINDS, combine, convert
+from workbench.backends.codegen.numbers import ATOMIC_KINDS, Combining, combine, convert
 from workbench.backends.codegen.pointers import advance
 from workbench.backends.codegen.target import machine
 from workbench.backends.codegen.tiles import (
@@ -151,15 +151,11 @@ def copy_(frame: Frame, op: Op, source: StridedView, target: StridedView) -> Non
 
 @lowers("memref.atomic_rmw", "memref.generic_atomic_rmw", writes=["memory"])
 def atomic(frame: Frame, op: Op, *operands: Any) -> Scalar:
-    view, *point = operands if op.regions else operands[1:]
-
-    def update(old: Scalar) -> Scalar:
-        if op.regions:
-            new: Scalar = frame.run(op.regions[0][0], [old])[0]
-            return new
-        return combine(ATOMIC_KINDS[op.attributes["kind"]], old, operands[0])
-
-    return updated(view, point, update)
+    if op.regions:
+        view, *point = operands
+        return updated(view, point, lambda old: frame.run(op.regions[0][0], [old])[0])
+    value, view, *point = operands
+    return updated(view, point, Combining(ATOMIC_KINDS[op.attributes["kind"]], value))
 
 
 @lowers("memref.dim", "tensor.dim")

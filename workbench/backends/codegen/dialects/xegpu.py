@@ -102,7 +102,7 @@ def named_barrier(frame: Frame, op: Op, participants: Scalar) -> None:
         here.fail_if(
             is_partial, UNSUPPORTED, "A named barrier for only some subgroups is not supported."
         )
-        here.barrier()
+        here.barrier(in_step=False)
 
 
 @lowers("xegpu.fence", writes=["memory"])

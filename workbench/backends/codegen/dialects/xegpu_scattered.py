@@ -11,7 +11,7 @@ from workbench.backends.codegen.emit import Scalar, constant
 from workbench.backends.codegen.flow import when
 from workbench.backends.codegen.frame import Frame, lowers
 from workbench.backends.codegen.moves import addresses, apart_from, lasting, owning, stored
-from workbench.backends.codegen.numbers import ATOMIC_KINDS, combine, convert
+from workbench.backends.codegen.numbers import ATOMIC_KINDS, Combining, convert
 from workbench.backends.codegen.pointers import store
 from workbench.backends.codegen.target import machine, team
 from workbench.backends.codegen.tiles import StridedView, Tile, as_tile, count_of, held_as, splat
@@ -96,9 +96,7 @@ def atomic_rmw(
         team().spread(value.shape) as point,
         when(access.mask.at(point)),
     ):
-        operand = value.at(point)
-        before = machine().atomically(
-            access.places.at(point), value.type, lambda x: combine(kind, x, operand)
-        )
+        update = Combining(kind, value.at(point))
+        before = machine().atomically(access.places.at(point), value.type, update)
         store(before, old.address(point))
     return owning(old)
