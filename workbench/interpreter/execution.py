@@ -24,7 +24,7 @@ from workbench.interpreter.memory.buffers import (
 )
 from workbench.interpreter.memory.place import MemRef
 from workbench.interpreter.numeric.values import Undefined, retyped, split
-from workbench.ir.types import MemRefType, TensorType, Type, dtype_of
+from workbench.ir.types import MemRefType, TensorType, Type, dtype_of, is_pointer
 from workbench.lowering.stage import Stage
 from workbench.runs.convention import Convention, checked_arguments, convention_of
 from workbench.runs.entry import own_signature
@@ -112,7 +112,7 @@ class Execution:
         for index, type_ in enumerate(buffered.inputs):
             if index >= len(self.args):
                 values.append(self._result_buffer(names[index], type_))
-            elif isinstance(type_, MemRefType) or type_.text.startswith("!llvm.ptr"):
+            elif isinstance(type_, MemRefType) or is_pointer(type_):
                 array = retyped(self.args[index], type_)
                 memref = allocate_argument(self._entry, index, names[index], type_, array)
                 if not isinstance(original.inputs[index], TensorType):

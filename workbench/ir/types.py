@@ -1,5 +1,6 @@
 """MLIR types as plain, hashable data. `str(type)` is MLIR's spelling; `None` is a dynamic size."""
 
+import re
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -113,6 +114,19 @@ def scalar_type(text: str) -> Type:
     raise WorkbenchError(f"{text} is not a scalar type that the workbench can hold.")
 
 
+@cache
+def pointee_of(type_: Type) -> Type | None:
+    """What a typed pointer such as `!tt.ptr<f32>` points to; `None` for any other type."""
+    if not (pointer := re.match(r"!\w+\.ptr<(!|[a-z]\w*)", type_.text)):
+        return None
+    return scalar_type("i64" if pointer[1] == "!" else pointer[1])
+
+
+def is_pointer(type_: Type) -> bool:
+    """Whether an argument of this type is given as the array that it points to."""
+    return type_.text.startswith("!llvm.ptr") or pointee_of(type_) is not None
+
+
 def element_of(type_: Type) -> Type:
     """The scalar type inside a shaped type, or the type itself."""
     while isinstance(type_, VectorType | TensorType | MemRefType):
@@ -136,6 +150,8 @@ def dtype_of(type_: Type) -> np.dtype[Any]:
             return np.dtype(bool)
         size = next(size for size in (1, 2, 4, 8) if element.width <= 8 * size)
         return np.dtype(f"{'u' if element.unsigned else 'i'}{size}")
+    if pointee_of(element):
+        return np.dtype(np.int64)
     if element.text in FLOAT_DTYPES:
         dtype: np.dtype[Any] = np.dtype(FLOAT_DTYPES[element.text])
         return dtype

@@ -16,9 +16,10 @@ from workbench import limits
 from workbench.errors import WorkbenchError
 from workbench.interpreter.arguments import frozen_copies
 from workbench.interpreter.run import interpret
-from workbench.ir.types import dtype_of
+from workbench.ir.types import dtype_of, pointee_of
 from workbench.lowering.stage import Stage
 from workbench.running.seeded_inputs import seeded_arguments
+from workbench.runs.call import as_called
 from workbench.runs.probe import Probe
 from workbench.runs.request import RunRequest, Unsupported
 from workbench.runs.result import Run
@@ -85,6 +86,7 @@ def request_of(args: Sequence[Any], options: Mapping[str, Any]) -> RunRequest:
 
 def with_arguments(stage: Stage, request: RunRequest) -> RunRequest:
     """Every stage of a lowering gets the same ones: the first on which its input is sound."""
+    request = as_called(stage, request)
     if request.args:
         return _with_types_restored(stage, request)
     guesses = seeded_arguments(input_entry(stage, request.entry))
@@ -104,7 +106,9 @@ def _with_types_restored(stage: Stage, request: RunRequest) -> RunRequest:
     for index, value in enumerate(args):
         if isinstance(value, np.ndarray) and value.dtype == f"V{value.dtype.itemsize}":
             for type_ in signature_of(stage, request.entry).inputs[index : index + 1]:
-                if (dtype := dtype_of(type_)).kind == "V" and dtype.itemsize == value.itemsize:
+                if (
+                    dtype := dtype_of(pointee_of(type_) or type_)
+                ).kind == "V" and dtype.itemsize == value.itemsize:
                     args[index] = value.view(dtype)
     return replace(request, args=tuple(args))
 

@@ -7,17 +7,20 @@ from typing import Any
 import numpy as np
 
 from workbench.errors import WorkbenchError
-from workbench.ir.arrays import wrap
+from workbench.ir.arrays import as_array, memory_behind, wrap
 from workbench.ir.model import Op
 from workbench.ir.types import (
     FunctionType,
     IntegerType,
+    TensorType,
     Type,
     dtype_of,
     element_of,
+    pointee_of,
     shape_of,
 )
 from workbench.lowering.stage import Stage
+from workbench.runs.launch import parameter_of
 from workbench.runs.request import Unsupported
 from workbench.runs.signatures import ResultPlace, signature_record
 from workbench.wording import times
@@ -52,7 +55,16 @@ def checked_arguments(entry: Op, signature: FunctionType, args: Sequence[Any]) -
             line,
         )
     pairs = enumerate(zip(args, signature.inputs, strict=True))
-    return [checked_value(f"argument {i} of @{name}", *pair, line) for i, pair in pairs]
+    checked = [checked_value(f"argument {i} of @{name}", *pair, line) for i, pair in pairs]
+    for index, value in enumerate(checked):
+        promised = parameter_of(entry, index) if isinstance(value, np.integer) else None
+        if promised and value % promised.multiple_of:
+            raise WorkbenchError(
+                f"line {line}: argument {index} of @{name} is {value}, but the kernel was compiled "
+                f"for multiples of {promised.multiple_of}.",
+                line,
+            )
+    return checked
 
 
 def checked_value(what: str, given: Any, type_: Type, line: int) -> Any:
@@ -62,13 +74,20 @@ def checked_value(what: str, given: Any, type_: Type, line: int) -> Any:
         return WorkbenchError(f"line {line}: {what} is {type_}, {why}.", line)
 
     try:
-        array = np.asarray(given)
+        array = as_array(given)
     except (ValueError, TypeError):
         array = np.asarray(None)
     if array.dtype.kind in "OUSMm":
         raise unfit(f"but was given a {type(given).__name__}")
     if type_.text.startswith("!llvm.ptr"):
         return array
+    if pointee := pointee_of(type_):
+        if not array.ndim:
+            raise unfit("but was given a scalar, where it needs an array")
+        is_typed = hasattr(given, "dtype")
+        held = TensorType(type_.text, None, pointee)
+        checked = checked_value(what, memory_behind(array) if is_typed else given, held, line)
+        return checked.view(array.dtype) if is_typed and array.dtype.kind == "u" else checked
     wanted = shape_of(type_)
     if wanted is not None and (
         len(wanted) != array.ndim

@@ -46,9 +46,14 @@ def launch_of(
         raise WorkbenchError(f"level must be workgroup, subgroup or lane, not {level!r}.")
     dialect = next(dialect for dialect in DIALECTS if dialect.is_kernel(kernel))
     default = dialect.default_launch(stage, kernel, level, lanes)
-    grid = _triple("grid", default.grid if grid is None else grid, limits.WORKGROUPS)
+    grid = checked_grid(default.grid if grid is None else grid)
     block = _triple("block", default.block if block is None else block, MOST_THREADS)
     return replace(default, grid=grid, block=block)
+
+
+def checked_grid(sizes: int | Sequence[int]) -> Triple:
+    """A grid that was given as one to three numbers."""
+    return _triple("grid", sizes, limits.WORKGROUPS)
 
 
 def _triple(what: str, sizes: Any, most: int) -> Triple:

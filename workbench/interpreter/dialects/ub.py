@@ -8,7 +8,7 @@ from workbench.interpreter.engine.definitions import Meaning, define, prepare
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.memory.place import MemRef
 from workbench.interpreter.numeric.values import Undefined
-from workbench.ir.types import MemRefType
+from workbench.ir.types import DialectType, MemRefType, is_pointer
 
 
 @prepare("ub.poison")
@@ -16,6 +16,8 @@ def poison(op: Site) -> Meaning:
     if isinstance(op.type, MemRefType):
         nowhere = MemRef.of(op.type, 0, 0, [size or 0 for size in op.type.shape or ()])
         return lambda: nowhere
+    if isinstance(op.type, DialectType) and not is_pointer(op.type):
+        return lambda: None  # a token or a handle, which `select` takes for no value
     shape = [size or 0 for size in getattr(op.type, "shape", None) or ()]
     return lasting_poison(op, np.broadcast_to(np.zeros((), op.dtype), shape)[()])
 

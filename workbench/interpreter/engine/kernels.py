@@ -46,7 +46,8 @@ def run_kernel(
     machine.launches.append(launch)
     machine.kernel_lines.append(kernel.line)
     threads_in_one = math.prod(threads_per_workgroup(launch))
-    batches: Iterable[Threads] = split_grid(launch, _workgroups_at_once(kernel, threads_in_one))
+    at_once = 1 if launch.in_turn else _workgroups_at_once(kernel, threads_in_one)
+    batches: Iterable[Threads] = split_grid(launch, at_once)
     focused = machine.focus is not None and machine.focus[0] == len(machine.launches) - 1
     if machine.focus and focused:
         batches = [Threads(launch, machine.focus[1], (1, 1, 1))]

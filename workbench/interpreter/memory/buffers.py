@@ -36,8 +36,11 @@ def allocate_argument(op: Site, position: int, name: str, type_: Type, array: An
         allocation = allocation_of(op, memref)
     else:
         buffer = Buffer(name, array.shape, array.dtype.name)
-        allocation = op.machine.memory.allocate(op, buffer, array.dtype)
-        allocation.fill(array)
+        allocation = op.machine.memory.allocate(op, buffer, array.dtype, blank=False)
+        if array.size and array.flags.c_contiguous:
+            allocation.borrow(array)
+        else:
+            allocation.fill(array)
         memref = MemRef(allocation.base, 0, (array.size,), (1,), array.dtype)
     allocation.buffer, allocation.heap = replace(allocation.buffer, argument=position), True
     return memref

@@ -79,6 +79,10 @@ class RaceDetector:
     def lanes_meet(self) -> None:
         self._stamps.lanes_meet()
 
+    def synchronize(self, workgroups: Any, acquires: bool, releases: bool) -> None:
+        """The workgroups of these numbers made an atomic access that orders their other ones."""
+        self._stamps.synchronize(workgroups, acquires, releases)
+
     def see(self, access: Access, data: Any) -> None:
         allocation, threads = access.allocation, access.op.machine.threads
         if not allocation.shared or threads is None or len(self._reported) >= _MOST_RACES:

@@ -32,6 +32,8 @@ class Stamps:
         self._ordered_up_to: Any = None
         """For each workgroup, the last event before its latest barrier."""
         self._lanes_met_at = 0
+        self._synchronized: Any = None
+        """For each workgroup, the last event before its latest acquire, and before its release."""
         self.clocks: Clocks | None = None
         """Once this batch has used a named barrier."""
         self._threads: tuple[Threads | None, Any] = (None, None)
@@ -67,6 +69,18 @@ class Stamps:
         self._lanes_met_at = len(self._sites)
         self._events.clear()
 
+    def synchronize(self, workgroups: Any, acquires: bool, releases: bool) -> None:
+        """What came before a release is ordered before what follows any later acquire.
+
+        That takes no note of which lock each one touched, so it may miss a race but invents none.
+        """
+        if self._synchronized is None:
+            self._synchronized = np.zeros((2, math.prod(self._launch.grid)), np.int64)
+        for events, happens in zip(self._synchronized, (acquires, releases), strict=True):
+            if happens:
+                events[workgroups] = len(self._sites)
+        self._events.clear()
+
     def other_thread(self, first: Any, second: Any) -> Any:
         return (first ^ second) & self._thread_mask != 0
 
@@ -90,6 +104,11 @@ class Stamps:
         if self._ordered_up_to is not None:
             barrier = self._ordered_up_to[(later & self._thread_mask) >> self._local_bits]
             found &= (apart >> self._local_bits != 0) | (earlier >> self._thread_bits + 2 > barrier)
+        if self._synchronized is not None:
+            acquired, released = self._synchronized
+            mine, theirs = self._subgroup_of(later)[0], self._subgroup_of(earlier)[0]
+            ordered_up_to = np.minimum(acquired[mine], released[theirs])
+            found &= earlier >> self._thread_bits + 2 > ordered_up_to
         if self.clocks:
             workgroup, waiter = self._subgroup_of(later)
             known = self.clocks.known(workgroup, waiter, self._subgroup_of(earlier)[1])

@@ -148,6 +148,8 @@ def select(mask: Any, first: Any, second: Any, rank: int) -> Any:
     """
     if first is second or second is None:
         return first
+    if first is None:
+        return second
     if hasattr(first, "merged"):
         return first.merged(mask, second)
     mask = expand(mask, rank)
