@@ -117,7 +117,8 @@ def scalar_type(text: str) -> Type:
 @cache
 def pointee_of(type_: Type) -> Type | None:
     """What a typed pointer such as `!tt.ptr<f32>` points to; `None` for any other type."""
-    if not (pointer := re.match(r"!\w+\.ptr<(!|[a-z]\w*)", type_.text)):
+    pointer = re.match(r"!\w+\.ptr<(!|[a-z]\w*)", type_.text)
+    if not (pointer and isinstance(type_, DialectType)):
         return None
     return scalar_type("i64" if pointer[1] == "!" else pointer[1])
 

@@ -10,6 +10,7 @@ from functools import cached_property
 from workbench.errors import WorkbenchError
 from workbench.ir.diagnostics import Diagnostic
 from workbench.ir.snapshot import Snapshot
+from workbench.lowering.source_map import SourceLine
 from workbench.lowering.step import Step
 
 
@@ -26,7 +27,9 @@ class Stage:
     seconds: float = 0.0
     opt: str | None = None
     """The user's own `*-opt` tool, which later pipelines run in too."""
-    inherited: Mapping[type, object] = field(default_factory=dict)
+    source_map: Mapping[int, tuple[SourceLine, ...]] = field(default_factory=dict)
+    """For a line of IR that a Python front end made, the lines of Python that it came from."""
+    inherited: dict[type, object] = field(default_factory=dict)
     """For a first stage, the record of a stage before it that is not at hand; see `runs.record`."""
     record: dict[type, object] = field(default_factory=dict, init=False)
     """The parts of its own record that have been derived so far, by their class."""
