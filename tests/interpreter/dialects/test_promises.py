@@ -151,3 +151,20 @@ def test_a_block_needs_contiguous_rows(stride, kinds):
       xegpu.store_nd %v, %d[0, 16] : vector<8x16xf32>, {desc}"""
     faults = run(kernel(f"%m: {surface}", body), np.zeros((8, 32), "f4")).faults
     assert [fault.kind for fault in faults] == kinds
+
+
+@pytest.mark.parametrize(
+    ("external", "is_fault"),
+    [
+        (lambda buffer: print(buffer.sum()), True),
+        (lambda buffer: buffer.fill(0), False),
+        (lambda buffer: buffer[:8].fill(np.nan), False),
+    ],
+)
+def test_unwritten_memory_may_go_to_an_external_only_to_be_filled(external, is_fault):
+    body = f"%m = memref.alloc() : {M}\n func.call @use(%m) : ({M}) -> ()"
+    faults = run(
+        f"func.func private @use({M})\n{host('', body)}", externals={"use": external}
+    ).faults
+    assert [fault.kind for fault in faults] == ["uninitialized"] * is_fault
+    assert all("It reaches @use." in fault.message for fault in faults)

@@ -3,6 +3,7 @@
 import io
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,7 +17,7 @@ from workbench.interpreter.engine.process import capture_output
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.memory.buffers import allocate_holding
 from workbench.interpreter.memory.place import MemRef
-from workbench.interpreter.numeric.values import bits, rank_of, split
+from workbench.interpreter.numeric.values import bits, cause_of, rank_of, split
 from workbench.ir.model import Op
 from workbench.ir.types import MemRefType, Type, dtype_of
 from workbench.runs.convention import checked_value
@@ -155,7 +156,7 @@ def _call_once(
     finally:
         op.machine.print(printed.getvalue())
     for loan in loans:
-        loan.give_back()
+        loan.give_back(title)
     values = [returned] if len(result_types) == 1 else returned if result_types else []
     if not isinstance(values, Sequence) or len(values) != len(result_types):
         message = f"line {op.line}: {title} must return {len(result_types)} values."
@@ -179,14 +180,20 @@ class _Loan:
         self._op, self._place = op, memref.whole()
         with op.machine.pause_observers():
             value = op.machine.of_thread(op.load(self._place), len(self._place.shape), position)
-        before, unwritten = split(value)
-        self._before = np.array(before)
-        if unwritten is not None:
+        before, self._unwritten = split(value)
+        self._before, self._cause = np.array(before), cause_of(value)
+        if self._unwritten is not None:
             # An unlikely filling, so that writing zeros counts as a change too.
             pattern = np.full(memref.dtype.itemsize, 0xA5, np.uint8).view(memref.dtype)[0]
-            self._before[unwritten] = pattern
+            self._before[self._unwritten] = pattern
         self.array = self._before.copy()
 
-    def give_back(self) -> None:
+    def give_back(self, title: str) -> None:
+        """A function that fills none of the unwritten elements took them as input: a use."""
+        machine, cause = self._op.machine, self._cause
         changed = bits(self.array) != bits(self._before)
+        is_input = cause and cause.kind == "uninitialized" and not changed[self._unwritten].any()
+        # A stand-in cannot know which buffers the real function fills.
+        if cause and is_input and not isinstance(machine.request.externals.get(title[1:]), StandIn):
+            machine.report(replace(cause, message=f"{cause.message} It reaches {title}."))
         self._op.store(self._place, self.array, changed)

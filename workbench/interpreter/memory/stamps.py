@@ -13,6 +13,7 @@ from workbench.interpreter.engine.site import Site
 from workbench.interpreter.engine.threads import Threads, threads_per_workgroup, visible_ids
 from workbench.interpreter.memory.access import Access
 from workbench.interpreter.memory.clocks import Clocks
+from workbench.interpreter.memory.warp_tiles import WARP, is_warp_tile
 from workbench.runs.launch import Launch, is_in_subgroup_range
 from workbench.runs.result import Actor
 
@@ -48,6 +49,8 @@ class Stamps:
             self._events[access.op] = len(self._sites)
         flags = _ATOMIC * (access.kind == "atomic") + _COLLECTIVE * access.place.collective
         ids = self._threads[1]
+        if is_warp_tile(access, threads):  # the warp's first thread stands for it
+            ids, flags = ids & -min(WARP, 1 << self._local_bits), flags | _COLLECTIVE
         if self._launch.has_subgroup_ranges and not is_in_subgroup_range(access.op.ir):
             ids = ids[..., :1, :]  # all subgroup ranges make this access as one
         return ids, (self._events[access.op] * 4 + flags) << self._thread_bits

@@ -23,9 +23,10 @@ from workbench.runs.result import Triple
 
 _ALL_LAUNCHES = "gpu.launch"
 _THREAD_IDS = re.compile(r"gpu\.(thread_id|global_id)|nvvm\.read\.ptx\.sreg\.tid")
-_LANE_OPS = re.compile(r"gpu\.(lane_id|shuffle|rotate|subgroup_)")
+_LANE_OPS = re.compile(r"gpu\.(lane_id|shuffle|rotate|subgroup_)|nv(gpu|vm)\.(w?mma|ldmatrix)")
 _DEVICE_OPS = re.compile(
-    r"(xegpu|xevm|nvvm)\.|gpu\.(\w+_(id|dim|size)$|num_subgroups|barrier|shuffle|subgroup_|warp_)"
+    r"(xegpu|xevm|nvvm|nvgpu)\."
+    r"|gpu\.(\w+_(id|dim|size)$|num_subgroups|barrier|shuffle|warp_|subgroup_(?!mma_(const|elem)))"
 )
 
 
@@ -228,7 +229,7 @@ def _level_of_op(op: Op) -> str | None:
 def _subgroup_size(op: Op) -> int | None:
     if op.name == "gpu.warp_execute_on_lane_0":
         return int(op.attributes["warp_size"])
-    span = 32 if op.name.startswith(("nvvm.", "gpu.subgroup_mma")) else None
+    span = 32 if op.name.startswith(("nvvm.", "nvgpu.", "gpu.subgroup_mma")) else None
     if op.name == "gpu.shuffle":
         span = _shuffle_width(op.operands[2])
     elif op.name == "gpu.rotate":

@@ -1,0 +1,1 @@
+"""NVIDIA's tensor cores and asynchronous copies, in the nvgpu dialect and in NVVM."""

@@ -1,0 +1,1 @@
+"""Decodes the types and attributes of single dialects. Nothing here gives an op a meaning."""
