@@ -12,6 +12,8 @@ from tests.backends.programs import PROGRAMS
 from tests.stablehlo_programs import random_chain
 from tests.support import CASES, CORPUS
 
+RUNNABLE_CASES = ("failing", "right", "unchanged", "wrong")
+
 
 @dataclass
 class Trial:
@@ -49,8 +51,10 @@ def trials():
     yield faulting("crash", test_faults.STORE, 2**44)
     yield faulting("timeout", test_faults.SPIN.replace("BODY", ""))
     for path in sorted(CASES.glob("*/*.mlir")):
-        if "slice-desc" not in path.name:
+        if path.parent.name in RUNNABLE_CASES and "slice-desc" not in path.name:
             yield Trial(f"case-{path.stem}", wb.load(path))
+    barriers = wb.load(CASES / "faults" / "nbarrier-two-branches.mlir")
+    yield Trial("named-barrier-in-two-branches", barriers)
     for seed in range(24):
         yield Trial(f"generated-{seed}", *generated(seed))
     for path in test_corpus.FILES:
