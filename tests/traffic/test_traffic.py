@@ -18,15 +18,15 @@ def total(program, **model):
 @pytest.mark.parametrize(
     ("program", "expected"),
     [
-        ((LANES,), Cost(1, 64, 1, 1)),
-        ((LANES + 1,), Cost(1, 64, 2, 1)),
-        ((LANES * 16,), Cost(1, 64, 16, 1)),
-        ((LANES * 16, LANES < 3), Cost(1, 12, 3, 1)),
-        ((LANES * 0,), Cost(1, 64, 1, 1)),
-        ((np.arange(80),), Cost(3, 320, 5, 5)),
-        ((np.arange(64), np.arange(64) < 32), Cost(1, 128, 2, 2)),
-        ((LANES * 4, None, "f32", False, 4), Cost(1, 256, 4, 4)),
-        ((LANES * 16, None, "f32", False, 16), Cost(2, 1024, 32, 16)),
+        ((LANES,), Cost(1, 64, 1, 1, misses=1)),
+        ((LANES + 1,), Cost(1, 64, 2, 1, misses=2)),
+        ((LANES * 16,), Cost(1, 64, 16, 1, misses=16)),
+        ((LANES * 16, LANES < 3), Cost(1, 12, 3, 1, misses=3)),
+        ((LANES * 0,), Cost(1, 64, 1, 1, misses=1)),
+        ((np.arange(80),), Cost(3, 320, 5, 5, misses=5)),
+        ((np.arange(64), np.arange(64) < 32), Cost(1, 128, 2, 2, misses=2)),
+        ((LANES * 4, None, "f32", False, 4), Cost(1, 256, 4, 4, misses=4)),
+        ((LANES * 16, None, "f32", False, 16), Cost(2, 1024, 32, 16, misses=16)),
         ((LANES, None, "f32", True), Cost(1, 64)),
         ((LANES * 2, None, "f32", True), Cost(1, 64, bank_conflicts=1)),
         ((LANES * 16, None, "f32", True), Cost(1, 64, bank_conflicts=15)),
@@ -63,6 +63,9 @@ def test_random_scatters_under_random_models_agree_with_counting_bytes(seed):
             expected = expected.plus(
                 cost._replace(lines=lines, fewest_lines=-(-len(touched) // line))
             )
+    if not shared:  # all of it fits in the cache, so each line misses once
+        lines = {(at * size + byte) // line for at in offsets[mask] for byte in range(size)}
+        expected = expected._replace(misses=len(lines))
     model = {"message_lanes": lanes, "line_bytes": line, "banks": banks, "bank_bytes": word}
     assert total(scatter(offsets, mask, element, shared), **model) == expected
 
@@ -77,7 +80,7 @@ def test_padding_a_row_removes_a_transposes_bank_conflicts():
     assert "  barrier\n  line 9: memref.load reads %arg2 (SLM): 16 messages" in repr(plain)
     rows = repr(plain.compare(padded, ("plain", "padded"))).splitlines()
     assert rows[0].split() == ["plain", "padded", "ratio"]
-    assert rows[-1].split() == ["Bank", "conflicts", "240", "0", "0×"]
+    assert rows[-2].split() == ["Bank", "conflicts", "240", "0", "0×"]
 
 
 @pytest.mark.parametrize(
@@ -90,7 +93,7 @@ def test_padding_a_row_removes_a_transposes_bank_conflicts():
 )
 def test_a_kernel_costs_the_same_before_and_after_distribution(layout, messages, copies):
     trace = tile_copy(layout).lower("gpu.module(xegpu-wg-to-sg-distribute,xegpu-blocking)")
-    expected = Cost(2 * messages, copies * 8192, copies * 128, copies * 128)
+    expected = Cost(2 * messages, copies * 8192, copies * 128, copies * 128, misses=128)
     assert [total(program) for program in trace] == [expected] * 3
 
 
@@ -100,19 +103,19 @@ def test_lanes_that_share_a_block_send_one_message():
     before, after = (each.run().memory() for each in trace)
     assert (before.launch.level, after.launch.level) == ("subgroup", "lane")
     for traffic in (before, after):
-        assert traffic.costs == [Cost(1, 512, 8, 8)] * 2
+        assert traffic.costs == [Cost(1, 512, 8, 8, misses=8)] * 2
         each = traffic.elements(0)
         assert (each.lanes == each.offsets % 32).all()
 
 
 def test_a_compiled_run_gives_its_stages_accesses():
     program = tile_copy("inst_data = [8, 16]", tile="8x16")
-    assert program.run(on="cpu").memory().total == Cost(2, 1024, 16, 16)
+    assert program.run(on="cpu").memory().total == Cost(2, 1024, 16, 16, misses=16)
 
 
 def test_a_block_past_the_edge_counts_only_what_it_moves():
     traffic = tile_copy("inst_data = [8, 16]", tile="8x16", column=24).run().memory()
-    assert traffic.costs[0] == Cost(1, 8 * 8 * 4, 8, 4)
+    assert traffic.costs[0] == Cost(1, 8 * 8 * 4, 8, 4, misses=8)
     assert np.count_nonzero(~traffic.elements(0).live) == 8 * 8
 
 

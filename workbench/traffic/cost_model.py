@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workbench.errors import WorkbenchError
+from workbench.traffic.cache import Cache
 from workbench.wording import counted
 
-_LARGEST_PARAMETER = 2**20
+_LARGEST_PARAMETER = 2**30
 
 
 def _parameter(default: int, label: str) -> Any:
@@ -30,6 +31,8 @@ class CostModel:
     line_bytes: int = _parameter(64, "Bytes in a cache line")
     banks: int = _parameter(16, "Banks")
     bank_bytes: int = _parameter(4, "Bytes in a bank's word")
+    cache_bytes: int = _parameter(32 * 1024, "Bytes in the cache")
+    cache_ways: int = _parameter(8, "Lines in a set of the cache")
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -54,10 +57,21 @@ class CostModel:
             f"A subgroup sends a block in messages of up to {self.block_bytes} bytes, and a "
             f"scattered access in messages of up to {self.message_lanes} addresses with "
             f"{self.lane_bytes} bytes at each. A message to global memory touches "
-            f"{self.line_bytes}-byte cache lines; every buffer starts on one. Shared local memory "
+            f"{self.line_bytes}-byte cache lines; every buffer starts on one. The workgroup has "
+            f"a {self.cache_ways}-way cache of {self.cache_bytes:,} bytes to itself, empty at "
+            "first, which drops the line that was used longest ago. Shared local memory "
             f"has {self.banks} banks of {self.bank_bytes}-byte words, and each gives one word a "
             "turn: a bank conflict is a turn more than a message's words need."
         )
+
+    def empty_cache(self) -> Cache:
+        return Cache(self.cache_bytes // self.line_bytes, self.cache_ways)
+
+    def lines_touched(self, starts: NDArray[np.int64], size: int) -> NDArray[np.int64]:
+        """The cache lines that elements of `size` bytes at `starts` lie in, in ascending order."""
+        if not starts.size:
+            return starts
+        return _units(starts, size, np.zeros_like(starts), self.line_bytes)[1]
 
     def cost(
         self, space: str, starts: NDArray[np.int64], size: int, messages: NDArray[np.int64]
@@ -93,6 +107,8 @@ class Cost(NamedTuple):
     fewest_lines: int = 0
     """What `lines` would be if each message's bytes lay together and aligned."""
     bank_conflicts: int = 0
+    misses: int = 0
+    """The lines of global memory that were not in the cache."""
 
     def plus(self, other: Cost) -> Cost:
         return Cost(*map(add, self, other))
@@ -101,12 +117,13 @@ class Cost(NamedTuple):
         parts = [counted(self.messages, "message"), counted(self.bytes, "byte")]
         if self.lines:
             parts.append(f"{counted(self.lines, 'cache line')} (fewest {self.fewest_lines:,})")
+            parts.append(counted(self.misses, "miss"))
         if self.bank_conflicts or not self.lines:
             parts.append(counted(self.bank_conflicts, "bank conflict"))
         return ", ".join(parts)
 
 
-COST_LABELS = ("Messages", "Bytes", "Cache lines", "Fewest lines", "Bank conflicts")
+COST_LABELS = ("Messages", "Bytes", "Cache lines", "Fewest lines", "Bank conflicts", "Cache misses")
 
 
 def _units(

@@ -9,6 +9,7 @@ from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from workbench.drawable import Drawable
 from workbench.errors import WorkbenchError
@@ -110,18 +111,22 @@ class Traffic(Drawable):
     @cached_property
     def costs(self) -> list[Cost]:
         """One for each access. A loop repeats a few patterns, and each is worked out once."""
-        known: dict[tuple[Any, ...], Cost] = {}
-        costs = []
+        known: dict[tuple[Any, ...], tuple[Cost, NDArray[np.int64]]] = {}
+        model, cache, costs = self.model, self.model.empty_cache(), []
+        numbers = {buffer: number for number, buffer in enumerate(self.buffers)}
         for index, access in enumerate(self.accesses):
+            space, size = access.buffer.space, access.element_bytes
+            first_line = int(access.bytes.flat[0]) // model.line_bytes
             if (pattern := self._pattern(access)) not in known:
                 each = self.elements(index)
-                known[pattern] = self.model.cost(
-                    access.buffer.space,
-                    each.bytes[each.live],
-                    access.element_bytes,
-                    each.messages[each.live],
-                )
-            costs.append(known[pattern])
+                starts = each.bytes[each.live]
+                cost = model.cost(space, starts, size, each.messages[each.live])
+                known[pattern] = cost, model.lines_touched(starts, size) - first_line
+            cost, lines = known[pattern]
+            if space == "global":
+                misses = cache.count_misses(numbers[access.buffer], (lines + first_line).tolist())
+                cost = cost._replace(misses=misses)
+            costs.append(cost)
         return costs
 
     def _pattern(self, access: MemoryAccess) -> tuple[Any, ...]:

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workbench.errors import WorkbenchError
-from workbench.ir.model import Op
+from workbench.ir.model import Op, Value
 from workbench.ir.types import MemRefType
 from workbench.lowering.stage import Stage
 from workbench.running.dispatch import origin_of
 from workbench.running.outputs import Key
 from workbench.runs.result import Actor, Buffer, Fault, Run
-from workbench.runs.signatures import entry_of
+from workbench.runs.signatures import signature_record
 from workbench.traffic.traffic import Traffic, interpreted, traffic_of
 
 _SEARCHED_LAUNCHES = 4
@@ -53,14 +53,29 @@ class Writers:
 
     def _definer(self, position: int) -> Actor | None:
         """A result that is a value was made whole, by one op."""
-        blocks = entry_of(self.stage, self._entry).regions[0]
-        returns = [block.ops[-1] for block in blocks if block.ops[-1].name.endswith("return")]
-        if len(returns) != 1 or not (returned := returns[0].operands):
+        entry, signature = signature_record(self.stage, self._entry)
+        ends = (block.ops[-1] for block in entry.regions[0])
+        returns = [op for op in ends if op.name.endswith("return")]
+        kind, index = signature.results[position]
+        if len(returns) != 1 or kind != "result":
             return None
-        value = returned[min(position, len(returned) - 1)]
-        if isinstance(value.type, MemRefType) or not isinstance(value.owner, Op):
+        returned, is_packed = returns[0].operands, len(signature.buffered.results) > 1
+        if is_packed and entry.name == "llvm.func":
+            value = _field_of(returned[0], index)
+        else:
+            value = returned[index]
+        if value is None or isinstance(value.type, MemRefType) or not isinstance(value.owner, Op):
             return None
         return Actor(value.owner.name, value.owner.line)
+
+
+def _field_of(struct: Value, index: int) -> Value | None:
+    """The value that was inserted there: an `llvm.func` returns its results as one struct."""
+    while isinstance(op := struct.owner, Op) and op.name == "llvm.insertvalue":
+        if op.attributes["position"][0] == index:
+            return op.operands[1]
+        struct = op.operands[0]
+    return None
 
 
 def actors_of(fault: Fault) -> list[Actor]:
