@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import pytest
 
@@ -44,3 +45,14 @@ def test_a_scatter_that_ends_the_chain_says_why():
     assert any(
         "position twice" in block.text for block in drawn(wb.load(k.text).last_writers(), Text)
     )
+
+
+def test_a_scatter_that_is_not_tracked_is_named():
+    def overwrite(x, whole):
+        return x.at[:].set(whole).at[np.array([1, 2])].set(3.0)
+
+    program = wb.load(jax.jit(overwrite).lower(*np.zeros((2, 4), np.float32)))
+    first = next(op for op in program.module.walk() if op.name == "stablehlo.scatter")
+    note = drawn(program.last_writers(), Text)[0]
+    assert "not tracked: it has no indices" in note.text and note.go.line == first.line
+    assert drawn(program.last_writers(), Grid)

@@ -68,8 +68,16 @@ class ScratchHistory(Drawable):
         scatters = counted(len(scratch.links) - 1, "scatter")
         return f"{scratch.links[0].value.type}: {scatters}, {counted(reads, 'read')}"
 
+    @property
+    def untracked(self) -> dict[Op, str]:
+        """Each scatter that is in no scratch, with a sentence that says why."""
+        return {
+            op: f"line {op.line}: this scatter is not tracked: {why}"
+            for op, why in self.unseen.items()
+            if op.name == SCATTER
+        }
+
     def __repr__(self) -> str:
         lines = [f"scratch {i}, {self.describe(each)}" for i, each in enumerate(self.scratches)]
-        untracked = [(op, why) for op, why in self.unseen.items() if op.name == SCATTER]
-        lines += [f"line {op.line}: this scatter is not tracked: {why}" for op, why in untracked]
+        lines += self.untracked.values()
         return "\n".join(lines) or "No tensor is written through scatters."

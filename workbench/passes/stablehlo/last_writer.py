@@ -234,7 +234,9 @@ class LastWriters:
 
     def _add_scatter(self, op: Op) -> None:
         count = len(op.results)
-        if not all(map(_has_elements, op.operands + op.results)):
+        if 0 in shape_of(op.operands[count]) and all(map(_has_elements, op.operands[count + 1 :])):
+            self.unseen[op] = "it has no indices, and writes one whole window (as .at[:].set does)"
+        elif not all(map(_has_elements, op.operands + op.results)):
             self.unseen[op] = "its shape is dynamic, empty or too large to track"
         elif any(op.operands[i].type != result.type for i, result in enumerate(op.results)):
             self.unseen[op] = "it changes the element type"

@@ -5,15 +5,17 @@ import math
 import numpy as np
 
 from workbench.passes.stablehlo.history import ScratchHistory, ScratchRead
-from workbench.passes.stablehlo.last_writer import Link
+from workbench.passes.stablehlo.last_writer import SCATTER, Link
 from workbench.passes.stablehlo.tables import Table, compact
 from workbench.views.base import View
-from workbench.views.blocks import Choice, Column, Go, Row, Slider, Text, ViewBlock
+from workbench.views.blocks import Choice, Column, Details, Go, Row, Slider, Text, ViewBlock
 from workbench.views.blocks import Table as TableBlock
 from workbench.views.grid import Grid, Mark
+from workbench.wording import counted
 
 _LONGEST_ROW = 32
 _MOST_CELLS = 2**22
+_MOST_UNFOLDED_NOTES = 3
 
 
 class ScratchHistoryView(View[ScratchHistory]):
@@ -26,7 +28,7 @@ class ScratchHistoryView(View[ScratchHistory]):
 
 def history_block(history: ScratchHistory, scratch: int, step: int, read: int) -> ViewBlock:
     if not history.scratches:
-        return Text(repr(history), "muted")
+        return _left_out(history) or Text(repr(history), "muted")
     scratch = min(max(scratch, 0), len(history.scratches) - 1)
     links = history.scratches[scratch].links
     link = links[min(max(step, -1), len(links) - 1)]
@@ -38,12 +40,31 @@ def history_block(history: ScratchHistory, scratch: int, step: int, read: int) -
             Choice("scratch", "Scratch", scratches, scratch) if len(scratches) > 1 else None,
             Slider("step", "Scatters so far", len(links), link.number, _name(link)),
         ),
+        _left_out(history),
         _obstacle(link),
         Row(
             _grid(history, scratch, link, readings[read] if readings else None),
             _readings(readings, read) if readings else Text("No gather reads it here.", "muted"),
         ),
     )
+
+
+def _left_out(history: ScratchHistory) -> ViewBlock | None:
+    """The scatters and reads that the picture does not show."""
+    reads = {
+        op: f"line {op.line}: this read is not shown: {why}"
+        for op, why in history.unseen.items()
+        if op.name != SCATTER
+    }
+    notes = [
+        Text(f"{why}.", "warn", go=Go(line=op.line))
+        for op, why in (history.untracked | reads).items()
+    ]
+    if len(notes) > _MOST_UNFOLDED_NOTES:
+        scatters = counted(len(history.untracked), "scatter")
+        summary = f"Not tracked: {scatters} and {counted(len(reads), 'read')}"
+        return Details(summary, *notes)
+    return Column(*notes) if notes else None
 
 
 def _name(link: Link) -> str:
