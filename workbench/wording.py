@@ -13,6 +13,10 @@ def times(shape: Iterable[object]) -> str:
     return "×".join(map(str, shape)) or "0-d"
 
 
+def duration(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
+
+
 def listed(items: Sequence[str], most: int = 6) -> str:
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(items[:most]) + more

@@ -2,10 +2,19 @@
 
 import { button, fill, h, message } from "./dom";
 import { type Block, type Context, type Controls, Slot } from "./front";
+import { Interrupted } from "./hosts/wire";
+
+/** Whoever shows a drawing holds its controls, and knows whom to ask for it. */
+export interface Source {
+  controls(): Controls;
+  setControls(controls: Controls): void;
+  ask(controls: Controls): Promise<Block>;
+}
 
 export class Drawing {
-  controls: Controls = {};
   readonly element: HTMLElement;
+  /** Whether the user stopped the work for it, and has not asked for it again. */
+  isStopped = false;
   private readonly slot: Slot;
   private readonly problem = h("div", "wb-problem");
   private shown?: { block: Block; controls: Controls };
@@ -15,25 +24,26 @@ export class Drawing {
 
   constructor(
     private context: Context,
-    private ask: (controls: Controls) => Promise<Block>,
+    private source: Source,
   ) {
-    const control = (name: string, value: unknown) => {
-      this.controls = { ...this.controls, [name]: value };
-      this.refresh();
-    };
+    const control = (name: string, value: unknown) =>
+      this.refresh({ ...source.controls(), [name]: value });
     this.slot = new Slot({ ...context, control });
     this.element = h("div", "wb-drawing", this.problem, this.slot.element);
   }
 
   /** One question is out at a time, so that a slow kernel never has a queue of stale ones. */
-  refresh(): void {
-    [this.outdated, this.cleared] = [true, false];
+  refresh(controls?: Controls): void {
+    if (controls) this.source.setControls(controls);
+    [this.outdated, this.cleared, this.isStopped] = [true, false, false];
     if (!this.asking) void this.catchUp();
   }
 
   clear(): void {
-    [this.outdated, this.cleared] = [false, true];
+    [this.outdated, this.cleared, this.isStopped] = [false, true, false];
+    this.shown = undefined;
     this.slot.show(null);
+    fill(this.problem);
   }
 
   private async catchUp(): Promise<void> {
@@ -42,34 +52,45 @@ export class Drawing {
     await Promise.resolve(); // gathers the controls that one click sets
     while (this.outdated) {
       this.outdated = false;
-      const answer = await this.ask(this.controls).catch((error: Error) => error);
+      const controls = this.source.controls();
+      const answer = await this.source.ask(controls).catch((error: Error) => error);
       if (this.cleared) continue;
-      if (answer instanceof Error) this.refuse(answer.message);
-      else this.accept(answer);
+      if (answer instanceof Interrupted) this.stop(answer.message);
+      else if (answer instanceof Error) this.refuse(answer.message);
+      else this.accept(answer, controls);
     }
     this.asking = false;
     this.element.ariaBusy = "false";
   }
 
-  private accept(block: Block): void {
+  private accept(block: Block, controls: Controls): void {
     fill(this.problem);
-    this.shown = { block, controls: this.controls };
+    this.shown = { block, controls };
     this.slot.show(block);
   }
 
+  private stop(text: string): void {
+    [this.outdated, this.isStopped] = [false, true];
+    const again = button("Try again", "Start this work again", () => this.refresh());
+    this.showProblem(text, again);
+  }
+
   private refuse(text: string): void {
-    if (!this.context.host.live && this.shown && Object.keys(this.controls).length) {
-      // An offline page goes back to what it has.
-      this.controls = this.shown.controls;
-      this.slot.show(this.shown.block);
-      return fill(this.problem, h("div", "wb-muted", text));
-    }
+    const { shown } = this;
+    const isByControl = JSON.stringify(shown?.controls) !== JSON.stringify(this.source.controls());
+    if (this.context.host.live || !shown || !isByControl) return this.showProblem(text);
+    // An offline page goes back to what it has.
+    this.source.setControls(shown.controls);
+    this.slot.show(shown.block);
+    fill(this.problem, h("div", "wb-muted", text));
+  }
+
+  private showProblem(text: string, way?: HTMLElement): void {
     this.slot.show(null);
-    const reset = button("Start over", "Put the controls back as they were", () => {
-      this.controls = {};
-      this.refresh();
-    });
-    const canReset = Object.keys(this.controls).length > 0;
-    fill(this.problem, message(text, "warn"), canReset && reset);
+    const reset = button("Start over", "Put the controls back as they were", () =>
+      this.refresh({}),
+    );
+    const canReset = this.context.host.live && Object.keys(this.source.controls()).length > 0;
+    fill(this.problem, message(text, "warn"), h("div", "wb-row", way, canReset && reset));
   }
 }

@@ -9,16 +9,26 @@ export type Controls = Record<string, unknown>;
 export interface Host {
   live: boolean;
   ask<Answer>(method: string, parameters?: object): Promise<Answer>;
+  /** Asks with the bytes of a file, of any size, as the parameter `content`. */
+  sendFile(method: string, parameters: object, content: Blob): Promise<unknown>;
   get<Value>(name: string): Value;
   set(state: Record<string, unknown>): void;
   /** `name` is a part of the state, or "subject" for news from the view. */
   watch(name: string, listener: () => void): void;
-  /** Hears how far a long run is, and an empty text when an answer comes. */
-  watchProgress(listener: (text: string) => void): void;
+  watchStatus(listener: (status: Status) => void): void;
+  dispose?(): void;
+}
+
+export interface Status {
+  /** The kernel was restarted or shut down, so nothing more will be answered. */
+  isGone: boolean;
+  /** By the id that stops it, how far each long task is. */
+  tasks: Map<string, string>;
 }
 
 export interface Go {
   stage?: number | null;
+  /** 0 selects none. */
   line?: number | null;
   value?: string | null;
   pane?: string | null;

@@ -1,25 +1,23 @@
 /** The bundle's entry: shows a view in an element, for a kernel or for an offline page. */
 
-import { fill, h } from "./dom";
+import { h } from "./dom";
 import { type Host, Slot } from "./front";
+import { goneNotice, taskList } from "./status";
 import base from "./styles/base.css";
 import ir from "./styles/ir.css";
+import lab from "./styles/lab.css";
 import stepper from "./styles/stepper.css";
 import { isDark, watchTheme } from "./theme";
 
-export { kernelHost } from "./hosts/kernel";
+export { KernelHost } from "./hosts/kernel";
 export { pageHost } from "./hosts/page";
 
-document.head.append(h("style", {}, base, ir, stepper));
+document.head.append(h("style", {}, base, ir, lab, stepper));
 
 export function mount(parent: HTMLElement, host: Host, front: string): () => void {
   const ignore = () => undefined;
   const slot = new Slot({ host, control: ignore, go: ignore, light: ignore });
-  const progress = h("div", { className: "wb-progress", role: "status" });
-  host.watchProgress((text) =>
-    fill(progress, text && `${text}. To stop it, interrupt the kernel.`),
-  );
-  const root = h("div", "wb", slot.element, progress);
+  const root = h("div", "wb", goneNotice(host), slot.element, taskList(host));
   // Or JupyterLab would take the arrow keys, and letters typed here, as its own shortcuts.
   root.dataset.lmSuppressShortcuts = "true";
   const followTheme = () => root.classList.toggle("wb-dark", isDark());
@@ -30,5 +28,6 @@ export function mount(parent: HTMLElement, host: Host, front: string): () => voi
   return () => {
     stopFollowing();
     slot.dispose();
+    host.dispose?.();
   };
 }

@@ -61,6 +61,7 @@ def watched_page(browser):
     page = browser.new_page(viewport=LAPTOP)
     page.set_default_timeout(SECONDS * 1000)
     page.errors = []
+    page.on("dialog", lambda dialog: dialog.accept())  # "Leave this page?"
 
     def on_console(message):
         # JupyterLab asks for files that may not exist, and the browser logs each miss.
@@ -162,6 +163,25 @@ class Lab:
         """The `repr` of a Python expression in the kernel."""
         return self.page.evaluate(EVALUATE, expression)
 
+    def reload(self):
+        """Loads the page again, once JupyterLab has stored which documents are open."""
+        self.page.wait_for_timeout(1500)
+        self.page.reload()
+        self.wait_until_ready()
+
+    def wait_until_ready(self):
+        self.page.wait_for_function("window.jupyterapp")
+        self.page.evaluate("jupyterapp.restored")
+        self.page.wait_for_selector("#jupyterlab-splash", state="detached")
+
+    def wait_for_kernel(self):
+        status = "jupyterapp.shell.currentWidget?.sessionContext?.session?.kernel?.status"
+        self.page.wait_for_function(f"{status} === 'idle'")
+
+    def restart_kernel(self):
+        self.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+        self.wait_for_kernel()
+
     def theme(self, name):
         self.command("apputils:change-theme", theme=f"JupyterLab {name.title()}")
         self.page.wait_for_selector(
@@ -189,13 +209,10 @@ def opened_lab(browser, home):
         (home / "work" / "scratch.ipynb").write_text(json.dumps(notebook | {"nbformat_minor": 5}))
         page = watched_page(browser)
         page.goto(address)
-        page.wait_for_function("window.jupyterapp")
-        page.evaluate("jupyterapp.restored")
-        page.wait_for_selector("#jupyterlab-splash", state="detached")
         lab = Lab(page, home / "work")
+        lab.wait_until_ready()
         lab.command("application:toggle-left-area")
         lab.command("docmanager:open", path="scratch.ipynb")
-        status = "jupyterapp.shell.currentWidget.sessionContext?.session?.kernel?.status"
-        page.wait_for_function(f"{status} === 'idle'")
+        lab.wait_for_kernel()
         yield lab
         page.close()

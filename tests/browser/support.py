@@ -4,6 +4,27 @@ LOWERING = "canonicalize,transfer-to-scatter,attach-xegpu-layouts{sg-layout=4,2,
 TRACE = f"import workbench as wb; trace = wb.example('scattered-load').lower({LOWERING!r})"
 MARKUP = "</script><img src=x onerror=window.broken=1><b>bold</b>"
 WITH_MARKUP = f'func.func @main() attributes {{note = "{MARKUP}"}} {{\n  %unused = arith.constant 1 : i32\n  return\n}}'
+PROGRAM = """// RUN: mlir-opt %s --canonicalize
+func.func @main() -> i32 {
+  %a = arith.constant 20 : i32
+  %b = arith.addi %a, %a : i32
+  return %b : i32
+}
+"""
+ENDLESS = "func.func @main() { cf.br ^again\n^again: cf.br ^again }"
+
+
+def button(scope, name):
+    return scope.get_by_role("button", name=name, exact=True)
+
+
+def eventually(lab, expression, expected):
+    """Waits until a Python expression in the kernel has that `repr`."""
+    for _ in range(300):
+        if lab.evaluate(expression) == expected:
+            return
+        lab.page.wait_for_timeout(50)
+    assert lab.evaluate(expression) == expected
 
 
 def selected(output):

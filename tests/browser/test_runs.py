@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.browser.support import MARKUP, cell_text, click_token, ir, selected
+from tests.browser.support import ENDLESS, MARKUP, cell_text, click_token, ir, selected
 from tests.support import CASES
 
 WB = "import workbench as wb"
@@ -28,25 +28,14 @@ def test_a_race_draws_both_accesses(lab):
 
 
 def test_a_long_run_shows_progress_and_leaves_nothing(lab):
-    source = "func.func @main() { cf.br ^again\n^again: cf.br ^again }"
     seen = """window.seen = ""; new MutationObserver(() => {
       window.seen += document.querySelector(".widget-hbox")?.textContent ?? "";
     }).observe(document.body, {subtree: true, childList: true, characterData: true})"""
     lab.run(f"{WB}; import ipywidgets; ipywidgets.Button()")
     lab.page.evaluate(seen)
-    output = lab.run(f"run = wb.load({source!r}).run(timeout=5)")
+    output = lab.run(f"run = wb.load({ENDLESS!r}).run(timeout=5)")
     assert "Running: " in lab.page.evaluate("seen")
     expect(output).to_have_text("")
-
-
-def test_a_run_that_a_click_started_shows_progress_and_can_be_interrupted(lab):
-    source = "func.func @main() { cf.br ^again\n^again: cf.br ^again }"
-    output = lab.run(f"{WB}; wb.load({source!r})")
-    output.get_by_role("tab", name="Run").click()
-    expect(output.locator(".wb-progress")).to_contain_text("Running: ")
-    lab.command("notebook:interrupt-kernel")
-    expect(output.locator(".wb-pane")).to_have_text("Interrupted.")
-    expect(output.locator(".wb-progress")).to_be_empty()
 
 
 def test_a_report_names_the_writer_of_a_wrong_cell_and_gives_the_reproducer(lab):

@@ -5,16 +5,17 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.lab import RUN_CELLS
-from tests.browser.support import MARKUP, TRACE, WITH_MARKUP, cell_text, click_token, ir, selected
+from tests.browser.support import (
+    MARKUP,
+    TRACE,
+    WITH_MARKUP,
+    cell_text,
+    click_token,
+    eventually,
+    ir,
+    selected,
+)
 from tests.support import CASES
-
-
-def eventually(lab, expression, expected):
-    for _ in range(100):
-        if lab.evaluate(expression) == expected:
-            return
-        lab.page.wait_for_timeout(50)
-    assert lab.evaluate(expression) == expected
 
 
 def test_arrow_keys_step_and_python_follows(lab):
@@ -72,6 +73,25 @@ def test_the_pipeline_completes_and_is_edited_in_place(lab):
     output.get_by_role("button", name="Lower").click()
     expect(output.get_by_role("alert")).to_contain_text("canonicalize")
     expect(output.locator(".wb-pass")).to_have_count(3)
+
+
+def test_enter_lowers_what_was_typed_and_tab_completes(lab):
+    output = lab.run("import workbench as wb; wb.example('scattered-load')")
+    output.get_by_label("Pipeline").click()
+    keyboard, completions = lab.page.keyboard, output.locator(".cm-tooltip-autocomplete")
+    keyboard.type("ces")
+    expect(completions).to_be_visible()
+    lab.page.wait_for_timeout(100)  # CodeMirror ignores keys just after the list opens
+    keyboard.press("Enter")
+    expect(output.get_by_role("alert")).to_contain_text("ces")
+    expect(output.get_by_label("Pipeline")).to_have_text("ces")
+
+    output.get_by_label("Pipeline").fill("")
+    keyboard.type("transfer-to-sc", delay=20)
+    expect(completions.locator("[aria-selected]")).to_contain_text("transfer-to-scatter")
+    lab.page.wait_for_timeout(300)
+    keyboard.press("Tab")
+    expect(output.get_by_label("Pipeline")).to_have_text("transfer-to-scatter")
 
 
 def test_a_click_on_a_slice_draws_it_beside_its_parent(lab):
@@ -146,6 +166,23 @@ def test_a_second_upload_takes_the_place_of_the_first(lab, tmp_path):
             output.get_by_text("Upload IR").click()
         chooser.value.set_files(path)
         expect(ir(output)).to_contain_text(f"@{name}")
+
+
+def test_an_upload_may_be_larger_than_a_message_and_up_to_the_file_limit(lab, tmp_path):
+    output = lab.run("import workbench as wb; upload = wb.upload(); upload")
+    padding = "// " + "x" * 2**20 + "\n"
+    (path := tmp_path / "large.mlir").write_text(padding * 11 + "func.func @last() { return }")
+    output.locator("input[type=file]").set_input_files(path)
+    expect(ir(output)).to_contain_text("@last")
+    assert lab.evaluate("len(upload.program.stage.source)") == str(path.stat().st_size)
+    lab.evaluate("setattr(wb.limits, 'FILE_BYTES', wb.limits.FILE_BYTES // 32)")
+    try:
+        output.locator("input[type=file]").set_input_files(path)
+        expect(output).to_contain_text("large.mlir is larger than 8 MiB")
+        expect(output.locator(".wb-stepper")).to_have_count(0)
+        assert lab.evaluate("upload.program") == "None"
+    finally:
+        lab.evaluate("setattr(wb.limits, 'FILE_BYTES', wb.limits.FILE_BYTES * 32)")
 
 
 def test_a_long_program_is_stepped_and_stays_out_of_the_notebook(lab):

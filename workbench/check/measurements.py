@@ -1,7 +1,10 @@
 """Variants of one program, each compiled and timed on the same arguments."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from statistics import median
+from time import monotonic
 from typing import Any, Protocol
 
 from workbench.check.side_by_side import compare
@@ -11,6 +14,12 @@ from workbench.explain.op_counts import OpCounts, op_counts
 from workbench.lowering.stage import Stage
 from workbench.running.dispatch import BACKENDS, request_of, run_stage, with_arguments
 from workbench.runs.result import Run
+from workbench.wording import duration
+
+_FEWEST_TIMES = 3
+_MOST_ROUNDS = 7
+_ENOUGH_SECONDS = 2.0
+_CLEAR_GAP = 1.1
 
 
 class _Program(Protocol):
@@ -23,6 +32,8 @@ class Measurement:
     run: Run
     agrees: bool
     """With the first variant."""
+    times: tuple[float, ...]
+    """Each run time that was measured, in seconds. A variant that faults has none."""
 
     @property
     def verdict(self) -> str:
@@ -30,10 +41,37 @@ class Measurement:
             return f"faults ({self.run.faults[0].kind})"
         return "same answer" if self.agrees else "another answer"
 
+    @property
+    def seconds(self) -> float:
+        """The median of `times`."""
+        return median(self.times) if self.times else math.nan
+
+    @property
+    def spread(self) -> str:
+        if not self.times:
+            return ""
+        middle, least, most = map(duration, (self.seconds, min(self.times), max(self.times)))
+        return f"{middle} ({least} to {most})"
+
+    @property
+    def _usual_range(self) -> tuple[float, float]:
+        """From the least time to the most, less the slowest fifth, which a busy machine causes."""
+        times = sorted(self.times)
+        return times[0], times[-1 - len(times) // 5]
+
+    def speed_against(self, other: "Measurement") -> str:
+        """It is faster or slower only if its times lie clear of the other's."""
+        if self is other or not (self.times and other.times):
+            return ""
+        (low, high), (others_low, others_high) = self._usual_range, other._usual_range
+        if high * _CLEAR_GAP < others_low:
+            return f"{other.seconds / self.seconds:.3g}× faster"
+        if others_high * _CLEAR_GAP < low:
+            return f"{self.seconds / other.seconds:.3g}× slower"
+        return "no clear difference in time"
+
 
 class Measurements(Drawable):
-    """Its text form leaves out times and counts, which vary with the machine and the compiler."""
-
     def __init__(
         self,
         stages: Mapping[str, Stage],
@@ -47,17 +85,46 @@ class Measurements(Drawable):
         self.again()
 
     def again(self) -> None:
-        """Measures every variant anew."""
-        runs = {name: run_stage(s, self._request, self.on) for name, s in self._stages.items()}
+        """Measures every variant anew. They take turns, so a busy moment slows all of them."""
+        started, runs = monotonic(), self._run_each(self._stages)
+        times = {name: _times_of(run) for name, run in runs.items() if not run.faults}
+        for _ in range(1, _MOST_ROUNDS):
+            is_late = monotonic() - started > _ENOUGH_SECONDS
+            wanted = [name for name in times if not is_late or len(times[name]) < _FEWEST_TIMES]
+            for name, run in self._run_each(wanted).items():
+                times[name] += _times_of(run)
         first = next(iter(runs.values()))
         self.variants = {
-            name: Measurement(op_counts(self._stages[name]), run, compare(first, run).agree)
+            name: Measurement(
+                op_counts(self._stages[name]),
+                run,
+                compare(first, run).agree,
+                tuple(times.get(name, ())),
+            )
             for name, run in runs.items()
         }
 
+    def _run_each(self, names: Iterable[str]) -> dict[str, Run]:
+        return {name: run_stage(self._stages[name], self._request, self.on) for name in names}
+
+    @property
+    def first(self) -> Measurement:
+        return next(iter(self.variants.values()))
+
+    def listing(self, with_times: bool = True) -> str:
+        lines = [f"Measured on {self.on}, against the first:"]
+        for name, each in self.variants.items():
+            timing = [each.spread, each.speed_against(self.first)] if with_times else []
+            lines.append(f"{name}: {', '.join(filter(None, [each.verdict, *timing]))}")
+        return "\n".join(lines)
+
     def __repr__(self) -> str:
-        lines = (f"{name}: {each.verdict}" for name, each in self.variants.items())
-        return "\n".join([f"Measured on {self.on}, against the first:", *lines])
+        return self.listing()
+
+
+def _times_of(run: Run) -> list[float]:
+    """XLA times several runs of what it compiled."""
+    return list(run.facts.get("times") or [run.run_seconds])
 
 
 def measure(

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from workbench.errors import WorkbenchError
+from workbench.user_files import write_output
 from workbench.views.base import View
 from workbench.views.kit.discovery import view_of
 
@@ -35,10 +36,7 @@ def save_picture(subject: object, path: str | Path, **options: Any) -> None:
     content = picture_bytes(view_of(subject, **options).picture(**options), path.suffix.lower())
     if content is None:
         raise WorkbenchError(f"This {type(subject).__name__} has no {path.suffix} picture.")
-    try:
-        path.write_bytes(content)
-    except OSError as error:
-        raise WorkbenchError(f"Cannot write {path}: {error.strerror}.") from None
+    write_output(path, content)
 
 
 def _widget(view: View[Any]) -> ViewWidget:

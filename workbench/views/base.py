@@ -17,6 +17,12 @@ def answers(method: _Method) -> _Method:
     return method
 
 
+def answers_slowly(method: _Method) -> _Method:
+    """As `answers`, for long work. Other questions are answered while it runs."""
+    method.is_slow = True  # type: ignore[attr-defined]
+    return answers(method)
+
+
 class View(Generic[_Subject]):
     shows: ClassVar[tuple[str, ...]] = ()
     """The names of the classes that it draws."""
@@ -60,6 +66,9 @@ class View(Generic[_Subject]):
     def drawing(self, controls: dict[str, Any]) -> ViewBlock:
         check_options(self.draw, controls)
         return self.draw(**self.options | controls)
+
+    def is_slow(self, method: str) -> bool:
+        return getattr(getattr(self, method, None), "is_slow", False)
 
     def answer(self, method: str, parameters: dict[str, Any]) -> dict[str, Any]:
         """The reply to a front end: a `result`, or an `error` to show."""

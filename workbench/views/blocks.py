@@ -24,7 +24,9 @@ class Go:
 
     stage: int | None = None
     line: int | None = None
+    """0 selects none."""
     value: str | None = None
+    pane: str | None = None
 
 
 class Column(ViewBlock):
@@ -101,9 +103,11 @@ class Bars(ViewBlock):
     title: str
     bars: Mapping[str, float]
     unit: str = ""
+    spans: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    """The least and the most of a bar's value, where it was measured several times."""
 
     def data(self) -> dict[str, Any]:
-        return Svg(svg_of(sketch_bars(self.bars, self.unit)), self.title).data()
+        return Svg(svg_of(sketch_bars(self.bars, self.unit, self.spans)), self.title).data()
 
 
 @dataclass
@@ -189,6 +193,16 @@ class Button(ViewBlock):
     label: str
     sets: Mapping[str, Any] = field(default_factory=dict)
     go: Go | None = None
+
+
+@dataclass
+class Action(ViewBlock):
+    """A button that calls a method of the view, once for each press. The method then notifies."""
+
+    front = "action"
+    label: str
+    method: str
+    parameters: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass

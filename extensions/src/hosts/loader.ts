@@ -17,7 +17,8 @@ export default {
     el.textContent = "Waiting for the kernel…";
     // Not awaited: a busy kernel must not hold up the notebook's other outputs.
     const mounted = (shared.views ?? fetchViews(request)).then(
-      (views) => views.mount(el, views.kernelHost(model, request), model.get("_front") as string),
+      (views) =>
+        views.mount(el, new views.KernelHost(model, request), model.get("_front") as string),
       (error: Error) => void (el.textContent = error.message),
     );
     return () => void mounted.then((unmount) => unmount?.());

@@ -11,9 +11,10 @@ export async function pageHost(packed: string): Promise<Host> {
     live: false,
     ask: (method, parameters = {}) =>
       answer(method, parameters) ?? Promise.reject(new Error(NOT_SAVED)),
+    sendFile: () => Promise.reject(new Error(NOT_SAVED)),
     get: <Value>(name: string) => state[name] as Value,
     set: (changes) => void Object.assign(state, changes),
     watch: () => undefined,
-    watchProgress: () => undefined,
+    watchStatus: () => undefined,
   };
 }

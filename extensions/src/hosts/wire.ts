@@ -25,8 +25,11 @@ export const ARRAYS: Record<string, ArrayKind> = {
   float64: Float64Array,
 };
 
+/** The user stopped the work on an answer. */
+export class Interrupted extends Error {}
+
 export function decode<Answer>(reply: Reply, buffers: DataView[]): Answer {
-  if (reply.error !== undefined) throw new Error(reply.error);
+  if (reply.error !== undefined) throw new (reply.interrupted ? Interrupted : Error)(reply.error);
   const restore = (value: unknown): unknown => {
     if (value === null || typeof value !== "object") return value;
     if (Array.isArray(value)) return value.map(restore);

@@ -1,22 +1,29 @@
 /** The JupyterLab extension: highlighting, "Open with MLIR Workbench", and the course's card. */
 
-import type { JupyterFrontEnd, JupyterFrontEndPlugin } from "@jupyterlab/application";
+import {
+  ILayoutRestorer,
+  type JupyterFrontEnd,
+  type JupyterFrontEndPlugin,
+} from "@jupyterlab/application";
+import { WidgetTracker } from "@jupyterlab/apputils";
+import { IEditorServices } from "@jupyterlab/codeeditor";
 import {
   EditorExtensionRegistry,
   IEditorExtensionRegistry,
   IEditorLanguageRegistry,
 } from "@jupyterlab/codemirror";
+import type { DocumentWidget } from "@jupyterlab/docregistry";
 import { IFileBrowserFactory } from "@jupyterlab/filebrowser";
 import { ILauncher } from "@jupyterlab/launcher";
 import type { Kernel } from "@jupyterlab/services";
 import { LabIcon } from "@jupyterlab/ui-components";
 import { shared } from "../hosts/shared";
-import { StepperFactory } from "./document";
+import { MIME, StepperFactory } from "./document";
 import { mlir, mlirCells } from "./language";
+import { viewOutputs } from "./outputs";
 import { evaluate, startPython } from "./python";
 
 const NAME = "MLIR Workbench";
-const MIME = "text/x-mlir";
 const OPEN = "mlir-workbench:open";
 const COURSE = "mlir-workbench:course";
 
@@ -51,8 +58,14 @@ const files: JupyterFrontEndPlugin<void> = {
   id: "mlir-workbench:files",
   description: "Opens a .mlir file in the stepper.",
   autoStart: true,
-  requires: [IFileBrowserFactory],
-  activate(app: JupyterFrontEnd, browsers: IFileBrowserFactory) {
+  requires: [IEditorServices],
+  optional: [IFileBrowserFactory, ILayoutRestorer],
+  activate(
+    app: JupyterFrontEnd,
+    editors: IEditorServices,
+    browsers: IFileBrowserFactory | null,
+    restorer: ILayoutRestorer | null,
+  ) {
     app.docRegistry.addFileType({
       name: "mlir",
       displayName: "MLIR",
@@ -60,14 +73,24 @@ const files: JupyterFrontEndPlugin<void> = {
       mimeTypes: [MIME],
       icon,
     });
-    const factory = new StepperFactory(app.serviceManager, NAME);
-    factory.widgetCreated.connect((_, widget) => void (widget.title.icon = icon));
+    const factory = new StepperFactory(app.serviceManager, editors, NAME);
+    const tracker = new WidgetTracker<DocumentWidget>({ namespace: "mlir-workbench" });
+    factory.widgetCreated.connect((_, widget) => {
+      widget.title.icon = icon;
+      widget.context.pathChanged.connect(() => void tracker.save(widget), widget);
+      void tracker.add(widget);
+    });
+    void restorer?.restore(tracker, {
+      command: "docmanager:open",
+      args: ({ context }) => ({ path: context.path, factory: NAME }),
+      name: ({ context }) => context.path,
+    });
     app.docRegistry.addWidgetFactory(factory);
     app.commands.addCommand(OPEN, {
       label: `Open with ${NAME}`,
       icon,
       async execute() {
-        for (const { path } of browsers.tracker.currentWidget?.selectedItems() ?? []) {
+        for (const { path } of browsers?.tracker.currentWidget?.selectedItems() ?? []) {
           if (path.endsWith(".mlir"))
             await app.commands.execute("docmanager:open", { path, factory: NAME });
         }
@@ -85,14 +108,14 @@ const course: JupyterFrontEndPlugin<void> = {
   id: "mlir-workbench:course",
   description: "Adds the course to the launcher.",
   autoStart: true,
-  requires: [ILauncher],
-  activate(app: JupyterFrontEnd, launcher: ILauncher) {
+  optional: [ILauncher],
+  activate(app: JupyterFrontEnd, launcher: ILauncher | null) {
     app.commands.addCommand(COURSE, {
       label: "MLIR course",
       caption: "Open the map of the MLIR Workbench course, in a copy that you may edit",
       icon,
       async execute() {
-        const session = await startPython(app.serviceManager, "", NAME);
+        const session = await startPython(app.serviceManager, "mlir-workbench-course", NAME);
         const kernel = session.kernel as Kernel.IKernelConnection;
         const copying = evaluate(
           kernel,
@@ -103,7 +126,7 @@ const course: JupyterFrontEndPlugin<void> = {
         return app.commands.execute("docmanager:open", { path });
       },
     });
-    launcher.add({ command: COURSE, category: "Notebook", rank: 100 });
+    launcher?.add({ command: COURSE, category: "Notebook", rank: 100 });
   },
 };
 
@@ -114,4 +137,11 @@ const views: JupyterFrontEndPlugin<void> = {
   activate: () => void (shared.views ??= import("../views")),
 };
 
-export default [views, highlighting, files, course];
+const outputs: JupyterFrontEndPlugin<void> = {
+  id: "mlir-workbench:outputs",
+  description: "Shows a view's saved text and picture where its kernel is gone.",
+  autoStart: true,
+  activate: (app) => void app.docRegistry.addWidgetExtension("Notebook", viewOutputs),
+};
+
+export default [views, outputs, highlighting, files, course];

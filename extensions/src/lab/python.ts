@@ -2,21 +2,37 @@
 
 import type { Kernel, ServiceManager, Session } from "@jupyterlab/services";
 
+const RETRY_MILLISECONDS = 500;
+
+/** A kernel starts in the folder of `path`. If a session has that path already, it is used. */
 export function startPython(
   services: ServiceManager.IManager,
-  folder: string,
+  path: string,
   name: string,
 ): Promise<Session.ISessionConnection> {
-  // A kernel starts in the folder of its session's path.
-  const path = [folder, `mlir-workbench-${Math.random().toString(36).slice(2)}`]
-    .filter(Boolean)
-    .join("/");
   return services.sessions.startNew({
     path,
     name,
     type: "mlir-workbench",
     kernel: { name: "python3" },
   });
+}
+
+/** After that process has ended: waits until another answers, or the kernel is shut down. */
+export async function comesBack(
+  kernel: Kernel.IKernelConnection,
+  process?: string,
+): Promise<boolean> {
+  let isBack = false;
+  const ask = async () => {
+    const reply = await kernel.requestKernelInfo();
+    isBack ||= Boolean(reply && reply.header.session !== process);
+  };
+  while (!isBack && !kernel.isDisposed && kernel.status !== "dead") {
+    if (kernel.connectionStatus === "connected") ask().catch(() => undefined);
+    await new Promise((resolve) => setTimeout(resolve, RETRY_MILLISECONDS));
+  }
+  return isBack;
 }
 
 /** Runs `code`, and gives the text that `expression` then evaluates to. */

@@ -11,19 +11,20 @@ interface Parts {
   stage: HTMLElement[];
   tabs: HTMLElement;
   pane: HTMLElement;
+  toggleBeside(): void;
 }
 
 export class Frame {
   readonly element: HTMLElement;
   private wantedHeight = 0;
+  private readonly beside: HTMLElement;
+  private readonly work: HTMLElement;
 
-  constructor({ header, passes, stage, tabs, pane }: Parts) {
-    const beside = button("◫", "Put the pane beside the IR, or under it", () => {
-      beside.ariaPressed = String(work.classList.toggle("wb-beside"));
-    });
+  constructor({ header, passes, stage, tabs, pane, toggleBeside }: Parts) {
+    this.beside = button("◫", "Put the pane beside the IR, or under it", toggleBeside);
     const grip = h("div", { className: "wb-grip", title: "Drag to resize" });
-    const dock = h("div", "wb-dock", grip, h("div", "wb-bar", tabs, beside), pane);
-    const work = h("div", "wb-work", h("div", "wb-stage", ...stage), dock);
+    const dock = h("div", "wb-dock", grip, h("div", "wb-bar", tabs, this.beside), pane);
+    const work = (this.work = h("div", "wb-work", h("div", "wb-stage", ...stage), dock));
     onDrag(grip, (dx, dy) => {
       const isBeside = work.classList.contains("wb-beside");
       const share = isBeside
@@ -37,6 +38,10 @@ export class Frame {
       header,
       h("div", "wb-body", passes, work),
     );
+  }
+
+  putBeside(isBeside: boolean): void {
+    this.beside.ariaPressed = String(this.work.classList.toggle("wb-beside", isBeside));
   }
 
   /** It grows with the longest stage seen, and never shrinks, so that stepping moves nothing. */

@@ -22,16 +22,21 @@ export class Notices {
       TONES[severity] ?? "muted",
       text,
     ]);
-    if (pass.verdict && pass.verdict !== "same")
-      said.unshift([VERDICTS[pass.verdict].tone, pass.note || pass.verdict]);
     if (error) said.unshift(["bad", error]);
     const shown: [Tone, string][] = substage ? [[substage.tone, substage.note]] : said;
+    const { verdict } = pass;
+    const found =
+      !substage &&
+      verdict &&
+      verdict !== "same" &&
+      h("div", "wb-found", message(pass.note || verdict, VERDICTS[verdict].tone));
     const save = async () => {
       const text = await this.context.host.ask<string>("reproducer");
       download("reproducer.mlir", new Blob([text], { type: "text/plain" }));
     };
     fill(
       this.messages,
+      found,
       ...shown.map(([tone, text]) => text && message(text, tone)),
       pass.state === "failed" &&
         button("Save a reproducer", "The IR below, under a RUN line for this pass", save),

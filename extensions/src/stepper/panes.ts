@@ -2,61 +2,64 @@
 
 import { fill, h } from "../dom";
 import { Drawing } from "../drawing";
-import type { Context } from "../front";
-import type { At, Outline } from "./types";
+import type { Block, Context, Controls } from "../front";
+import { NOWHERE, type State } from "./state";
+import type { At, Outline, Tab } from "./types";
+
+const MOST_LISTED_PLACES = 200;
+
+/** What the drawing on screen is of. */
+interface Subject {
+  title: string;
+  at: At;
+  version: number;
+}
 
 export class Panes {
   readonly tabs = h("div", { className: "wb-tabs", role: "tablist" });
-  readonly element = h("div", { className: "wb-pane", role: "tabpanel" });
+  readonly element = h("div", { className: "wb-pane", role: "tabpanel", hidden: true });
   private outline?: Outline;
-  private at: At = { stage: 0, line: null, value: null };
-  private open: string | null = null;
-  private drawings = new Map<string, Drawing>();
+  private subject?: Subject;
+  private drawing?: Drawing;
 
-  constructor(private context: Context) {}
+  constructor(
+    private context: Context,
+    private state: () => State,
+    private setControls: (title: string, controls: Controls) => void,
+  ) {}
 
   offer(outline: Outline): void {
     const before = this.outline;
     this.outline = outline;
     if (outline.edition !== before?.edition) this.dispose();
     if (JSON.stringify(outline.panes) === JSON.stringify(before?.panes)) return;
-    const tab = (title: string) => {
-      const onclick = () => this.context.go({ pane: title === this.open ? "" : title });
-      return h(
-        "button",
-        { role: "tab", ariaSelected: String(title === this.open), onclick },
-        title,
-      );
+    const tab = ({ title }: Tab) => {
+      const onclick = () => this.context.go({ pane: title === this.state().pane ? "" : title });
+      return h("button", { role: "tab", onclick }, title);
     };
-    fill(this.tabs, ...outline.panes.map(({ title }) => tab(title)));
+    fill(this.tabs, ...outline.panes.map(tab));
   }
 
-  /** Draws the pane if it or the selection is another than before, or if told to. */
-  show(title: string | null, at: At, again = false): void {
-    const moved = JSON.stringify(at) !== JSON.stringify(this.at);
-    const isNew = title !== this.open || (title !== null && !this.drawings.has(title));
-    if (title !== this.open) this.drawings.get(this.open ?? "")?.clear();
-    [this.open, this.at] = [title, at];
-    for (const { title, fleeting } of moved ? (this.outline?.panes ?? []) : []) {
-      const drawing = this.drawings.get(title);
-      const kept = Object.entries(drawing?.controls ?? {}).filter(
-        ([name]) => !fleeting.includes(name),
-      );
-      if (drawing) drawing.controls = this.context.host.live ? Object.fromEntries(kept) : {};
-    }
+  /** Draws the open pane, unless what is on screen is of the same thing. */
+  show(): void {
+    const { pane: title, at: selected } = this.state();
     for (const tab of this.tabs.children) tab.ariaSelected = String(tab.textContent === title);
     this.element.hidden = title === null;
-    if (title === null || !(moved || isNew || again)) return;
-    const drawing = this.drawings.get(title) ?? this.drawingOf(title);
-    this.drawings.set(title, drawing);
-    if (isNew) fill(this.element, drawing.element);
-    drawing.refresh();
+    if (title !== this.subject?.title) this.dispose();
+    if (title === null || !this.outline) return;
+    const at = this.tabOf(title)?.followsSelection === false ? NOWHERE : selected;
+    const [before, { version }] = [this.subject, this.outline];
+    this.subject = { title, at, version };
+    if (!this.drawing) fill(this.element, (this.drawing = this.drawingOf(title)).element);
+    const isSameRun = at.stage === before?.at.stage && version === before.version;
+    // Work that the user stopped does not start again for a mere click in the IR.
+    if (!isSameRun || !(isSame(at, before.at) || this.drawing.isStopped)) this.drawing.refresh();
   }
 
   /** The pane that a click there should open. */
   async claimant(at: At): Promise<string | null> {
     const { host } = this.context;
-    const open = this.outline?.panes.find(({ title }) => title === this.open);
+    const open = this.tabOf(this.state().pane);
     // Every pane has a use for a value, so a click on one never takes the open pane away.
     if (open && (at.value || open.keepsClicks)) return null;
     if (host.live) return host.ask<string | null>("claim", { at }).catch(() => null);
@@ -67,44 +70,71 @@ export class Panes {
   }
 
   dispose(): void {
-    for (const drawing of this.drawings.values()) drawing.clear();
-    this.drawings.clear();
+    this.drawing?.clear();
+    this.drawing = this.subject = undefined;
+  }
+
+  private tabOf(title: string | null): Tab | undefined {
+    return this.outline?.panes.find((tab) => tab.title === title);
   }
 
   private drawingOf(title: string): Drawing {
     const { host } = this.context;
-    return new Drawing(this.context, async (controls) => {
-      const at = host.live ? this.at : this.savedNear(title, this.at);
-      if (at) return host.ask("pane", { title, at, controls });
-      const saved = (this.outline?.saved ?? [])
-        .filter((place) => place.title === title)
-        .slice(0, 200);
-      const rows = saved.map(({ at }) => [String(at.stage), String(at.line ?? ""), at.value ?? ""]);
-      const table = {
-        front: "table",
-        header: ["Stage", "Line", "Value"],
-        rows,
-        go: saved.map(({ at }) => at),
-      };
-      const text = {
-        front: "text",
-        tone: "muted",
-        text: "This page holds a drawing for each of these:",
-      };
-      return { front: "group", kind: "column", blocks: [text, table] };
+    return new Drawing(this.context, {
+      controls: () => this.state().controls[title] ?? {},
+      setControls: (controls) => this.setControls(title, controls),
+      ask: async (controls) => {
+        const wanted = this.subject?.at ?? NOWHERE;
+        const at = host.live ? wanted : this.savedNear(title, wanted);
+        return at ? host.ask("pane", { title, at, controls }) : this.listOfSaved(title);
+      },
     });
   }
 
+  private savedIn(title: string): At[] {
+    return (this.outline?.saved ?? []).filter((place) => place.title === title).map(({ at }) => at);
+  }
+
+  private listOfSaved(title: string): Block {
+    const go = this.savedIn(title).slice(0, MOST_LISTED_PLACES);
+    const rows = go.map((at) => [String(at.stage), String(at.line ?? ""), at.value ?? ""]);
+    const blocks = [
+      { front: "text", tone: "muted", text: "This page holds a drawing for each of these:" },
+      { front: "table", header: ["Stage", "Line", "Value"], rows, go },
+    ];
+    return { front: "group", kind: "column", blocks } as Block;
+  }
+
   /** A value may have been saved from any line that sees it; anything else, from its own line. */
-  private savedNear(title: string, { stage, line, column, value }: At): At | undefined {
-    const saved = (this.outline?.saved ?? [])
-      .filter(
-        (place) => place.title === title && place.at.stage === stage && place.at.value === value,
-      )
-      .map((place) => place.at)
+  private savedNear(title: string, wanted: At): At | undefined {
+    const { stage, line, column, value } = wanted;
+    const saved = this.savedIn(title)
+      .filter((at) => at.stage === stage && at.value === value)
       .sort((a, b) => (a.line ?? 0) - (b.line ?? 0) || (a.column ?? 0) - (b.column ?? 0));
+    const exact = saved.find((at) => isSame(at, wanted));
+    if (exact) return exact;
     if (value) return saved.findLast((at) => (at.line ?? 0) <= (line ?? Infinity));
     const onLine = saved.filter((at) => at.line === line);
     return onLine.findLast((at) => (at.column ?? 0) <= (column ?? 0)) ?? onLine[0];
   }
+}
+
+export function isSame(one: At, other: At): boolean {
+  const parts = Object.keys({ ...one, ...other }) as (keyof At)[];
+  return parts.every((part) => one[part] === other[part]);
+}
+
+/** The panes' controls, less those that were about the selection before a step or a click. */
+export function controlsAfterMove(
+  controls: State["controls"],
+  tabs: Tab[],
+  isStep: boolean,
+): State["controls"] {
+  const kept = ({ title, fleeting, untilClick }: Tab) => {
+    const dropped = isStep ? fleeting : [...fleeting, ...untilClick];
+    const pairs = Object.entries(controls[title]).filter(([name]) => !dropped.includes(name));
+    return [title, Object.fromEntries(pairs)];
+  };
+  const known = tabs.filter(({ title }) => title in controls);
+  return { ...controls, ...Object.fromEntries(known.map(kept)) };
 }

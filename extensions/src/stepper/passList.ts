@@ -92,7 +92,7 @@ export class PassList {
       "wb-facts",
       h("span", "wb-summary", summaryOf(pass, row, stages)),
       said && h("span", warns ? "wb-sign wb-warn" : "", `${warns ? "!" : "ⓘ"} ${pass.said.length}`),
-      verdict && h("span", `wb-sign wb-${verdict.tone}`, verdict.sign),
+      verdict && h("span", `wb-sign wb-mark wb-${verdict.tone}`, verdict.sign),
       isLit && h("span", { className: "wb-spark", title: "Has lit lines" }, "●"),
     );
     const anchors = pass.anchors.length > 0 && h("span", "wb-muted", ` on ${pass.anchors.at(-1)}`);

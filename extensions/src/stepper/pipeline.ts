@@ -3,11 +3,13 @@
 import {
   acceptCompletion,
   autocompletion,
+  closeCompletion,
   type CompletionContext,
+  completionKeymap,
   type CompletionResult,
 } from "@codemirror/autocomplete";
 import { history, historyKeymap, standardKeymap } from "@codemirror/commands";
-import { EditorState } from "@codemirror/state";
+import { EditorState, Prec } from "@codemirror/state";
 import { EditorView, keymap, placeholder } from "@codemirror/view";
 import { h } from "../dom";
 import type { Host } from "../front";
@@ -22,19 +24,29 @@ export class PipelineEditor {
   readonly element = h("div", "wb-ir wb-pipeline");
   private readonly view: EditorView;
   private passes?: Promise<PassInfo[]>;
+  /** The pipeline of the stages on screen, and the text that was last sent to become it. */
+  private shown = "";
+  private submitted?: string;
 
   constructor(
     private host: Host,
+    onInput: () => void,
     run: () => void,
   ) {
+    // Enter never takes a completion, which would turn a typo into some other pass.
+    const enter = (view: EditorView) => (closeCompletion(view), run(), true);
+    const override = [(context: CompletionContext) => this.complete(context)];
     const extensions = [
-      autocompletion({ override: [(context) => this.complete(context)], icons: false }),
-      keymap.of([
-        { key: "Enter", run: () => (run(), true), shift: () => (run(), true) },
-        { key: "Tab", run: acceptCompletion },
-        ...standardKeymap,
-        ...historyKeymap,
-      ]),
+      autocompletion({ override, icons: false, defaultKeymap: false }),
+      Prec.highest(
+        keymap.of([
+          { key: "Enter", run: enter, shift: enter },
+          { key: "Tab", run: acceptCompletion },
+          ...completionKeymap,
+        ]),
+      ),
+      keymap.of([...standardKeymap, ...historyKeymap]),
+      EditorView.updateListener.of(({ docChanged }) => docChanged && onInput()),
       [history(), EditorView.lineWrapping, EditorState.readOnly.of(!host.live)],
       placeholder(host.live ? "Type passes, such as canonicalize,cse, and press Enter" : ""),
       EditorView.contentAttributes.of({ "aria-label": "Pipeline" }),
@@ -42,13 +54,25 @@ export class PipelineEditor {
     this.view = new EditorView({ parent: this.element, root: document, extensions });
   }
 
-  get text(): string {
-    return this.view.state.doc.toString();
+  get isEdited(): boolean {
+    return this.text !== this.shown;
   }
 
-  set text(insert: string) {
-    const changes = { from: 0, to: this.view.state.doc.length, insert };
-    if (insert !== this.text) this.view.dispatch({ changes, selection: { anchor: insert.length } });
+  submit(): string {
+    return (this.submitted = this.text);
+  }
+
+  /** Text that was typed and not yet submitted stays. */
+  show(pipeline: string): void {
+    const isDraft = this.isEdited && this.text !== this.submitted;
+    [this.shown, this.submitted] = [pipeline, undefined];
+    if (isDraft || pipeline === this.text) return;
+    const changes = { from: 0, to: this.view.state.doc.length, insert: pipeline };
+    this.view.dispatch({ changes, selection: { anchor: pipeline.length } });
+  }
+
+  private get text(): string {
+    return this.view.state.doc.toString();
   }
 
   dispose(): void {
@@ -61,7 +85,10 @@ export class PipelineEditor {
     const inOptions = /(\w[\w-]*)\{(?:[^{}]*\s)?[\w-]*$/.exec(before);
     const isInValue = !inOptions && /\{[^}]*$/.test(before);
     if (isInValue || (!word && !inOptions && !context.explicit)) return null;
-    const passes = await (this.passes ??= this.host.ask<PassInfo[]>("passes"));
+    this.passes ??= this.host
+      .ask<PassInfo[]>("passes")
+      .catch(() => ((this.passes = undefined), []));
+    const passes = await this.passes;
     const found = { from: context.pos - word, validFor: /^[\w-]*$/ };
     if (inOptions) {
       const options = Object.entries(

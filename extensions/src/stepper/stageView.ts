@@ -28,6 +28,7 @@ export class StageView {
   revision?: Revision;
   private withChanges = true;
   private plain?: boolean;
+  private keptTop?: number;
   private emphasis: Emphasis = { lit: new Map(), line: null, value: null };
   private readonly title = h("span", "wb-title");
   private readonly detail = h("span", "wb-caption");
@@ -86,11 +87,15 @@ export class StageView {
     return revision === this.revision && plain === this.plain;
   }
 
+  /** The next text is this one after an edit, so it opens at the same line. */
+  keepScroll(): void {
+    this.keptTop = this.revision ? this.viewer.topLine() : this.keptTop;
+  }
+
   /** Opens on the selected or lit lines, else on the first change, else where it was. */
   show(revision: Revision | undefined, emphasis: Emphasis, plain: boolean): void {
     const top = this.viewer.topLine();
     [this.revision, this.plain] = [revision, plain];
-    this.viewer.element.ariaBusy = String(!revision);
     const hasChanges = !plain && Boolean(revision?.hunks.length);
     for (const mode of this.modes) mode.disabled = !hasChanges;
     for (const jump of this.jumps) jump.disabled = !hasChanges || !this.withChanges;
@@ -101,7 +106,9 @@ export class StageView {
     const row = wanted.length
       ? listing.rowOf(wanted[0]) - 2
       : (listing.changeStarts()[0] ?? top + 1);
-    this.viewer.show(listing, row, (this.emphasis = this.scoped(emphasis)));
+    const kept = this.keptTop === undefined ? -1 : listing.rowOf(this.keptTop);
+    if (revision) this.keptTop = undefined;
+    this.viewer.show(listing, kept < 0 ? row : kept + 2, (this.emphasis = this.scoped(emphasis)));
   }
 
   emphasize(emphasis: Emphasis, reveal: number[]): void {

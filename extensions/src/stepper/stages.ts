@@ -1,6 +1,8 @@
 /** The text and changes of every stage, fetched ahead so that stepping needs no round trip. */
 
 import type { Host } from "../front";
+import { GONE } from "../hosts/kernel";
+import { Interrupted } from "../hosts/wire";
 import { type Hunk, linesOf, Listing } from "../ir/listing";
 import type { Change, Position, Substage, Unfold } from "./types";
 
@@ -56,6 +58,8 @@ export interface Unfolded {
 export class Stages {
   readonly unfolded = new Map<number, Unfolded>();
   readonly errors = new Map<number, string>();
+  /** Why fetching has stopped short, until a stage is wanted again. */
+  halt?: string;
   /** How many ops a stage has, and how that changed. Asked for last, and only where one stops. */
   readonly counts = new Map<number, string>();
   private readonly changes = new Map<number, Change>();
@@ -75,6 +79,11 @@ export class Stages {
   want(wanted: number, count: number): void {
     [this.wanted, this.count] = [wanted, count];
     if (!this.fetching) void this.fetchAll();
+  }
+
+  /** Fetches all that is needed to show that stage. */
+  async fetchFor(row: number): Promise<void> {
+    for (let stage; (stage = this.missingFor(row)) !== undefined;) await this.fetch(stage);
   }
 
   close(): void {
@@ -102,7 +111,7 @@ export class Stages {
     try {
       const steps = await this.host.ask<Substage[]>("substages", { stage: row, pane });
       const given = Math.max(0, row - 1);
-      for (let stage; (stage = this.missingFor(given)) !== undefined;) await this.fetch(stage);
+      await this.fetchFor(given);
       let before = this.linesOf(given);
       unfolded.steps = steps.map((step) => {
         const revision = new Revision(step, before);
@@ -147,6 +156,7 @@ export class Stages {
 
   private async fetch(index: number): Promise<void> {
     const change = await this.host.ask<Change>("stage", { index }).catch((error: Error) => {
+      if (error instanceof Interrupted || error.message === GONE) throw error;
       this.errors.set(index, error.message);
       return { text: "", hunks: [] };
     });
@@ -155,8 +165,9 @@ export class Stages {
   }
 
   private async fetchAll(): Promise<void> {
-    this.fetching = true;
-    for (let stage; (stage = this.next()) !== undefined; this.onArrival()) await this.fetch(stage);
+    [this.fetching, this.halt] = [true, undefined];
+    for (let stage; !this.halt && (stage = this.next()) !== undefined; this.onArrival())
+      await this.fetch(stage).catch((error: Error) => (this.halt = error.message));
     this.fetching = false;
     clearTimeout(this.countsTimer);
     this.countsTimer = setTimeout(() => this.fetchCounts(this.wanted), SETTLED_MILLISECONDS);

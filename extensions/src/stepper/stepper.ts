@@ -1,4 +1,4 @@
-/** Holds the one selection, and keeps the pass list, the IR and the open pane showing it. */
+/** Keeps the pass list, the IR and the open pane showing the kernel's outline and the one state. */
 
 import { clamp } from "../dom";
 import type { Context, Go, Host, Lit, Shown, Tone } from "../front";
@@ -7,24 +7,25 @@ import type { Place } from "../ir/viewer";
 import { Frame } from "./frame";
 import { Header } from "./header";
 import { Notices } from "./notices";
-import { Panes } from "./panes";
+import { OutlineFeed } from "./outlineFeed";
+import { controlsAfterMove, isSame, Panes } from "./panes";
 import { PassList, summaryOf } from "./passList";
-import { carried, firstLineWith, placeOnLine, stageAfterEdit } from "./selection";
+import { afterEdit, carried, firstLineWith, onRows, placeOnLine } from "./selection";
 import { Stages } from "./stages";
 import { StageView } from "./stageView";
+import { readState, type State, traitsOf, writeState } from "./state";
 import { type At, hasStage, type Outline, type Position, type Unfold } from "./types";
-
-const USES_GRID = /gpu\.(block_id|global_id|grid_dim)/;
 
 export class Stepper implements Shown<unknown> {
   readonly element: HTMLElement;
   private outline?: Outline;
+  private state: State;
   private stages: Stages;
-  private at: At = { stage: 0, line: null, value: null };
-  private sub: number | null = null;
-  private pane: string | null = null;
+  /** An offline page has each selection's drawing only for the controls that it opened with. */
+  private readonly firstControls: State["controls"];
   private readonly lights = new Map<object, Lit>();
   private readonly host: Host;
+  private readonly feed: OutlineFeed;
   private readonly frame: Frame;
   private readonly header: Header;
   private readonly list = new PassList((position) => this.choose(position));
@@ -39,10 +40,14 @@ export class Stepper implements Shown<unknown> {
       go: (to) => this.go(to),
       light: (owner, lit) => this.light(owner, lit),
     };
+    this.state = readState(host);
+    this.firstControls = this.state.controls;
     this.stages = new Stages(host, () => this.arrived());
+    this.feed = new OutlineFeed(host, (outline) => this.receive(outline));
     this.header = new Header(host, {
-      changed: () => this.update(true),
-      showStage: (stage) => this.go({ stage }),
+      catchUp: () => this.feed.refresh(),
+      go: context.go,
+      traits: () => traitsOf(this.state),
       toggleFullScreen: () => this.frame.toggleFullScreen(),
     });
     this.stage = new StageView({
@@ -50,99 +55,127 @@ export class Stepper implements Shown<unknown> {
       unfold: (unfold) => this.unfold(unfold),
       pick: (place) => this.pick(place),
       explain: async (place) =>
-        host.live && this.sub === null
+        host.live && !this.state.inside
           ? host.ask<string>("hover", { at: this.atPlace(place) }).catch(() => null)
           : null,
     });
-    [this.notices, this.panes] = [new Notices(context), new Panes(context)];
+    this.notices = new Notices(context);
+    this.panes = new Panes(
+      context,
+      () => this.state,
+      (title, own) => this.change({ controls: { ...this.state.controls, [title]: own } }, false),
+    );
     this.frame = new Frame({
       header: this.header.element,
       passes: this.list.element,
       stage: [this.stage.toolbar, this.notices.element, this.stage.viewer.element],
       tabs: this.panes.tabs,
       pane: this.panes.element,
+      toggleBeside: () => this.change({ beside: !this.state.beside }),
     });
     this.element = this.frame.element;
     this.element.ariaBusy = "true";
     this.element.addEventListener("keydown", (event) => this.onKey(event));
-    this.adoptState();
-    host.watch("subject", () => void this.update(false));
-    for (const name of ["stage", "line", "value", "pane"])
-      host.watch(name, () => this.adoptState(name));
+    for (const name of ["stage", "line", "value", "pane"]) host.watch(name, () => this.adopt(name));
   }
 
-  /** Asks for the outline again, as when a stage has arrived or the pipeline was edited. */
-  async update(redraw: unknown): Promise<void> {
-    const outline = await this.host.ask<Outline>("outline").catch((error: Error) => error);
+  update(): void {
+    void this.feed.refresh();
+  }
+
+  dispose(): void {
+    this.outline = undefined;
+    this.stages.close();
+    const { feed, header, panes, notices, stage } = this;
+    for (const part of [feed, header, panes, notices, stage.viewer]) part.dispose();
+  }
+
+  private async receive(outline: Outline | Error): Promise<void> {
     this.element.ariaBusy = "false";
     if (outline instanceof Error) return this.header.complain(outline.message);
-    const before = this.outline;
-    this.outline = outline;
+    const { outline: before, stages: old } = this;
     if (before && outline.edition !== before.edition) {
-      this.stages.close();
-      this.stages = new Stages(this.host, () => this.arrived());
-      const stage = stageAfterEdit(this.at.stage, before.rows, outline.rows);
-      this.at = { stage, line: null, value: null };
-      this.sub = null;
+      old.close();
+      const stages = new Stages(this.host, () => this.arrived());
+      const at = await afterEdit(this.state.at, [before.rows, old], [outline.rows, stages]);
+      if (!this.outline) return; // it was disposed of meanwhile
+      const controls = controlsAfterMove(this.state.controls, outline.panes, true);
+      if (at.stage === this.state.at.stage) this.stage.keepScroll();
+      [this.stages, this.state] = [stages, { ...this.state, at, inside: null, controls }];
     }
-    const failed = outline.rows.findIndex(({ state }) => state === "failed");
-    if (failed > 0 && (this.at.stage >= failed || (!before && outline.startsAtFailure))) {
-      this.at = { ...this.at, stage: failed - 1, failed: true };
-    }
+    this.outline = outline;
     this.element.classList.toggle("wb-single", outline.rows.length === 1);
     this.frame.makeRoom(outline.rows.length * 2.2);
     this.header.show(outline);
     this.panes.offer(outline);
+    this.state = { ...this.state, at: onRows(this.state.at, outline.rows) };
     outline.rows.forEach(({ unfolds }, row) => {
-      const unasked = unfolds.find((unfold) => unfold.unasked);
+      const selected = row === this.position.row ? this.state.inside?.pane : undefined;
+      const wanted = unfolds.find(({ pane, unasked }) => unasked || pane === selected);
       const isNew = outline.edition !== before?.edition || !before.rows[row].unfolds.length;
-      if (unasked && isNew) void this.stages.unfold(row, unasked);
+      if (wanted && isNew) void this.stages.unfold(row, wanted);
     });
     this.drawList();
-    this.show(redraw === true || outline.report?.verdict !== before?.report?.verdict);
+    this.change({}, !before || outline.edition !== before.edition);
   }
 
-  dispose(): void {
-    this.stages.close();
-    for (const part of [this.header, this.panes, this.notices, this.stage.viewer]) part.dispose();
+  /** The one way in which the state changes. `reveal` scrolls the selection into sight. */
+  private change(changes: Partial<State>, reveal = true): void {
+    const { outline, state: before } = this;
+    const state = (this.state = { ...before, ...changes });
+    if (!outline) return;
+    if (!isSame(state.at, before.at)) {
+      const isStep = this.host.live && state.at.stage !== before.at.stage;
+      const controls = this.host.live ? state.controls : this.firstControls;
+      state.controls = controlsAfterMove(controls, outline.panes, isStep);
+    }
+    const count = outline.rows.filter(hasStage).length;
+    this.frame.putBeside(state.beside);
+    this.stages.want(Math.min(state.at.stage, count - 1), count);
+    this.showStage(reveal);
+    if (state.at.stage >= count) return; // it is still on its way
+    this.panes.show();
+    writeState(this.host, state);
   }
 
   private get position(): Position {
-    return { row: this.at.stage + Number(Boolean(this.at.failed)), sub: this.sub };
+    const { at, inside } = this.state;
+    return { row: at.stage + Number(Boolean(at.failed)), sub: inside?.sub ?? null };
   }
 
   /** Takes the selection from Python. A line and a value belong to the stage that they were set in. */
-  private adoptState(changed?: string): void {
-    const { host } = this;
-    const [stage, pane] = [host.get<number>("stage"), host.get<string | null>("pane")];
-    const [line, value] = [host.get<number | null>("line"), host.get<string | null>("value")];
-    if (changed === "stage" && line === this.at.line && value === this.at.value)
+  private adopt(changed: string): void {
+    const { at, pane } = readState(this.host);
+    const [{ stage, line, value }, own] = [at, this.state.at];
+    if (changed === "stage" && line === own.line && value === own.value)
       return this.go({ stage, pane });
-    this.at = { stage, line: changed === "value" && line === this.at.line ? null : line, value };
-    [this.sub, this.pane] = [null, pane ?? (changed === "value" && value ? "Values" : null)];
-    this.show();
+    this.change({
+      at: { stage, line: changed === "value" && line === own.line ? null : line, value },
+      inside: null,
+      pane: pane ?? (changed === "value" && value ? "Values" : null),
+    });
   }
 
   private go({ stage, line, value, pane }: Go): void {
-    if (pane != null) this.pane = pane || null;
-    if (stage != null && (stage !== this.at.stage || this.sub !== null || this.at.failed))
-      this.move({ row: stage, sub: null });
+    const { at, inside } = this.state;
+    const moves = stage != null && (stage !== at.stage || inside || at.failed);
+    const next = { ...this.state, ...(moves && this.movedTo({ row: stage, sub: null })) };
     if (line != null || value != null)
-      this.at = { stage: this.at.stage, line: line ?? null, value: value ?? null };
-    this.show();
+      next.at = { stage: next.at.stage, line: line || null, value: value ?? null };
+    this.change(pane == null ? next : { ...next, pane: pane || null });
   }
 
-  private move({ row, sub }: Position): void {
+  private movedTo({ row, sub }: Position): Pick<State, "at" | "inside"> {
     const failed = this.outline?.rows[row]?.state === "failed";
     const stage = row - Number(failed);
-    const kept = sub === null ? carried(this.at, stage, this.stages) : { line: null, value: null };
-    this.at = failed ? { stage, ...kept, failed } : { stage, ...kept };
-    this.sub = sub;
+    const pane = this.stages.unfolded.get(row)?.pane;
+    const inside = sub === null || pane === undefined ? null : { sub, pane };
+    const kept = inside ? { line: null, value: null } : carried(this.state.at, stage, this.stages);
+    return { at: failed ? { stage, ...kept, failed } : { stage, ...kept }, inside };
   }
 
   private choose(position: Position): void {
-    this.move(position);
-    this.show();
+    this.change(this.movedTo(position));
   }
 
   private step(by: number): void {
@@ -164,31 +197,29 @@ export class Stepper implements Shown<unknown> {
 
   private atPlace({ line, column, token }: Place): At {
     const value = token?.kind === "value" ? token.text : null;
-    return { ...this.at, line, column, word: token?.text ?? null, value };
+    return { ...this.state.at, line, column, word: token?.text ?? null, value };
   }
 
   private async pick(place: Place): Promise<void> {
-    if (this.sub !== null) return;
-    const at = (this.at = this.atPlace(place));
-    this.show();
+    if (this.state.inside) return;
+    const at = this.atPlace(place);
+    this.change({ at });
     const pane = await this.panes.claimant(at);
-    if (pane && at === this.at) this.go({ pane });
+    if (pane && at === this.state.at) this.go({ pane });
   }
 
   private light(owner: object, lit: Lit | null): void {
     if (lit) this.lights.set(owner, lit);
     else this.lights.delete(owner);
+    const { at, inside } = this.state;
     this.drawList();
-    this.stage.emphasize(
-      this.emphasis(),
-      (lit?.reveal && this.sub === null && lit.lines[this.at.stage]) || [],
-    );
+    this.stage.emphasize(this.emphasis(), (lit?.reveal && !inside && lit.lines[at.stage]) || []);
   }
 
   private emphasis(): Emphasis {
-    const { stage, line, value } = this.at;
+    const { stage, line, value } = this.state.at;
     const lit = new Map<number, Tone>();
-    for (const { lines, tone } of this.sub === null ? this.lights.values() : []) {
+    for (const { lines, tone } of this.state.inside ? [] : this.lights.values()) {
       for (const line of lines[stage] ?? []) lit.set(line, tone);
     }
     for (const line of this.substage?.lit ?? []) lit.set(line, "plain");
@@ -197,7 +228,8 @@ export class Stepper implements Shown<unknown> {
   }
 
   private get substage() {
-    return this.stages.unfolded.get(this.position.row)?.steps?.[this.sub ?? -1];
+    const { row, sub } = this.position;
+    return this.stages.unfolded.get(row)?.steps?.[sub ?? -1];
   }
 
   private drawList(): void {
@@ -213,19 +245,9 @@ export class Stepper implements Shown<unknown> {
     this.showStage(false);
   }
 
-  private show(redraw = false): void {
-    const { outline, at } = this;
-    if (!outline) return;
-    const count = outline.rows.filter(hasStage).length;
-    this.stages.want(Math.min(at.stage, count - 1), count);
-    this.showStage(true);
-    if (at.stage >= count) return; // it is still on its way
-    this.panes.show(this.pane, at, redraw);
-    this.host.set({ stage: at.stage, line: at.line, value: at.value, pane: this.pane });
-  }
-
   private showStage(reveal: boolean): void {
-    const { position, substage, stages, at } = this;
+    const { position, substage, stages } = this;
+    const { at } = this.state;
     const pass = this.outline?.rows[position.row];
     if (!pass) return;
     const revision = stages.at(substage ? position : { row: at.stage, sub: null });
@@ -244,7 +266,9 @@ export class Stepper implements Shown<unknown> {
       unfolds: pass.unfolds,
       unfoldedPane: stages.unfolded.get(position.row)?.pane,
     });
-    this.notices.show(pass, substage, stages.errors.get(at.stage));
+    const error = stages.errors.get(at.stage) ?? (revision ? undefined : stages.halt);
+    this.notices.show(pass, substage, error);
+    this.stage.viewer.element.ariaBusy = String(!revision && !error && pass.state !== "not run");
     const plain = Boolean(at.failed) && !substage;
     const emphasis = this.emphasis();
     if (this.stage.isShowing(revision, plain)) {
@@ -253,32 +277,20 @@ export class Stepper implements Shown<unknown> {
     this.stage.show(revision, emphasis, plain);
     const lines = (revision?.lines.length ?? 0) + (revision?.removed ?? 0);
     this.frame.makeRoom(lines + this.notices.linesWanted);
-    if (revision?.lines.some((line) => USES_GRID.test(line))) this.header.offerGrid();
   }
 
   private onKey(event: KeyboardEvent): void {
     const target = event.target as HTMLElement;
     const isTyping = target.closest("input, select, .wb-pipeline, .wb-pane, .wb-notices");
-    if (
-      isTyping ||
-      event.defaultPrevented ||
-      event.ctrlKey ||
-      event.metaKey ||
-      event.altKey ||
-      event.shiftKey
-    )
-      return;
+    const isModified = event.ctrlKey || event.metaKey || event.altKey || event.shiftKey;
+    if (isTyping || isModified || event.defaultPrevented) return;
     const down = { ArrowUp: -1, ArrowDown: 1 }[event.key];
     const by = down ?? { ArrowLeft: -1, ArrowRight: 1, Home: -Infinity, End: Infinity }[event.key];
     const { revision, viewer } = this.stage;
-    if (down && revision && target.closest(".wb-ir") && this.sub === null) {
-      const line = clamp(
-        (this.at.line ?? viewer.topLine() - down) + down,
-        1,
-        revision.lines.length,
-      );
-      this.at = this.atPlace(placeOnLine(revision.lines, line));
-      this.show();
+    if (down && revision && target.closest(".wb-ir") && !this.state.inside) {
+      const from = this.state.at.line ?? viewer.topLine() - down;
+      const line = clamp(from + down, 1, revision.lines.length);
+      this.change({ at: this.atPlace(placeOnLine(revision.lines, line)) });
     } else if (by) this.step(by);
     else if (event.key === "n" || event.key === "p")
       viewer.scrollToChange(event.key === "n" ? 1 : -1);

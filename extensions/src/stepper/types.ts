@@ -30,18 +30,43 @@ export interface At {
   failed?: boolean;
 }
 
+export interface Tab {
+  title: string;
+  /** The controls that are dropped whenever the selection moves. */
+  fleeting: string[];
+  /** Those that outlast a step to another stage, but not a click in the IR. */
+  untilClick: string[];
+  keepsClicks: boolean;
+  followsSelection: boolean;
+}
+
+/** The function and the launch, as typed. */
+export interface Launch {
+  entry: string;
+  grid: string;
+  block: string;
+}
+
+export interface Entries {
+  functions: string[];
+  hasKernel: boolean;
+}
+
 export interface Outline {
-  /** Counts the edits of the pipeline. */
+  /** Changes with the stages: at each edit of the pipeline or the file. */
   edition: number;
+  /** Changes with all that the panes draw from: also with the launch and the verdict. */
+  version: number;
   name: string;
   pipeline: string;
+  launch: Launch;
   rows: PassRow[];
-  startsAtFailure: boolean;
-  report: { verdict: "same" | "differs" | "unknown"; firstBad: number | null } | null;
-  panes: { title: string; fleeting: string[]; keepsClicks: boolean }[];
-  grid: string;
-  /** For an opened file: how many programs it holds, and why its RUN line was not followed. */
-  file?: { programs: number; chosen: number; problem: string };
+  report: {
+    verdict: "same" | "differs" | "unknown";
+    firstBad: number | null;
+    summary: string;
+  } | null;
+  panes: Tab[];
   /** In an offline page, the selections for which a pane's drawing was saved. */
   saved?: { title: string; at: At }[];
 }

@@ -6,7 +6,7 @@ import workbench as wb
 from tests.check.test_blame import lowered
 from tests.memory_programs import line_of, scatter, through_slm, tile_copy, transpose
 from tests.support import CASES
-from workbench.views.blocks import Button, Code, Download, Lit, Table, Text, walk
+from workbench.views.blocks import Action, Code, Download, Lit, Table, Text, walk
 from workbench.views.grid import Grid
 from workbench.views.kit.discovery import view_of
 from workbench.views.kit.viewport import Viewport
@@ -138,10 +138,10 @@ def test_the_run_pane_compares_stages_and_checks_once_for_each_press():
     stepper, at = Stepper(trace), {"stage": len(trace) - 1}
     summary = blocks(stepper.pane("Run", at, {"against": "input"}), Table)[0]
     assert summary.tones == ["plain", "bad"] and trace.report is None
-    press = blocks(stepper.pane("Run", at, {}), Button)[0].sets
-    assert blocks(stepper.pane("Run", at, press), Text)[0].text.startswith("differs")
+    (press,) = blocks(stepper.pane("Run", at, {}), Action)
+    stepper.answer(press.method, press.parameters)
     report = trace.report
-    stepper.pane("Run", at, press)
+    assert blocks(stepper.pane("Run", at, {}), Text)[1].text.startswith("differs")
     assert trace.report is report
 
 
@@ -186,18 +186,18 @@ def test_a_float_read_through_a_view_lights_all_its_bytes():
 
 
 def test_a_chunk_goes_from_the_buffer_through_the_flat_one_into_the_vector():
-    traffic = through_slm(3, 20).run().memory()
+    traffic = through_slm(3, 40).run().memory()
     index = max(at for at, each in enumerate(traffic.accesses) if each.buffer.space == "workgroup")
     buffer, flat, vector = drawn(traffic, access=index)[2:5]
-    chunks = np.arange(60) // 32
-    assert (buffer.colours == chunks.reshape(3, 20)).all() and (flat.values == chunks).all()
+    chunks = np.arange(120) // 32
+    assert (buffer.colours == chunks.reshape(3, 40)).all() and (flat.values == chunks).all()
     assert vector.title.startswith("3. Joined in") and (np.ravel(vector.colours) == chunks).all()
-    assert marked(flat, "spot") == [[0, at] for at in range(32, 60)]
+    assert marked(flat, "spot") == [[0, at] for at in range(96, 120)]
 
 
 def test_one_workgroup_of_a_large_buffer_is_drawn_in_a_window():
     zeros = np.zeros((4096, 4096), np.float32)
-    traffic = tile_copy(LAYOUT, 4096, column=64).run(zeros, zeros, grid=100).memory()
+    traffic = tile_copy(LAYOUT, 4096, column=64).run(zeros, zeros.copy(), grid=100).memory()
     grids = drawn(traffic, x=99)
     grid, maps = grids[0], [each for each in grids if each.title.startswith("All of")]
     assert [np.argwhere(each.values >= 0).tolist() for each in maps] == [[[49, 1]]] * 2
@@ -210,7 +210,7 @@ def test_the_memory_pane_follows_the_line_and_compares_stages():
     line = line_of(trace[1], "memref.load %arg2")
     pane = Stepper(trace).pane("Memory", {"stage": 1, "line": line}, {"against": 0, "banks": 32})
     assert blocks(pane, Lit)[0].lines == {1: [line]}
-    assert blocks(pane, Table)[0].rows[-1] == ("Bank conflicts", "112", "112", "1×")
+    assert blocks(pane, Table)[0].rows[-2] == ("Bank conflicts", "112", "112", "1×")
 
 
 def test_the_still_timeline_has_a_track_for_each_buffer_and_marks_the_barrier():

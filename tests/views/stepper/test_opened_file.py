@@ -4,16 +4,34 @@ from workbench.views.stepper.opened_file import OpenedFile
 FUNCTION = "func.func @good() { return }"
 
 
+def opened(text, setup=None):
+    view = OpenedFile(wb.load, setup)
+    view.open("file.mlir", text.encode())
+    return view
+
+
 def test_a_run_line_that_cannot_be_followed_is_told():
-    opened = OpenedFile(wb.load(f"// RUN: mlir-opt %s --canonicalise\n{FUNCTION}"))
-    assert "canonicalize" in opened.outline()["file"]["problem"]
-    opened.edit("cse")
-    assert opened.outline()["file"]["problem"] == ""
-    assert OpenedFile(wb.load(FUNCTION)).outline()["file"]["problem"] == ""
+    view = opened(f"// RUN: mlir-opt %s --canonicalise\n{FUNCTION}")
+    assert "canonicalize" in view.file()["problem"]
+    view.edit("cse")
+    assert view.file()["problem"] == ""
+    assert opened(FUNCTION).file()["problem"] == ""
 
 
 def test_a_split_file_opens_on_its_first_program_that_loads():
-    opened = OpenedFile(wb.load(f"not IR\n// -----\n{FUNCTION}", name="two.mlir"))
-    assert "two.mlir:1" in opened.answer("choose", {"index": 0})["error"]
-    assert opened.outline()["file"] == {"programs": 2, "chosen": 1, "problem": ""}
-    assert "@good" in opened.stage(0)["text"]
+    view = opened(f"not IR\n// -----\n{FUNCTION}")
+    assert (view.file()["programs"], view.file()["setup"]["program"]) == (2, 1)
+    assert "@good" in view.answer("stage", {"index": 0})["result"]["text"]
+    view.choose(0)
+    assert "file.mlir:1" in view.file()["problem"] and view.file()["isStale"]
+
+
+def test_a_typed_pipeline_lasts_until_the_run_line_is_edited():
+    text = f"// RUN: mlir-opt %s --cse\n{FUNCTION}"
+    view = opened(text)
+    view.edit("inline")
+    view.open("file.mlir", text.replace("good", "better").encode())
+    assert view.subject.pipeline == "inline" and "@better" in view.subject[0].text
+    assert opened(text, view.file()["setup"]).subject.pipeline == "inline"
+    view.open("file.mlir", text.replace("cse", "sccp").encode())
+    assert view.subject.pipeline == "sccp"

@@ -57,13 +57,13 @@ def test_passes_after_a_failure_are_listed_as_not_run():
 
 def test_an_edit_leaves_the_first_trace_alone_and_keeps_the_launch(trace):
     stepper = Stepper(trace)
-    stepper.launch("1x8")
+    stepper.launch(grid="1x8")
     stepper.edit("canonicalize")
     assert (stepper.subject.wait().pipeline, trace.pipeline) == (
         "canonicalize",
         "cse,transfer-to-scatter",
     )
-    assert stepper.session.launch == {"grid": (1, 8, 1)}
+    assert stepper.session.given.grid == (1, 8, 1)
     assert "up to three sizes" in stepper.answer("launch", {"grid": "0, 1"})["error"]
 
 

@@ -122,3 +122,54 @@ def test_each_kernel_offers_its_own_grid_and_the_host_none():
     assert [block.most for block in blocks if isinstance(block, Number)] == [4]
     assert [block.numbers.tolist() for block in blocks if isinstance(block, Grid)] == [[4] * 5]
     assert drawn(stepper, 0, "%c5", Number) == []
+
+
+COPY = """func.func @main(%from: memref<8xf32>, %to: memref<12xf32>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %last = arith.constant TRIPS : index
+  %all = arith.constant dense<true> : vector<4xi1>
+  %zeros = arith.constant dense<0.0> : vector<4xf32>
+  %two = arith.constant dense<2> : vector<4xindex>
+  %step = vector.step : vector<4xindex>
+  %strided = arith.muli %step, %two : vector<4xindex>
+  scf.for %i = %c0 to %last step %c1 {
+    %base = vector.broadcast %i : index to vector<4xindex>
+    %offsets = arith.addi %strided, %base : vector<4xindex>
+    %v = vector.gather %from[%c0] [%offsets], %all, %zeros : memref<8xf32>, vector<4xindex>, vector<4xi1>, vector<4xf32> into vector<4xf32>
+    vector.scatter %to[%c0] [%offsets], %all, %v : memref<12xf32>, vector<4xindex>, vector<4xi1>, vector<4xf32>
+  }
+  return
+}"""
+
+
+def copying(trips):
+    program = wb.load(COPY.replace("TRIPS", str(trips)))
+    return Stepper(program), {op.name: op for op in program.module.walk()}
+
+
+def test_a_step_or_a_stride_points_nowhere_but_leads_to_the_offsets():
+    stepper, ops = copying(2)
+    for part in (ops["vector.step"].results[0].name, ops["arith.muli"].results[0].name):
+        assert len(drawn(stepper, 0, part)) == 1
+        assert drawn(stepper, 0, part, Text)[-1].go.value == ops["arith.addi"].results[0].name
+
+
+def test_offsets_that_a_load_and_a_store_share_point_into_the_selected_ones_buffer():
+    stepper, ops = copying(2)
+    for name, size in (("vector.gather", 8), ("vector.scatter", 12)):
+        at = {"stage": 0, "line": ops[name].line, "value": ops["arith.addi"].results[0].name}
+        block = stepper.pane("Values", at, {"iteration": 1})
+        _, buffer = (each for each in walk(block) if isinstance(each, Grid))
+        assert buffer.numbers.size == size
+        assert np.flatnonzero(buffer.keys == 0).tolist() == [1, 3, 5, 7]
+
+
+def test_the_thread_that_faults_in_the_load_is_said_to():
+    stepper, ops = copying(5)
+    name = ops["arith.addi"].results[0].name
+    _, buffer = drawn(stepper, 0, name, iteration=1)
+    assert np.flatnonzero(buffer.keys == 0).tolist() == [1, 3, 5, 7]
+    assert len(drawn(stepper, 0, name, iteration=2)) == 1
+    said = [text.text for text in drawn(stepper, 0, name, Text, iteration=2)]
+    assert any(text.startswith("This thread faults in the vector.gather") for text in said)

@@ -21,7 +21,7 @@ def sketch_of(block: ViewBlock | None) -> Sketch | None:
     if isinstance(block, Grid):
         return sketch_grid(block)
     if isinstance(block, Bars):
-        return sketch_bars(block.bars, block.unit, block.title)
+        return sketch_bars(block.bars, block.unit, block.spans, block.title)
     if not isinstance(block, Column) or (isinstance(block, Details) and not block.open):
         return None
     whole, x, y = Sketch(0, 0), 0.0, 0.0

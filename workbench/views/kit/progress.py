@@ -2,89 +2,109 @@
 
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, copy_context
 from time import monotonic
+from typing import Any
 
 from workbench.contexts import holding
-
-Show = Callable[[str, float | None], None]
-"""Takes a text, and the share that is done where that is known."""
+from workbench.runs.request import Progress
 
 QUIET_SECONDS = 2.0
-_REFRESH_SECONDS = 0.25
+REFRESH_SECONDS = 0.25
 _WIDGET = "application/vnd.jupyter.widget-view+json"
-_only_one = threading.Lock()
-_asker: ContextVar[Show | None] = ContextVar("asker", default=None)
 
 
-def progress_to(show: Show) -> AbstractContextManager[None]:
-    return holding(_asker, show)
+class Activity:
+    """What a piece of long work is doing, and how far it is."""
+
+    def __init__(self, label: str) -> None:
+        self.label = label
+        self.share: float | None = None
+        self.started = monotonic()
+        self.is_labelled = False
+        """Whether a `progress_bar` reports to it. Those inside that one then stay silent."""
+
+    def report(self, share: float | None) -> None:
+        self.share = share
+
+    @contextmanager
+    def labelled(self, label: str) -> Iterator[Progress]:
+        before, self.label, self.is_labelled = self.label, label, True
+        try:
+            yield self.report
+        finally:
+            self.label, self.share, self.is_labelled = before, None, False
+
+    def __str__(self) -> str:
+        done = "" if self.share is None else f"{self.share:.0%} after "
+        return f"{self.label}: {done}{monotonic() - self.started:.0f} s"
+
+
+_activity: ContextVar[Activity | None] = ContextVar("activity", default=None)
+
+
+def progress_to(activity: Activity) -> AbstractContextManager[None]:
+    return holding(_activity, activity)
 
 
 @contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[float | None], None] | None]:
+def progress_bar(label: str) -> Iterator[Progress | None]:
     """Gives what `RunRequest.progress` takes; `None` where there is nowhere to draw."""
-    asker = _asker.get()
-    if not (asker or _is_in_a_cell()) or not _only_one.acquire(blocking=False):
+    activity = _activity.get()
+    if activity and not activity.is_labelled:
+        with activity.labelled(label) as report:
+            yield report
+    elif not activity and _is_in_a_cell():
+        activity = Activity(label)
+        with progress_to(activity), activity.labelled(label) as report, _under_the_cell(activity):
+            yield report
+    else:
         yield None
-        return
-    ticker = _Ticker(label, nullcontext(asker) if asker else _bar_under_the_cell())
-    # The context holds the cell that the output belongs to.
-    thread = threading.Thread(target=copy_context().run, args=[ticker.tick], daemon=True)
-    thread.start()
-    try:
-        yield ticker.report
-    finally:
-        ticker.finished.set()
-        _only_one.release()
-        thread.join()
+
+
+def running_kernel() -> Any:
+    """The Jupyter kernel that this process is, or `None`."""
+    shell = "IPython" in sys.modules and sys.modules["IPython"].get_ipython()
+    return getattr(shell, "kernel", None)
 
 
 def _is_in_a_cell() -> bool:
-    shell = "IPython" in sys.modules and sys.modules["IPython"].get_ipython()
-    kernel = getattr(shell, "kernel", None)
+    kernel = running_kernel()
     return bool(kernel and kernel.get_parent().get("msg_type") == "execute_request")
 
 
-class _Ticker:
-    def __init__(self, label: str, display: AbstractContextManager[Show]) -> None:
-        self.finished = threading.Event()
-        self._label, self._display, self._started = label, display, monotonic()
-        self._share: float | None = None
-
-    def report(self, share: float | None) -> None:
-        self._share = share
-
-    def tick(self) -> None:
-        if self.finished.wait(QUIET_SECONDS):
-            return
-        with self._display as show:
-            while True:
-                share = self._share
-                done = "" if share is None else f"{share:.0%} after "
-                show(f"{self._label}: {done}{monotonic() - self._started:.0f} s", share)
-                if self.finished.wait(_REFRESH_SECONDS):
-                    break
-
-
 @contextmanager
-def _bar_under_the_cell() -> Iterator[Show]:
-    """It leaves no output behind."""
+def _under_the_cell(activity: Activity) -> Iterator[None]:
+    finished = threading.Event()
+    # The context holds the cell that the output belongs to.
+    args = [_show_bar, activity, finished]
+    thread = threading.Thread(target=copy_context().run, args=args, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        thread.join()
+
+
+def _show_bar(activity: Activity, finished: threading.Event) -> None:
+    """Draws a bar until the work is finished. It leaves no output behind."""
+    if finished.wait(QUIET_SECONDS):
+        return
     import ipywidgets
     from IPython.display import DisplayHandle
 
     bar, label = ipywidgets.FloatProgress(max=1), ipywidgets.Label()
     row, handle = ipywidgets.HBox([bar, label]), DisplayHandle()
-
-    def show(text: str, share: float | None) -> None:
-        label.value, bar.value = text, share or 0
-        bar.layout.display = "none" if share is None else None
-
     # With no text form, there is nothing for nbval to compare.
     handle.display({_WIDGET: row._repr_mimebundle_()[_WIDGET]}, raw=True)
-    yield show
+    while True:
+        label.value, bar.value = str(activity), activity.share or 0
+        bar.layout.display = "none" if activity.share is None else None
+        if finished.wait(REFRESH_SECONDS):
+            break
     handle.update({}, raw=True)
     for widget in (row, bar, label, row.layout, bar.layout, bar.style, label.layout, label.style):
         widget.close()

@@ -1,7 +1,9 @@
 """Carries a view's state and answers between the kernel and the browser, as an ipywidget."""
 
 import traceback
+from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -14,14 +16,17 @@ from workbench.views.base import View
 from workbench.views.kit.assets import script
 from workbench.views.kit.picture import picture_bytes
 from workbench.views.kit.precomputed import PrecomputedReplies
-from workbench.views.kit.progress import progress_to
 from workbench.views.kit.wire import encode
+from workbench.views.kit.work import WorkQueue
 
+_WIDGET = "application/vnd.jupyter.widget-view+json"
 _LARGEST_WORTH_PACKING = 2**20
 _LARGEST_OPENING = 40_000
 _LARGEST_SVG = 100_000
 _MOST_REMOTE_ARRAYS = 8
 """As many as one drawing has."""
+
+_Reply = tuple[dict[str, Any], list[memoryview]]
 
 
 class _State(traitlets.Any):
@@ -43,40 +48,57 @@ class ViewWidget(anywidget.AnyWidget):
         self.view = view
         self._remote: dict[int, NDArray[Any]] = {}
         self._remote_numbers = count()
+        self._parts: list[memoryview] = []
+        """Of a file that is on its way. Jupyter drops the connection on a message of 10 MiB."""
+        self._work = WorkQueue[_Reply](lambda id_, text: self.send({"task": id_, "progress": text}))
         self.add_traits(**{name: _State(v).tag(sync=True) for name, v in view.state().items()})
         super().__init__(_front=view.front)
         view.notify = self._announce_change
-        self.on_msg(self._reply)
+        self.on_msg(self._hear)
 
     @property
     def subject(self) -> Any:
         """What it shows now: after an edit of the pipeline, the new trace."""
         return self.view.subject
 
+    def close(self) -> None:
+        self._work.stop_all()
+        super().close()
+
     def _announce_change(self) -> None:
         self._opening = ""
         self.send({"changed": True})
 
-    def _reply(self, _: Any, request: dict[str, Any], __: Any) -> None:
+    def _hear(self, _: Any, request: dict[str, Any], buffers: list[memoryview]) -> None:
         self._opening = ""
-        try:
-            with progress_to(lambda text, _: self.send({"progress": text})):
-                reply, buffers = self._answer(request["method"], request["parameters"])
-        except KeyboardInterrupt:
-            reply, buffers = {"error": "Interrupted."}, []
-        self.send({"id": request["id"], **reply}, buffers)
+        id_, method, parameters = request["id"], request["method"], request["parameters"]
+        if method == "$stop":
+            self._work.stop(parameters["task"])
+        elif method == "$part":
+            self._parts[parameters["index"] :] = buffers
+        elif method != "$shown":
+            if "$parts" in parameters:
+                parameters["content"] = b"".join(self._parts[: parameters.pop("$parts")])
+                self._parts = []
+            work = partial(self._answer, method, parameters)
+            holds_up_others = not self.view.is_slow(method)
+            return self._work.submit(id_, work, partial(self._reply, id_), holds_up_others)
+        self.send({"id": id_})
 
-    def _answer(self, method: str, parameters: dict[str, Any]) -> tuple[Any, list[memoryview]]:
+    def _reply(self, id_: str, outcome: Future[_Reply]) -> None:
         try:
-            return encode(self._result(method, parameters), self._keep)
-        except Exception:
-            # Raised from here, it would be lost, and the front end would wait for ever.
-            return {"error": traceback.format_exc()}, []
+            reply, buffers = outcome.result()
+        except KeyboardInterrupt:
+            reply, buffers = {"error": "Interrupted.", "interrupted": True}, []
+        except BaseException:  # or the front end would wait for ever
+            reply, buffers = {"error": traceback.format_exc()}, []
+        self.send({"id": id_, **reply}, buffers)
+
+    def _answer(self, method: str, parameters: dict[str, Any]) -> _Reply:
+        return encode(self._result(method, parameters), self._keep)
 
     def _result(self, method: str, parameters: dict[str, Any]) -> dict[str, Any]:
         match method:
-            case "$shown":
-                return {}
             case "$script":
                 return {"result": script("views")}
             case "$numbers":
@@ -93,15 +115,19 @@ class ViewWidget(anywidget.AnyWidget):
     def _prepare_opening(self) -> None:
         recording = PrecomputedReplies()
         for method, parameters in self.view.opening(self.get_state(list(self.view.state()))):
-            reply, buffers = self._answer(method, parameters)
-            if sum(buffer.nbytes for buffer in buffers) <= _LARGEST_WORTH_PACKING:
-                recording.add(method, parameters, reply, buffers)
+            with suppress(Exception):  # the front end then asks, and shows the traceback
+                reply, buffers = self._answer(method, parameters)
+                if sum(buffer.nbytes for buffer in buffers) <= _LARGEST_WORTH_PACKING:
+                    recording.add(method, parameters, reply, buffers)
         packed = recording.packed({})
         self._opening = packed if len(packed) <= _LARGEST_OPENING else ""
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         self._prepare_opening()
         bundle, metadata = super()._repr_mimebundle_(**options) or ({}, {})
+        # By this the JupyterLab extension knows to show the text and picture once the kernel is
+        # gone. A MIME type of our own would be compared by nbval.
+        bundle[_WIDGET]["mlir_workbench"] = True
         bundle["text/plain"] = repr(self)
         with suppress(WorkbenchError):  # the widget itself shows the message
             picture = self.view.picture(**self.view.options)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -11,15 +10,15 @@ from numpy.typing import NDArray
 from workbench.errors import WorkbenchError
 from workbench.ir.model import Op, Value
 from workbench.ir.types import MemRefType
-from workbench.runs.result import MemoryAccess, Run
+from workbench.runs.result import Run
 from workbench.views.blocks import Choice, Column, Go, Lit, Number, Row, Text, ViewBlock
-from workbench.views.grid import Grid, Mark
+from workbench.views.grid import Grid
 from workbench.views.kit.value_names import line_of, name_in_runs
 from workbench.views.kit.viewport import Viewport, is_inside
 from workbench.views.of_runs import offsets
+from workbench.views.of_runs.pointed_at import draw_pointed_at
 from workbench.views.of_runs.thread_choice import Thread
 
-_WINDOW_CELLS = 2**14
 _VALUE_CELLS = 2**24
 _MOST_GRIDS = 12
 _OVERVIEW, _WITH_NUMBERS = 200, 420  # heights of grids
@@ -41,7 +40,8 @@ class Executed:
     value: Value
     thread: Thread
 
-    def draw(self, show: str | None, cell: Sequence[int] | None) -> ViewBlock:
+    def draw(self, show: str | None, cell: Sequence[int] | None, access: int | None) -> ViewBlock:
+        """`access` is the line of the load or store to draw, if the value serves several."""
         run, value, thread = self.run, self.value, self.thread
         controls = thread.controls()
         faults = [Text(repr(fault), "bad", go=Go(line=fault.line)) for fault in run.faults[:1]]
@@ -60,11 +60,11 @@ class Executed:
         if cell and not is_inside(cell, contents.shape):
             cell = None
         is_index = offsets.could_be_offsets(value)
-        fed = offsets.access_fed_by(value, self.module) if is_index else None
+        fed = offsets.accesses_fed_by(value, self.module) if is_index else []
         if not fed and not (is_index and "index" in value.type.text):
             return Column(Row(*controls), self.grid(value, contents, _WITH_NUMBERS), *faults)
-        parts = offsets.parts_of(value)
-        views: dict[str | None, str] = {None: "Offsets" if fed else "Value"}
+        parts, is_whole = offsets.parts_of(value), any(own is value for _, own in fed)
+        views: dict[str | None, str] = {None: "Offsets" if is_whole else "Value"}
         views |= {phase: f"{number} {phase}" for number, phase in enumerate(parts, 1)}
         show = show if show in parts else None
         controls.insert(0, Choice("show", "", views, show) if len(parts) > 1 else Row())
@@ -74,13 +74,26 @@ class Executed:
             grids = [self.grid(v, self.contents(v), height) for v in parts[show][:_MOST_GRIDS]]
             return Column(Row(*controls, Text(_EXPLANATIONS[show], "muted")), Row(*grids), lit)
         formula = offsets.formula_of(contents, cell)
-        own = self.grid(value, contents, _OVERVIEW if fed else _WITH_NUMBERS)
+        own = self.grid(value, contents, _OVERVIEW if is_whole else _WITH_NUMBERS)
         own.name = "cell"
+        served = {op.line: op for op, own_offsets in fed if own_offsets is value}
+        chosen = served.get(access or 0) or next(iter(served.values()), None)
+        if chosen and len(served) > 1:
+            names = {line: f"{op.name}, line {line}" for line, op in served.items()}
+            controls.append(Choice("access", "For", names, chosen.line))
+        beside = draw_pointed_at(run, thread, value, contents, chosen, cell) if chosen else None
         return Column(
             Row(*controls, Text(f"{value.name}{formula}", mono=True) if formula else None),
-            Row(own, self.pointed_at(contents, *fed, cell) if fed else None),
+            Row(own, beside),
+            self.way_to_offsets(*fed[0]) if fed and not chosen else None,
             *faults,
         )
+
+    def way_to_offsets(self, access: Op, own_offsets: Value) -> ViewBlock:
+        """A step, a stride or a partial sum points nowhere by itself."""
+        whole = f"{own_offsets.name}, the offsets of the {access.name} on line {access.line}"
+        go = Go(line=access.line, value=own_offsets.name)
+        return Text(f"{self.value.name} goes into {whole}.", "muted", go=go)
 
     def contents(self, value: Value) -> NDArray[Any]:
         """A value from outside the chosen value's loop has fewer executions, in proportion."""
@@ -106,75 +119,7 @@ class Executed:
             return f" {_SIGNS[op.name]} ".join(sides)
         return " ".join([op.name, *(operand.name for operand in op.operands[:1])])
 
-    def pointed_at(
-        self, contents: NDArray[Any], op: Op, own_offsets: Value, cell: Sequence[int] | None
-    ) -> ViewBlock:
-        """The buffer of the access that the value feeds, with the cells that it points to."""
-        if not (found := self.access_by(op)):
-            return Text(f"This thread does not reach the {op.name} on line {op.line}.", "muted")
-        access, row = found
-        places, active = access.offsets[row], access.mask[row]
-        if own_offsets is not self.value:
-            # A partial sum counts from wherever the access's own offsets count from.
-            start = places.flat[0] - self.contents(own_offsets).flat[0]
-            places, active = start + contents, np.ones(contents.shape, bool)
-        buffer, argument = access.buffer, access.buffer.argument
-        held = None if argument is None else np.asarray(self.run.args[argument])
-        if held is not None and held.size != prod(buffer.shape):
-            held = None
-        shape = (buffer.shape if held is None else held.shape) or (1,)
-        places = places.reshape(*contents.shape, -1) if places.size % contents.size == 0 else places
-        marked = {"pointed to": places[active.reshape(places.shape)]}
-        marked["masked off"] = places[~active.reshape(places.shape)]
-        if cell and places.shape[:-1] == contents.shape:
-            marked[f"{self.value.name}{list(cell)}"] = places[tuple(cell)]
-        title = f"Where it points in {buffer.name} (line {op.line})"
-        return _buffer_grid(title, shape, held, marked)
-
-    def access_by(self, op: Op) -> tuple[MemoryAccess, int] | None:
-        """This thread's execution of that op that goes with the chosen iteration, and its row."""
-        thread, found = self.thread, []
-        count = self.run.executions(name_in_runs(self.value), **thread.ids)
-        launch, within = divmod(thread.iteration * len(thread.launches), count)
-        for access in self.run.accesses(thread.workgroup, thread.launches[launch]).accesses:
-            if access.line == op.line:
-                is_own = np.ones(len(access.offsets), bool)
-                for ids, own in ((access.subgroups, thread.subgroup), (access.lanes, thread.lane)):
-                    is_own &= True if ids is None else ids == own
-                found += [(access, int(row)) for row in np.flatnonzero(is_own)]
-        return found[within * len(found) // count] if found else None
-
 
 def grid_of(contents: NDArray[Any], title: str, value: Value, height: int = _WITH_NUMBERS) -> Grid:
     window = Viewport.around(contents.shape, [], _VALUE_CELLS)
     return Grid(window.of(contents), title + window.caption, legend=value.type.text, height=height)
-
-
-def _buffer_grid(
-    title: str,
-    shape: tuple[int, ...],
-    held: NDArray[Any] | None,
-    marked: dict[str, NDArray[Any]],
-) -> ViewBlock:
-    pointed = marked.pop("pointed to")
-    window = Viewport.around(shape, pointed, _WINDOW_CELLS)
-    unseen = np.count_nonzero(window.cells(pointed) < 0)
-    marks = [
-        Mark(window.cells(at), name, "cross" if name == "masked off" else "outline")
-        for name, at in marked.items()
-        if at.size
-    ]
-    if 0 < pointed.size < prod(window.shape) // 500:  # too few to be seen by their colour
-        marks.append(Mark(window.cells(pointed), f"all {pointed.size} cells", "dot"))
-    return Grid(
-        window.offsets() if held is None else window.of(held.reshape(shape)),
-        title + window.caption + (f"; {unseen} lie outside it" if unseen else ""),
-        legend="its offsets; in colour" if held is None else "its contents afterwards; in colour",
-        scale="categories",
-        colours=window.painted(pointed, 0),
-        names=["pointed to"],
-        details=["pointed to"],
-        marks=marks,
-        origin=window.origin,
-        height=_OVERVIEW,
-    )

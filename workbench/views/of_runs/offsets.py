@@ -15,7 +15,8 @@ PHASES = ("step", "× stride", "broadcast", "sum", "+ base")
 _MOST_PARTS = 64
 _RESHAPES = ("vector.broadcast", "vector.shape_cast", "vector.transpose")
 _SCATTERED = ("xegpu.load", "xegpu.store", "xegpu.atomic_rmw", "vector.gather", "vector.scatter")
-_DESCRIBES = ("xegpu.create_tdesc", "xegpu.update_offset")
+_SAME_OFFSETS = ("xegpu.create_tdesc", "vector.shape_cast", "arith.index_cast", "arith.extsi")
+"""Ops whose result points where their operand does."""
 
 
 def could_be_offsets(value: Value) -> bool:
@@ -23,25 +24,28 @@ def could_be_offsets(value: Value) -> bool:
     return isinstance(element, IntegerType) and element.width >= 16
 
 
-def access_fed_by(value: Value, module: Op) -> tuple[Op, Value] | None:
-    """The nearest scattered load or store that it leads to, and that access's own offsets."""
+def accesses_fed_by(value: Value, module: Op) -> list[tuple[Op, Value]]:
+    """The scattered loads and stores that it leads to, nearest first, each with its own offsets."""
     users: dict[Value, list[Op]] = {}
     for op in module.walk():
         for operand in op.operands:
             users.setdefault(operand, []).append(op)
+    found: dict[Op, Value] = {}
     pending, seen = deque([(value, value)]), {value}
     while pending:
         current, offsets = pending.popleft()
         for user in users.get(current, ()):
             if user.name in _SCATTERED and _address_of(user) is current:
-                return user, offsets
+                found.setdefault(user, offsets)
             for result in () if user.name in _SCATTERED else set(user.results[:1]) - seen:
                 seen.add(result)
-                if user.name in _DESCRIBES:
+                if user.name in _SAME_OFFSETS:
                     pending.append((result, offsets))
-                elif could_be_offsets(result) and not user.regions:
+                elif user.name == "xegpu.update_offset" or (
+                    could_be_offsets(result) and not user.regions
+                ):
                     pending.append((result, result))
-    return None
+    return list(found.items())
 
 
 def _address_of(access: Op) -> Value | None:

@@ -15,7 +15,7 @@ from workbench.views.kit.stage_view import StageView
 from workbench.views.kit.viewport import Viewport
 from workbench.views.of_runs.fault import FaultView
 from workbench.views.of_runs.part import ArrayPart
-from workbench.wording import counted, times
+from workbench.wording import counted, duration, times
 
 _MOST_GRIDS = 8
 _MOST_PRINTED = 100_000
@@ -97,10 +97,6 @@ def printed(heading: str, output: str) -> ViewBlock:
     more = len(output) - _MOST_PRINTED
     rest = f"\n… and {more:,} more characters in .output" if more > 0 else ""
     return Column(Heading(heading), Text(output[:_MOST_PRINTED].rstrip("\n") + rest, mono=True))
-
-
-def duration(seconds: float) -> str:
-    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
 
 
 def _headline(run: Run) -> str:

@@ -18,7 +18,8 @@ from workbench.views.kit.stage_view import StageView
 from workbench.views.kit.viewport import Viewport, is_inside
 from workbench.views.of_runs.fault import FaultView
 from workbench.views.of_runs.part import ArrayPart
-from workbench.views.of_runs.run import array_grid, duration, printed
+from workbench.views.of_runs.run import array_grid, printed
+from workbench.wording import duration
 
 
 class SideBySideView(StageView[SideBySide]):
@@ -128,11 +129,14 @@ class SideBySideView(StageView[SideBySide]):
         # A complex number's cell has one more axis, for its two parts.
         if cell is not None and is_inside(cell[: len(shape)], window.shape):
             element = tuple(map(sum, zip(window.origin, cell, strict=False)))
-        hint = Text("Click a cell to see the op and the lane that wrote it.", "muted")
+        writer: ViewBlock | None = None
+        if key[0] in ("arg", "result"):
+            hint = Text("Click a cell to see the op and the lane that wrote it.", "muted")
+            writer = hint if element is None else self._who(key, element, which)
         return Column(
             part.controls([window]),
             Row(*grids.values(), self._map(which, found, window) if found else None),
-            None if key == PRINTED else hint if element is None else self._who(key, element, which),
+            writer,
         )
 
     def _grid(self, index: int, key: Key, array: NDArray[Any], window: Viewport) -> Grid:

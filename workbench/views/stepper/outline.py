@@ -3,16 +3,19 @@
 from collections.abc import Sequence
 from typing import Any
 
+from workbench.runs.entry import functions_in
+from workbench.runs.launch import is_kernel
 from workbench.views.stepper.pane import Pane
 from workbench.views.stepper.session import Session
 
 _MOST_SAID = 200
+_MOST_FUNCTIONS = 2000
 
 
 def rows_of(session: Session, panes: Sequence[Pane]) -> list[dict[str, Any]]:
     trace = session.trace
     is_running = trace is not None and not trace.done
-    programs, report = list(session.programs), getattr(trace, "report", None)
+    programs, report = list(session.programs), session.report
     rows = []
     for index, step in enumerate([programs[0].stage.step, *getattr(trace, "steps", ())]):
         row: dict[str, Any] = {
@@ -27,7 +30,7 @@ def rows_of(session: Session, panes: Sequence[Pane]) -> list[dict[str, Any]]:
             stage = programs[index].stage
             is_same = index > 0 and stage.snapshot == programs[index - 1].stage.snapshot
             row["state"] = "unchanged" if is_same else "changed" if index else "input"
-            row["said"] = [(said.severity, str(said)) for said in stage.diagnostics[:_MOST_SAID]]
+            row["said"] = [(said.severity, str(said)) for said in stage.notices[:_MOST_SAID]]
             if report and index < len(report.marks):
                 row |= {"verdict": report.marks[index], "note": report.notes[index]}
         elif index == len(programs) and (failure := session.failure):
@@ -45,5 +48,25 @@ def rows_of(session: Session, panes: Sequence[Pane]) -> list[dict[str, Any]]:
 
 
 def verdict_of(session: Session) -> dict[str, Any] | None:
-    report = getattr(session.trace, "report", None)
-    return report and {"verdict": report.verdict, "firstBad": report.first_bad}
+    if not (report := session.report):
+        return None
+    return {"verdict": report.verdict, "firstBad": report.first_bad, "summary": report.summary}
+
+
+def tab_of(pane: Pane) -> dict[str, Any]:
+    return {
+        "title": pane.title,
+        "fleeting": pane.fleeting,
+        "untilClick": pane.until_click,
+        "keepsClicks": pane.keeps_clicks,
+        "followsSelection": pane.follows_selection,
+    }
+
+
+def entries_of(session: Session) -> dict[str, Any]:
+    """The input's functions, for the controls that choose one and launch it."""
+    functions = list(functions_in(session.programs[0].module))
+    return {
+        "functions": [function.symbol for function in functions[:_MOST_FUNCTIONS]],
+        "hasKernel": any(map(is_kernel, functions)),
+    }

@@ -14,6 +14,7 @@ from workbench.views.blocks import Choice, walk
 from workbench.views.kit.assets import script
 from workbench.views.kit.precomputed import PrecomputedReplies
 from workbench.views.kit.wire import encode
+from workbench.views.stepper.state import pane_question
 
 if TYPE_CHECKING:
     from workbench.views.stepper.stepper import Stepper
@@ -42,7 +43,7 @@ script-src 'sha256-{digest}' blob:; style-src 'unsafe-inline'; img-src blob: dat
 
 
 def page_of(stepper: Stepper, state: dict[str, Any]) -> str:
-    recording = _Recorder(stepper).record(state)
+    recording = _Recorder(stepper, state).record()
     views = b64encode(script("views").encode()).decode()
     starter = _STARTER.format(views=views, recording=recording)
     digest = b64encode(sha256(starter.encode()).digest()).decode()
@@ -51,24 +52,29 @@ def page_of(stepper: Stepper, state: dict[str, Any]) -> str:
 
 
 class _Recorder:
-    def __init__(self, stepper: Stepper) -> None:
-        self.stepper = stepper
+    def __init__(self, stepper: Stepper, state: dict[str, Any]) -> None:
+        self.stepper, self.state = stepper, state
+        self.lasting = {
+            pane.title: {
+                name: value
+                for name, value in state["controls"].get(pane.title, {}).items()
+                if name not in pane.fleeting + pane.until_click
+            }
+            for pane in stepper.panes
+        }
+        """Each pane's controls as they are once the page's reader has moved the selection."""
         self.recording = PrecomputedReplies()
         self.places: list[dict[str, Any]] = []
 
-    def record(self, state: dict[str, Any]) -> str:
-        stepper, outline = self.stepper, self.stepper.outline()
+    def record(self) -> str:
+        stepper, state, outline = self.stepper, self.state, self.stepper.outline()
         for index in range(len(stepper.session.programs)):
             self.ask("stage", index=index)
             self.ask("counts", index=index)
-        for index, row in enumerate(outline["rows"]):
-            row["unfolds"] = [unfold for unfold in row["unfolds"] if unfold["unasked"]]
-            for unfold in row["unfolds"]:
-                self.ask("substages", stage=index, pane=unfold["pane"])
+        self.record_substages(outline["rows"])
         self.ask("reproducer")
-        seen, at = stepper.seen, {key: state[key] for key in ("stage", "line", "value")}
-        shown = [{"title": state["pane"], "at": at, "controls": {}}] if state["pane"] else []
-        for question in [*seen, *shown, *self.saved_by_panes()]:
+        seen, shown = stepper.seen, pane_question(state, stepper.panes)
+        for question in [*seen, *filter(None, [shown]), *self.saved_by_panes()]:
             self.draw(**question)
         stepper.seen = seen
         names = {place["at"]["value"] for place in self.places if place["title"] == "Values"}
@@ -80,19 +86,32 @@ class _Recorder:
         self.recording.add("outline", {}, *encode({"result": outline | {"saved": self.places}}))
         return self.recording.packed(state)
 
+    def record_substages(self, rows: list[dict[str, Any]]) -> None:
+        """Records those that show unasked, and those among which the selection is."""
+        state, place = self.state, self.state["place"]
+        selected = state["stage"] + place.get("failed", 0), (place.get("inside") or {}).get("pane")
+        for index, row in enumerate(rows):
+            row["unfolds"] = [
+                unfold
+                for unfold in row["unfolds"]
+                if unfold["unasked"] or (index, unfold["pane"]) == selected
+            ]
+            for unfold in row["unfolds"]:
+                self.ask("substages", stage=index, pane=unfold["pane"])
+
     def saved_by_panes(self) -> Iterator[dict[str, Any]]:
         stages = range(len(self.stepper.session.programs))
         for pane in self.stepper.panes:
             for stage in stages:
                 for place in islice(pane.saved(stage), _MOST_SAVED_PLACES // len(stages)):
                     at = {key: getattr(place, key) for key in ("stage", "line", "column", "value")}
-                    yield {"title": pane.title, "at": at, "controls": {}}
+                    yield {"title": pane.title, "at": at, "controls": self.lasting[pane.title]}
 
     def draw(self, title: str, at: dict[str, Any], controls: dict[str, Any]) -> None:
         """Records a drawing, and those that one more choice leads to."""
         if (place := {"title": title, "at": at}) not in self.places:
             self.places.append(place)
-            self.draw(title, at, {})
+            self.draw(title, at, self.lasting[title])
         drawn = self.ask("pane", title=title, at=at, controls=controls)
         choices: Iterable[Choice] = (block for block in walk(drawn) if isinstance(block, Choice))
         for choice in choices:

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import ClassVar
 
 from workbench.ir.model import Op, Value
-from workbench.views.blocks import Column, Tone, ViewBlock
+from workbench.views.blocks import Column, Go, Text, Tone, ViewBlock
 from workbench.views.kit.value_names import value_named
 from workbench.views.stepper.session import Session
 from workbench.views.stepper.subjects import ShownProgram
@@ -69,6 +69,10 @@ class Pane:
     """Whether it draws the same on every run, with no times, and so joins the text form."""
     fleeting: ClassVar[tuple[str, ...]] = ()
     """The controls that go back to their defaults when the selection moves."""
+    until_click: ClassVar[tuple[str, ...]] = ()
+    """The controls that outlast a step to another stage, but not a click in the IR."""
+    follows_selection: ClassVar[bool] = True
+    """If not, it is always given the first stage, with nothing selected."""
 
     def __init__(self, session: Session) -> None:
         self.session = session
@@ -81,6 +85,12 @@ class Pane:
 
     # Loosely typed, since each pane takes its own controls as keywords.
     draw: Callable[..., ViewBlock] = _draw
+
+    def witness_note(self, entry: str | None) -> ViewBlock | None:
+        """For a pane that runs that function: says so if it runs on the check's witness."""
+        if self.session.given.args or not self.session.is_on_witness(entry):
+            return None
+        return Text("On the input that the check found", "muted", go=Go(pane="Verdict"))
 
     def claims(self, at: Selection) -> bool:
         """Whether a click there should open this pane."""

@@ -1,33 +1,49 @@
-"""The stepper: a trace's passes, each stage's IR and changes, and the panes beside them."""
+"""The stepper: a trace's passes, each stage's IR and changes, and the panes beside them.
+
+All on screen follows from two things. The `Session` is what is looked at; only this class replaces
+it. The state is where the user looks; the front end and Python may both set it.
+"""
 
 from __future__ import annotations
 
-import re
+import json
 from collections.abc import Iterator, Sequence
-from dataclasses import fields
+from dataclasses import replace
 from functools import cache
-from itertools import accumulate, takewhile
+from itertools import accumulate, count, takewhile
 from operator import index as whole_number
 from pathlib import Path
 from typing import Any
 from weakref import WeakMethod
 
+import numpy as np
+
 from workbench.errors import WorkbenchError
 from workbench.ir.changes import changes
 from workbench.lowering.catalog import catalog
+from workbench.running.dispatch import frozen, request_of
 from workbench.runs.request import RunRequest
-from workbench.views.base import View, answers
+from workbench.user_files import write_output
+from workbench.views.base import View, answers, answers_slowly
 from workbench.views.blocks import ViewBlock
 from workbench.views.kit.discovery import subclasses_in
 from workbench.views.kit.options import check_option, check_options
-from workbench.views.stepper.outline import rows_of, verdict_of
+from workbench.views.stepper.inputs import (
+    RUN_OPTIONS,
+    LaunchFields,
+    are_same_inputs,
+    completed_from,
+)
+from workbench.views.stepper.outline import entries_of, rows_of, tab_of, verdict_of
 from workbench.views.stepper.page import page_of
 from workbench.views.stepper.pane import Pane, Selection
 from workbench.views.stepper.selection_text import changes_text, drawing_text
 from workbench.views.stepper.session import Session
+from workbench.views.stepper.state import blank_state, pane_question
 
 _REMEMBERED_DRAWINGS = 200
 _LONG_SOURCE = 200_000
+_editions = count()
 
 
 @cache
@@ -52,42 +68,70 @@ class Stepper(View[Any]):
     ) -> None:
         """Options are those of a run, or the first values of the pane's controls."""
         super().__init__(subject)
-        of_runs = [field.name for field in fields(RunRequest) if field.name != "args"]
-        launch = {name: options.pop(name) for name in of_runs if name in options}
-        self._edition = 0
-        self._open(subject, args, launch)
+        of_runs = {name: options.pop(name) for name in RUN_OPTIONS if name in options}
+        given = frozen(request_of(args, of_runs))
+        if report := getattr(subject, "report", None):
+            given = completed_from(given, report.given)
+        self.launch_fields = LaunchFields.of(given)
+        self.typed_pipeline: str | None = None
+        self._users_subject = subject
+        self._open(subject, given)
         self._starts_where_told = stage is not None
-        if stage is None:
-            stage = (verdict_of(self.session) or {}).get("firstBad")
+        self._state = blank_state()
+        if stage is None and self.session.report:
+            stage = self.session.report.first_bad
         if stage is None:
             stage = -1 if self.session.failure or value else 0
+            self._state["place"] = {"failed": True} if self.session.failure else {}
         first = {"stage": stage, "line": line, "value": value, "pane": pane or (value and "Values")}
-        self._state = {name: self.accept(name, given) for name, given in first.items()}
+        for name, first_value in first.items():
+            self.accept(name, first_value)
         title = self._state["pane"]
-        check_options(self._pane(title).draw if title else self.draw, options, [*first, *of_runs])
-        self._first_controls = {title: options}
+        draw = self._pane(title).draw if title else self.draw
+        check_options(draw, options, [*first, *RUN_OPTIONS])
+        if options:
+            as_json = json.dumps({title: options}, default=lambda each: np.asarray(each).tolist())
+            self._state["controls"] = json.loads(as_json)
 
-    def _open(self, subject: Any, args: Sequence[Any], launch: dict[str, Any]) -> None:
-        self.subject = subject
-        self.session = Session(subject, args, launch)
+    def _open(self, subject: Any, given: RunRequest) -> None:
+        self.subject, self._edition = subject, next(_editions)
+        self._start_session(given)
+        if self.session.trace is not None:
+            tell = WeakMethod(self._follow_trace)  # a trace must not keep all its steppers alive
+            self.session.trace.subscribe(lambda _: (method := tell()) and method())
+
+    def _start_session(self, given: RunRequest) -> None:
+        self.session = Session(self.subject, given)
         self.panes = [pane(self.session) for pane in _pane_classes()]
         self.seen: list[dict[str, Any]] = []
         """The drawings that were asked for, which a saved page keeps."""
-        self._edition += 1
-        if self.session.trace is not None:
-            tell = WeakMethod(self._tell)  # a trace must not keep all its steppers alive
-            self.session.trace.subscribe(lambda _: (method := tell()) and method())
 
-    def _tell(self) -> None:
+    def _follow_trace(self) -> None:
+        self.session.follow_trace()
+        self.notify()
+
+    def show(self, subject: Any) -> None:
+        """Shows another program or trace, on the same inputs."""
+        old = self.session
+        old.close()
+        if old.trace is not None and old.trace is not self._users_subject:
+            old.trace.cancel()
+        self._open(subject, replace(old.given, watch=old.watched))
         self.notify()
 
     def state(self) -> dict[str, Any]:
         return self._state
 
     def accept(self, name: str, value: Any) -> Any:
-        if name != "stage":
+        if name == "stage":
+            value = self._stage_index(value)
+        elif name in ("line", "value", "pane"):
             check_option(name, value, int | None if name == "line" else str | None)
-            return self._pane(value).title if name == "pane" and value is not None else value
+            value = self._pane(value).title if name == "pane" and value is not None else value
+        self._state[name] = value
+        return value
+
+    def _stage_index(self, value: Any) -> int:
         trace = self.session.trace
         count = len(self.session.programs) if trace is None or trace.done else len(trace.steps) + 1
         try:
@@ -119,8 +163,8 @@ class Stepper(View[Any]):
 
     def picture(self, **_: Any) -> ViewBlock | None:
         """That of the open pane."""
-        state = dict(self._state)
-        return self.pane(title, state, {}) if (title := state.pop("pane")) else None
+        question = pane_question(self._state, self.panes)
+        return self.pane(**question) if question else None
 
     def opening(self, state: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
         trace, programs = self.session.trace, self.session.programs
@@ -130,8 +174,8 @@ class Stepper(View[Any]):
         lengths = accumulate(len(program.text) for program in programs)
         for index, _ in enumerate(takewhile(lambda total: total < _LONG_SOURCE, lengths)):
             yield "stage", {"index": index}
-        if title := state.pop("pane"):
-            yield "pane", {"title": title, "at": state, "controls": {}}
+        if question := pane_question(state, self.panes):
+            yield "pane", question
 
     @property
     def _is_long(self) -> bool:
@@ -153,21 +197,21 @@ class Stepper(View[Any]):
 
     @answers
     def outline(self) -> dict[str, Any]:
-        trace, grid = self.session.trace, self.session.launch.get("grid") or ()
-        tabs = [pane for pane in self.panes if pane.title and pane.applies()]
+        session = self.session
         return {
             "edition": self._edition,
-            "name": self.session.programs[0].stage.name,
-            "pipeline": "" if trace is None else trace.pipeline,
-            "rows": rows_of(self.session, self.panes),
-            "startsAtFailure": bool(self.session.failure) and not self._starts_where_told,
-            "report": verdict_of(self.session),
-            "panes": [
-                {"title": pane.title, "fleeting": pane.fleeting, "keepsClicks": pane.keeps_clicks}
-                for pane in tabs
-            ],
-            "grid": ", ".join(map(str, grid if isinstance(grid, Sequence) else [grid])),
+            "version": session.version,
+            "name": session.programs[0].stage.name,
+            "pipeline": "" if session.trace is None else session.trace.pipeline,
+            "launch": self.launch_fields,
+            "rows": rows_of(session, self.panes),
+            "report": verdict_of(session),
+            "panes": [tab_of(pane) for pane in self.panes if pane.title and pane.applies()],
         }
+
+    @answers
+    def entries(self) -> dict[str, Any]:
+        return entries_of(self.session)
 
     @answers
     def stage(self, index: int) -> dict[str, Any]:
@@ -192,8 +236,7 @@ class Stepper(View[Any]):
 
     @answers
     def pane(self, title: str, at: dict[str, Any], controls: dict[str, Any]) -> ViewBlock:
-        given = self._first_controls.get(title, {}) | controls
-        drawn = self._pane(title).draw(self.selection(at), **given)
+        drawn = self._pane(title).draw(self.selection(at), **controls)
         question = {"title": title, "at": at, "controls": controls}
         self.seen = [*self.seen[-_REMEMBERED_DRAWINGS:], question]
         return drawn
@@ -215,32 +258,33 @@ class Stepper(View[Any]):
     @answers
     def edit(self, pipeline: str) -> None:
         """Shows a new trace. The one that the stepper was made from stays as it was."""
-        old = self.session
-        if old.trace is None:
-            self._replace(old.programs[0].lower(pipeline if pipeline.strip() else None, wait=False))
+        old, typed = self.session, pipeline if pipeline.strip() else None
+        if old.trace is None or (typed is None and "RUN:" in old.programs[0].stage.source):
+            lowered = old.programs[0].lower(typed, wait=False)
         else:
-            self._replace(old.trace.edit(pipeline, wait=False))
-
-    def _replace(self, subject: Any) -> None:
-        old = self.session
-        if old.trace is not None and self._edition > 1:  # the first trace is the user's own
-            old.trace.cancel()
-        self._open(subject, old.args, old.launch | {"watch": old.watched})
+            lowered = old.trace.edit(pipeline, wait=False)
+        self.typed_pipeline = typed
+        self.show(lowered)
 
     @answers
-    def launch(self, grid: str) -> None:
-        sizes = [size for size in re.split(r"[\s,x×()]+", grid) if size]
-        if len(sizes) > 3 or not all(size.isdecimal() and int(size[:20]) for size in sizes):
-            raise WorkbenchError(f"A grid is up to three sizes, such as 1, 8, 1; not {grid!r}.")
-        self.session.launch.pop("grid", None)
-        if sizes:
-            self.session.launch["grid"] = (*map(int, sizes), 1, 1)[:3]
-        self.panes = [type(pane)(self.session) for pane in self.panes]
-
-    @answers
-    def check(self) -> None:
+    def stop_lowering(self) -> None:
         if self.session.trace is not None:
-            self.session.trace.check(*self.session.args, **self.session.launch)
+            self.session.trace.cancel()
+
+    @answers
+    def launch(self, entry: str = "", grid: str = "", block: str = "") -> None:
+        typed, old = LaunchFields(entry, grid, block), self.session
+        given = typed.applied_to(old.given)
+        self.launch_fields = typed
+        if not are_same_inputs(given, old.given):
+            old.close()
+            self._start_session(replace(given, watch=old.watched))
+        self.notify()
+
+    @answers_slowly
+    def check(self, on: Sequence[str] = ()) -> None:
+        self.session.check(on)
+        self.notify()
 
     @answers
     def reproducer(self) -> str:
@@ -252,8 +296,4 @@ class Stepper(View[Any]):
 
     def save_html(self, path: Path) -> None:
         """Writes it as one page. The values named in `watch` are run and saved, in every stage."""
-        page = self.page(self.state())
-        try:
-            path.write_text(page, encoding="utf-8")
-        except OSError as error:
-            raise WorkbenchError(f"Cannot write {path}: {error.strerror}.") from None
+        write_output(path, self.page(self.state()))

@@ -32,7 +32,7 @@ class LayoutPane(Pane):
     title = "Layout"
     order = 10
     is_repeatable = True
-    fleeting = ("attribute", "shape")
+    until_click = ("attribute", "shape")
 
     def applies(self) -> bool:
         return self.session.programs[0].stage.snapshot.build == "upstream"

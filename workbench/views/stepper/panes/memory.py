@@ -21,9 +21,10 @@ class MemoryPane(Pane):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         # Recordings are large.
-        self._view = lru_cache(_KEPT_STAGES)(
-            lambda stage, entry: TrafficView(traffic_of(session.run(stage, entry)))
-        )
+        self._view_of = lru_cache(_KEPT_STAGES)(lambda run: TrafficView(traffic_of(run)))
+
+    def _view(self, stage: int, entry: str | None) -> TrafficView:
+        return self._view_of(self.session.run(stage, entry))
 
     def draw(
         self,
@@ -34,7 +35,7 @@ class MemoryPane(Pane):
         against: int | None = None,
         **choices: int,
     ) -> ViewBlock:
-        stages = [program.stage for program in self.session.programs]
+        stages = self.session.stages
         entry = self.session.entry_at(at)
         view = self._view(at.stage, entry).within(stages)
         traffic = view.chosen(**choices)
@@ -54,4 +55,4 @@ class MemoryPane(Pane):
             except WorkbenchError as refusal:
                 totals = Text(f"Stage {against}: {refusal.message}", "warn")
         choice = Choice("against", "Compare totals with", names, against)
-        return view.page(traffic, access, colour, thread, choice, totals)
+        return view.page(traffic, access, colour, thread, self.witness_note(entry), choice, totals)

@@ -6,7 +6,7 @@ from typing import Literal
 from workbench.check.side_by_side import compare
 from workbench.errors import WorkbenchError
 from workbench.runs.result import Run
-from workbench.views.blocks import Button, Choice, Column, Go, Row, Text, Toggle, ViewBlock
+from workbench.views.blocks import Action, Button, Choice, Column, Go, Row, Text, Toggle, ViewBlock
 from workbench.views.of_runs.report import download, verdict
 from workbench.views.of_runs.run import RunView
 from workbench.views.of_runs.side_by_side import SideBySideView
@@ -23,7 +23,6 @@ class RunPane(Pane):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._checks = 0
         self._shown: tuple[dict[str, Run], SideBySideView] | None = None
 
     def draw(
@@ -33,7 +32,6 @@ class RunPane(Pane):
         cpu: bool = False,
         gpu: bool = False,
         against: Literal["input", "before"] | None = None,
-        checks: int = 0,
         output: str | None = None,
         other: str | None = None,
         cell: Sequence[int] | None = None,
@@ -42,15 +40,13 @@ class RunPane(Pane):
         page: int = 0,
         whole: bool = False,
     ) -> ViewBlock:
-        """`checks` counts the presses of the button, so that each press checks once."""
         wanted = {"interpreter": interpreter, "cpu": cpu, "gpu": gpu}
         backends = [name for name, is_on in wanted.items() if is_on]
-        problems = self._check(backends) if checks > self._checks else []
-        self._checks = checks
+        problems: list[str] = []
         entry = self.session.entry_at(at)
         runs = self._runs(at.stage, entry, backends, against, problems)
         shown: ViewBlock | None = None if backends else Text("Choose a back end.", "muted")
-        stages = [program.stage for program in self.session.programs]
+        stages = self.session.stages
         if len(runs) == 1:
             shown = RunView(*runs.values()).within(stages).draw(fault, page, near, whole)
         elif runs:
@@ -61,10 +57,11 @@ class RunPane(Pane):
         has_stages = len(stages) > 1
         return Column(
             Row(
-                Text(f"@{entry.lstrip('@')} on", "muted") if entry else None,
+                self.witness_note(entry)
+                or (Text(f"@{entry.lstrip('@')} on", "muted") if entry else None),
                 *(Toggle(name, name, is_on) for name, is_on in wanted.items()),
                 Choice("against", "Compare with", _AGAINST, against) if has_stages else None,
-                Button("Check all stages", {"checks": checks + 1}) if has_stages else None,
+                Action("Check all stages", "check", {"on": backends}) if has_stages else None,
             ),
             above,
             Column(*(Text(problem, "warn") for problem in problems)) if problems else None,
@@ -72,25 +69,23 @@ class RunPane(Pane):
             below,
         )
 
-    def _check(self, backends: list[str]) -> list[str]:
-        try:
-            if self.session.trace is not None:
-                self.session.trace.check(*self.session.args, on=backends, **self.session.launch)
-        except WorkbenchError as refusal:
-            return [refusal.message]
-        return []
-
     def _verdict(
         self, stage: int, against: str | None
     ) -> tuple[ViewBlock | None, ViewBlock | None]:
         """For above the runs, and for below them: once the bad stage shows, it needs no room."""
-        if not (report := getattr(self.session.trace, "report", None)):
+        if not (report := self.session.report):
             return None, None
         if report.first_bad is None:
             return verdict(report), None
         if against and stage == report.first_bad:
             return None, Row(verdict(report), download(report))
-        show = Button("Show it beside the input", {"against": "input"}, Go(stage=report.first_bad))
+        # The back end that differed is ticked, and no line may pick another function to run.
+        sets = {
+            "against": "input",
+            "interpreter": True,
+            report.runs[report.first_bad].backend: True,
+        }
+        show = Button("Show it beside the input", sets, Go(stage=report.first_bad, line=0))
         return Row(verdict(report), show, download(report)), None
 
     def _runs(

@@ -25,7 +25,7 @@ class ValuesPane(Pane):
     title = "Values"
     order = 20
     is_repeatable = True
-    fleeting = ("cell",)
+    fleeting = ("cell", "access")
 
     def claims(self, at: Selection) -> bool:
         return at.value is not None
@@ -42,6 +42,7 @@ class ValuesPane(Pane):
         iteration: int = 0,
         show: str | None = None,
         cell: Sequence[int] | None = None,
+        access: int | None = None,
     ) -> ViewBlock:
         if not at.value:
             invitation = Text("Click a value in the IR to see what it holds in a run.", "muted")
@@ -52,12 +53,13 @@ class ValuesPane(Pane):
         name = self.session.entry_at(at)
         run, entry = self.session.run(at.stage, name), entry_of(at.program.stage, name)
         if buffer := _argument(at.ssa, entry, run):
-            return buffer
+            return Column(self.witness_note(name), buffer)
         given = [*np.atleast_1d(workgroup).tolist(), 0, 0]
         chosen = [given[axis] if own is None else own for axis, own in enumerate((x, y, z))]
         thread = Thread.nearest(run, at.ssa, entry, chosen, subgroup, lane)
         thread.iteration = iteration
-        return Executed(run, at.program.module, at.stage, at.ssa, thread).draw(show, cell)
+        executed = Executed(run, at.program.module, at.stage, at.ssa, thread)
+        return Column(self.witness_note(name), executed.draw(show, cell, access or at.line))
 
     def saved(self, stage: int) -> Iterator[Selection]:
         for name in self.session.watched:

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+
+import workbench as wb
+from workbench.views.blocks import Table, Text, walk
+from workbench.views.stepper.stepper import Stepper
+
+HALVE = "func.func @main(%%x: i32) -> i32 {\n%%c = arith.constant %s : i32\n%%y = arith.%s %%x, %%c : i32\nreturn %%y : i32 }"
+
+
+@pytest.fixture
+def trace():
+    """The shift rounds a negative odd number the other way."""
+    return wb.Trace.of(wb.load(HALVE % (2, "divsi")), wb.load(HALVE % (1, "shrsi")))
+
+
+def verdict(stepper):
+    return (stepper.outline()["report"] or {}).get("verdict")
+
+
+def test_a_stepper_takes_only_a_report_that_is_for_its_inputs(trace):
+    on_four, on_any = Stepper(trace, np.int32(4)), Stepper(trace)
+    trace.check(np.int32(4))
+    assert (verdict(on_four), verdict(on_any)) == ("same", None)
+    on_any.check()
+    assert (verdict(on_four), verdict(on_any)) == ("same", "differs")
+    assert verdict(Stepper(trace, np.int32(6))) is None
+
+
+def test_a_new_stepper_takes_its_inputs_from_the_last_check(trace):
+    trace.check(np.int32(-7))
+    stepper = Stepper(trace)
+    assert verdict(stepper) == "differs" and stepper.state()["stage"] == 1
+    assert [stepper.session.run(stage, None).results[0] for stage in (0, 1)] == [-3, -4]
+
+
+def test_the_panes_run_on_the_witness_and_say_so(trace):
+    stepper = Stepper(trace)
+    stepper.check()
+    (x,) = trace.report.witness.args
+    drawn = list(walk(stepper.pane("Run", {"stage": 1}, {"against": "input"})))
+    assert any("the check found" in block.text for block in drawn if isinstance(block, Text))
+    assert [block.tones for block in drawn if isinstance(block, Table)] == [["plain", "bad"]]
+    assert [stepper.session.run(stage, None).results[0] for stage in (0, 1)] == [int(x / 2), x >> 1]
+    told = [b.rows for b in walk(stepper.pane("Verdict", {"stage": 0}, {})) if isinstance(b, Table)]
+    assert told[0] == [("argument 0", str(x))]
+
+
+def test_with_no_grid_the_panes_run_the_launch_that_covers_the_buffers():
+    stepper = Stepper(wb.example("scattered-load"))
+    assert stepper.session.run(0, None).launches[0].grid[1] == 8
+
+
+def test_the_verdict_pane_tells_what_was_tried():
+    stepper = Stepper(wb.load(HALVE % (1, "muli")).lower("canonicalize"))
+    stepper.check()
+    drawn = stepper.pane("Verdict", {"stage": 0}, {})
+    assert any(b.text.startswith("Tried ") for b in walk(drawn) if isinstance(b, Text))

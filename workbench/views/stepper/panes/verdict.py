@@ -1,0 +1,66 @@
+"""What the check found and tried, and the ways from there to a bug report."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from workbench.check.report import Report
+from workbench.views.blocks import Action, Column, Go, Lit, Row, Text, ViewBlock
+from workbench.views.of_runs.report import download, evidence_block, verdict, witness_block
+from workbench.views.of_runs.side_by_side import SideBySideView
+from workbench.views.stepper.pane import Pane, Selection
+from workbench.views.stepper.session import Session
+from workbench.wording import counted
+
+_UNCHECKED = "These stages have not been checked with this function and launch."
+
+
+class VerdictPane(Pane):
+    title = "Verdict"
+    order = 26
+    keeps_clicks = True
+    follows_selection = False
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._view_of = lru_cache(1)(SideBySideView)
+
+    def applies(self) -> bool:
+        return self.session.trace is not None
+
+    def draw(
+        self,
+        at: Selection,
+        output: str | None = None,
+        cell: Sequence[int] | None = None,
+        near: str | Sequence[int] = "",
+        whole: bool = False,
+    ) -> ViewBlock:
+        if not (report := self.session.report):
+            return Row(Text(_UNCHECKED, "muted"), Action("Check all stages", "check"))
+        runs = None
+        if report.side_by_side:
+            view = self._view_of(report.side_by_side).within(self.session.stages)
+            runs = view.draw(output, None, cell, near, whole)
+        return Column(
+            verdict(report),
+            evidence_block(report),
+            _unreached(report),
+            witness_block(report),
+            Row(download(report)) if report.first_bad is not None else None,
+            runs,
+        )
+
+    def saved(self, stage: int) -> Iterator[Selection]:
+        if self.session.report and not stage:
+            yield Selection(0, self.session.programs[0])
+
+
+def _unreached(report: Report) -> ViewBlock | None:
+    """Lights the changed lines that never ran, with a link to each stage that has some."""
+    if report.first_bad is not None or not (unreached := report.evidence.unreached):
+        return None
+    links = (
+        Text(f"Stage {stage}: {counted(len(lines), 'line')} never ran", go=Go(stage, lines[0]))
+        for stage, lines in unreached.items()
+    )
+    return Row(*links, Lit(unreached, "warn"))
