@@ -62,6 +62,7 @@ def execute(text: str, args: list[Any], platform: str) -> dict[str, Any]:
             del results
     except RuntimeError as error:
         outcome["faults"].append(["crash", f"XLA failed while running: {error}", None])
+    outcome["facts"]["times"] = times[1:]  # the first run warms up
     return outcome | {"run_seconds": min(times, default=0.0)}
 
 
