@@ -143,6 +143,8 @@ def test_poison_is_shown_as_undefined(command, tmp_path):
     assert (
         facts["results"] == ["undefined", [1, "undefined"]] and facts["args"][0][1] == "undefined"
     )
+    shown = repr(wb.load(path).run())
+    assert "result 0: undefined" in shown and "[1, undefined]" in shown
 
 
 @pytest.mark.parametrize(
@@ -192,3 +194,39 @@ def test_a_full_disk_is_one_line(command):
         done = subprocess.run(words, stdout=full, stderr=subprocess.PIPE, text=True)
     assert done.returncode == 2
     assert done.stderr == "Cannot write standard output: No space left on device.\n"
+
+
+def test_check_prints_each_mark_before_the_next_stage_is_judged(command, monkeypatch, capsys):
+    check, printed = wb.Trace.check, []
+
+    def watched(trace, *args, on_mark, **options):
+        def tell(index, finding):
+            on_mark(index, finding)
+            printed.append(capsys.readouterr().out)
+
+        return check(trace, *args, on_mark=tell, **options)
+
+    monkeypatch.setattr(wb.Trace, "check", watched)
+    path = CASES / "wrong" / "transposed-read-base-offset.mlir"
+    _, rest = command("check", path, "-p", "convert-vector-to-xegpu", "--effort", "0")
+    assert printed[0].split() == ["0", "same", "input"] and printed[1].startswith(" 1  differs")
+    assert rest.startswith("differs: convert-vector-to-xegpu") and " 0  same" not in rest
+
+
+def test_check_gives_the_witness_and_the_evidence(command, tmp_path):
+    log = "".join(
+        f"// -----// IR Dump {when} Mine (mine) //----- //\n"
+        f"func.func @f(%x: f64) -> i1 {{\n  %c = arith.cmpf {predicate}, %x, %x : f64\n  return %c : i1\n}}\n\n"
+        for when, predicate in (("Before", "oeq"), ("After", "ueq"))
+    )
+    (path := tmp_path / "mine.log").write_text(log)
+    status, facts = command("check", path, "--json", "--seed", "3")
+    assert (status, facts["witness"]["args"], facts["evidence"]["functions"]) == (1, ["nan"], ["f"])
+    assert "Witness: @f(nan)" in command("check", path)[1]
+    assert "Tried 1 input of @f" in command("check", path, "--effort", "0")[1]
+
+
+def test_a_nan_of_any_width_is_text_in_json(command, tmp_path):
+    (path := tmp_path / "same.mlir").write_text("func.func @f(%x: f64) -> f64 { return %x : f64 }")
+    facts = command("run", path, "--arg", "nan", "--json")[1]
+    assert facts["results"] == facts["args"] == ["nan"]

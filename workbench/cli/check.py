@@ -1,6 +1,5 @@
 import argparse
-import os
-import sys
+from functools import partial
 from pathlib import Path
 
 from workbench.cli import inputs
@@ -9,6 +8,7 @@ from workbench.cli.suite import cases_in, check_all, files_in, is_folder_of_test
 from workbench.cli.suite_report import junit_xml, row_of, suite_answer
 from workbench.cli.verdict import check_program
 from workbench.errors import WorkbenchError
+from workbench.ir.native.worker import usable_cores
 from workbench.user_files import protect_input, write_output
 
 
@@ -19,6 +19,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     inputs.add_reading(parser)
     inputs.add_pipeline(parser)
     inputs.add_launch(parser)
+    parser.add_argument("--seed", type=int, default=0, help="varies the inputs that are tried")
+    parser.add_argument(
+        "--effort", type=float, default=1, help="scales how many are tried; 0 tries only the first"
+    )
     parser.add_argument(
         "--reproducer",
         type=Path,
@@ -32,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-j",
         "--jobs",
         type=_count,
-        default=len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count(),
+        default=usable_cores(),
         metavar="N",
         help="programs of a suite to check at once; by default one for each core",
     )
@@ -49,7 +53,9 @@ def run(options: argparse.Namespace) -> Answer:
     if others or options.junit or is_folder_of_tests(Path(first)):
         return _check_suite(options)
     options.file = first
-    return inputs.for_each_program(options, lambda loaded: check_program(loaded, options))
+    return inputs.for_each_program(
+        options, partial(check_program, options=options, prints_marks=not options.json)
+    )
 
 
 def _check_suite(options: argparse.Namespace) -> Answer:

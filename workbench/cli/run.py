@@ -57,12 +57,13 @@ def _masked(done: Any, kind: str) -> list[Any]:
     """The results or the arguments, as masked arrays where some element is undefined."""
     import numpy as np
 
-    return [
-        np.ma.masked_array(value, done.undefined[kind, index])
-        if np.any(done.undefined.get((kind, index)))
-        else value
-        for index, value in enumerate(done.results if kind == "result" else done.args)
-    ]
+    values = list(done.results if kind == "result" else done.args)
+    for index, value in enumerate(values):
+        if np.any(mask := done.undefined.get((kind, index))):
+            values[index] = np.ma.masked_array(value, mask)
+        elif isinstance(value, float):  # or else `json` would take it as it is, even a NaN
+            values[index] = np.asarray(value)
+    return values
 
 
 def _shown(value: Any) -> str:

@@ -79,10 +79,7 @@ def files_in(paths: Sequence[str]) -> list[str]:
     """Each file once, in order. A folder gives the IR files at any depth, but no hidden ones."""
     found: dict[str, str] = {}
     for path in map(Path, paths):
-        files = _files_under(path) if is_folder_of_tests(path) else [path]
-        if not files:
-            raise WorkbenchError(f"{path} is a folder with no .mlir file in it.")
-        for file in files:
+        for file in (is_folder_of_tests(path) and _files_under(path)) or [path]:
             found.setdefault(os.path.realpath(file), str(file))
     return list(found.values())
 
@@ -133,6 +130,8 @@ def check_case(case: SuiteCase, options: argparse.Namespace) -> CaseResult:
 
     start = time.perf_counter()
     try:
+        if is_folder_of_tests(Path(case.file)):
+            raise WorkbenchError(f"{case.file} is a folder with no .mlir file in it.")
         programs = inputs.programs_in(case.file, options.opt, name=case.file)
         answer = check_program(inputs.part_of(programs, case.part or 0, case.file), options)
         outcome, summary = answer.facts["outcome"], answer.facts["summary"]

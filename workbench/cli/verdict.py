@@ -1,10 +1,12 @@
 """Checks one program for the command line, alone or as part of a suite."""
 
 import argparse
+import re
+from dataclasses import asdict
 from typing import Any
 
 from workbench.cli import inputs
-from workbench.cli.answer import FINDING, FINE, UNKNOWN, UNUSABLE, Answer
+from workbench.cli.answer import FINDING, FINE, UNKNOWN, UNUSABLE, Answer, say
 from workbench.cli.flags import with_flags
 from workbench.cli.lower import trace_facts
 from workbench.errors import WorkbenchError
@@ -20,14 +22,41 @@ STATUS_OF_OUTCOME = {
 }
 """An outcome is a verdict, or else `failed` for a pass, `error` for unusable input, or `skipped`
 for a file of a suite that has nothing to check."""
+_ROW = re.compile(r" ?\d+  [a-z]")
 
 
-def check_program(loaded: Any, options: argparse.Namespace) -> Answer:
+class _MarkPrinter:
+    """Prints each stage's row as soon as it has a mark, and again if that changes."""
+
+    def __init__(self, trace: Any) -> None:
+        self._trace = trace
+        self._starts: dict[int, str] = {}
+
+    def print_row(self, index: int, finding: Any) -> None:
+        start = f"{index:>2}  {finding.mark:<7}  "
+        if self._starts.get(index) != start:
+            self._starts[index] = start
+            is_repeat = index and not self._trace[index].changed
+            note = "" if is_repeat else finding.note.partition("\n")[0]
+            say(with_flags(f"{start}{self._trace[index].step or 'input'}{note and ': '}{note}"))
+
+    def remainder(self, report: str) -> str:
+        """What is left to print of a report's text: any other rows, and then the rest."""
+        if not self._starts:
+            return report
+        lines = [x for x in report.split("\n") if not x.startswith(tuple(self._starts.values()))]
+        return "\n".join(sorted(lines, key=lambda line: not _ROW.match(line)))
+
+
+def check_program(loaded: Any, options: argparse.Namespace, prints_marks: bool = False) -> Answer:
     trace, left_out = _lowered(loaded, options)
     facts = trace_facts(trace)
     args, launch = inputs.arguments_of(options), inputs.launch_of(options)
+    printer = _MarkPrinter(trace)
+    search = {"seed": options.seed, "effort": options.effort}
+    search["on_mark"] = printer.print_row if prints_marks else None
     try:
-        report = trace.check(*args, on=inputs.backends_of(options), **launch)
+        report = trace.check(*args, on=inputs.backends_of(options), **launch, **search)
     except WorkbenchError as error:
         if not trace.failure:
             raise
@@ -35,7 +64,7 @@ def check_program(loaded: Any, options: argparse.Namespace) -> Answer:
         report, text = None, f"No stage was run: {error.message}"
         facts.update(verdict="unknown", summary=text)
     else:
-        text = repr(report)
+        text = printer.remainder(repr(report))
         _add_report(facts, report)
         if options.html:
             trace.save_html(options.html, *args, **launch)
@@ -87,4 +116,13 @@ def _add_report(facts: dict[str, Any], report: Any) -> None:
         suspects=list(report.suspects),
         checked=report.checked,
         summary=report.summary,
+        evidence=asdict(report.evidence),
+        witness=report.witness and _witness_facts(report.witness),
     )
+
+
+def _witness_facts(witness: Any) -> dict[str, Any]:
+    import numpy as np
+
+    args = [np.asarray(value) for value in witness.args]
+    return {"entry": witness.entry, "args": args, "grid": witness.grid, "block": witness.block}

@@ -51,6 +51,10 @@ class WorkerTimeout(WorkerDied):
     """The worker was ended because the call took too long."""
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 def printed_too_much() -> WorkerDied:
     return WorkerDied(f"was stopped for printing over {limits.file_limit()}")
 

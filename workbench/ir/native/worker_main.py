@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from io import StringIO
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import IO, Any
 
 import cloudpickle
 
@@ -66,6 +66,20 @@ def captured_output() -> Iterator[StringIO]:
     finally:
         _flush()
         collected.write(os.pread(1, os.fstat(1).st_size - start, start).decode(errors="replace"))
+
+
+@contextmanager
+def stderr_to(file: IO[bytes]) -> Iterator[None]:
+    """Sends what native code writes to stderr to that file."""
+    _flush()
+    stderr = os.dup(2)
+    os.dup2(file.fileno(), 2)
+    try:
+        yield
+    finally:
+        _flush()
+        os.dup2(stderr, 2)
+        os.close(stderr)
 
 
 @contextmanager
