@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from workbench.ir.ir_text import MODULE, without_aliases
 from workbench.ir.snapshot import Snapshot
-from workbench.ir.units import Unit, unit_of
 from workbench.lowering.step import Step
+from workbench.lowering.units import Unit, unit_of
 
 ANY_OP = "any"
 

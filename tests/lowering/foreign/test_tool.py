@@ -83,3 +83,33 @@ def test_what_the_tool_refuses_is_refused_at_once():
     with pytest.raises(wb.WorkbenchError, match="<string>:1") as refusal:
         wb.load(TOY, opt=MLIR_OPT)
     assert refusal.value.line == 1
+
+
+@pytest.mark.parametrize("name", ["convert-vector-to-xegpu", "canonicalize"])
+def test_a_tool_with_a_debug_log_gives_reasons_and_rewrites(name):
+    program = wb.load("""
+    func.func @f(%m: memref<10xf32>, %at: index, %pad: f32) -> vector<4xf32> {
+      %one = arith.constant 1 : index
+      %x = arith.addi %at, %one : index
+      %y = arith.addi %x, %one : index
+      %v = vector.transfer_read %m[%y], %pad : memref<10xf32>, vector<4xf32>
+      return %v : vector<4xf32>
+    }""")
+    ours, theirs = (program.lower(name, opt=opt)[1] for opt in (None, MLIR_OPT))
+    assert theirs.why().reasons == ours.why().reasons != []
+    assert [each.line for each in theirs.why().ops] == [each.line for each in ours.why().ops]
+    assert [each.diff for each in theirs.rewrites()] == [each.diff for each in ours.rewrites()]
+
+
+def test_a_named_pipeline_whose_dumps_are_too_long_is_one_step(monkeypatch):
+    program = wb.load(matmul())
+    expected = program.lower("buffer-deallocation-pipeline")[-1].text
+    monkeypatch.setattr(wb.limits, "FILE_BYTES", 2 * len(expected))
+    trace = program.lower("buffer-deallocation-pipeline", opt=MLIR_OPT)
+    assert (trace.failure, len(trace), trace[1].text) == (None, 2, expected)
+
+
+def test_a_crash_behind_a_python_wrapper_is_a_crash(tmp_path):
+    crash = "print('Stack dump:', file=sys.stderr); sys.exit(-11)"
+    opt = tool(tmp_path, f"if 'bad' in flags and text: {crash}\nelse: print(text)")
+    assert wb.load(SUMS).lower("bad", opt=opt).failure.kind == "crash"

@@ -5,12 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from workbench.ir.ir_text import MODULE, Head
-from workbench.ir.units import EMPTY_MODULE, Label, Unit, unit_of
-from workbench.lowering.foreign.dumps import Dump
-from workbench.lowering.foreign.placing import Placed, likeness
+from workbench.lowering.foreign.placing import Placed, Shown, likeness
 from workbench.lowering.foreign.timeline import by_child
-
-Shown = tuple[Dump, Unit]
+from workbench.lowering.units import EMPTY_MODULE, Label, Unit, unit_of
 
 _SYMBOL = re.compile(r"@([\w$.-]+)")
 

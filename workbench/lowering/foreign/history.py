@@ -3,18 +3,20 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
+from typing import get_args
 
 from workbench.ir.diagnostics import Diagnostic
 from workbench.ir.generic_form import is_generic
 from workbench.ir.ir_text import MODULE, Head
-from workbench.ir.units import Unit, unit_of
 from workbench.lowering.foreign.aliases import Aliases
 from workbench.lowering.foreign.dumps import Dump
 from workbench.lowering.foreign.first_module import earliest, first_top_module, frame_around
-from workbench.lowering.foreign.placing import Placer
+from workbench.lowering.foreign.placing import Assumption, Placer, Shown
 from workbench.lowering.foreign.timeline import Moment, moments_of
 from workbench.lowering.foreign.tool_output import diagnostics_in
 from workbench.lowering.step import Step
+from workbench.lowering.units import Unit, unit_of
 
 UNLOGGED = "passes that the log leaves out"
 _ONLY_PARTS = (
@@ -44,10 +46,7 @@ def history_of(dumps: Sequence[Dump], leading: str, output: str | None) -> list[
     shown = [(dump, to_unit(dump.text or "")) for dump in in_order]
     top = first_top_module(shown)
     frame = frame_around(shown[:top], shown[top][1] if top < len(shown) else None)
-    placer = Placer(frame, in_order, backwards)
-    placed = [placer.place(index, unit) for index, (_, unit) in enumerate(shown)]
-    start = earliest(frame, [each for each in placed[:top] if each])
-    moments = moments_of(start, [each for each in placed if each], backwards)
+    start, moments = _likeliest_reading(frame, shown, top, backwards)
     if backwards:
         units = [*(each.unit for each in moments[::-1]), start][: len(moments) + bool(output)]
         causes: list[Moment | None] = [None, *moments[::-1]]
@@ -69,6 +68,32 @@ def history_of(dumps: Sequence[Dump], leading: str, output: str | None) -> list[
     return states
 
 
+def _likeliest_reading(
+    frame: Unit, shown: Sequence[Shown], top: int, backwards: bool
+) -> tuple[Unit, list[Moment]]:
+    """A dump in the wrong place invents stages and changes, so the reading with fewest is taken."""
+    readings = {}
+    for assumption in get_args(Assumption):
+        placer = Placer(frame, shown, backwards, assumption)
+        placed = placer.place_all()
+        if (routes := tuple(each and each.route for each in placed)) not in readings:
+            start = earliest(frame, [each for each in placed[:top] if each])
+            readings[routes] = (
+                start,
+                moments_of(start, [each for each in placed if each], backwards),
+            )
+        if not placer.had_to_guess:
+            break
+    first, *others = readings.values()
+    return min(first, *others, key=_amount_of_change) if others else first
+
+
+def _amount_of_change(reading: tuple[Unit, list[Moment]]) -> int:
+    start, moments = reading
+    units = [start, *(each.unit for each in moments)]
+    return len(moments) * (1 + sum(before.distance_to(after) for before, after in pairwise(units)))
+
+
 def _reader(dumps: Sequence[Dump], aliases: Aliases) -> Callable[[str], Unit]:
     """An op that is dumped alone has no aliases and numbers its own values, so all must."""
     in_pieces = any(dump.head.op != MODULE and not dump.is_whole for dump in dumps)
@@ -82,7 +107,7 @@ def _reader(dumps: Sequence[Dump], aliases: Aliases) -> Callable[[str], Unit]:
 
 
 def _printer(
-    units: Sequence[Unit], shown: Sequence[tuple[Dump, Unit]], aliases: Aliases
+    units: Sequence[Unit], shown: Sequence[Shown], aliases: Aliases
 ) -> Callable[[Unit], str]:
     """The log's own text if it has every stage. All are printed alike, so that diffs are true."""
     printed = {unit: dump.text or "" for dump, unit in shown}

@@ -6,14 +6,20 @@ that ops of one kind go through the same passes in the same order.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence, Set
+from collections.abc import Hashable, Sequence, Set
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import PurePath
+from typing import Literal
 
 from workbench.ir.ir_text import MODULE, Head
-from workbench.ir.units import Route, Unit
 from workbench.lowering.foreign.dumps import Dump
+from workbench.lowering.foreign.turns import Turns
+from workbench.lowering.units import Route, Unit
 
+Shown = tuple[Dump, Unit]
+Assumption = Literal["one thread", "every pass is dumped", None]
+"""What may be true of a log, and would then tell its namesakes apart."""
 _Event = tuple[str, bool]
 """The name of a pass, and whether the dump comes after it."""
 
@@ -35,6 +41,14 @@ def likeness(one: Set[object], other: Set[object]) -> float:
     return len(one & other) / len(one | other) if one or other else 1.0
 
 
+def _resemblances(shown: Unit, namesakes: dict[Route, Unit | None]) -> dict[Route, float]:
+    """How like each of them it is, in what tells them apart."""
+    words = {route: unit.words if unit else frozenset() for route, unit in namesakes.items()}
+    telling = frozenset.union(*words.values()) - frozenset.intersection(*words.values())
+    told = shown.words & telling
+    return {route: likeness(told, own & telling) if told else 0 for route, own in words.items()}
+
+
 def _event(dump: Dump) -> _Event:
     return dump.name, dump.is_after
 
@@ -46,8 +60,12 @@ def _starts_with(route: Route, start: Route) -> bool:
 class Placer:
     """Follows the module from `start` through the dumps, which may run `backwards` in time."""
 
-    def __init__(self, start: Unit, dumps: Sequence[Dump], backwards: bool) -> None:
-        self._dumps, self._backwards = dumps, backwards
+    def __init__(
+        self, start: Unit, shown: Sequence[Shown], backwards: bool, assuming: Assumption
+    ) -> None:
+        self._dumps = [dump for dump, _ in shown]
+        self._shown, self._backwards, self._assuming = shown, backwards, assuming
+        self.had_to_guess = False
         self._units: dict[Route, Unit] = {}
         self._by_name: defaultdict[str, dict[Route, None]] = defaultdict(dict)
         self._first: dict[Route, Unit] = {}
@@ -58,19 +76,26 @@ class Placer:
         """A hash of each one's states and events, which its twins will repeat."""
         self._pasts_seen: set[int] = set()
         self._turns: dict[int, Route] = {}
-        """Under module scope, whose turn each of the next dumps seems to be."""
+        self._shares: dict[int, int] = {}
+        self._top_at = 0
+        self._planned: set[Route] = set()
         self._whole, self._last = start, Route()
         self._put((), start)
 
-    def place(self, index: int, shown: Unit) -> Placed | None:
-        """Takes the dumps in turn. `None` for one that shows no part of this module."""
-        dump = self._dumps[index]
+    def place_all(self) -> list[Placed | None]:
+        """`None` for a dump that shows no part of this module."""
+        return [self._place(index) for index in range(len(self._shown))]
+
+    def _place(self, index: int) -> Placed | None:
+        dump, shown = self._shown[index]
         if dump.is_whole:
             return self._place_in_whole(index, shown)
         routes = self._routes_like(dump.head, shown) if dump.line else [Route()]
         if not routes:
             return None
-        route = routes[0] if len(routes) == 1 else self._by_contents(routes, dump, shown)
+        routes = self._most_alike(routes, shown)
+        self._plan_turns(index, routes)
+        route = routes[0] if len(routes) == 1 else self._by_contents(routes, index)
         self._put(route, shown)
         return self._record(dump, route, route)
 
@@ -84,6 +109,7 @@ class Placer:
         self._last = ran_on
         if not ran_on:
             self._events.clear()
+            self._planned.clear()
             self._events[()].append(_event(dump))
         return Placed(
             dump, changed, self._units[changed], anchors, running[-1] if running else None
@@ -123,6 +149,14 @@ class Placer:
         parents = [route[:-1] for route in kin if _starts_with(self._last, route[:-1])]
         return [(*max(parents, key=len), (shown.name, 0))] if parents else []
 
+    def _most_alike(self, routes: list[Route], shown: Unit) -> list[Route]:
+        """Those whose units hold the most alike ops."""
+        if len(routes) == 1:
+            return routes
+        scores = {route: likeness(shown.outline, self._units[route].outline) for route in routes}
+        best = max(scores.values())
+        return [route for route, score in scores.items() if score == best]
+
     def _expected(self, routes: list[Route], dump: Dump) -> dict[Route, int]:
         """1 where a peer had this pass next, 0 where none is ahead, -1 where it had another."""
         longest: dict[tuple[str, ...], list[_Event]] = {}
@@ -132,23 +166,27 @@ class Placer:
         ahead = {r: longest[self._anchors(r)][len(self._events[r]) :][:1] for r in routes}
         return {r: 0 if not ahead[r] else 1 if ahead[r] == [_event(dump)] else -1 for r in routes}
 
-    def _by_contents(self, routes: list[Route], dump: Dump, shown: Unit) -> Route:
+    def _by_contents(self, routes: list[Route], index: int) -> Route:
+        self.had_to_guess = True
+        dump, shown = self._shown[index]
+        turn, share = self._turns.get(index), self._shares.get(index)
         expected = self._expected(routes, dump)
         is_awaited = 1 in expected.values()
         folders = PurePath(dump.folder).parts
-        vocabularies = [self._first[route].words for route in routes]
-        telling = frozenset.union(*vocabularies) - frozenset.intersection(*vocabularies)
-        told = shown.words & telling
+        were = _resemblances(shown, {route: self._first[route] for route in routes})
+        top = self._next_top(index)
+        become = _resemblances(shown, {route: top and top.at(route) for route in routes})
 
         def evidence(route: Route) -> tuple[float, ...]:
             now, events = self._units[route], self._events[route]
             return (
                 sum(any(part.endswith(f"_{name}") for part in folders) for name, _ in route),
-                likeness(shown.outline, now.outline),
+                turn is not None and _starts_with(route, turn),
+                share is not None and events.count(_event(dump)) < share,
                 dump.is_after and events[-1:] == [(dump.name, False)],
                 self._past_after(route, dump, shown) in self._pasts_seen,
                 shown is now and (expected[route] == 1 or not is_awaited or not dump.is_after),
-                likeness(told, self._first[route].words & telling) if told else 0,
+                were[route] + become[route],
                 expected[route],
                 likeness(shown.words, now.words),
             )
@@ -166,6 +204,7 @@ class Placer:
         routes = [(), *routes] if whole.head == dump.head or not routes else routes
         changed = None if whole is before else before.route_to_change(whole)
         holding = [route for route in routes if changed is None or _starts_with(changed, route)]
+        self._plan_turns(index, routes)
         route = self._by_turn(routes, holding or routes, index)
         # What changed elsewhere is the work of a pass that runs this one, and shows in its dump.
         # But a new global or declaration may be this pass's own, and its op needs that.
@@ -178,21 +217,19 @@ class Placer:
             return routes[0]
         dump, nested = self._dumps[index], [route for route in routes if route]
         started = [route for route in nested if self._events[route]]
-        upcoming = self._upcoming(index, nested)
-        events = [_event(self._dumps[at]) for at in upcoming]
-        if not started and (period := _period(events, len(nested))):
-            turns = [route for route in nested for _ in range(period)]
-            self._turns = dict(zip(upcoming, turns, strict=False))
-        if self._turns.get(index) in possible:
-            return self._turns[index]
-        self._turns = {}
+        if turn := self._turns.get(index):
+            for route in possible:
+                if _starts_with(route, turn):
+                    return route
+            self._turns = {}
         if possible[0] == ():
             is_inside = any(route[:1] == self._last[:1] for route in nested)
             goes_on = self._stays_near(index, nested) or 1 in self._expected(started, dump).values()
             if not (is_inside and goes_on) or len(possible) == 1:
                 return ()
         done = self._events[started[-1]] if started else []
-        starts_over = bool(done) and events[: len(done)] == done
+        events = (_event(each) for each in self._dumps[index:] if each.head == dump.head)
+        starts_over = bool(done) and list(islice(events, len(done))) == done
 
         def nearness(route: Route) -> tuple[bool, int]:
             shared = sum(_starts_with(self._last, route[: end + 1]) for end in range(len(route)))
@@ -200,15 +237,43 @@ class Placer:
 
         return max(filter(None, possible), key=nearness)
 
-    def _upcoming(self, index: int, namesakes: list[Route]) -> list[int]:
-        """The dumps with the same head, from this one until the pipeline leaves these ops."""
-        found = []
-        for at in range(index, len(self._dumps)):
-            if self._dumps[at].head == self._dumps[index].head:
-                found.append(at)
-            elif not self._is_near(self._dumps[at].head, namesakes):
+    def _plan_turns(self, index: int, routes: list[Route]) -> None:
+        """At the first dump from among siblings of one kind, looks ahead to the rest of theirs."""
+        inside = next(filter(None, routes), ())
+        ways = [inside[: depth + 1] for depth in range(len(inside))]
+        if not self._assuming or not self._planned.isdisjoint(ways):
+            return
+        siblings = next((group for group in map(self._siblings, ways) if len(group) > 1), [])
+        self._planned.update(siblings)
+        kinds: dict[int, Hashable] = {}
+        for at in range(index, len(self._dumps) if siblings else 0):
+            dump, shown = self._shown[at]
+            if self._is_near(dump.head, siblings) and not self._shows_top(dump, shown):
+                kinds[at] = _event(dump), dump.head.op
+            elif dump.head.op == MODULE or () in routes:
                 break
-        return found
+        if siblings and self._assuming == "one thread":
+            self._turns |= Turns(siblings, kinds).one_after_another()
+        elif siblings:
+            self._shares |= Turns(siblings, kinds).shares()
+
+    def _siblings(self, route: Route) -> list[Route]:
+        parent, own = self._units[route[:-1]], self._units.get(route)
+        labels = [at for at, each in parent.children.items() if own and each.head.op == own.head.op]
+        return [(*route[:-1], label) for label in (labels[::-1] if self._backwards else labels)]
+
+    def _next_top(self, index: int) -> Unit | None:
+        """The whole module, as it is next dumped."""
+        if self._top_at <= index:
+            later = range(index + 1, len(self._shown))
+            tops = (at for at in later if self._shows_top(*self._shown[at]))
+            self._top_at = next(tops, len(self._shown))
+        return self._shown[self._top_at][1] if self._top_at < len(self._shown) else None
+
+    def _shows_top(self, dump: Dump, shown: Unit) -> bool:
+        if dump.is_whole or dump.head.op != MODULE:
+            return False
+        return self._most_alike(self._routes_like(dump.head, shown), shown) == [()]
 
     def _stays_near(self, index: int, namesakes: list[Route]) -> bool:
         others = (dump.head for dump in self._dumps[index:] if dump.head != self._dumps[index].head)
@@ -218,9 +283,3 @@ class Placer:
         """Whether such an op lies in one of the top module's children that hold these."""
         tops = {route[0] for route in namesakes}
         return any(route[0] in tops for route in self._named(head))
-
-
-def _period(events: list[_Event], times: int) -> int:
-    """The length of the longest sequence that they begin with, that many times over; or 0."""
-    lengths = range(len(events) // times, 0, -1) if times > 1 else ()
-    return next((n for n in lengths if events[: n * times] == events[:n] * times), 0)

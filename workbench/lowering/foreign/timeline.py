@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import groupby
 
-from workbench.ir.units import Label, Unit
 from workbench.lowering.foreign.dumps import Dump
 from workbench.lowering.foreign.placing import Placed
+from workbench.lowering.units import Label, Unit
 
 _Pass = tuple[str | None, tuple[str, ...]]
 

@@ -106,6 +106,14 @@ class Unit:
             (label, *self.children[label].route_to_change(child)) if label in self.children else ()
         )
 
+    def distance_to(self, other: Unit) -> int:
+        """How many `words` only one of the two has, counted for each child by itself."""
+        if other is self:
+            return 0
+        if self.children and self.children.keys() == other.children.keys():
+            return sum(each.distance_to(other.children[at]) for at, each in self.children.items())
+        return len(self.words ^ other.words)
+
     def renumbered(self) -> Unit:
         """Numbers the values of each function from 0. The generic form counts on across them."""
         if self.children:
