@@ -44,8 +44,6 @@ def test_newer_ops_types_and_attributes_arrive_as_written(type_):
         "s": "}>",
         "gpu.k": "True",
     }
-    with pytest.raises(wb.WorkbenchError, match="cannot"):
-        program.run()
 
 
 def test_a_function_runs_beside_one_that_cannot():

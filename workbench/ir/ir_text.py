@@ -77,7 +77,7 @@ def definitions(lines: Sequence[str]) -> Iterator[tuple[Head, int, int]]:
 
 def spliced(whole: str, fragments: Sequence[str]) -> str:
     """The module with these functions or modules put in place of those of the same name."""
-    lines = (whole or "module {\n}").rstrip("\n").split("\n")
+    lines = whole.rstrip("\n").split("\n")
     places: defaultdict[str | None, list[tuple[Head, int, int]]] = defaultdict(list)
     for place in definitions(lines):
         places[place[0].symbol].append(place)
@@ -96,11 +96,6 @@ def spliced(whole: str, fragments: Sequence[str]) -> str:
             edits[start, end] = textwrap.indent(fragment, indent)
         else:
             added.append(textwrap.indent(fragment, "  "))
-    # A function seen alone turns out to belong in a module that is only now seen.
-    for inner, _, _ in (each for text in added for each in definitions(text.split("\n")[1:])):
-        for head, start, end in places[inner.symbol]:
-            if head == inner and re.match(r"  \S", lines[start]):
-                edits[start, end] = ""
     if added:
         last = max((i for i, line in enumerate(lines) if line.startswith("}")), default=len(lines))
         edits[last, last] = "\n".join(added)

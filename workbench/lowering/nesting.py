@@ -16,6 +16,13 @@ def probe_pipeline(step: Step) -> str:
     return f"{MODULE}({step.nested})"
 
 
+def probe_module(step: Step) -> str:
+    """That empty module. Its attributes make MLIR load the dialects of the step's anchors."""
+    dialects = {anchor.partition(".")[0] for anchor in step.anchors if "." in anchor} - {"builtin"}
+    marks = ", ".join(f"{dialect}.probe" for dialect in sorted(dialects))
+    return f"module attributes {{{marks}}} {{}}" if marks else ""
+
+
 def nesting_asked_for(step: Step, complaint: str) -> Step | None:
     """The step one level deeper, if that is what MLIR's complaint about it calls for."""
     needed = re.search(r"restricted to '([\w.]+)'|(unable to schedule pass)", complaint)

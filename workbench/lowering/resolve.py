@@ -18,7 +18,7 @@ from workbench.ir.releases import NEWER_PASSES
 from workbench.ir.syntax import split_outside_brackets
 from workbench.lowering import sandbox
 from workbench.lowering.catalog import catalog
-from workbench.lowering.nesting import nesting_asked_for, probe_pipeline
+from workbench.lowering.nesting import nesting_asked_for, probe_module, probe_pipeline
 from workbench.lowering.pipeline import parse_pipeline
 from workbench.lowering.step import Step
 from workbench.passes.base import Pass, own_pass
@@ -108,7 +108,7 @@ def _check_nesting(step: Step) -> None:
     """That a pass needs some kind of function shows only when the pipeline starts."""
     try:
         with captured_output():
-            module = ir.Module.create(ir.Location.unknown()).operation
+            module = ir.Module.parse(probe_module(step)).operation
             sandbox.run_passes(module, probe_pipeline(step), verifies=False, is_confined=True)
     except ir.MLIRError as error:
         if "unable to schedule" in str(error):

@@ -82,7 +82,8 @@ class AttributeExporter:
 
     def _memref(self, native: Any, text: str) -> types.MemRefType:
         space = None if native.memory_space is None else self.attribute(native.memory_space)
-        space = space.get(SPACE, space) if isinstance(space, dict) else space
+        if isinstance(space, dict) and SPACE in str(native.memory_space):
+            space = space[revealed(SPACE)]
         element, shape = self.type(native.element_type), _shape(native)
         if shape is None:
             return types.MemRefType(text, None, element, None, None, space)

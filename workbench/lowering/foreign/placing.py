@@ -153,7 +153,11 @@ class Placer:
         """Those whose units hold the most alike ops."""
         if len(routes) == 1:
             return routes
-        scores = {route: likeness(shown.outline, self._units[route].outline) for route in routes}
+        scores = {
+            route: likeness(shown.outline, unit.outline) + likeness(shown.symbols, unit.symbols)
+            for route in routes
+            for unit in [self._units[route]]
+        }
         best = max(scores.values())
         return [route for route, score in scores.items() if score == best]
 

@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import islice
 
 _BEFORE_HEADER = re.compile(r"(?m)^(.{0,300}?)// (?:-----//|\*\*\*) IR Dump (?:Before|After) ")
-_NUMBER = re.compile(r" *\d+")
+_PART = re.compile(r"( *\d+)|([A-Za-z]+)|.")
 _HEADERS_ASKED = 50
 
 
@@ -13,15 +13,21 @@ def as_printed(log: str) -> str:
     """The log without a prefix or spaces at the end of its lines, which keep their numbers.
 
     Whatever stands before the dumps' headers is the prefix: a timestamp, lit's `# | `, the name of
-    a job, or several of those. Its numbers may change from line to line.
+    a job, or several of those.
     """
     headers = islice(_BEFORE_HEADER.finditer(log), _HEADERS_ASKED)
-    prefixes = Counter(tuple(_NUMBER.split(header[1])) for header in headers)
+    patterns = Counter(_pattern_of(header[1]) for header in headers)
     lines = log.split("\n")
-    if prefixes and (words := prefixes.most_common(1)[0][0]) != ("",):
-        *first, last = map(re.escape, words)
-        # Before an empty line, the prefix may have lost its own last spaces.
-        ending = rf"(?:{last}|{re.escape(words[-1].rstrip())}$)"
-        prefix = re.compile(_NUMBER.pattern.join([*first, ending]))
+    if patterns and (pattern := patterns.most_common(1)[0][0]):
+        prefix = re.compile(pattern)
         lines = [line[found.end() :] if (found := prefix.match(line)) else line for line in lines]
     return "\n".join(map(str.rstrip, lines))
+
+
+def _pattern_of(prefix: str) -> str:
+    """A prefix with a number in it changes from line to line, and its words may change too."""
+    start = prefix.rstrip()
+    word = "[A-Za-z]+" if re.search(r"\d", start) else None
+    pattern = _PART.sub(lambda p: r" *\d+" if p[1] else (p[2] and word) or re.escape(p[0]), start)
+    # Before an empty line, the prefix may have lost its own last spaces.
+    return pattern + (f"(?:{re.escape(end)}|$)" if (end := prefix[len(start) :]) else "")

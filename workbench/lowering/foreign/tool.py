@@ -19,7 +19,7 @@ from workbench.lowering import sandbox
 from workbench.lowering.apply import Outcome
 from workbench.lowering.foreign.process import ToolReply, call_tool, find_tool
 from workbench.lowering.foreign.tool_output import diagnostics_in
-from workbench.lowering.nesting import nesting_asked_for, probe_pipeline
+from workbench.lowering.nesting import nesting_asked_for, probe_module, probe_pipeline
 from workbench.lowering.pipeline import parse_pipeline
 from workbench.lowering.stage import Stage
 from workbench.lowering.step import Step
@@ -76,7 +76,7 @@ def resolve_in(tool: str, step: Step) -> Step:
     """Asks the tool whether it has the pass, where it nests, and whether it is a pipeline."""
     flags = [f"--pass-pipeline=builtin.module({probe_pipeline(step)})", "--dump-pass-pipeline"]
     try:
-        messages = call_tool(tool, flags, "", is_confined=step.is_confined).messages
+        messages = call_tool(tool, flags, probe_module(step), is_confined=step.is_confined).messages
     except WorkerDied as death:  # running the pass will show the same, as its failure
         messages = death.output
     if nested := nesting_asked_for(step, messages):
