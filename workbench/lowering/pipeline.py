@@ -52,6 +52,13 @@ def parse_command(command: str) -> list[Step]:
     return steps
 
 
+def without_options(step: Step, defaults: str) -> Step:
+    """Drops the options that `defaults` spells the same."""
+    dropped = split_outside_brackets(defaults, " ")
+    given = split_outside_brackets(step.options, " ")
+    return replace(step, options=" ".join(option for option in given if option not in dropped))
+
+
 def _words(text: str, operators: str = "") -> list[str]:
     lexer = shlex.shlex(text, posix=True, punctuation_chars=operators)
     lexer.whitespace_split, lexer.commenters = True, ""

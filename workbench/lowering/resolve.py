@@ -19,7 +19,7 @@ from workbench.ir.syntax import split_outside_brackets
 from workbench.lowering import sandbox
 from workbench.lowering.catalog import catalog
 from workbench.lowering.nesting import nesting_asked_for, probe_module, probe_pipeline
-from workbench.lowering.pipeline import parse_pipeline
+from workbench.lowering.pipeline import parse_pipeline, without_options
 from workbench.lowering.step import Step
 from workbench.passes.base import Pass, own_pass
 from workbench.wording import did_you_mean
@@ -117,9 +117,7 @@ def _check_nesting(step: Step) -> None:
 
 def _without_defaults(step: Step) -> Step:
     bare = passmanager.PassManager.parse(f"builtin.module({replace(step, options='').nested})")
-    defaults = split_outside_brackets(parse_pipeline(str(bare))[0].options, " ")
-    given = split_outside_brackets(step.options, " ")
-    return replace(step, options=" ".join(option for option in given if option not in defaults))
+    return without_options(step, parse_pipeline(str(bare))[0].options)
 
 
 def _configured(own: type[Pass], step: Step) -> Pass:

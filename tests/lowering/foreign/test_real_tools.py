@@ -187,4 +187,6 @@ def test_torch_runs_once_it_is_lowered(backend):
     )
     trace, x = program.lower(f"torch-backend-to-{backend}-backend-pipeline"), floats(4, 4)
     assert trace[0].op_counts["torch.aten.mm"] == 1
-    np.testing.assert_allclose(trace[-1].run(x).results[0], np.maximum(x @ x, 0), atol=1e-5)
+    assert "canonicalize" in [each.step for each in trace]
+    for stage in trace[-4:]:
+        np.testing.assert_allclose(stage.run(x).results[0], np.maximum(x @ x, 0), atol=1e-5)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -78,7 +79,7 @@ class AttributeExporter:
             case ir.FunctionType():
                 inputs, results = map(self.type, native.inputs), map(self.type, native.results)
                 return types.FunctionType(text, tuple(inputs), tuple(results))
-        return types.DialectType(text, text.lstrip("!").partition("<")[0])
+        return _dialect_type(text)
 
     def _memref(self, native: Any, text: str) -> types.MemRefType:
         space = None if native.memory_space is None else self.attribute(native.memory_space)
@@ -152,6 +153,15 @@ class AttributeExporter:
             unused_bits = 8 * dtype.itemsize - element.width
             values = (values << unused_bits) >> unused_bits
         return Elements(shaped, values.reshape(() if values.size == 1 else shape))
+
+
+def _dialect_type(text: str) -> types.Type:
+    """Torch's value tensor is a tensor under another name, so it takes and gives arrays."""
+    if found := re.fullmatch(r"!torch\.vtensor<\[([\d?,]*)\],(\w+)>", text):
+        shape = tuple(None if size == "?" else int(size) for size in found[1].split(",") if size)
+        with suppress(WorkbenchError):
+            return types.TensorType(text, shape, types.scalar_type(found[2]))
+    return types.DialectType(text, text.lstrip("!").partition("<")[0])
 
 
 def _dense_values(literal: str, shaped: types.Type, count: int) -> NDArray[Any]:

@@ -16,14 +16,17 @@ from workbench.ir.snapshot import Snapshot
 from workbench.lowering.apply import Outcome
 from workbench.lowering.foreign.dumps import Dump, dumps_in
 from workbench.lowering.foreign.history import DumpedState, history_of
-from workbench.lowering.foreign.process import ToolReply, TooManyMessages
+from workbench.lowering.foreign.process import ToolReply, TooManyMessages, call_tool
 from workbench.lowering.foreign.tool import (
     call_step,
+    dumped_pipeline,
     run_in_tool,
     said_in,
     text_for,
     tool_snapshot,
 )
+from workbench.lowering.nesting import probe_pipeline
+from workbench.lowering.pipeline import without_options
 from workbench.lowering.step import Step
 
 _DUMP_FLAGS = (
@@ -79,7 +82,23 @@ def record_in_tool(given: Snapshot, step: Step, timeout: float) -> RecordedPipel
         outcomes += [] if death else [Outcome(None, said_in(chatter, step, text), 0.0)]
     elif not states:
         return RecordedPipeline([step], [run_in_tool(given, step, timeout)])
-    return RecordedPipeline(steps, outcomes, death)
+    return RecordedPipeline(_without_defaults(step.opt, steps), outcomes, death)
+
+
+def _without_defaults(tool: str, steps: list[Step]) -> list[Step]:
+    """A dump's header spells every option. The tool tells what a bare pass would have."""
+    bare = {each.name: replace(each, options="") for each in steps if each.options and each.part_of}
+    pipeline = ",".join(map(probe_pipeline, bare.values()))
+    flags = [f"--pass-pipeline={MODULE}({pipeline})", "--dump-pass-pipeline"]
+    try:
+        printed = dumped_pipeline(call_tool(tool, flags, "").messages) if bare else ()
+    except WorkerDied:
+        return steps
+    defaults = {each.name: each.options for each in printed or ()}
+    return [
+        without_options(each, defaults.get(each.name, "")) if each.part_of else each
+        for each in steps
+    ]
 
 
 def _part(pipeline: Step, state: DumpedState) -> Step:

@@ -226,11 +226,8 @@ class Placer:
                 if _starts_with(route, turn):
                     return route
             self._turns = {}
-        if possible[0] == ():
-            is_inside = any(route[:1] == self._last[:1] for route in nested)
-            goes_on = self._stays_near(index, nested) or 1 in self._expected(started, dump).values()
-            if not (is_inside and goes_on) or len(possible) == 1:
-                return ()
+        if possible == [()] or (() in possible and not self._is_among(index, nested, started)):
+            return ()
         done = self._events[started[-1]] if started else []
         events = (_event(each) for each in self._dumps[index:] if each.head == dump.head)
         starts_over = bool(done) and list(islice(events, len(done))) == done
@@ -279,9 +276,18 @@ class Placer:
             return False
         return self._most_alike(self._routes_like(dump.head, shown), shown) == [()]
 
-    def _stays_near(self, index: int, namesakes: list[Route]) -> bool:
-        others = (dump.head for dump in self._dumps[index:] if dump.head != self._dumps[index].head)
-        return (head := next(others, None)) is not None and self._is_near(head, namesakes)
+    def _is_among(self, index: int, modules: list[Route], started: list[Route]) -> bool:
+        """Whether the dumps before and after show that the pipeline is at these inner modules."""
+        dump = self._dumps[index]
+        if not any(route[:1] == self._last[:1] for route in modules):
+            return False
+        if 1 in self._expected(started, dump).values():
+            return True
+        following = next((d.head for d in self._dumps[index:] if d.head != dump.head), None)
+        if following is None or not self._is_near(following, modules):
+            return False
+        around = (self._last, *self._named(following))
+        return any(_starts_with(route, module) for route in around for module in modules)
 
     def _is_near(self, head: Head, namesakes: list[Route]) -> bool:
         """Whether such an op lies in one of the top module's children that hold these."""

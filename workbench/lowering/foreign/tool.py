@@ -86,12 +86,18 @@ def resolve_in(tool: str, step: Step) -> Step:
     if "restricted to" in messages or "failed to add" in messages:
         raise WorkbenchError(f"{step.nested} cannot be used: {messages.strip()[:1000]}")
     step = replace(step, opt=tool, builds=())
+    parts = dumped_pipeline(messages)
+    is_pass = parts is None or [part.name for part in parts] == [step.name]
+    return step if is_pass else replace(step, parts=parts)
+
+
+def dumped_pipeline(messages: str) -> tuple[Step, ...] | None:
+    """What `--dump-pass-pipeline` printed, if anything."""
     dumped = re.search(r"(?ms)^builtin\.module\((?:\n.*?^\)|[^\n]*)$", messages)
     try:
-        parts = tuple(parse_pipeline(dumped[0])) if dumped else (step,)
+        return tuple(parse_pipeline(dumped[0])) if dumped else None
     except WorkbenchError:  # some options print in a form that cannot be read back
-        parts = ()
-    return step if [part.name for part in parts] == [step.name] else replace(step, parts=parts)
+        return ()
 
 
 def call_step(
