@@ -88,17 +88,27 @@ def record_in_tool(given: Snapshot, step: Step, timeout: float) -> RecordedPipel
 def _without_defaults(tool: str, steps: list[Step]) -> list[Step]:
     """A dump's header spells every option. The tool tells what a bare pass would have."""
     bare = {each.name: replace(each, options="") for each in steps if each.options and each.part_of}
-    pipeline = ",".join(map(probe_pipeline, bare.values()))
-    flags = [f"--pass-pipeline={MODULE}({pipeline})", "--dump-pass-pipeline"]
-    try:
-        printed = dumped_pipeline(call_tool(tool, flags, "").messages) if bare else ()
-    except WorkerDied:
-        return steps
-    defaults = {each.name: each.options for each in printed or ()}
+    defaults = _default_options(tool, bare) if bare else {}
     return [
         without_options(each, defaults.get(each.name, "")) if each.part_of else each
         for each in steps
     ]
+
+
+def _default_options(tool: str, passes: dict[str, Step]) -> dict[str, str]:
+    pipeline = ",".join(map(probe_pipeline, passes.values()))
+    flags = [f"--pass-pipeline={MODULE}({pipeline})", "--dump-pass-pipeline"]
+    try:
+        messages = call_tool(tool, flags, "").messages
+    except WorkerDied:
+        return {}
+    # A pipeline may hold a pass that cannot be asked for by name.
+    known = {
+        name: each for name, each in passes.items() if f"'{name}' does not refer" not in messages
+    }
+    if len(known) < len(passes):
+        return _default_options(tool, known)
+    return {each.name: each.options for each in dumped_pipeline(messages) or ()}
 
 
 def _part(pipeline: Step, state: DumpedState) -> Step:

@@ -69,7 +69,7 @@ class Placer:
         self._units: dict[Route, Unit] = {}
         self._by_name: defaultdict[str, dict[Route, None]] = defaultdict(dict)
         self._first: dict[Route, Unit] = {}
-        """Each unit as the last dump of an op around it showed it."""
+        """Each unit as the last dump of the top module showed it, before any got ahead."""
         self._events: defaultdict[Route, list[_Event]] = defaultdict(list)
         """What each has gone through since the last dump of the top module."""
         self._past: dict[Route, int] = {}
@@ -116,6 +116,8 @@ class Placer:
         )
 
     def _put(self, route: Route, unit: Unit) -> None:
+        if not route:
+            self._first.clear()
         if old := self._units.get(route):
             for inner, each in list(old.walk(route))[1:]:
                 self._by_name[each.name].pop(inner, None)
@@ -123,9 +125,9 @@ class Placer:
             self._units[inner] = each
             if inner:
                 self._by_name[each.name][inner] = None
+            self._first.setdefault(inner, each)
             if inner != route or not old:
-                self._first[inner], self._past[inner] = each, hash(each.text)
-        self._first[()] = self._units[()]
+                self._past[inner] = hash(each.text)
 
     def _anchors(self, route: Route) -> tuple[str, ...]:
         return tuple(self._units[route[: depth + 1]].head.op for depth in range(len(route)))
@@ -153,11 +155,11 @@ class Placer:
         """Those whose units hold the most alike ops."""
         if len(routes) == 1:
             return routes
-        scores = {
-            route: likeness(shown.outline, unit.outline) + likeness(shown.symbols, unit.symbols)
-            for route in routes
-            for unit in [self._units[route]]
-        }
+
+        def score(unit: Unit) -> float:
+            return likeness(shown.outline, unit.outline) + likeness(shown.symbols, unit.symbols)
+
+        scores = {r: (score(self._first[r]), score(self._units[r])) for r in routes}
         best = max(scores.values())
         return [route for route, score in scores.items() if score == best]
 
