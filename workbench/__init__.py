@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from workbench.program import Program as Program
     from workbench.running.dispatch import back_ends as back_ends
     from workbench.trace import Trace as Trace
+    from workbench.triton_launch import triton as triton
     from workbench.views.of_course.quiz import Question as Question
     from workbench.views.of_course.quiz import quiz as quiz
     from workbench.views.of_runs.array import show as show
@@ -49,6 +50,7 @@ _HOMES = {
     "patterns": "lowering.user.python_passes",
     "quiz": "views.of_course.quiz",
     "show": "views.of_runs.array",
+    "triton": "triton_launch",
     "upload": "loading",
 }
 

@@ -14,6 +14,7 @@ from workbench.ir.files import check_size, decoded, decompressed, read_file, rea
 from workbench.ir.native.modules import BYTECODE_MAGIC
 from workbench.ir.parsing import parse_part
 from workbench.ir.snapshot import Snapshot, ToGeneric
+from workbench.lowering.foreign.triton import stages as triton
 from workbench.lowering.stage import Stage
 from workbench.program import Program, trace_of_stages
 from workbench.trace import Trace
@@ -61,7 +62,7 @@ class Programs(Sequence[Program]):
 def load(
     source: object, *, name: str | None = None, opt: Path | str | None = None
 ) -> Program | Programs | Trace:
-    """Loads a path, IR text, bytecode, an open file, an MLIR module or a JAX lowering.
+    """Loads a path, IR text, bytecode, an open file, an MLIR module, or what JAX or Triton made.
 
     Gives a `Program`; `Programs` for a file that holds several; a `Trace` for a log or directory
     of IR dumps. `name` is for messages. `opt` is your own `*-opt` tool, for your own dialects.
@@ -125,7 +126,11 @@ def _names_a_file(text: str) -> bool:
         return False
     # Unlike Path.exists, this answers for text that is too long to be a name.
     exists = os.path.exists(os.path.expanduser(text))  # noqa: PTH110, PTH111
-    return exists or bool(re.search(r"\.mlir(bc)?$", text)) or not re.search(r'[{}%("]|^//', text)
+    return (
+        exists
+        or bool(re.search(r"\.(mlir(bc)?|ttg?ir)$", text))
+        or not re.search(r'[{}%("]|^//', text)
+    )
 
 
 def _text_of(source: Any, name: str) -> str:
@@ -135,13 +140,15 @@ def _text_of(source: Any, name: str) -> str:
         check_size(len(source), name)
         data = decompressed(bytes(source), name)
         return _text_of_bytecode(data, name) if data.startswith(BYTECODE_MAGIC) else decoded(data)
+    if "ttgir" in getattr(source, "asm", ()):  # a kernel that Triton has compiled
+        return str(source.asm["ttgir"])
     if hasattr(source, "as_text"):
         return str(source.as_text())
     if hasattr(source, "operation"):
         return str(source.operation.get_asm())
     raise WorkbenchError(
         f"A {type(source).__name__} cannot be loaded. Give a path, IR text, bytecode, an MLIR "
-        "module, or jax.jit(f).lower(...)."
+        "module, a compiled Triton kernel, or jax.jit(f).lower(...)."
     )
 
 
@@ -164,6 +171,8 @@ def _load_text(text: str, name: str, opt: Path | str | None) -> Program | Progra
         from workbench.lowering.foreign.saved_log import as_printed
 
         if is_dump_log(text := as_printed(text)):
+            if triton.is_triton(text) and not opt:
+                return trace_of_stages(*triton.read_triton_log(text, name))
             return trace_of_stages(*read_log(text, name, _converter_for(opt)))
     parts = parts_of(text)
     if not parts:
@@ -188,6 +197,8 @@ def _program(part: Part, name: str, source: str, opt: Path | str | None) -> Prog
         from workbench.lowering.foreign.tool import loaded_by
 
         return Program(loaded_by(opt, part.in_place, name, source))
+    if triton.is_triton(part.text):
+        return Program(triton.load_stage(part.in_place, name))
     elided = "this constant's data was elided when the IR was printed, so it lowers but cannot run"
     warnings = tuple(
         Diagnostic("warning", elided, part.first_line + index)

@@ -8,6 +8,7 @@ from workbench.errors import WorkbenchError
 from workbench.explain.finding import find_ops
 from workbench.explain.origin_links import links_of
 from workbench.explain.positions import op_lines, source_lines
+from workbench.lowering.source_map import SourceLine
 from workbench.lowering.stage import Stage
 from workbench.wording import listed, shortened
 
@@ -40,7 +41,9 @@ class Origins(Drawable):
     kin: tuple[Kin, ...]
     """One for each stage."""
     source_lines: tuple[int, ...]
-    """In the text that the user loaded. Empty where that is unknown."""
+    """In the text that the user loaded, or in the Python of a kernel. Empty if unknown."""
+    python: tuple[SourceLine, ...] = ()
+    """For a kernel written in Python: the op's line, and then the calls that led there."""
 
     @property
     def lines(self) -> dict[int, list[int]]:
@@ -49,6 +52,8 @@ class Origins(Drawable):
 
     @property
     def source(self) -> list[str]:
+        if self.python:
+            return list(map(str, self.python))
         stage = self.kin[0].stage.lineage()[0]
         text = stage.source.split("\n")
         found = [f"{stage.name}:{n}: {shortened(text[n - 1].strip())}" for n in self.source_lines]
@@ -77,7 +82,9 @@ def origins(stages: Sequence[Stage], index: int, op: int | str) -> Origins:
     in_source = source_lines(earlier[-1].stage)
     source = sorted({in_source[line] for line in earlier[-1].lines if line in in_source})
     kin = [*earlier[index:0:-1], *later]
-    return Origins(index, start.lines[0], tuple(kin), tuple(source))
+    python = start.stage.source_map.get(start.lines[0], ())
+    source = [each.line for each in python] or source
+    return Origins(index, start.lines[0], tuple(kin), tuple(source), python)
 
 
 def _line_of(stage: Stage, op: int | str) -> int:

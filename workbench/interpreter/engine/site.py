@@ -106,6 +106,8 @@ class Site:
         callee = getattr(self.attributes.get("callee"), "path", None)
         subject = f"@{callee[-1]}" if callee else self.name
         message = f"line {self.line}: {subject} {text}{thread}. {advice}".rstrip()
+        for source in self.machine.stage.source_map.get(self.line, ())[:1]:
+            message += f"\n  from {source}"
         ids = (actor.workgroup, actor.subgroup, actor.lane)
         return Fault(kind, message, self.line, self.name, *ids, **facts)
 

@@ -1,0 +1,1 @@
+"""Triton's IR, its logs and its compiler. Only a worker imports Triton."""
