@@ -1,4 +1,5 @@
 import argparse
+from contextlib import nullcontext
 from dataclasses import asdict
 from typing import Any
 
@@ -23,7 +24,10 @@ def run(options: argparse.Namespace) -> Answer:
 
 
 def _lower(loaded: Any, options: argparse.Namespace) -> Answer:
-    trace = inputs.trace_of(loaded, options)
+    from workbench.lowering.runner import counting_ops
+
+    with counting_ops() if options.stage is None else nullcontext():
+        trace = inputs.trace_of(loaded, options)
     if options.html:
         trace.save_html(options.html)
     # Whether a stage changed is known only by printing it, which `--stage` alone does not need.

@@ -46,6 +46,8 @@ class Snapshot:
     build: Build = "upstream"
     to_generic: ToGeneric | None = field(default=None, compare=False)
     """For text in another tool's syntax. It is called once, when the plain data is first needed."""
+    counted_ops: Counter[str] | None = field(default=None, compare=False)
+    """Its `op_names`, if the worker counted them while it had the module."""
 
     @property
     def is_bytecode(self) -> bool:
@@ -96,7 +98,7 @@ class Snapshot:
     def op_names(self) -> Counter[str] | None:
         """How many ops it holds of each name. `None` for text that MLIR cannot read."""
         if self.is_bytecode:
-            return self._look_with(op_names_in)
+            return self.counted_ops or self._look_with(op_names_in)
         try:
             return Counter(op.name for op in self.module.walk())
         except WorkbenchError:
@@ -137,7 +139,7 @@ class Snapshot:
         return _call_in(self.build, function, *args)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Snapshot, (self.data, self.build, self.to_generic)
+        return Snapshot, (self.data, self.build, self.to_generic, self.counted_ops)
 
 
 def _call_in(build: Build, function: Callable[..., _Result], *args: Any) -> _Result:

@@ -1,5 +1,7 @@
 """Runs steps on a native module, in the worker, and reports each stage as soon as it exists."""
 
+import hashlib
+import mmap
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,7 +12,8 @@ from typing import Any
 from workbench.errors import WorkbenchError
 from workbench.ir.bindings import current_build, ir
 from workbench.ir.diagnostics import Diagnostic, collected_diagnostics
-from workbench.ir.native.modules import bytecode_of, keep, opened, portable_text
+from workbench.ir.native.modules import bytecode_of, keep, op_names_in, opened, portable_text
+from workbench.ir.native.worker import usable_cores
 from workbench.ir.native.worker_main import captured_output, tell, tell_meanwhile
 from workbench.ir.parsing import build_for
 from workbench.ir.snapshot import Snapshot
@@ -20,7 +23,7 @@ from workbench.lowering.transform.audit import apply_audited
 from workbench.lowering.transform.run import ScriptRun
 from workbench.lowering.user.user_code import Raised, UserCodeFailed
 
-_LARGE_BYTES = 3 * 2**19
+_LARGE_BYTES = 2**19
 """Of bytecode. Past this, verifying and writing it take longer than a fork costs."""
 _OUTPUT_CHARACTERS = 100_000
 SAVING_UNVERIFIED = "saving"
@@ -39,8 +42,22 @@ class Outcome:
     """It failed after the worker began the next pass, so the worker has to be ended."""
 
 
-def run_steps(data: bytes, steps: Sequence[Step], verifies_first: bool) -> None:
+class _LastSaved:
+    """A digest of the last stage's bytecode, in memory that the forks which save stages share."""
+
+    def __init__(self, data: bytes) -> None:
+        self._digest = mmap.mmap(-1, hashlib.sha256().digest_size)
+        self.replace_by(data)
+
+    def replace_by(self, data: bytes) -> bool:
+        """Returns whether it was any different."""
+        before, self._digest[:] = self._digest[:], hashlib.sha256(data).digest()
+        return before != self._digest[:]
+
+
+def run_steps(data: bytes, steps: Sequence[Step], verifies_first: bool, counts_ops: bool) -> None:
     """Tells an `Outcome` for each step, until one fails or needs another job."""
+    last = _LastSaved(data)
     with opened(data) as module:
         for index, step in enumerate(steps):
             goes_on = index + 1 < len(steps) and _can_follow(step, steps[index + 1])
@@ -53,13 +70,13 @@ def run_steps(data: bytes, steps: Sequence[Step], verifies_first: bool) -> None:
                 module, step, audits=True, verifies=not verifies_last
             )
             outcome = Outcome(None, tuple(said), time.perf_counter() - start, raised)
-            if succeeded and saves_meanwhile and len(data) > _LARGE_BYTES:
-                tell_meanwhile(partial(_verified_and_saved, outcome, module))
+            if succeeded and saves_meanwhile and len(data) > _LARGE_BYTES and usable_cores() > 1:
+                tell_meanwhile(partial(_saved_meanwhile, outcome, module, last))
                 continue
             if succeeded and verifies_last:
-                outcome = _saved_and_verified(outcome, module, data)
+                outcome = _saved_and_verified(outcome, module, last, counts_ops)
             elif succeeded:
-                outcome = _saved(outcome, module)
+                outcome = _saved(outcome, module, last)
             tell(outcome)
             if not isinstance(outcome.result, Snapshot):
                 return
@@ -81,17 +98,23 @@ def _can_follow(step: Step, following: Step) -> bool:
     return current_build() in following.builds and not step.scripts and not following.scripts
 
 
-def _saved_and_verified(outcome: Outcome, module: Any, before: bytes) -> Outcome:
+def _saved_and_verified(
+    outcome: Outcome, module: Any, last: _LastSaved, counts_ops: bool
+) -> Outcome:
     """Many passes change nothing, and the bytecode shows that those need no verifying."""
     tell(SAVING_UNVERIFIED)
     data = bytecode_of(module)
-    refusal = None if data == before else _refusal(outcome, module)
-    return refusal or replace(outcome, result=Snapshot(data))
+    if not last.replace_by(data):
+        return replace(outcome, result=Snapshot(data))
+    if refusal := _refusal(outcome, module):
+        return refusal
+    counted = op_names_in(module) if counts_ops else None
+    return replace(outcome, result=Snapshot(data, counted_ops=counted))
 
 
-def _verified_and_saved(outcome: Outcome, module: Any) -> Outcome:
-    refusal = _refusal(outcome, module)
-    return replace(refusal, worker_went_on=True) if refusal else _saved(outcome, module)
+def _saved_meanwhile(outcome: Outcome, module: Any, last: _LastSaved) -> Outcome:
+    outcome = _saved_and_verified(outcome, module, last, counts_ops=True)
+    return replace(outcome, worker_went_on=outcome.result is None)
 
 
 def _refusal(outcome: Outcome, module: Any) -> Outcome | None:
@@ -102,12 +125,13 @@ def _refusal(outcome: Outcome, module: Any) -> Outcome | None:
     return replace(outcome, diagnostics=(*outcome.diagnostics, *said))
 
 
-def _saved(outcome: Outcome, module: Any) -> Outcome:
+def _saved(outcome: Outcome, module: Any, last: _LastSaved) -> Outcome:
     if current_build() == "jaxlib":
         text = portable_text(module)
         if build_for(text) == "upstream":
             return replace(outcome, result=text)
-    return replace(outcome, result=Snapshot(bytecode_of(module), current_build()))
+    last.replace_by(data := bytecode_of(module))
+    return replace(outcome, result=Snapshot(data, current_build()))
 
 
 def apply_step(

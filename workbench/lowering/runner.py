@@ -1,11 +1,14 @@
 """Lowers a stage step by step. Whatever stops it, the stages so far remain."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
 from weakref import WeakValueDictionary
 
 from workbench import limits
+from workbench.contexts import holding
 from workbench.errors import WorkbenchError
 from workbench.interrupts import Interruptible
 from workbench.ir.diagnostics import Diagnostic, excerpt
@@ -20,6 +23,12 @@ from workbench.lowering.step import Step
 
 # While some trace holds a stage, a pipeline that starts the same way reuses it.
 _made: WeakValueDictionary[tuple[int, Step], Stage] = WeakValueDictionary()
+_counts_ops = ContextVar("counts_ops", default=False)
+
+
+def counting_ops() -> AbstractContextManager[None]:
+    """Has each stage's ops counted as it is made, which is far cheaper than doing so later."""
+    return holding(_counts_ops, True)
 
 
 class _Abandoned(Exception):
@@ -84,6 +93,8 @@ class Lowering:
 
     def _run_in_worker(self) -> None:
         given = self._last.snapshot.for_one_of(self._pending[0].builds)
+        if _counts_ops.get() and given.is_bytecode:
+            _ = given.op_names  # now, while a worker still holds the module
         is_saving = False
 
         def hear(message: Outcome | str) -> None:
@@ -96,7 +107,7 @@ class Lowering:
 
         job = Job(run_steps, build=given.build, timeout=self._timeout, on_message=hear)
         try:
-            job(given.data, list(self._pending), self._verifies_first)
+            job(given.data, list(self._pending), self._verifies_first, _counts_ops.get())
         except _Abandoned:
             pass
         except WorkerDied as death:

@@ -38,6 +38,8 @@ class Stage:
     def changed(self) -> bool:
         if self.previous is None or self.snapshot == self.previous.snapshot:
             return False
+        if self.snapshot.counted_ops and self.snapshot.op_names != self.previous.snapshot.op_names:
+            return True  # with no need to print either
         # Bytecode also differs when only locations do.
         return self.snapshot.text != self.previous.snapshot.text
 
