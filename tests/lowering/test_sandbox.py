@@ -109,3 +109,8 @@ def test_without_landlock_nothing_is_written_either(notes):
         return os.listdir()  # noqa: PTH208 - opening works again
 
     assert "notes" in Job(lower, discard=True)() and notes.read_text() == "mine"
+
+
+def test_editing_a_run_lines_pipeline_does_not_make_it_trusted(notes):
+    trace = under_run_line(WRITES).lower()
+    assert trace.edit(nested(WRITES)).failure and notes.read_text() == "mine"

@@ -1,6 +1,7 @@
 """The `workbench` command. Each subcommand is a module with `add_arguments` and `run`."""
 
 import argparse
+import errno
 import signal
 import sys
 from collections.abc import Sequence
@@ -46,7 +47,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except WorkbenchError as error:
         answer = Answer.of_error(error)
     except OSError as error:
-        said = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        said = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+        said = said or str(error)
+        if error.errno == errno.ENOSPC or "temporary directory" in said:
+            said += ". Free some disk space, or set TMPDIR to a folder that has room."
         answer = Answer.of_error(WorkbenchError(said))
     except MemoryError:
         answer = Answer.of_error(WorkbenchError("This needs more memory than there is."))

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from importlib import metadata
 
 from workbench.cli.answer import FINDING, FINE, Answer
+from workbench.cli.flags import with_flags
 from workbench.errors import WorkbenchError
 from workbench.ir.bindings import installed_file
 
@@ -42,7 +43,7 @@ def run(options: argparse.Namespace) -> Answer:
             facts[name] = {"found": True, "detail": probe()}
         except (WorkbenchError, ImportError, OSError, subprocess.SubprocessError) as error:
             advice = "" if name == "gpu" else f" {_REINSTALL}"
-            facts[name] = {"found": False, "detail": f"{error}{advice}"}
+            facts[name] = {"found": False, "detail": with_flags(f"{error}{advice}")}
     rows = [
         f"{name:<12} {'found' if fact['found'] else 'missing':<8} {fact['detail']}"
         for name, fact in facts.items()

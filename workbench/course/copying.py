@@ -1,7 +1,9 @@
 """The user's own copy of the course."""
 
-from contextlib import suppress
+import os
 from pathlib import Path
+
+from workbench.user_files import write_output
 
 COURSE_FOLDER = "mlir-course"
 _MAP = "00-map.ipynb"
@@ -15,7 +17,6 @@ def copy_course(folder: Path | str = COURSE_FOLDER) -> Path:
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     for original in _NOTEBOOKS.iterdir():
-        if original.is_file():
-            with suppress(FileExistsError), (folder / original.name).open("xb") as copy:
-                copy.write(original.read_bytes())
+        if original.is_file() and not os.path.lexists(copy := folder / original.name):
+            write_output(copy, original.read_bytes())  # whole or not at all, even on a full disk
     return folder / _MAP

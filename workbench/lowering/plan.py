@@ -25,13 +25,14 @@ def plan(
     opt = opt if opt is not None else next((step.opt for step in known if step.opt), stage.opt)
     tool = None if opt is None else find_tool(opt)
     from_cells = {step.name: step for step in known if step.python and not own_pass(step.name)}
-    untrusted = {(step.part_of or step).name for step in known if not step.is_trusted}
+    # Editing a pipeline that came from a file does not vouch for the rest of it.
+    may_trust = all(step.is_trusted or step.name in from_cells for step in known)
 
     def resolved(steps: list[Step]) -> list[Step]:
         steps = [
             replace(from_cells[step.name], anchors=step.anchors)
             if step.name in from_cells
-            else replace(step, is_trusted=step.is_trusted and step.name not in untrusted)
+            else replace(step, is_trusted=step.is_trusted and may_trust)
             for step in steps
         ]
         return [
