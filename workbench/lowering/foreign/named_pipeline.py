@@ -99,7 +99,8 @@ def _default_options(tool: str, passes: dict[str, Step]) -> dict[str, str]:
     pipeline = ",".join(map(probe_pipeline, passes.values()))
     flags = [f"--pass-pipeline={MODULE}({pipeline})", "--dump-pass-pipeline"]
     try:
-        messages = call_tool(tool, flags, "").messages
+        is_confined = any(each.is_confined for each in passes.values())
+        messages = call_tool(tool, flags, "", is_confined=is_confined).messages
     except WorkerDied:
         return {}
     # A pipeline may hold a pass that cannot be asked for by name.
