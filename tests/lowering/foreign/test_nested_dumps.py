@@ -107,3 +107,26 @@ def test_a_last_pass_that_changed_nothing_has_not_crashed():
     trace = wb.load(mlir_opt(program, "-p", "builtin.module(cse,cse,cse)", *flags).stderr)
     assert trace.failure is None
     assert [each.step for each in trace] == [None, "cse"]
+
+
+@pytest.mark.parametrize("flag", [AFTER, BEFORE])
+def test_a_program_that_a_pass_compiles_on_the_side_is_left_out(flag):
+    def dumps(name, passes):
+        text = function(random.Random(0), name)
+        log = mlir_opt(text, "-p", f"builtin.module({passes})", flag).stderr
+        return re.split(r"(?m)^(?=// -----// IR Dump)", log)[1:]
+
+    first, *rest = dumps("main", "cse,sccp,func.func(canonicalize),cse")
+    trace = wb.load("".join([first, *dumps("side", "cse,func.func(lower-affine)"), *rest]))
+    assert stages_of(trace) == stages_of(wb.load("".join([first, *rest])))
+    assert "2 dumps of another program" in trace[0].diagnostics[-1].message
+
+
+def test_a_thread_may_dump_other_ops_between_a_header_and_its_ir():
+    generator = random.Random(0)
+    program = function(generator, "f") + function(generator, "g")
+    log = mlir_opt(program, "-p", "builtin.module(sccp,func.func(cse),sccp)", AFTER, SERIAL).stderr
+    first, of_f, of_g, last = re.split(r"(?m)^(?=// -----// IR Dump)", log)[1:]
+    header, body = of_f.split("\n", 1)
+    trace = wb.load(f"{first}{header}\n{of_g}{body}{last}")
+    assert (trace.failure, stages_of(trace)) == (None, stages_of(wb.load(log)))

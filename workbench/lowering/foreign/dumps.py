@@ -1,7 +1,7 @@
 """Cuts the output of `--mlir-print-ir-after-all` and its relatives into dumps."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from workbench.ir.ir_text import ALIAS_DEFINITION, MODULE, Head, end_of_op, head_of
 
@@ -42,7 +42,23 @@ def dumps_in(log: str) -> tuple[str, list[Dump]]:
         line += log.count("\n", counted, header.start())
         counted = header.start()
         dumps.append(_dump(header, log[header.end() + 1 : end], line))
-    return log[: ends[0]], dumps
+    return log[: ends[0]], _with_late_bodies(dumps)
+
+
+def _with_late_bodies(dumps: list[Dump]) -> list[Dump]:
+    """Between a header and its IR, a thread that waits may run other passes and dump those."""
+    found, waiting = list(dumps), []
+    for index, dump in enumerate(dumps):
+        if not dump.text and not dump.trailing.strip():
+            waiting.append(index)
+        while waiting and dump.text:
+            text, head, trailing = _ir_in(found[index].trailing.split("\n"))
+            if not text:
+                break
+            early = waiting.pop()
+            found[early] = replace(found[early], text=text, head=head)
+            found[index] = replace(found[index], trailing=trailing)
+    return found
 
 
 def _dump(header: re.Match[str], body: str, line: int) -> Dump:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from workbench.ir.ir_text import MODULE, Head
-from workbench.lowering.foreign.placing import Placed, Shown, likeness
+from workbench.lowering.foreign.placing import Placed, Shown, resemblance
 from workbench.lowering.foreign.timeline import by_child
 from workbench.lowering.units import EMPTY_MODULE, Label, Unit, unit_of
 
@@ -18,9 +18,8 @@ def first_top_module(shown: Sequence[Shown]) -> int:
         return 0
     modules = [(index, *each) for index, each in enumerate(shown) if each[0].head.op == MODULE]
     for count, (index, _, outer) in enumerate(modules):
-        inner = [unit for route, unit in outer.walk() if route and unit.head.op == MODULE]
-        if inner:
-            if all(_is_among(unit, inner, outer) for _, _, unit in modules[:count]):
+        if _inner_modules(outer):
+            if all(is_among(unit, outer) for _, _, unit in modules[:count]):
                 return index
             break
     if not modules or any(_is_sibling(modules[0][1:], each[1:]) for each in modules[1:]):
@@ -28,11 +27,17 @@ def first_top_module(shown: Sequence[Shown]) -> int:
     return modules[0][0]
 
 
-def _is_among(unit: Unit, inner: list[Unit], outer: Unit) -> bool:
-    def fit(other: Unit) -> tuple[bool, float]:
-        return other.head == unit.head, likeness(unit.outline, other.outline)
+def _inner_modules(outer: Unit) -> list[Unit]:
+    return [unit for route, unit in outer.walk() if route and unit.head.op == MODULE]
 
-    return max(map(fit, inner)) > fit(outer)
+
+def is_among(unit: Unit, outer: Unit) -> bool:
+    """Whether a module is more like one inside `outer` than like `outer` itself."""
+
+    def fit(other: Unit) -> tuple[bool, float]:
+        return other.head == unit.head, resemblance(unit, other)
+
+    return any(fit(inner) > fit(outer) for inner in _inner_modules(outer))
 
 
 def _is_sibling(first: Shown, later: Shown) -> bool:

@@ -12,16 +12,19 @@ from workbench.ir.ir_text import MODULE, Head
 from workbench.lowering.foreign.aliases import Aliases
 from workbench.lowering.foreign.dumps import Dump
 from workbench.lowering.foreign.first_module import earliest, first_top_module, frame_around
+from workbench.lowering.foreign.other_runs import without_other_runs
 from workbench.lowering.foreign.placing import Assumption, Placer, Shown
 from workbench.lowering.foreign.timeline import Moment, moments_of
 from workbench.lowering.foreign.tool_output import diagnostics_in
 from workbench.lowering.step import Step
 from workbench.lowering.units import Unit, unit_of
+from workbench.wording import counted
 
 UNLOGGED = "passes that the log leaves out"
 _ONLY_PARTS = (
     "the log never dumps the whole module, so a stage holds only the ops that it does dump"
 )
+_OTHER_RUN = "another program, which a pass compiled on the side, are left out"
 _FILLED_IN = "ops that are not dumped at first are shown as the first whole module has them"
 
 
@@ -40,10 +43,11 @@ def history_of(dumps: Sequence[Dump], leading: str, output: str | None) -> list[
     backwards = not any(dump.is_after for dump in dumps)
     has_scope = dumps[0].is_whole
     last = [Dump(backwards, "", False, 0, output, Head(MODULE, None), has_scope)] if output else []
-    in_order = [*last, *dumps[::-1]] if backwards else [*dumps, *last]
-    aliases = Aliases(dump.text or "" for dump in in_order)
-    to_unit = _reader(in_order, aliases)
-    shown = [(dump, to_unit(dump.text or "")) for dump in in_order]
+    aliases = Aliases(dump.text or "" for dump in (*dumps, *last))
+    to_unit = _reader(dumps, aliases)
+    shown = without_other_runs([(dump, to_unit(dump.text or "")) for dump in (*dumps, *last)])
+    shown = shown[::-1] if backwards else shown
+    left_out = len(dumps) + len(last) - len(shown)
     top = first_top_module(shown)
     frame = frame_around(shown[:top], shown[top][1] if top < len(shown) else None)
     start, moments = _likeliest_reading(frame, shown, top, backwards)
@@ -57,14 +61,15 @@ def history_of(dumps: Sequence[Dump], leading: str, output: str | None) -> list[
         causes = [*[None] * has_input, *moments]
         said = dict(zip(map(id, dumps), [leading, *(d.trailing for d in dumps)], strict=False))
     print_ = _printer(units, shown, aliases)
-    note = _ONLY_PARTS if top == len(shown) else _FILLED_IN if top and not backwards else ""
+    notes = [_ONLY_PARTS] if top == len(shown) else [_FILLED_IN] if top and not backwards else []
+    notes += [f"{counted(left_out, 'dump')} of {_OTHER_RUN}"] if left_out else []
     states: list[DumpedState] = []
     for unit, cause in zip(units or [start], causes, strict=False):
         own = cause.dumps if cause else ()
         chatter = "\n".join(said.get(id(dump), "") for dump in own) if cause else leading
-        notes = [Diagnostic("note", note)] if note and not states else []
+        noted = [] if states else [Diagnostic("note", note) for note in notes]
         step = Step(cause.name or UNLOGGED, anchors=cause.anchors, builds=()) if cause else None
-        states.append(DumpedState(step, print_(unit), (*diagnostics_in(chatter), *notes), own))
+        states.append(DumpedState(step, print_(unit), (*diagnostics_in(chatter), *noted), own))
     return states
 
 

@@ -41,7 +41,12 @@ def likeness(one: Set[object], other: Set[object]) -> float:
     return len(one & other) / len(one | other) if one or other else 1.0
 
 
-def _resemblances(shown: Unit, namesakes: dict[Route, Unit | None]) -> dict[Route, float]:
+def resemblance(one: Unit, other: Unit) -> float:
+    """How alike the ops are that the two hold, also if a pass has moved them deeper."""
+    return likeness(one.outline, other.outline) + likeness(one.symbols, other.symbols)
+
+
+def _word_likenesses(shown: Unit, namesakes: dict[Route, Unit | None]) -> dict[Route, float]:
     """How like each of them it is, in what tells them apart."""
     words = {route: unit.words if unit else frozenset() for route, unit in namesakes.items()}
     telling = frozenset.union(*words.values()) - frozenset.intersection(*words.values())
@@ -155,11 +160,10 @@ class Placer:
         """Those whose units hold the most alike ops."""
         if len(routes) == 1:
             return routes
-
-        def score(unit: Unit) -> float:
-            return likeness(shown.outline, unit.outline) + likeness(shown.symbols, unit.symbols)
-
-        scores = {r: (score(self._first[r]), score(self._units[r])) for r in routes}
+        scores = {
+            route: (resemblance(shown, self._first[route]), resemblance(shown, self._units[route]))
+            for route in routes
+        }
         best = max(scores.values())
         return [route for route, score in scores.items() if score == best]
 
@@ -179,9 +183,9 @@ class Placer:
         expected = self._expected(routes, dump)
         is_awaited = 1 in expected.values()
         folders = PurePath(dump.folder).parts
-        were = _resemblances(shown, {route: self._first[route] for route in routes})
+        were = _word_likenesses(shown, {route: self._first[route] for route in routes})
         top = self._next_top(index)
-        become = _resemblances(shown, {route: top and top.at(route) for route in routes})
+        become = _word_likenesses(shown, {route: top and top.at(route) for route in routes})
 
         def evidence(route: Route) -> tuple[float, ...]:
             now, events = self._units[route], self._events[route]
