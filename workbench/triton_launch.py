@@ -117,11 +117,11 @@ def _passed_for(value: Any, copies: dict[int, object]) -> Iterator[object]:
     """
     if hasattr(value, "block_shape"):
         extent = (*value.shape, *value.strides)
-        yield from _passed_for(value.base, copies)
-        yield from (*extent, value.padding == "nan", value.round_f32_to_tf32, *extent)
+        for part in (value.base, *extent, value.padding == "nan", value.round_f32_to_tf32, *extent):
+            yield from _passed_for(part, copies)
     elif _is_array(value):
         if id(value) not in copies:
             copies[id(value)] = memory_behind(as_array(value)).copy()
         yield copies[id(value)]
     else:
-        yield value
+        yield np.asarray(value)[()]

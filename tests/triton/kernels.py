@@ -6,6 +6,8 @@ import numpy as np
 import triton
 import triton.language as tl
 
+import workbench as wb
+
 
 @dataclass
 class Case:
@@ -16,6 +18,16 @@ class Case:
     """The final contents of arguments, by position."""
     constants: dict = field(default_factory=dict)
     tolerance: float = 1e-5
+
+    def compile(self, target):
+        return wb.triton(self.kernel, *self.args, grid=self.grid, target=target, **self.constants)
+
+    def assert_right(self, program):
+        run = program.run()
+        assert not run.faults and not run.undefined, program.step
+        for position, expected in self.expected.items():
+            pair = (np.asarray(each).astype(float) for each in (run.args[position], expected))
+            np.testing.assert_allclose(*pair, self.tolerance, self.tolerance, err_msg=program.step)
 
 
 def normal(*shape, dtype=np.float32, seed=0):

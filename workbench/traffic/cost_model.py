@@ -64,6 +64,11 @@ class CostModel:
             "turn: a bank conflict is a turn more than a message's words need."
         )
 
+    @property
+    def no_cost(self) -> Cost:
+        """Zeros, in the target's own words."""
+        return Cost()
+
     def empty_cache(self) -> Cache:
         return Cache(self.cache_bytes // self.line_bytes, self.cache_ways)
 
@@ -78,8 +83,8 @@ class CostModel:
     ) -> Cost:
         """Of elements of `size` bytes at `starts`, which travel in `messages`, numbered from 0."""
         if not starts.size:
-            return Cost()
-        cost = Cost(messages=int(messages.max()) + 1, bytes=starts.size * size)
+            return self.no_cost
+        cost = self.no_cost._replace(messages=int(messages.max()) + 1, bytes=starts.size * size)
         if space == "global":
             carrying, _ = _units(starts, size, messages, self.line_bytes)
             distinct, _ = _units(starts, 1, messages, 1)
@@ -111,19 +116,27 @@ class Cost(NamedTuple):
     """The lines of global memory that were not in the cache."""
 
     def plus(self, other: Cost) -> Cost:
-        return Cost(*map(add, self, other))
+        return other._make(map(add, self, other))
+
+    @property
+    def line_noun(self) -> str:
+        """What the target calls the unit in which it fetches global memory."""
+        return "cache line"
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """A heading for each field."""
+        lines = f"{self.line_noun.capitalize()}s", f"Fewest {self.line_noun.split()[-1]}s"
+        return "Messages", "Bytes", *lines, "Bank conflicts", "Cache misses"
 
     def __str__(self) -> str:
         parts = [counted(self.messages, "message"), counted(self.bytes, "byte")]
         if self.lines:
-            parts.append(f"{counted(self.lines, 'cache line')} (fewest {self.fewest_lines:,})")
+            parts.append(f"{counted(self.lines, self.line_noun)} (fewest {self.fewest_lines:,})")
             parts.append(counted(self.misses, "miss"))
         if self.bank_conflicts or not self.lines:
             parts.append(counted(self.bank_conflicts, "bank conflict"))
         return ", ".join(parts)
-
-
-COST_LABELS = ("Messages", "Bytes", "Cache lines", "Fewest lines", "Bank conflicts", "Cache misses")
 
 
 def _units(

@@ -5,6 +5,7 @@ says who gets what, so a kernel costs the same before and after it is distribute
 """
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -37,6 +38,14 @@ class TouchedElements:
     """-1 where the subgroup moves a block as one, and no layout deals it out."""
     messages: Ids
     """Numbered from 0; -1 where it is masked off."""
+
+
+@dataclass(frozen=True)
+class MemoryTarget:
+    """The hardware that a stage is for: its sizes, and how it cuts an access into messages."""
+
+    model: CostModel
+    split: Callable[[MemoryAccess, Op | None, Launch | None, CostModel], TouchedElements]
 
 
 def elements_of(
@@ -85,7 +94,7 @@ def elements_of(
         if launch and access.lanes is None and not (layout and "lane" in layout.levels):
             lanes = (own % model.message_lanes).reshape(sharers.size, threads, -1)
     messages = np.full(starts.size, -1)
-    messages[live] = _numbered(keys)
+    messages[live] = number_groups(keys)
     return TouchedElements(
         starts // access.item_bytes, starts, live, subgroups, each(lanes), messages
     )
@@ -125,7 +134,7 @@ def _ranks(groups: Ids, by: Ids) -> Ids:
     return ranks
 
 
-def _numbered(keys: list[Ids]) -> Ids:
+def number_groups(keys: list[Ids]) -> Ids:
     """Entries that agree in all keys get one number."""
     if not keys[0].size:
         return keys[0]

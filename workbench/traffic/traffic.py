@@ -18,8 +18,9 @@ from workbench.lowering.stage import Stage
 from workbench.running.dispatch import origin_of, run_stage
 from workbench.runs.launch import Launch
 from workbench.runs.result import Buffer, MemoryAccess, Recording, Run
-from workbench.traffic.cost_model import COST_LABELS, Cost, CostModel
-from workbench.traffic.messages import TouchedElements, elements_of
+from workbench.traffic.cost_model import Cost, CostModel
+from workbench.traffic.messages import TouchedElements
+from workbench.traffic.targets import target_of
 from workbench.wording import counted
 
 VERBS = {"read": "reads", "write": "writes", "atomic": "updates"}
@@ -27,7 +28,8 @@ _LISTED_OPS = 30
 
 
 def traffic_of(run: Run, workgroup: Any = (0, 0, 0), launch: int = 0, **model: int) -> Traffic:
-    chosen, run = CostModel().changed(**model), interpreted(run)
+    run = interpreted(run)
+    chosen = target_of(stage_of(run)).model.changed(**model)
     return Traffic(run, run.accesses(workgroup, launch), launch, chosen)
 
 
@@ -106,7 +108,8 @@ class Traffic(Drawable):
 
     def elements(self, index: int) -> TouchedElements:
         """The offset, subgroup, lane and message of each element of that access."""
-        return elements_of(self.accesses[index], self.op_of(index), self.launch, self.model)
+        split = target_of(self.stage).split
+        return split(self.accesses[index], self.op_of(index), self.launch, self.model)
 
     @cached_property
     def costs(self) -> list[Cost]:
@@ -140,7 +143,7 @@ class Traffic(Drawable):
 
     @cached_property
     def total(self) -> Cost:
-        return reduce(Cost.plus, self.costs, Cost())
+        return reduce(Cost.plus, self.costs, self.model.no_cost)
 
     @cached_property
     def ops(self) -> list[OpTraffic]:
@@ -202,7 +205,9 @@ class TrafficComparison(Drawable):
     @property
     def rows(self) -> list[tuple[str, str, str, str]]:
         """Each measure, its two totals, and the second as a multiple of the first."""
-        measures = zip(COST_LABELS, *(each.total for each in self.traffics), strict=True)
+        measures = zip(
+            self.traffics[0].total.labels, *(each.total for each in self.traffics), strict=True
+        )
         return [
             (name, f"{first:,}", f"{second:,}", f"{second / first:.3g}×" if first else "")
             for name, first, second in measures

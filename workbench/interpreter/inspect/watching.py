@@ -12,9 +12,11 @@ from workbench.errors import WorkbenchError
 from workbench.interpreter.engine.machine import Machine
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.engine.threads import Threads
+from workbench.interpreter.memory.allocations import RANGE_BITS
 from workbench.interpreter.memory.place import MemRef
 from workbench.interpreter.numeric.values import Aggregate, batch_shape, rank_of, split
 from workbench.ir.model import Block, Op, Value
+from workbench.ir.types import dtype_of, element_of, pointee_of
 from workbench.runs.result import Trap, Triple
 
 _MOST_KEPT_BYTES = 64 * 2**20
@@ -81,7 +83,7 @@ class Sample:
 
 
 def sample(machine: Machine, value: Value, held: Any) -> Sample:
-    """A memref shows its contents, a descriptor its offsets, and a struct its numbers."""
+    """A memref shows its contents, a descriptor or pointer its offsets, a struct its numbers."""
     data, rank = split(held)[0], rank_of(value.type)
     if isinstance(data, MemRef):
         place, data = data.whole(), None
@@ -89,6 +91,8 @@ def sample(machine: Machine, value: Value, held: Any) -> Sample:
             data, rank = split(Site(owner_of(value), machine).load(place))[0], len(place.shape)
     elif hasattr(data, "shown"):
         data, rank = data.shown()
+    elif pointee := pointee_of(element_of(value.type)):
+        data = (data % 2**RANGE_BITS - 2 ** (RANGE_BITS - 1)) // dtype_of(pointee).itemsize
     # A region that runs on whole arrays gives its scalars axes that the batch has not.
     shape = np.broadcast_shapes(machine.shape, batch_shape(data, rank) if _is_array(data) else ())
     return Sample(machine.threads, shape, machine.mask, data, rank)

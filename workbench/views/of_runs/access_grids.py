@@ -75,7 +75,7 @@ def touched_grid(
     grid = Grid(
         painted,
         title_of(buffer) + window.caption + f"; {beyond:,} more lie outside it" * bool(beyond),
-        legend="cache line" if colour == "line" else colour,
+        legend=traffic.total.line_noun if colour == "line" else colour,
         scale="categories",
         marks=[mark for mark in marks if np.any(mark.cells)],
         origin=window.origin,

@@ -7,7 +7,7 @@ import numpy as np
 
 from workbench.runs.result import Buffer
 from workbench.traffic.chunks import way_of
-from workbench.traffic.cost_model import COST_LABELS, CostModel
+from workbench.traffic.cost_model import CostModel
 from workbench.traffic.messages import TouchedElements
 from workbench.traffic.traffic import VERBS, Traffic, TrafficComparison, place_of, traffic_of
 from workbench.views.base import View
@@ -80,7 +80,9 @@ class TrafficView(StageView[Traffic]):
         numbers = colourings(traffic, index, each)
         colour = colour if colour in numbers else next(iter(numbers))
         names = {
-            name: name.replace("line", "cache line") for name in get_args(Colour) if name in numbers
+            name: name.replace("line", traffic.total.line_noun)
+            for name in get_args(Colour)
+            if name in numbers
         }
         shown = traffic.accesses[index]
         controls = Row(Choice("colour", "Colour by", names, colour), *_places(traffic))
@@ -170,7 +172,9 @@ class TrafficView(StageView[Traffic]):
         rows.append(("", "all", "", *(f"{n:,}" for n in (len(traffic.accesses), *traffic.total))))
         chosen = next((at for at, each in enumerate(ops) if index in each.accesses), None)
         go = [*(self.go(traffic.stage, each.line) for each in ops), None]
-        table = Table(["Line", "Op", "Buffer", "Times", *COST_LABELS], rows, go, chosen=chosen)
+        table = Table(
+            ["Line", "Op", "Buffer", "Times", *traffic.total.labels], rows, go, chosen=chosen
+        )
         return Details(f"{traffic.summary}: {traffic.total}", table)
 
 
@@ -179,11 +183,12 @@ class TrafficComparisonView(View[TrafficComparison]):
 
     def draw(self) -> ViewBlock:
         subject = self.subject
-        totals = zip(COST_LABELS, *(each.total for each in subject.traffics), strict=True)
+        costs = [each.total for each in subject.traffics]
+        totals = zip(costs[0].labels, *costs, strict=True)
         charts = [
             Bars(name, dict(zip(subject.labels, pair, strict=True)))
             for name, *pair in totals
-            if any(pair) and name not in ("Bytes", "Fewest lines")
+            if any(pair) and not name.startswith(("Bytes", "Fewest"))
         ]
         return Column(
             comparison_table(subject),
