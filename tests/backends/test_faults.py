@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
+from tests.interpreter.dialects import test_newer_xegpu as newer
 from workbench.backends import nvptx
 from workbench.runs.request import Unsupported
 
@@ -191,3 +192,15 @@ def test_a_subgroup_id_that_acts_outside_its_range_is_refused(on):
     }} }}"""
     with pytest.raises(Unsupported, match=r"memref.load at line \d+ differs between ranges"):
         wb.load(text).run(on=on)
+
+
+def test_forms_of_xegpu_that_are_newer_than_the_code_generator_are_refused():
+    x, batch = newer.whole(8, 32), newer.whole(2, 8, 16)
+    array = ", #xegpu.block_tdesc_attr<array_length = 2 : i64>"
+    for memory, block, result, options, more in (
+        (x, x[:, :16], newer.whole(8, 16, 2), array, ", packed"),
+        (batch, batch, newer.whole(2, 16, 8), "", ", transpose = array<i64: 0, 2, 1>"),
+    ):
+        loaded = newer.load("x", memory, block, result, options=options, more=more)
+        with pytest.raises(wb.WorkbenchError, match="newer than MLIR 22"):
+            wb.load(newer.kernel({"x": memory}, loaded)).run(memory, on="cpu")

@@ -21,6 +21,7 @@ from workbench.backends.codegen.target import machine
 from workbench.backends.codegen.tiles import (
     StridedView,
     Tile,
+    Unlowerable,
     as_tile,
     count_of,
     derived,
@@ -31,6 +32,8 @@ from workbench.backends.launcher.cuda import UNSUPPORTED
 from workbench.ir.model import Op
 from workbench.ir.types import Type, VectorType, dtype_of, element_of
 from workbench.ir.xegpu_types import tensor_desc_type
+
+NEWER_FORM = "this form is newer than MLIR 22, and only the interpreter runs it"
 
 
 @dataclass(frozen=True)
@@ -118,7 +121,8 @@ def convert_layout(frame: Frame, op: Op, value: Tile) -> Tile:
 @lowers("xegpu.dpas")
 def dpas(frame: Frame, op: Op, left: Tile, right: Tile, initial: Tile | None = None) -> Tile:
     type_ = op.results[0].type
-    shape = shape_of(type_)
+    if len(shape := shape_of(type_)) > 2:
+        raise Unlowerable(NEWER_FORM)
     signed = [not getattr(element_of(value.type), "unsigned", False) for value in op.operands]
     initial = initial or splat(constant(0, held_as(type_)), shape)
     if len(shape) == 1:

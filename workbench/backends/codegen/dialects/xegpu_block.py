@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from workbench.backends.codegen.dialects.lane_tables import block_positions
 from workbench.backends.codegen.dialects.xegpu import (
+    NEWER_FORM,
     ElementAddresses,
     is_per_lane,
     offsets_of,
@@ -77,6 +78,9 @@ def _block(
     """The descriptor's blocks, which lie side by side, in the order of their vector."""
     described, surface = tensor_desc_type(type_), descriptor.surface
     shape, rank = (described.number("array_length"), *described.shape), len(described.shape)
+    is_stacked = "packed" in op.attributes and shape[0] > 1 and len(moved.shape) == 3
+    if is_stacked or len(op.attributes.get("transpose", ())) > 2:
+        raise Unlowerable(NEWER_FORM)
     is_transposed = op.attributes.get("transpose") == (1, 0)
     lanes = described.count // prod(moved.shape)
     if is_share := lanes > 1:
