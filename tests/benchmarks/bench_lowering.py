@@ -55,7 +55,16 @@ def one_function_of(lines):
     )
 
 
-def recording(text, passes, repeats):
+def in_python(path, passes):
+    return wb.load(path).lower(passes)[-1].text
+
+
+def by_command(path, passes):
+    words = [sys.executable, "-m", "workbench", "lower", path, "-p", ",".join(passes)]
+    subprocess.run(words, check=True, capture_output=True)
+
+
+def recording(text, passes, repeats, record=in_python):
     """The two take turns, so that a busy moment of the machine slows both."""
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "big.mlir")).write_text(text)
@@ -63,7 +72,7 @@ def recording(text, passes, repeats):
         flags = ["--mlir-disable-threading", *(f"--{name}" for name in passes)]
         rounds = [
             (
-                best_seconds(lambda: wb.load(path).lower(passes)[-1].text, 1),
+                best_seconds(lambda: record(path, passes), 1),
                 best_seconds(lambda: subprocess.run([*tool, *flags], check=True), 1),
             )
             for _ in range(repeats)
@@ -137,5 +146,15 @@ def measure():
             f"Load and record {work}, one function of 50,000 lines",
             *recording(one_function_of(50_000), passes, 7),
         )
+    yield Figure(
+        "Load and record 15 passes, 400 small functions", *recording(program_of(4_000), PASSES, 7)
+    )
+    yield Figure(
+        "`workbench lower`, 15 passes, 50,000 lines", *recording(text, PASSES, 2, by_command)
+    )
+    yield Figure(
+        "`workbench lower`, 6 passes to LLVM, one function of 50,000 lines",
+        *recording(one_function_of(50_000), TO_LLVM, 5, by_command),
+    )
     first = best_seconds(lambda: first_stage(text), 2)
     yield Figure("Text of the first stage, 50,000 lines", first, "limit", 1)
