@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, NoReturn, cast, overload
@@ -69,6 +70,7 @@ def load(
     """
     if isinstance(source, Program):
         return source
+    path = None
     if isinstance(source, os.PathLike) or (isinstance(source, str) and _names_a_file(source)):
         path = Path(os.path.expanduser(source))  # noqa: PTH111 - Path's refuses the name ~x.mlir
         if path.is_dir():
@@ -79,7 +81,7 @@ def load(
     name = name or "<string>"
     if hasattr(source, "read"):
         source = read_file(cast("IO[bytes]", source), name)
-    return _load_text(_text_of(source, name), name, opt)
+    return _load_text(_text_of(source, name), name, opt, path and path.absolute())
 
 
 def load_program(source: object, *, name: str | None = None) -> Program:
@@ -160,7 +162,9 @@ def _text_of_bytecode(data: bytes, name: str) -> str:
         raise WorkbenchError(f"{name} is damaged or from a newer MLIR. {error}") from None
 
 
-def _load_text(text: str, name: str, opt: Path | str | None) -> Program | Programs | Trace:
+def _load_text(
+    text: str, name: str, opt: Path | str | None, path: Path | None
+) -> Program | Programs | Trace:
     check_size(len(text), name)
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
@@ -178,7 +182,7 @@ def _load_text(text: str, name: str, opt: Path | str | None) -> Program | Progra
     if not parts:
         what = "holds only comments" if text.strip() else "is empty"
         raise WorkbenchError(f"{name}:1: there is no IR here: the input {what}.", 1)
-    parse = partial(_program, name=name, source=text, opt=opt)
+    parse = partial(_program, name=name, source=text, opt=opt, path=path)
     return parse(parts[0]) if len(parts) == 1 else Programs(name, parts, parse)
 
 
@@ -190,13 +194,15 @@ def _converter_for(opt: Path | str | None) -> ToGeneric | None:
     return GenericPrinter(find_tool(opt)) if opt else None
 
 
-def _program(part: Part, name: str, source: str, opt: Path | str | None) -> Program:
+def _program(
+    part: Part, name: str, source: str, opt: Path | str | None, path: Path | None
+) -> Program:
     if part.fence:  # its RUN line is not another fence's
         source = part.fence.in_place
     if opt:
         from workbench.lowering.foreign.tool import loaded_by
 
-        return Program(loaded_by(opt, part.in_place, name, source))
+        return Program(replace(loaded_by(opt, part.in_place, name, source), path=path))
     if triton.is_triton(part.text):
         return Program(triton.load_stage(part.in_place, name))
     elided = "this constant's data was elided when the IR was printed, so it lowers but cannot run"
@@ -206,4 +212,4 @@ def _program(part: Part, name: str, source: str, opt: Path | str | None) -> Prog
         if "dense_resource<__elided__>" in line.partition("//")[0]
     )
     snapshot, said = parse_part(part, name)
-    return Program(Stage(snapshot, name, source, diagnostics=(*said, *warnings)))
+    return Program(Stage(snapshot, name, source, diagnostics=(*said, *warnings), path=path))

@@ -28,6 +28,11 @@ def protect_input(source: Path | IO[Any]) -> None:
             _input_paths.add(path.resolve(strict=True))
 
 
+def input_paths() -> list[Path]:
+    """Those that this process has read, for another process to protect too."""
+    return list(_input_paths)
+
+
 def refuse_input(path: Path | str) -> None:
     """Raises if `path` is a file that was read as input, or a link to one."""
     if _is_input(Path(path)):

@@ -11,6 +11,9 @@ WRONG = (CASES / "wrong" / "transposed-read-base-offset.mlir").read_text()
 FAILING = (CASES / "failing" / "masked-read.mlir").read_text()
 RIGHT = "func.func @f(%a: i32) -> i32 {\n  %b = arith.addi %a, %a : i32\n  return %b : i32\n}\n"
 TO_XEGPU = "// RUN: mlir-opt %s --cse --convert-vector-to-xegpu | FileCheck %s\n"
+SCRIPT = """module attributes {transform.with_named_sequence} {
+  transform.named_sequence @__transform_main(%root: !transform.any_op) { transform.yield }
+}"""
 FILES = {
     "a/wrong.mlir": TO_XEGPU + WRONG,
     "a/deep/wrong-too.mlir": TO_XEGPU + "\n\n" + WRONG,
@@ -99,3 +102,15 @@ def test_pytest_collects_the_same_programs_only_when_asked(suite):
     assert last_line("suite").startswith("no tests ran")
     assert last_line("suite", "--mlir").startswith("5 failed, 1 passed, 2 skipped")
     assert last_line("suite/a", "--mlir-options=-p cse").startswith("2 passed")
+
+
+def test_a_library_beside_a_test_is_found_and_is_an_input_too(command, tmp_path):
+    (folder := tmp_path / "my tests").mkdir()
+    (library := folder / "script.td").write_text(SCRIPT)
+    flags = (
+        "--transform-preload-library='transform-library-paths=%p/script.td' --transform-interpreter"
+    )
+    (folder / "a.mlir").write_text(f"// RUN: mlir-opt %s {flags}\n{RIGHT}")
+    assert command("check", folder, "--json")[1]["counts"]["same"] == 1
+    status, said = command("check", folder, "--junit", library)
+    assert status == 2 and "was read as input" in said and library.read_text() == SCRIPT

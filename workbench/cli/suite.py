@@ -17,7 +17,8 @@ from workbench.cli.verdict import check_program
 from workbench.errors import WorkbenchError
 from workbench.ir.cleaning import parts_of, plain_spaces
 from workbench.ir.files import decoded, read_path
-from workbench.ir.native.worker import Job, private_pool
+from workbench.ir.native.worker import Job, Pool, private_pool
+from workbench.user_files import input_paths, protect_input
 
 SUFFIXES = (".mlir", ".mlirbc", ".ttir", ".ttgir")
 _PLACE = re.compile(r"^(unknown: )?(stage \d+ could not run: )?|\S+:\d+(:\d+)?: |line \d+: ")
@@ -107,22 +108,28 @@ def check_all(files: Sequence[str], options: argparse.Namespace) -> Iterator[Cas
     """In order, each as soon as it is known. Every case is checked in a worker process."""
     cases = (case for file in files for case in cases_in(file, options))
     with private_pool() as workers, ThreadPool(options.jobs) as threads:
-        yield from threads.imap(
-            partial(_check_apart, Job(check_case, pool=workers), options), cases
-        )
+        yield from threads.imap(partial(_check_apart, workers, options), cases)
 
 
-def _check_apart(job: Any, options: argparse.Namespace, case: SuiteCase) -> CaseResult:
+def _check_apart(workers: Pool, options: argparse.Namespace, case: SuiteCase) -> CaseResult:
     """Whatever goes wrong with one case, the others are still checked."""
     start = time.perf_counter()
     try:
-        result: CaseResult = job(case, options)
+        result, read = Job(_check_in_worker, pool=workers)(case, options)
     except Exception as error:
         how = error.message if isinstance(error, WorkbenchError) else f"raised {error!r}"
         message = f"{case.file}: the check {how}"
         seconds = time.perf_counter() - start
         return CaseResult(case, "error", message, message, {"error": message}, seconds)
+    for path in read:
+        protect_input(path)
     return result
+
+
+def _check_in_worker(case: SuiteCase, options: argparse.Namespace) -> tuple[CaseResult, list[Path]]:
+    """Also gives the files that it read, such as a RUN line's libraries."""
+    known = set(input_paths())
+    return check_case(case, options), [path for path in input_paths() if path not in known]
 
 
 def check_case(case: SuiteCase, options: argparse.Namespace) -> CaseResult:

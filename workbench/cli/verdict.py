@@ -90,8 +90,7 @@ def check_program(loaded: Any, options: argparse.Namespace, prints_marks: bool =
         sections.append(left_out)
         if outcome == "same":
             outcome = facts["verdict"] = "unknown"
-            summary = f"unknown: {left_out}"
-            sections[-1] = summary
+            sections = [text.replace(summary, summary := f"unknown: {left_out}")]
     facts.update(outcome=outcome, summary=with_flags(summary))
     return Answer(with_flags("\n".join(sections)), facts, STATUS_OF_OUTCOME[outcome])
 

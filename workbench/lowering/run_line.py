@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
 
 from workbench.errors import WorkbenchError
+from workbench.ir.syntax import split_outside_brackets
 from workbench.lowering.pipeline import parse_command
 from workbench.lowering.stage import Stage
-from workbench.lowering.step import Step
+from workbench.lowering.step import PRELOAD_LIBRARY, Step
 
 _DIRECTIVE = re.compile(r"^[ \t]*//+[ \t]*(RUN|DEFINE|REDEFINE):(.*)$", re.MULTILINE)
 _SUBSTITUTION_ROUNDS = 8
@@ -37,7 +40,7 @@ def run_line_steps(stage: Stage, resolve: Callable[[list[Step]], list[Step]]) ->
         usable: list[Step] = []
         for step in steps:
             try:
-                usable += resolve([step])
+                usable += resolve([_with_paths_filled(step, stage.path)])
             except WorkbenchError as error:
                 raise UnusablePass(f"{where} {error}", line, usable) from None
         if steps:
@@ -46,6 +49,20 @@ def run_line_steps(stage: Stage, resolve: Callable[[list[Step]], list[Step]]) ->
         f"{stage.name} has no RUN line that gives passes to mlir-opt. "
         'Name a pipeline, such as "canonicalize,cse".'
     )
+
+
+def _with_paths_filled(step: Step, path: Path | None) -> Step:
+    """lit's `%s` is the test, and `%S` and `%p` its folder. Tests name their libraries by them."""
+    given = step.option("transform-library-paths") or ""
+    if step.name != PRELOAD_LIBRARY or path is None or "%" not in given:
+        return step
+    places = {"%s": str(path), "%S": str(path.parent), "%p": str(path.parent)}
+    libraries = [
+        re.sub("%[sSp]", lambda found: places[found[0]], name.strip("\"'"))
+        for name in split_outside_brackets(given)
+    ]
+    quoted = ",".join(f'"{name}"' for name in libraries)
+    return replace(step, options=f"transform-library-paths={quoted}")
 
 
 def _commands(source: str) -> Iterator[tuple[int, str]]:

@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 from workbench.errors import WorkbenchError
 from workbench.ir.diagnostics import Diagnostic
@@ -27,6 +28,8 @@ class Stage:
     seconds: float = 0.0
     opt: str | None = None
     """The user's own `*-opt` tool, which later pipelines run in too."""
+    path: Path | None = None
+    """For an input that was read from a file, where that is."""
     source_map: Mapping[int, tuple[SourceLine, ...]] = field(default_factory=dict)
     """For a line of IR that a Python front end made, the lines of Python that it came from."""
     inherited: dict[type, object] = field(default_factory=dict)
