@@ -29,8 +29,7 @@ def is_kernel(function: Op) -> bool:
 
 def parameter_of(function: Op, index: int) -> Parameter | None:
     """What to make up for a parameter, where the kernel's dialect says more than its type does."""
-    told = (each.parameter(function, index) for each in DIALECTS if each.is_kernel(function))
-    return next(told, None)
+    return next(filter(None, (each.parameter(function, index) for each in DIALECTS)), None)
 
 
 def launch_of(

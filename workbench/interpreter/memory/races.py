@@ -23,6 +23,7 @@ from workbench.runs.result import Fault
 
 _MOST_LISTED_BYTES = 16 * 2**20
 _MOST_EQUAL_WRITES = 2**15
+_WIDEST_CELL = 2**16
 _MOST_RACES = 20
 _NO_PLACE = Place(0, np.dtype(np.uint8))
 _ROLES = ("writer", "other writer", "reader", "other reader")
@@ -52,7 +53,7 @@ class _History:
 
     def stamps(self, role: str, allocation: Allocation) -> NDArray[np.int64]:
         if role not in self.cells:
-            self.cells[role] = np.zeros(allocation.bytes.size // self.cell_bytes, np.int64)
+            self.cells[role] = np.zeros(-(-allocation.bytes.size // self.cell_bytes), np.int64)
         return self.cells[role]
 
 
@@ -94,7 +95,7 @@ class RaceDetector:
         if threads is not self._threads:
             self._begin_batch(threads)
         if (history := self._histories.get(allocation)) is None:
-            history = self._histories[allocation] = _History(allocation.size & -allocation.size)
+            history = self._histories[allocation] = _History(_WIDEST_CELL)
         stamps = self._stamps.of(access, threads)
         if data is None and "writer" not in history.cells:
             history.listed.append((replace(access, place=_NO_PLACE), stamps))

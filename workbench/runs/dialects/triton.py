@@ -28,7 +28,13 @@ def _may_spin(kernel: Op) -> bool:
     return any(op.name in ("scf.condition", "cf.cond_br") and op.operands[0] in tests for op in ops)
 
 
+def _is_kernel(function: Op) -> bool:
+    return function.name == "tt.func"
+
+
 def _parameter(kernel: Op, index: int) -> Parameter | None:
+    if not _is_kernel(kernel):
+        return None
     type_ = kernel.regions[0][0].arguments[index].type
     if pointee := pointee_of(type_):
         return Parameter(MemRefType(f"memref<?x{pointee}>", (None,), pointee, (1,), 0))
@@ -37,4 +43,4 @@ def _parameter(kernel: Op, index: int) -> Parameter | None:
     return Parameter(type_, max(promises[index].get("tt.divisibility", 1), 1))
 
 
-DIALECT = KernelDialect(lambda op: op.name == "tt.func", _default_launch, parameter=_parameter)
+DIALECT = KernelDialect(_is_kernel, _default_launch, parameter=_parameter)

@@ -12,9 +12,10 @@ from workbench.interpreter.dialects.triton.in_flight import report_unfinished
 from workbench.interpreter.engine.definitions import Meaning, define, elementwise, prepare
 from workbench.interpreter.engine.kernels import threads_of
 from workbench.interpreter.engine.site import Site
+from workbench.interpreter.fast.rows import find_rows
 from workbench.interpreter.memory import atomics
 from workbench.interpreter.memory.place import Place
-from workbench.interpreter.numeric.values import bits, intersect, rank_of
+from workbench.interpreter.numeric.values import Undefined, bits, intersect, rank_of
 from workbench.ir.types import Type, dtype_of, element_of, pointee_of
 from workbench.runs.result import Trap
 
@@ -62,14 +63,19 @@ def _asking_for_a_mask(op: Site, mask: Any) -> Iterator[None]:
 def load_from(op: Site, pointers: Any, type_: Type, mask: Any = None, other: Any = None) -> Any:
     """What is masked off is `other`, or else zero."""
     place, mask = place_at(op, pointers, type_, mask)
+    if (rows := find_rows(op, place, mask)) and (value := rows.load(other)) is not None:
+        return value
     with _asking_for_a_mask(op, mask):
         return op.load(place, mask, other)
 
 
 def store_to(op: Site, pointers: Any, value: Any, type_: Type, mask: Any = None) -> None:
     place, mask = place_at(op, pointers, type_, mask)
+    value = report_unfinished(op, value, place.rank)
+    if not isinstance(value, Undefined) and (rows := find_rows(op, place, mask)):
+        return rows.store(value)
     with _asking_for_a_mask(op, mask):
-        op.store(place, report_unfinished(op, value, place.rank), mask)
+        op.store(place, value, mask)
 
 
 @define("tt.load", effects=True, carries=True)

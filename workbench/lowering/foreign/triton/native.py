@@ -12,7 +12,6 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any
-from unittest.mock import patch
 
 import cloudpickle
 
@@ -105,13 +104,13 @@ def _run_stages(source: Any, backend: Any, settings: Any) -> None:
     backend.add_stages(stages, settings, source.language)
     _intercept_passes()
     make_manager = native.ir.pass_manager
-
-    def stepwise(_: object) -> _StepwiseManager:
-        return _StepwiseManager(module, make_manager)
-
-    with patch.object(native.ir, "pass_manager", stepwise), suppress(_ReachedLlvm):
-        for stage in stages.values():
-            stage(module, {})
+    native.ir.pass_manager = lambda _: _StepwiseManager(module, make_manager)
+    try:
+        with suppress(_ReachedLlvm):
+            for stage in stages.values():
+                stage(module, {})
+    finally:
+        native.ir.pass_manager = make_manager
 
 
 class _ReachedLlvm(Exception):
