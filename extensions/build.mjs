@@ -26,6 +26,7 @@ const views = await bundle("src/views.ts", `${STATIC}/views.js`, {
 const digest = createHash("sha256").update(views).digest("hex").slice(0, 12);
 const define = { VIEWS_DIGEST: JSON.stringify(digest) };
 await bundle("src/hosts/loader.ts", `${STATIC}/loader.js`, { minify: true, define });
+await bundle("src/hosts/stopButton.ts", `${STATIC}/stopButton.js`, { minify: true });
 
 if (process.argv.includes("--lab")) {
   const builtViews = { path: `../${STATIC}/views.js`, external: true };

@@ -18,8 +18,11 @@ export function mount(parent: HTMLElement, host: Host, front: string): () => voi
   const ignore = () => undefined;
   const slot = new Slot({ host, control: ignore, go: ignore, light: ignore });
   const root = h("div", "wb", goneNotice(host), slot.element, taskList(host));
-  // Or JupyterLab would take the arrow keys, and letters typed here, as its own shortcuts.
-  root.dataset.lmSuppressShortcuts = "true";
+  // Or Jupyter would take the arrow keys, and letters typed here, as its own shortcuts. Notebook 7
+  // hears a key first, and matches its shortcuts against the focused element itself.
+  root.addEventListener("focusin", ({ target }) => {
+    (target as HTMLElement).dataset.lmSuppressShortcuts = "true";
+  });
   const followTheme = () => root.classList.toggle("wb-dark", isDark());
   followTheme();
   const stopFollowing = watchTheme(followTheme);

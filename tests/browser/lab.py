@@ -10,6 +10,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import nbformat
 from playwright.sync_api import expect, sync_playwright
 
 SECONDS = int(os.environ.get("WORKBENCH_BROWSER_SECONDS", "90"))  # the machine may be busy
@@ -80,7 +81,7 @@ def watched_page(browser):
 
 @contextmanager
 def served(home):
-    """The address of a JupyterLab on loopback, with its token on, that serves `home`/work."""
+    """Serves `home`/work on loopback, with a token. Gives a function from a path to its address."""
     for name, values in SETTINGS.items():
         file = home / "settings" / f"{name}.jupyterlab-settings"
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -98,6 +99,7 @@ def served(home):
     }
     command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root"]
     command += ["--ip=127.0.0.1", "--port=0", "--expose-app-in-browser"]
+    command += ["--JupyterNotebookApp.expose_app_in_browser=True"]
     command += ["--LabApp.news_url=None", "--LabApp.extension_manager=readonly"]
     log = home / "server.log"
     with log.open("w") as output:
@@ -110,18 +112,25 @@ def served(home):
             assert server.poll() is None and time.monotonic() < deadline, log.read_text()
             time.sleep(0.1)
         info = json.loads(next((home / "runtime").glob("jpserver-*.json")).read_text())
-        yield f"http://127.0.0.1:{info['port']}/lab?token={token}"
+        yield lambda path: f"http://127.0.0.1:{info['port']}/{path}?token={token}"
     finally:
         server.terminate()
         server.wait(SECONDS)
 
 
+def write_notebook(path, *sources):
+    metadata = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    cells = [nbformat.v4.new_code_cell(source) for source in sources]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=metadata), path)
+
+
 class Lab:
     """One browser tab with one notebook, whose kernel lasts from one `run` to the next."""
 
-    def __init__(self, page, folder):
+    def __init__(self, page, folder, address):
         self.page = page
         self.folder = folder
+        self.address = address
 
     def command(self, name, **args):
         call = "async ([name, args]) => void await jupyterapp.commands.execute(name, args)"
@@ -204,12 +213,10 @@ class Lab:
 def opened_lab(browser, home):
     home = Path(home)
     with served(home) as address:
-        kernel = {"name": "python3", "display_name": "Python 3"}
-        notebook = {"cells": [], "metadata": {"kernelspec": kernel}, "nbformat": 4}
-        (home / "work" / "scratch.ipynb").write_text(json.dumps(notebook | {"nbformat_minor": 5}))
+        write_notebook(home / "work" / "scratch.ipynb")
         page = watched_page(browser)
-        page.goto(address)
-        lab = Lab(page, home / "work")
+        page.goto(address("lab"))
+        lab = Lab(page, home / "work", address)
         lab.wait_until_ready()
         lab.command("application:toggle-left-area")
         lab.command("docmanager:open", path="scratch.ipynb")

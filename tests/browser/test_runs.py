@@ -1,6 +1,9 @@
+import re
+
 from playwright.sync_api import expect
 
-from tests.browser.support import ENDLESS, MARKUP, cell_text, click_token, ir, selected
+from tests.browser.lab import RUN_CELLS
+from tests.browser.support import ENDLESS, MARKUP, button, cell_text, click_token, ir, selected
 from tests.support import CASES
 
 WB = "import workbench as wb"
@@ -27,15 +30,14 @@ def test_a_race_draws_both_accesses(lab):
     expect(output.locator(".wb-code")).to_contain_text("xegpu.load")
 
 
-def test_a_long_run_shows_progress_and_leaves_nothing(lab):
-    seen = """window.seen = ""; new MutationObserver(() => {
-      window.seen += document.querySelector(".widget-hbox")?.textContent ?? "";
-    }).observe(document.body, {subtree: true, childList: true, characterData: true})"""
+def test_a_long_run_in_a_cell_shows_progress_and_stops_by_its_button(lab):
     lab.run(f"{WB}; import ipywidgets; ipywidgets.Button()")
-    lab.page.evaluate(seen)
-    output = lab.run(f"run = wb.load({ENDLESS!r}).run(timeout=5)")
-    assert "Running: " in lab.page.evaluate("seen")
-    expect(output).to_have_text("")
+    cell = f"try: wb.load({ENDLESS!r}).run()\nexcept KeyboardInterrupt: print('stopped')"
+    lab.page.evaluate(f"cells => void ({RUN_CELLS})(cells)", [cell])
+    output = lab.current.locator(".jp-Cell-outputArea").last
+    expect(output).to_contain_text("Running: ")
+    button(output, "Stop").click()
+    expect(output).to_have_text("stopped")
 
 
 def test_a_report_names_the_writer_of_a_wrong_cell_and_gives_the_reproducer(lab):
@@ -91,3 +93,14 @@ def test_the_limits_of_shared_memory_list_each_legal_alternative(lab):
     output = lab.run(f"{WB}; wb.example('slm-illegal').check_slm()")
     expect(output.locator("tr.wb-bad")).to_have_count(3)
     expect(output.locator("tr.wb-bad").first).to_contain_text("use 2 loads, scattered, of 32")
+
+
+def test_measured_times_show_with_their_spread_and_are_measured_again_once(lab):
+    variants = "{name: wb.example('slm-add-block') for name in 'ab'}"
+    output = lab.run(f"{WB}; measured = wb.measure({variants}, on='interpreter'); measured")
+    expect(output.locator("tbody tr").last).to_contain_text(re.compile(r"ms \(.* to .*\)"))
+    lab.evaluate("(first := measured.first)")
+    button(output, "Measure again").click()
+    lab.settle(output)
+    assert lab.evaluate("measured.first is first") == "False"
+    expect(output).to_contain_text(lab.evaluate("measured.first.spread").strip("'"))

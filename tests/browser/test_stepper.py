@@ -4,7 +4,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.lab import RUN_CELLS
+from tests.browser.lab import LAPTOP, RUN_CELLS
 from tests.browser.support import (
     MARKUP,
     TRACE,
@@ -117,6 +117,23 @@ def test_an_offset_vector_shows_its_making_and_where_it_points(lab):
     expect(pane).to_contain_text("Where it points in %arg0")
     pane.get_by_role("button", name="× stride").click()
     expect(pane.locator(".wb-title").first).to_have_text("%5 = %1 × 384")
+
+
+def test_on_a_small_screen_where_it_points_is_in_sight_and_a_fault_is_told(lab):
+    lab.page.set_viewport_size({"width": 1280, "height": 720})
+    try:
+        output = lab.run(TRACE, "trace.view(stage=2, value='%21', grid=(1, 9, 1), y=8)")
+        expect(output).to_contain_text("This thread faults in the xegpu.load")
+        output.get_by_label("Grid").fill("1, 8")
+        output.get_by_label("Grid").press("Enter")
+        buffer = output.locator(".wb-grid", has_text="Where it points").locator("[data-painted]")
+        pane, box = output.locator(".wb-pane").bounding_box(), buffer.bounding_box()
+        assert box["y"] + 0.9 * box["height"] < pane["y"] + pane["height"]
+    finally:
+        lab.page.set_viewport_size(LAPTOP)
+    click_token(output, "%1 = vector.step", "%1")
+    expect(output).to_contain_text("%1 goes into %21")
+    expect(output.locator(".wb-grid")).to_have_count(1)
 
 
 def test_check_marks_the_pass_that_changes_the_answer(lab):

@@ -7,7 +7,7 @@ import { SplitPanel } from "@lumino/widgets";
 import { StagesPanel } from "./stagesPanel";
 
 export const MIME = "text/x-mlir";
-const EDITOR_AND_STAGES = [2, 5];
+const EDITOR_AND_STAGES = [1, 2];
 
 export class StepperFactory extends ABCWidgetFactory<DocumentWidget, DocumentRegistry.ICodeModel> {
   constructor(
@@ -33,7 +33,7 @@ export class StepperFactory extends ABCWidgetFactory<DocumentWidget, DocumentReg
     const wrapper = new CodeEditorWrapper({
       model,
       factory: (options) => factoryService.newDocumentEditor(options),
-      editorOptions: { config: { lineNumbers: true, lineWrap: false } },
+      editorOptions: { config: { lineNumbers: true, lineWrap: true } },
     });
     // JupyterLab binds undo only for the editors that it makes itself.
     wrapper.node.addEventListener("keydown", (event) => {

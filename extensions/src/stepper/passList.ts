@@ -77,7 +77,8 @@ export class PassList {
   ): HTMLElement {
     const item = h("div", { className: `wb-pass ${className}`, role: "option", title }, ...content);
     if (!position) return Object.assign(item, { ariaDisabled: "true" });
-    item.onclick = () => this.choose(position);
+    // While stages arrive, an item may be drawn anew between the press and the click.
+    item.onmousedown = item.onclick = () => this.choose(position);
     this.positions.push(position);
     this.items.push(item);
     return item;

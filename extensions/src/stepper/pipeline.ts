@@ -20,6 +20,9 @@ interface PassInfo {
   options: Record<string, string>;
 }
 
+/** The box shrinks to one line only once the click that left it has landed. */
+const CLICK_MILLISECONDS = 400;
+
 export class PipelineEditor {
   readonly element = h("div", "wb-ir wb-pipeline");
   private readonly view: EditorView;
@@ -52,6 +55,9 @@ export class PipelineEditor {
       EditorView.contentAttributes.of({ "aria-label": "Pipeline" }),
     ];
     this.view = new EditorView({ parent: this.element, root: document, extensions });
+    const follow = () => this.element.classList.toggle("wb-open", this.view.hasFocus);
+    this.element.addEventListener("focusin", follow);
+    this.element.addEventListener("focusout", () => setTimeout(follow, CLICK_MILLISECONDS));
   }
 
   get isEdited(): boolean {

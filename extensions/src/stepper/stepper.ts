@@ -112,7 +112,7 @@ export class Stepper implements Shown<unknown> {
     outline.rows.forEach(({ unfolds }, row) => {
       const selected = row === this.position.row ? this.state.inside?.pane : undefined;
       const wanted = unfolds.find(({ pane, unasked }) => unasked || pane === selected);
-      const isNew = outline.edition !== before?.edition || !before.rows[row].unfolds.length;
+      const isNew = outline.edition !== before?.edition || !before.rows[row]?.unfolds.length;
       if (wanted && isNew) void this.stages.unfold(row, wanted);
     });
     this.drawList();

@@ -32,6 +32,7 @@ def test_a_typed_pipeline_lasts_until_the_run_line_is_edited():
     view.edit("inline")
     view.open("file.mlir", text.replace("good", "better").encode())
     assert view.subject.pipeline == "inline" and "@better" in view.subject[0].text
+    assert not view.subject.steps[0].is_trusted
     assert opened(text, view.file()["setup"]).subject.pipeline == "inline"
     view.open("file.mlir", text.replace("cse", "sccp").encode())
     assert view.subject.pipeline == "sccp"

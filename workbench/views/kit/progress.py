@@ -10,6 +10,7 @@ from typing import Any
 
 from workbench.contexts import holding
 from workbench.runs.request import Progress
+from workbench.views.kit.assets import script
 
 QUIET_SECONDS = 2.0
 REFRESH_SECONDS = 0.25
@@ -93,11 +94,15 @@ def _show_bar(activity: Activity, finished: threading.Event) -> None:
     """Draws a bar until the work is finished. It leaves no output behind."""
     if finished.wait(QUIET_SECONDS):
         return
+    import anywidget
     import ipywidgets
     from IPython.display import DisplayHandle
 
-    bar, label = ipywidgets.FloatProgress(max=1), ipywidgets.Label()
-    row, handle = ipywidgets.HBox([bar, label]), DisplayHandle()
+    class StopButton(anywidget.AnyWidget):
+        _esm = script("stopButton")
+
+    bar, label, stop = ipywidgets.FloatProgress(max=1), ipywidgets.Label(), StopButton()
+    row, handle = ipywidgets.HBox([bar, label, stop]), DisplayHandle()
     # With no text form, there is nothing for nbval to compare.
     handle.display({_WIDGET: row._repr_mimebundle_()[_WIDGET]}, raw=True)
     while True:
@@ -106,5 +111,6 @@ def _show_bar(activity: Activity, finished: threading.Event) -> None:
         if finished.wait(REFRESH_SECONDS):
             break
     handle.update({}, raw=True)
-    for widget in (row, bar, label, row.layout, bar.layout, bar.style, label.layout, label.style):
-        widget.close()
+    for widget in (row, bar, label, stop):
+        for part in filter(None, [widget.layout, getattr(widget, "style", None), widget]):
+            part.close()

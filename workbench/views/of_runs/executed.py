@@ -61,7 +61,7 @@ class Executed:
             cell = None
         is_index = offsets.could_be_offsets(value)
         fed = offsets.accesses_fed_by(value, self.module) if is_index else []
-        if not fed and not (is_index and "index" in value.type.text):
+        if not fed and not offsets.is_surely_offsets(value):
             return Column(Row(*controls), self.grid(value, contents, _WITH_NUMBERS), *faults)
         parts, is_whole = offsets.parts_of(value), any(own is value for _, own in fed)
         views: dict[str | None, str] = {None: "Offsets" if is_whole else "Value"}

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from workbench.errors import WorkbenchError
+from workbench.lowering.pipeline import parse_pipeline
 from workbench.views.base import View, answers
 from workbench.views.stepper.state import blank_state
 from workbench.views.stepper.stepper import Stepper
@@ -139,7 +140,10 @@ def _lowered(loaded: Any, pipeline: str | None) -> Any:
     """Waits a moment for the stages, so that those of a small file replace the old ones at once."""
     if hasattr(loaded, "steps"):
         trace = loaded.edit(pipeline, wait=False) if pipeline else loaded
-    elif pipeline or "RUN:" in loaded.stage.source:
+    elif "RUN:" in loaded.stage.source:
+        # It may be the RUN line's own text, confirmed with Enter, so it is trusted no more.
+        trace = loaded.lower(pipeline and parse_pipeline(pipeline), wait=False)
+    elif pipeline:
         trace = loaded.lower(pipeline, wait=False)
     else:
         return loaded

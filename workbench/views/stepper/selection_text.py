@@ -5,9 +5,18 @@ from collections.abc import Iterator
 from workbench.ir.changes import changes
 from workbench.views.blocks import Number, Text, ViewBlock, walk
 from workbench.views.grid import Grid
+from workbench.views.stepper.outline import rows_of
+from workbench.views.stepper.session import Session
 
 _MOST_LINES, _WIDEST = 24, 140
 _FIRST_CELLS = 8
+
+
+def passes_text(session: Session) -> str:
+    """For a long trace, whose own text form would have to print every stage."""
+    rows = enumerate(rows_of(session, ()))
+    listed = [f"{index:>2}  {row['name']}  ({row['state']})" for index, row in rows]
+    return "\n".join([*listed, session.failure.message] if session.failure else listed)
 
 
 def changes_text(before: str, after: str) -> list[str]:

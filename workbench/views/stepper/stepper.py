@@ -37,7 +37,7 @@ from workbench.views.stepper.inputs import (
 from workbench.views.stepper.outline import entries_of, rows_of, tab_of, verdict_of
 from workbench.views.stepper.page import page_of
 from workbench.views.stepper.pane import Pane, Selection
-from workbench.views.stepper.selection_text import changes_text, drawing_text
+from workbench.views.stepper.selection_text import changes_text, drawing_text, passes_text
 from workbench.views.stepper.session import Session
 from workbench.views.stepper.state import blank_state, pane_question
 
@@ -142,12 +142,7 @@ class Stepper(View[Any]):
     def text(self) -> str:
         if self.session.trace is None or not self._is_long:
             return "\n".join([super().text(), *self._selection_text()])
-        # A trace's own text form prints every stage, which a long one must not wait for.
-        rows = enumerate(rows_of(self.session, ()))
-        listed = [f"{index:>2}  {row['name']}  ({row['state']})" for index, row in rows]
-        return "\n".join(
-            [*listed, self.session.failure.message] if self.session.failure else listed
-        )
+        return passes_text(self.session)
 
     def _selection_text(self) -> Iterator[str]:
         stage, title, programs = self._state["stage"], self._state["pane"], self.session.programs
