@@ -5,7 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from workbench.ir.ir_text import MODULE, Head
-from workbench.lowering.foreign.placing import Placed, Shown, resemblance
+from workbench.lowering.foreign.likeness import resemblance
+from workbench.lowering.foreign.placing import Placed, Shown
 from workbench.lowering.foreign.timeline import by_child
 from workbench.lowering.units import EMPTY_MODULE, Label, Unit, unit_of
 

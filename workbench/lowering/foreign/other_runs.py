@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from workbench.ir.ir_text import MODULE
 from workbench.lowering.foreign.first_module import is_among
-from workbench.lowering.foreign.placing import Shown, likeness
+from workbench.lowering.foreign.likeness import likeness
+from workbench.lowering.foreign.placing import Shown
 from workbench.lowering.units import Unit
 
 

@@ -5,8 +5,8 @@ kernels often share a name or have none. Those are told apart by what they hold,
 that ops of one kind go through the same passes in the same order.
 """
 
-from collections import defaultdict
-from collections.abc import Hashable, Sequence, Set
+from collections import defaultdict, deque
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import PurePath
@@ -14,9 +14,11 @@ from typing import Literal
 
 from workbench.ir.ir_text import MODULE, Head
 from workbench.lowering.foreign.dumps import Dump
+from workbench.lowering.foreign.likeness import RareWords, likeness, resemblance, word_likenesses
 from workbench.lowering.foreign.turns import Turns
 from workbench.lowering.units import Route, Unit
 
+_THREADS = 8
 Shown = tuple[Dump, Unit]
 Assumption = Literal["one thread", "every pass is dumped", None]
 """What may be true of a log, and would then tell its namesakes apart."""
@@ -34,24 +36,6 @@ class Placed:
     """The ops that the pass is nested under."""
     within: str | None
     """The pass that runs this one, if the log has dumped its start."""
-
-
-def likeness(one: Set[object], other: Set[object]) -> float:
-    """From 0 for sets with nothing in common to 1 for equal ones."""
-    return len(one & other) / len(one | other) if one or other else 1.0
-
-
-def resemblance(one: Unit, other: Unit) -> float:
-    """How alike the ops are that the two hold, also if a pass has moved them deeper."""
-    return likeness(one.outline, other.outline) + likeness(one.symbols, other.symbols)
-
-
-def _word_likenesses(shown: Unit, namesakes: dict[Route, Unit | None]) -> dict[Route, float]:
-    """How like each of them it is, in what tells them apart."""
-    words = {route: unit.words if unit else frozenset() for route, unit in namesakes.items()}
-    telling = frozenset.union(*words.values()) - frozenset.intersection(*words.values())
-    told = shown.words & telling
-    return {route: likeness(told, own & telling) if told else 0 for route, own in words.items()}
 
 
 def _event(dump: Dump) -> _Event:
@@ -82,6 +66,8 @@ class Placer:
         self._pasts_seen: set[int] = set()
         self._turns: dict[int, Route] = {}
         self._shares: dict[int, int] = {}
+        self._rare_words: dict[Head, RareWords] = {}
+        self._recent: deque[Route] = deque(maxlen=16 * _THREADS)
         self._top_at = 0
         self._planned: set[Route] = set()
         self._whole, self._last = start, Route()
@@ -112,9 +98,11 @@ class Placer:
         self._pasts_seen.add(self._past[ran_on])
         self._events[ran_on].append(_event(dump))
         self._last = ran_on
+        self._recent.append(ran_on)
         if not ran_on:
             self._events.clear()
             self._planned.clear()
+            self._rare_words.clear()
             self._events[()].append(_event(dump))
         return Placed(
             dump, changed, self._units[changed], anchors, running[-1] if running else None
@@ -158,7 +146,7 @@ class Placer:
 
     def _most_alike(self, routes: list[Route], shown: Unit) -> list[Route]:
         """Those whose units hold the most alike ops."""
-        if len(routes) == 1:
+        if len(routes) == 1 or not (shown.children or shown.head.op == MODULE):
             return routes
         scores = {
             route: (resemblance(shown, self._first[route]), resemblance(shown, self._units[route]))
@@ -180,12 +168,14 @@ class Placer:
         self.had_to_guess = True
         dump, shown = self._shown[index]
         turn, share = self._turns.get(index), self._shares.get(index)
+        if len(routes) > 2 * _THREADS and not dump.folder:
+            routes = self._shortlist(routes, shown, turn)
         expected = self._expected(routes, dump)
         is_awaited = 1 in expected.values()
         folders = PurePath(dump.folder).parts
-        were = _word_likenesses(shown, {route: self._first[route] for route in routes})
+        were = word_likenesses(shown, {route: self._first[route] for route in routes})
         top = self._next_top(index)
-        become = _word_likenesses(shown, {route: top and top.at(route) for route in routes})
+        become = word_likenesses(shown, {route: top and top.at(route) for route in routes})
 
         def evidence(route: Route) -> tuple[float, ...]:
             now, events = self._units[route], self._events[route]
@@ -202,6 +192,14 @@ class Placer:
             )
 
         return max(routes, key=evidence)
+
+    def _shortlist(self, routes: list[Route], shown: Unit, turn: Route | None) -> list[Route]:
+        """Threads take ops in their order, so the likely ones are under way or next in line."""
+        if shown.head not in self._rare_words:
+            self._rare_words[shown.head] = RareWords({r: self._first[r] for r in routes})
+        waiting = islice((route for route in routes if not self._events[route]), _THREADS)
+        likely = {*self._recent, *waiting, *self._rare_words[shown.head].shared_with(shown)}
+        return [r for r in routes if r in likely or (turn and _starts_with(r, turn))] or routes
 
     def _place_in_whole(self, index: int, whole: Unit) -> Placed:
         """With module scope there are no threads, so ops take their turns in the text's order."""
