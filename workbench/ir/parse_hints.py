@@ -27,8 +27,8 @@ _RENAMED_OPS = {
     "xegpu.store_scatter": "xegpu.store",
 }
 OTHER_RELEASE = (
-    "If it is from a newer MLIR than 22, give opt= the path of that build's *-opt tool, or print "
-    "the IR with --mlir-print-op-generic."
+    "If it is from a newer MLIR than 22 or from another compiler, give opt= the path of that "
+    "*-opt tool. Printed with --mlir-print-op-generic, it runs without the tool."
 )
 _PSEUDO_CODE = "If this is pseudo-code or a sketch, MLIR needs every op and type written in full."
 _BY_MESSAGE = {

@@ -23,7 +23,6 @@ from workbench.ir.native.modules import (
     printed,
 )
 from workbench.ir.native.worker import Job, WorkerDied
-from workbench.ir.parse_hints import OTHER_RELEASE
 from workbench.ir.releases import settle_differences
 from workbench.ir.unreadable import Remade
 
@@ -87,7 +86,7 @@ class Snapshot:
                 return self._call(flatten_text, text)
             except WorkbenchError as refusal:
                 refusals.append(refusal)
-        raise WorkbenchError(f"{refusals[0].message}\n{OTHER_RELEASE}", refusals[0].line)
+        raise refusals[0]
 
     @cached_property
     def _generic(self) -> str:

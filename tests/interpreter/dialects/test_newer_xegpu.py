@@ -6,6 +6,7 @@ import pytest
 
 import workbench as wb
 from tests.support import CASES
+from tests.views.of_ir.test_layout_view import clicked
 
 RANDOM = np.random.default_rng(0)
 
@@ -119,6 +120,9 @@ def test_layouts_on_dpas_give_the_launch_and_are_drawn():
     lines = multiplied(a, b, c, f"<{{{layouts}}}>")
     run = result_of(a @ b + c, {"a": a, "b": b, "c": c}, *lines)
     assert (run.launches[0].level, run.launches[0].subgroups) == ("workgroup", 8)
+    program = wb.load(kernel({"a": a, "b": b, "c": c, "out": c}, *lines))
+    _, shown = clicked(program, "xegpu.dpas", "sg_data = [16, 16]")
+    assert shown == ["#xegpu.layout<sg_layout = [4, 2], sg_data = [16, 16]>", "16x32"]
 
 
 def test_dpas_mx_scales_each_run_of_32():

@@ -13,6 +13,7 @@ from workbench.errors import WorkbenchError
 from workbench.ir.bindings import bare_context, ir, new_context, passmanager
 from workbench.ir.diagnostics import diagnostics_of_error
 from workbench.ir.native.worker_main import file_size_limit, stderr_to
+from workbench.ir.parse_hints import OTHER_RELEASE
 from workbench.ir.unreadable import Remade, has_sliced_descriptor, respelled
 
 BYTECODE_MAGIC = b"ML\xefR"
@@ -39,10 +40,13 @@ def opened(data: bytes | str, *, bare: bool = False) -> Iterator[Any]:
         try:
             module = parsed(data, bare=bare)
         except ir.MLIRError as error:
-            said = diagnostics_of_error(error)
+            said = [d for d in diagnostics_of_error(error) if "Available dialects" not in d.message]
             reason = "\n".join(map(str, said)) or silent_refusal(data)
             line = said[0].line if said else None
-            raise WorkbenchError(f"MLIR cannot read this IR: {reason}", line) from None
+            # A stage that is held as text is one that another tool printed.
+            is_text = isinstance(data, str) or not data.startswith(BYTECODE_MAGIC)
+            advice = f"\n{OTHER_RELEASE}" if is_text and said else ""
+            raise WorkbenchError(f"MLIR cannot read this IR: {reason}{advice}", line) from None
     with module.context, ir.Location.unknown():
         yield module
 
