@@ -42,7 +42,7 @@ def test_unfit_options_are_explained(options):
 @pytest.mark.parametrize("write", ["memref.store %x, %a[%c1, %c1] : memref<2x3xf32>", "gpu.memset %a, %x : memref<2x3xf32>, f32"])  # fmt: skip
 def test_the_callers_arrays_are_never_written(write):
     given = FLOATS.copy()
-    result = run(host("%a: memref<2x3xf32>, %b: memref<2x3xf32>, %x: f32", write), given, given, -1)
+    result = run(host("%a: memref<2x3xf32>, %b: memref<2x3xf32>, %x: f32", write), given, FLOATS, -1)
     assert (given == FLOATS).all() and (result.args[1] == FLOATS).all()
     assert (result.args[0] == np.where((FLOATS == 4) | ("memset" in write), -1, FLOATS)).all()
 
@@ -196,3 +196,19 @@ def test_an_argument_whose_layout_was_normalized_no_longer_fits():
     trace = wb.load(f"func.func @main(%a: {tiled}) {{ return }}").lower("normalize-memrefs")
     with pytest.raises(wb.WorkbenchError, match=r"memref<4x4xf32>.*no longer fit"):
         run(trace[1], np.zeros(16, "f"))
+
+
+@pytest.mark.parametrize("shape", ["1x", ""])
+def test_one_array_passed_twice_is_one_buffer(shape):
+    type_, at = f"memref<{shape}i32>", "%c" if shape else ""
+    source = f"""func.func @f(%a: {type_}, %b: {type_}) -> i32 {{
+      %c = arith.constant 0 : index
+      %k = arith.constant 7 : i32
+      memref.store %k, %a[{at}] : {type_}
+      %v = memref.load %b[{at}] : {type_}
+      return %v : i32
+    }}"""
+    x = np.zeros((1,) * bool(shape), np.int32)
+    for stage in wb.load(source).lower("convert-to-llvm"):
+        assert stage.run(x, x).results == [7] and stage.run(x, x.copy()).results == [0]
+        assert stage.run(x, x).args[1] == 7 and x == 0

@@ -20,7 +20,9 @@ _REDUCES = re.compile(
 )
 _ADDS = re.compile(r"addf|subf|mulf|fma|fadd|fmul|outerproduct|atomic|hlo\.(add|sub|mul)")
 # Passes expand these into formulas, whose steps each round and may cancel.
-_EXPANDED = re.compile(r"math\.(a?(sin|cos|tan)h|tan|erf|powf|fpowi)|chlo\.|complex\.(div|pow|tan)")
+_EXPANDED = re.compile(
+    r"math\.(a?(sin|cos|tan)h|tan|erf|powf|fpowi)|chlo\.|complex\.(div|pow|tan|sin|cos|exp)"
+)
 _EXPANSION_ROUNDINGS = 8
 _FUNCTIONS = re.compile(
     r"[._](a?(sin|cos|tan)h?|a?sine|cosine|atan2|erfc?|exp\w*|log(?!ic)\w*|f?pow\w*|rsqrt|cbrt|sigmoid"
@@ -51,6 +53,8 @@ class Arithmetic:
     """Whether a sum is so long for its type that one more term may no longer change it."""
     has_functions: bool = False
     """Whether it uses elementary functions, which each library rounds in its own way."""
+    has_formulas: bool = False
+    """Whether passes expand one of those into a formula, whose steps may overflow."""
     has_jumps: bool = False
     """Whether it compares or rounds floats, so that a tiny change can make a large one."""
     picks_either_zero: bool = False
@@ -74,7 +78,8 @@ def arithmetic_of(function: Op, dynamic_size: int) -> Arithmetic:
         if unit and (_is_reduction(op) or _ADDS.search(op.name)):
             own = _terms(op, dynamic_size) if _is_reduction(op) else 1
             trips = max([*_trip_counts(op, dynamic_size), dynamic_size if has_branches else 1])
-            depth, longest_sum = depth + own, max(longest_sum, own * trips)
+            depth += own + bool(re.search("fma|fmuladd", op.name))
+            longest_sum = max(longest_sum, own * trips)
             if _is_reduction(op) or "mul" not in op.name:
                 drift = max(drift, own * trips * _unit_of((op.results or op.operands)[-1]))
         elif _EXPANDED.match(op.name):
@@ -87,6 +92,7 @@ def arithmetic_of(function: Op, dynamic_size: int) -> Arithmetic:
         longest_sum > 1,
         drift >= 1,
         any(_FUNCTIONS.search(op.name) or _calls_a_library(op) for op in on_floats),
+        any(_EXPANDED.match(op.name) for op in on_floats),
         any(_JUMPS.search(op.name) for op in on_floats),
         bool(re.search("(max|min)num", names)),
         any(op.name in ("stablehlo.divide", "stablehlo.remainder") for op in ops),

@@ -205,6 +205,8 @@ class Tolerance:
         key, wrong = difference.key, difference.wrong
         is_rewritten = self._precision(key, np.dtype(np.float32)) and self._may_be_rewritten(key)
         out_of_range = (before | after) & {"overflow", "underflow"} if is_rewritten else set()
+        if self.arithmetic.has_formulas and "overflow of a function" in before | after:
+            out_of_range.add("overflow")
         why = "after an overflow or an underflow, which depends on the order"
         if "unspecified" in before:
             why = "after an op whose result is up to the implementation"

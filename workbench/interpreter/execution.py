@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from workbench.errors import WorkbenchError
-from workbench.interpreter.arguments import CopiedWhenRead, frozen_copy
+from workbench.interpreter.arguments import CopiedWhenRead, frozen_copies
 from workbench.interpreter.dialects.llvm import abi
 from workbench.interpreter.engine.kernels import launch_function
 from workbench.interpreter.engine.machine import Machine
@@ -23,7 +23,9 @@ from workbench.interpreter.memory.buffers import (
     view_of,
 )
 from workbench.interpreter.memory.place import MemRef
-from workbench.interpreter.numeric.values import Undefined, retyped, split
+from workbench.interpreter.numeric.values import Undefined, split
+from workbench.interpreter.representations import as_parameter, as_result, with_layout_of
+from workbench.ir.gpu_types import space_of
 from workbench.ir.types import MemRefType, TensorType, Type, dtype_of, is_pointer
 from workbench.lowering.stage import Stage
 from workbench.runs.convention import Convention, checked_arguments, convention_of
@@ -39,7 +41,7 @@ class Execution:
         self.function = self.convention.function
         _require_plain_signature(self.convention)
         checked = checked_arguments(self.function, self.convention.original, request.args)
-        self.args = [frozen_copy(each) for each in checked]
+        self.args = frozen_copies(request.args, checked)
         """The arguments as they were given, which nothing can change."""
         self.machine = Machine(stage, request)
         self.machine.hot_code = HotCode(self.machine)
@@ -113,14 +115,23 @@ class Execution:
             if index >= len(self.args):
                 values.append(self._result_buffer(names[index], type_))
             elif isinstance(type_, MemRefType) or is_pointer(type_):
-                array = retyped(self.args[index], type_)
-                memref = allocate_argument(self._entry, index, names[index], type_, array)
+                memref = self._argument_buffer(index, names[index], type_)
                 if not isinstance(original.inputs[index], TensorType):
                     self.buffers["arg", index] = memref
                 values.append(memref if isinstance(type_, MemRefType) else np.int64(memref.address))
             else:
-                values.append(retyped(self.args[index], type_))
+                values.append(as_parameter(self.args[index][()], original.inputs[index], type_))
         return values
+
+    def _argument_buffer(self, index: int, name: str, type_: Type) -> MemRef:
+        """One array that is passed for two memrefs is one buffer."""
+        given, was = self.args[index], self.convention.original.inputs[index]
+        earlier = (m for (_, at), m in self.buffers.items() if self.args[at] is given)
+        array, shared = as_parameter(given, was, type_), next(earlier, None)
+        is_buffer = isinstance(given, np.ndarray) and not isinstance(was, TensorType)
+        if shared and is_buffer and _can_share(shared, type_, array):
+            return replace(shared)
+        return allocate_argument(self._entry, index, name, with_layout_of(given, type_), array)
 
     def _result_buffer(self, name: str, type_: Any) -> MemRef:
         if type_.shape is None or None in type_.shape:
@@ -148,6 +159,12 @@ class Execution:
         type_ = self.convention.original.inputs[index]
         return self._plain(("arg", index), memref, type_, finished).reshape(given.shape)
 
+    def _type_now(self, key: tuple[str, int]) -> Type:
+        """The type that an argument or a result has in this stage."""
+        kind, at = ("parameter", key[1]) if key[0] == "arg" else self.convention.results[key[1]]
+        buffered = self.convention.buffered
+        return (buffered.results if kind == "result" else buffered.inputs)[at]
+
     def _unshared(self, array: Any) -> Any:
         """The caller may write to what it gets."""
         taken = any(np.may_share_memory(array, other) for other in (*self.args, *self._handed_out))
@@ -170,7 +187,11 @@ class Execution:
             elif allocation.borrowed is self.args[key[1]]:
                 return self.args[key[1]]
             elif allocation.borrowed is not None:
-                value = allocation.borrowed.reshape(-1).view(value.dtype)
+                value = (
+                    allocation.borrowed.reshape(-1)
+                    .view(value.dtype)
+                    .reshape(value.sizes + value.cell)
+                )
             else:
                 value = view_of(allocation, value)
             cause = uninitialized_cause(allocation) if isinstance(value, Undefined) else None
@@ -178,7 +199,8 @@ class Execution:
             self._entry.unsupported(f"its {key[0]} {key[1]} cannot be turned back into {type_}")
         if isinstance(value, np.ndarray):
             value = self._unshared(value)
-        data, where = split(retyped(value, type_))
+        shape = self.args[key[1]].shape if key[0] == "arg" else None
+        data, where = split(as_result(value, type_, self._type_now(key), shape))
         if where is not None:
             self._run.undefined[key] = np.array(where)
             data = np.array(data)[()]
@@ -187,6 +209,16 @@ class Execution:
             message = f"{cause.message} It reaches {title}."
             self.machine.report(replace(cause, message=message, at_exit=True))
         return np.asarray(data) if isinstance(type_, MemRefType | TensorType) else data
+
+
+def _can_share(memref: MemRef, type_: Type, array: Any) -> bool:
+    if not isinstance(type_, MemRefType):
+        return bool(memref.dtype == array.dtype)
+    pairs = zip(
+        (type_.offset, *(type_.strides or ())), (memref.offset, *memref.strides), strict=False
+    )
+    is_alike = memref.dtype == array.dtype and memref.space == space_of(type_.space)
+    return is_alike and all(wanted in (None, found) for wanted, found in pairs)
 
 
 def _require_plain_signature(convention: Convention) -> None:

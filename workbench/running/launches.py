@@ -1,6 +1,7 @@
 """Finds the launch that covers a kernel's buffers, by growing it."""
 
 import math
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -8,10 +9,12 @@ from functools import partial
 
 from workbench.errors import WorkbenchError
 from workbench.interpreter.run import interpret
+from workbench.ir.model import Op
 from workbench.lowering.stage import Stage
 from workbench.running.dispatch import with_arguments
 from workbench.running.stand_ins import with_stand_ins
 from workbench.runs.dialect import Launch
+from workbench.runs.entry import ops_run_by
 from workbench.runs.launch import is_kernel, launch_of
 from workbench.runs.probe import Probe
 from workbench.runs.request import RunRequest
@@ -20,6 +23,8 @@ from workbench.runs.signatures import entry_of
 
 _LAUNCH_WORK = 1e6
 _MOST_THREADS = 1024
+_GROUP_IDS = ("block_id", "global_id", "ctaid.x", "program_id")
+_THREAD_IDS = ("thread_id", "global_id", ".tid.x")
 _Run = Callable[[Stage, RunRequest], Run]
 _Sizes = tuple[int, ...]
 """The grid's three sizes, then the block's, each as a multiple of the default launch."""
@@ -51,7 +56,7 @@ def with_covering_launch(
     default = launch_of(stage, kernel, request.grid, request.block, request.level, request.lanes)
     axes = [3, 4, 5] * (default.open_block and request.block is None)
     axes += [0, 1, 2] * (default.open_grid and request.grid is None)
-    growth = _Growth(partial(run, stage), request, default, work, stage.snapshot.text)
+    growth = _Growth(partial(run, stage), request, default, work, list(ops_run_by(kernel)))
     return growth.request_for(growth.grow(axes)) if axes else request
 
 
@@ -70,10 +75,10 @@ class _Growth:
         request: RunRequest,
         default: Launch,
         work: float,
-        text: str,
+        ops: list[Op],
     ) -> None:
         self._run, self._request, self._default = run, request, default
-        self._work, self._text = work, text
+        self._work, self._ops = work, ops
         self._outcomes: dict[_Sizes, _Outcome] = {}
 
     def grow(self, axes: list[int]) -> _Sizes:
@@ -120,9 +125,9 @@ class _Growth:
         if sizes[axis] > 1 or axis % 3 or self._work <= 0:
             return sizes
         several = _with(sizes, axis, 4)
-        ids = "block_id|global_id|ctaid" if axis < 3 else "thread_id|global_id|.tid"
-        reads_id = any(each in self._text for each in ids.split("|"))
-        return several if reads_id and self._outcome(several) == self._outcome(sizes) else sizes
+        if not any(_reads_id(op, _GROUP_IDS if axis < 3 else _THREAD_IDS) for op in self._ops):
+            return sizes
+        return several if self._outcome(several) == self._outcome(sizes) else sizes
 
     def _gains(self, larger: _Sizes, sizes: _Sizes) -> bool:
         threads = math.prod(larger[3:]) * math.prod(self._default.block)
@@ -155,6 +160,11 @@ class _Growth:
             grid=(x, y, z) if max(sizes[:3]) > 1 else self._request.grid,
             block=(block[0], block[1], block[2]) if max(sizes[3:]) > 1 else self._request.block,
         )
+
+
+def _reads_id(op: Op, names: tuple[str, ...]) -> bool:
+    """Whether it is one of those ops, along x."""
+    return op.name.endswith(names) and not re.search("[yz]>", str(op.attributes.get("dimension")))
 
 
 def _with(sizes: _Sizes, axis: int, size: int) -> _Sizes:

@@ -36,5 +36,6 @@ class Observations:
     touched: int = 0
     """How many bytes of the arguments were read, and how many written, added up."""
     events: set[str] = field(default_factory=set)
-    """`overflow` or `underflow` in arithmetic that may be reordered; `fast-math` for a NaN or an
-    infinity that a flag rules out; `unspecified` for a result that is up to the implementation."""
+    """`overflow` or `underflow` in arithmetic that may be reordered, and `overflow of a function`
+    elsewhere; `fast-math` for a NaN or an infinity that a flag rules out; `unspecified` for a
+    result that is up to the implementation."""

@@ -6,7 +6,7 @@ from typing import Self
 
 from workbench.errors import WorkbenchError
 from workbench.ir.model import Op, Value
-from workbench.ir.types import FunctionType, MemRefType, shape_of
+from workbench.ir.types import DialectType, FunctionType, MemRefType
 from workbench.lowering.stage import Stage
 from workbench.runs.entry import find_entry, functions_in, own_signature, qualified
 from workbench.runs.record import RecordPart, recorded
@@ -88,7 +88,9 @@ def input_entry(stage: Stage, name: str | None = None) -> Op:
     entry = entry_of(stage, name)
     for earlier in stage.lineage():
         with suppress(WorkbenchError):
-            return find_entry(earlier.snapshot.module, qualified(entry) if name else entry.symbol)
+            found = find_entry(earlier.snapshot.module, qualified(entry) if name else entry.symbol)
+            if _can_be_called(own_signature(found)):
+                return found
     return entry
 
 
@@ -111,6 +113,8 @@ def _follow(before: Signature, function: Op) -> Signature:
     if function.name == "llvm.func":
         return before
     own = own_signature(function)
+    if own != before.original and not _can_be_called(before.original):
+        return _first_seen(function)
     returned = _returned_parameters(function)
     now = replace(before, buffered=own, returned_parameters=returned, only_llvm=False)
     if before.misfit:
@@ -121,15 +125,16 @@ def _follow(before: Signature, function: Op) -> Signature:
     return replace(now, results=tuple(places))
 
 
+def _can_be_called(signature: FunctionType) -> bool:
+    """Whether arrays can stand for its types. They cannot for another compiler's own tensors."""
+    types = signature.inputs + signature.results
+    return not any(isinstance(each, DialectType) and "ptr" not in each.text for each in types)
+
+
 def _move_results(before: Signature, new: FunctionType) -> list[ResultPlace] | None:
     """Where each result went: it stayed, became an out-parameter, or was one of the arguments."""
     old = before.buffered
     if len(old.results) == len(new.results) and len(old.inputs) == len(new.inputs):
-        pairs = zip(old.inputs + old.results, new.inputs + new.results, strict=True)
-        if any(
-            getattr(was, "layout", None) and shape_of(was) != shape_of(now) for was, now in pairs
-        ):
-            return None
         return [("result", index) for index in range(len(old.results))]
     added, kept = list(range(len(old.inputs), len(new.inputs))), list(range(len(new.results)))
     places = []

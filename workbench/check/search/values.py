@@ -54,7 +54,8 @@ class Values:
             return self.fit(element, self._floats(dtype, theme, shape))
         # Libraries disagree on complex infinities and on the side of a branch cut.
         theme = {"specials": "large", "extremes": "scattered"}.get(theme, theme)
-        real, imaginary = (self._floats(np.finfo(dtype).dtype, theme, shape) + 0.0 for _ in "ri")
+        parts = (self._floats(np.finfo(dtype).dtype, theme, shape) + 0.0 for _ in range(2))
+        real, imaginary = (np.where(np.abs(each) < 1e30, each, 1) for each in parts)
         return np.asarray(real + 1j * imaginary).astype(dtype)
 
     def telling(self, element: Type) -> NDArray[Any]:

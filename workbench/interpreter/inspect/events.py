@@ -11,9 +11,8 @@ from workbench.interpreter.engine.site import Site
 from workbench.interpreter.inspect.rounding import fast_math_flags
 from workbench.interpreter.numeric.values import split
 
-# An `exp` overflows at the same argument whatever the order, so it is not among these.
 _REORDERED = re.compile(
-    r"add|sub|mul|div|fma|dot|contract|dpas|conv|reduc|outerproduct|truncf|fptrunc|matvec|vecmat"
+    r"add|sub|mul|div|fma|dot|contract|dpas|conv|reduc|outerproduct|truncf|fptrunc|generic"
 )
 
 
@@ -23,17 +22,9 @@ def _is_bad_division(dividend: Any, divisor: Any) -> Any:
     return (divisor == 0) | ((dividend == np.iinfo(dividend.dtype).min) & (divisor == -1))
 
 
-def _are_opposite_zeros(first: Any, second: Any) -> Any:
-    return (first == 0) & (second == 0) & (np.signbit(first) != np.signbit(second))
-
-
 _UNSPECIFIED: dict[str, Callable[..., Any]] = {
     "stablehlo.divide": _is_bad_division,
     "stablehlo.remainder": _is_bad_division,
-    "arith.maxnumf": _are_opposite_zeros,
-    "arith.minnumf": _are_opposite_zeros,
-    "llvm.intr.maxnum": _are_opposite_zeros,
-    "llvm.intr.minnum": _are_opposite_zeros,
 }
 """For each op, the operands on which its specification leaves the result open."""
 
@@ -42,12 +33,12 @@ def noting_events(op: Site, definition: Definition, meaning: Meaning, events: se
     """The meaning, made to add to `events`; see `Observations.events`."""
     flags, is_open = fast_math_flags(op.ir), _UNSPECIFIED.get(op.name)
     may_be_reordered = bool(_REORDERED.search(op.name))
-    if definition.terminator or not (flags or is_open or may_be_reordered):
+    if definition.terminator or not (flags or is_open or may_be_reordered or definition.rounds):
         return meaning
 
     def note(kind: str, _: int) -> None:
-        if may_be_reordered:
-            events.add(kind)
+        # An `exp` overflows at the same argument whatever the order.
+        events.add(kind if may_be_reordered else f"{kind} of a function")
 
     def run(*operands: Any, **regions: Any) -> Any:
         with np.errstate(over="call", under="call", call=note):

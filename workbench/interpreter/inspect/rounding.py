@@ -15,7 +15,14 @@ from workbench.interpreter.engine.definitions import Definition
 from workbench.ir.attributes import SymbolRef
 from workbench.ir.model import Op, Value
 from workbench.ir.syntax import body_of
-from workbench.ir.types import FLOAT_DTYPES, ComplexType, DialectType, MemRefType, element_of
+from workbench.ir.types import (
+    FLOAT_DTYPES,
+    ComplexType,
+    DialectType,
+    MemRefType,
+    TensorType,
+    element_of,
+)
 from workbench.runs.convention import Convention
 from workbench.runs.entry import callee_of
 from workbench.runs.result import Key
@@ -128,7 +135,7 @@ class _Flows:
         return reached
 
     def _is_buffer(self, value: Value) -> bool:
-        kind = value.type
+        kind = element_of(value.type) if isinstance(value.type, TensorType) else value.type
         named = isinstance(kind, DialectType) and "token" not in kind.name
         return named or isinstance(kind, MemRefType) or value in self._addresses
 
