@@ -42,7 +42,9 @@ def test_unfit_options_are_explained(options):
 @pytest.mark.parametrize("write", ["memref.store %x, %a[%c1, %c1] : memref<2x3xf32>", "gpu.memset %a, %x : memref<2x3xf32>, f32"])  # fmt: skip
 def test_the_callers_arrays_are_never_written(write):
     given = FLOATS.copy()
-    result = run(host("%a: memref<2x3xf32>, %b: memref<2x3xf32>, %x: f32", write), given, FLOATS, -1)
+    result = run(
+        host("%a: memref<2x3xf32>, %b: memref<2x3xf32>, %x: f32", write), given, FLOATS, -1
+    )
     assert (given == FLOATS).all() and (result.args[1] == FLOATS).all()
     assert (result.args[0] == np.where((FLOATS == 4) | ("memset" in write), -1, FLOATS)).all()
 
@@ -191,11 +193,14 @@ def test_a_supplied_function_that_is_declared_otherwise_is_named():
         run(text, np.zeros(4, np.float32))
 
 
-def test_an_argument_whose_layout_was_normalized_no_longer_fits():
-    tiled = "memref<16xf32, affine_map<(i) -> (i floordiv 4, i mod 4)>>"
-    trace = wb.load(f"func.func @main(%a: {tiled}) {{ return }}").lower("normalize-memrefs")
-    with pytest.raises(wb.WorkbenchError, match=r"memref<4x4xf32>.*no longer fit"):
-        run(trace[1], np.zeros(16, "f"))
+def test_an_argument_whose_layout_was_normalized_keeps_its_elements():
+    tiled = "memref<16xf32, affine_map<(i) -> (i mod 4, i floordiv 4)>>"
+    trace = wb.load(f"""func.func @main(%a: {tiled}) {{
+      %x = affine.load %a[6] : {tiled}
+      affine.store %x, %a[1] : {tiled}
+      return }}""").lower("normalize-memrefs")
+    assert "memref<4x4xf32>" in trace[1].text
+    assert run(trace[1], np.arange(16, dtype="f")).args[0].tolist() == [0, 6, *range(2, 16)]
 
 
 @pytest.mark.parametrize("shape", ["1x", ""])
