@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from workbench.program import Program as Program
     from workbench.running.dispatch import back_ends as back_ends
     from workbench.trace import Trace as Trace
+    from workbench.triage.divergence import diverge as diverge
     from workbench.triton_launch import triton as triton
     from workbench.views.of_course.quiz import Question as Question
     from workbench.views.of_course.quiz import quiz as quiz
@@ -37,6 +38,7 @@ _HOMES = {
     "Trace": "trace",
     "back_ends": "running.dispatch",
     "compare": "check.side_by_side",
+    "diverge": "triage.divergence",
     "define_op": "interpreter.user_ops",
     "example": "loading",
     "example_text": "loading",

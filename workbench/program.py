@@ -14,10 +14,13 @@ from workbench.ir.diagnostics import Diagnostic
 from workbench.keywords import checks_keywords
 from workbench.lowering.plan import plan
 from workbench.lowering.stage import Failure, Stage
+from workbench.lowering.step import Step, pipeline_text
 from workbench.steppable import Steppable
 from workbench.trace import Trace
+from workbench.user_files import write_output
 
 if TYPE_CHECKING:
+    from workbench.check.report import Report
     from workbench.check.side_by_side import SideBySide
     from workbench.explain.graph import Graph
     from workbench.explain.iteration import IterationSpace
@@ -34,6 +37,7 @@ if TYPE_CHECKING:
     from workbench.passes.xegpu.slm_check import SlmReport
     from workbench.runs.request import Externals, Progress, RunOptions, Sizes
     from workbench.runs.result import Run
+    from workbench.triage.reducer import Reduction
 
     Pipeline = str | Pass | Pattern | Patterns | Callable[..., object] | Iterable["Pipeline"]
 
@@ -45,9 +49,20 @@ class Program(Steppable):
     def __init__(self, stage: Stage) -> None:
         self.stage = stage
 
-    @classmethod
-    def of_stage(cls, stage: Stage) -> Program:
-        return cls(stage)
+    @staticmethod
+    def of_stage(stage: Stage) -> Program:
+        return Program(stage)
+
+    @staticmethod
+    def of_reducing(
+        found: Report | Failure, progress: Progress | None, timeout: float | None
+    ) -> ReducedProgram:
+        from workbench.triage.case import sighting_of
+        from workbench.triage.reducer import reduce
+        from workbench.views.kit.progress import progress_bar
+
+        with progress_bar("Reducing") as bar:
+            return ReducedProgram(reduce(sighting_of(found), progress or bar, timeout))
 
     @property
     def text(self) -> str:
@@ -71,8 +86,8 @@ class Program(Steppable):
 
     @property
     def diagnostics(self) -> tuple[Diagnostic, ...]:
-        """What that pass said."""
-        return self.stage.diagnostics
+        """What that pass said, and warnings about what it made."""
+        return self.stage.notices
 
     def lower(
         self,
@@ -89,8 +104,17 @@ class Program(Steppable):
         for each pass. With `wait=False` the stages arrive in the background.
         """
         limits.check_timeout(timeout)
-        steps = plan(self.stage, pipeline, script=script, opt=opt)
+        steps = plan(
+            self.stage,
+            self._default_pipeline() if pipeline is None else pipeline,
+            script=script,
+            opt=opt,
+        )
         return Trace.of_lowering(self, steps, timeout, wait)
+
+    def _default_pipeline(self) -> Sequence[Step] | None:
+        """`None` stands for that of the RUN line."""
+        return None
 
     @overload
     def run(self, *args: Any, on: str = "interpreter", **options: Unpack[RunOptions]) -> Run: ...
@@ -223,6 +247,32 @@ class Program(Steppable):
         if len(lines) > _SHOWN_LINES:
             shown.append(f"// ... {len(lines) - _SHOWN_LINES} more lines in .text")
         return "\n".join(shown)
+
+
+class ReducedProgram(Program):
+    """What `reduce` gives. `lower()` runs the passes that it needs, and `check()` its witness."""
+
+    def __init__(self, reduction: Reduction) -> None:
+        super().__init__(reduction.stage)
+        self._reduction, case = reduction, reduction.smallest.case
+        self.summary = reduction.summary
+        """How much smaller it is."""
+        self.finding = reduction.smallest.description
+        """What goes wrong."""
+        self.pipeline = pipeline_text(case.steps)
+        self.witness = case.witness
+        self.interrupted = reduction.is_interrupted
+
+    def _default_pipeline(self) -> Sequence[Step] | None:
+        return list(self._reduction.smallest.case.steps)
+
+    @property
+    def reproducer(self) -> str:
+        """A lit test that needs no other file."""
+        return self._reduction.lit_test
+
+    def save_reproducer(self, path: Path | str) -> None:
+        write_output(Path(path), self.reproducer)
 
 
 def trace_of_stages(stages: Sequence[Stage], failure: Failure | None = None) -> Trace:

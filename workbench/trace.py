@@ -15,14 +15,16 @@ from workbench.lowering.runner import Lowering
 from workbench.lowering.stage import Failure, Stage
 from workbench.lowering.step import Step, pipeline_text
 from workbench.steppable import Steppable
+from workbench.triage.failure import ReducibleFailure
 
 if TYPE_CHECKING:
     from workbench.check.blame import OnMark
     from workbench.check.report import Report
     from workbench.explain.origins import Origins
     from workbench.explain.why import Why
-    from workbench.program import Program
+    from workbench.program import Program, ReducedProgram
     from workbench.runs.request import Externals, Progress, RunOptions, Sizes
+    from workbench.triage.report import TriagedReport
 
 
 class Trace(Sequence["Program"], Steppable):
@@ -32,9 +34,9 @@ class Trace(Sequence["Program"], Steppable):
         self._programs = list(programs)
         self.steps = list(steps)
         """Every pass of the pipeline, also those that a failure kept from running."""
-        self.failure = failure
+        self.failure = self._reducible(failure)
         """What stopped the pipeline, or `None`."""
-        self.report: Report | None = None
+        self.report: TriagedReport | None = None
         """What the last `check` found, or `None`."""
         self._timeout: float | None = None
         self._lowering: Lowering | None = None
@@ -75,7 +77,7 @@ class Trace(Sequence["Program"], Steppable):
     def _lower(self) -> None:
         assert self._lowering
         try:
-            self.failure = self._lowering.run()
+            self.failure = self._reducible(self._lowering.run())
         except Exception as error:
             self._error = error  # or else, in the background, the trace would pass for whole
             raise
@@ -83,6 +85,14 @@ class Trace(Sequence["Program"], Steppable):
             self._lowering = None
             self._finished.set()
             self._notify()
+
+    def _reducible(self, failure: Failure | None) -> ReducibleFailure | None:
+        if failure is None or isinstance(failure, ReducibleFailure):
+            return failure
+        return ReducibleFailure.of(failure, self._reduce)
+
+    def _reduce(self, found: Report | Failure, progress: Progress | None) -> ReducedProgram:
+        return self[0].of_reducing(found, progress, self._timeout)
 
     def _add(self, stage: Stage) -> None:
         self._programs.append(self[0].of_stage(stage))
@@ -138,7 +148,7 @@ class Trace(Sequence["Program"], Steppable):
         effort: float = 1,
         progress: Progress | None = None,
         on_mark: OnMark | None = None,
-    ) -> Report:
+    ) -> TriagedReport:
         """Runs every stage and names the first pass that changes the answer.
 
         With no arguments it searches for inputs. `seed` picks another search, and `effort` scales
@@ -146,6 +156,7 @@ class Trace(Sequence["Program"], Steppable):
         `on_mark(index, finding)` is called as each stage gets its mark.
         """
         from workbench.check.blame import check_stages
+        from workbench.triage.report import TriagedReport
         from workbench.views.kit.progress import progress_bar
 
         options: RunOptions = {"entry": entry, "grid": grid, "block": block, "level": level}
@@ -153,9 +164,8 @@ class Trace(Sequence["Program"], Steppable):
         stages = [program.stage for program in self.wait()]
         with progress_bar("Checking") as bar:
             options["progress"] = progress or bar
-            self.report = check_stages(
-                stages, self.failure, args, on, options, seed, effort, on_mark
-            )
+            report = check_stages(stages, self.failure, args, on, options, seed, effort, on_mark)
+        self.report = TriagedReport.of(report, self._reduce)
         self._notify()
         return self.report
 

@@ -1,12 +1,10 @@
 import re
-import shlex
 
 import numpy as np
 import pytest
 
 import workbench as wb
 from tests.support import CASES
-from workbench.cli import main
 from workbench.running.dispatch import origin_of, run_stage
 
 SCALING = """func.func @f(%a: memref<8xi32>) -> i32 {
@@ -159,19 +157,6 @@ def test_mistakes_are_refused(options, message):
         checked(SCALING, WRONG, **options)
 
 
-def test_a_saved_reproducer_carries_the_users_arguments(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    grid = np.arange(64, dtype=np.float32).reshape(8, 8)
-    report = lowered(CASES / "wrong" / "transposed-read-base-offset.mlir").check(
-        grid, entry="kernel"
-    )
-    np.testing.assert_array_equal(report.side_by_side["expected"].results[0], grid[1:3, 2:5].T)
-    report.save_reproducer("bug.mlir")
-    command = re.search(r"To see it: workbench (.*)", (tmp_path / "bug.mlir").read_text())[1]
-    assert main(shlex.split(command)) == 1
-    assert report.notes[1] in capsys.readouterr().out
-
-
 def test_a_result_that_is_garbage_does_not_hide_a_change_in_another():
     source = """func.func @f(%x: i32) -> (i32, i32) {
       %m = memref.alloca() : memref<i32>
@@ -181,29 +166,6 @@ def test_a_result_that_is_garbage_does_not_hide_a_change_in_another():
     }"""
     assert checked(source, source.replace("return %garbage", "return %x")).verdict == "unknown"
     assert checked(source, source.replace("addi", "subi")).verdict == "differs"
-
-
-def test_a_reproducer_of_arguments_that_cannot_be_made_up(tmp_path):
-    source = "llvm.func @f(%p: !llvm.ptr) -> i32 {\n%x = llvm.load %p : !llvm.ptr -> i32\n%y = llvm.add %x, %x : i32\nllvm.return %y : i32\n}"
-    trace = wb.Trace.of(wb.load(source), wb.load(source.replace("add", "mul")))
-    report = trace.check(np.array([5], np.int32))
-    assert "Argument 0, int32[1]: [5]" in report.reproducer
-    with pytest.raises(wb.WorkbenchError, match="Cannot write"):
-        report.save_reproducer(tmp_path / "absent" / "bug.mlir")
-
-
-def test_a_reproducer_is_given_the_arguments_that_were_run():
-    program = wb.load("""func.func @f(%a: memref<?xf32>, %b: memref<?xf32>, %n: index) {
-      affine.for %i = 0 to %n {
-        %x = affine.load %a[%i] : memref<?xf32>
-        affine.store %x, %b[%i] : memref<?xf32>
-      }
-      return
-    }""")
-    branches = program.lower("lower-affine,convert-scf-to-cf")
-    report = wb.Trace.of(*branches, wb.load(branches[2].text.replace("slt", "sle"))).check()
-    assert report.first_bad == 3
-    np.testing.assert_equal(wb.load(report.reproducer).run().args, report.runs[0].args)
 
 
 @pytest.mark.parametrize("on", ["interpreter", "cpu"])

@@ -8,7 +8,8 @@ from numbers import Integral, Real
 from typing import Any
 
 from workbench.check.evidence import Evidence
-from workbench.check.replay import Finding, Runner, Trial
+from workbench.check.recorded_witness import recorded_witness
+from workbench.check.replay import Finding, Runner, Trial, replay
 from workbench.check.report import Report
 from workbench.check.scope import Coverage, entries_of, entry_name
 from workbench.check.target import Target
@@ -49,11 +50,29 @@ def check_stages(
     backends = [name for name in backends_in(on) if name != "interpreter"]
     given = request = frozen(request_of(args, options))
     announcer = _Announcer(len(stages), given.progress, on_mark)
+    if shown := _on_the_recorded_witness(stages, given, backends, announcer):
+        return shown.report(failure, replace(given, progress=None))
     while True:
         checker = _Checker(stages, request, backends, seed, effort, announcer)
         if not (on_target := checker.run()):
             return checker.report(failure, replace(given, progress=None))
         request = on_target
+
+
+def _on_the_recorded_witness(
+    stages: Sequence[Stage], given: RunRequest, backends: list[str], announcer: "_Announcer"
+) -> "_Checker | None":
+    """A reproducer carries its witness. If that no longer shows a bug, the search takes over."""
+    witness = None if given.args or given.entry else recorded_witness(stages[0])
+    if not witness:
+        return None
+    with suppress(WorkbenchError):  # the file may have been edited since
+        witness = replace(witness, externals=given.externals)
+        request = witness.request(stages[0])
+        if any(each.is_bad for each in replay(stages, witness, timeout=given.timeout)):
+            checker = _Checker(stages, request, backends, 0, 0, announcer)
+            return None if checker.run() else checker
+    return None
 
 
 class _Announcer:

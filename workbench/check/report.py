@@ -2,15 +2,12 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 
 from workbench.check.evidence import Evidence
 from workbench.check.replay import Finding as Finding
-from workbench.check.reproducer import Reproducer
 from workbench.check.side_by_side import SideBySide, compare
 from workbench.check.witness import Witness
 from workbench.drawable import Drawable
-from workbench.errors import WorkbenchError
 from workbench.lowering.stage import Failure, Stage
 from workbench.runs.request import RunRequest
 from workbench.runs.result import Run
@@ -85,28 +82,6 @@ class Report(Drawable):
         if self.first_bad is None or not self.reference:
             return None
         return compare(expected=self.reference, actual=self.runs[self.first_bad])
-
-    @property
-    def reproducer(self) -> str | None:
-        """One file for a bug report: the IR, the pass, the inputs and what goes wrong."""
-        return None if self.first_bad is None else self._reproducer.text()
-
-    def save_reproducer(self, path: Path | str) -> None:
-        """Writes it, and beside it any arguments as `.npy` files."""
-        if self.first_bad is None:
-            raise WorkbenchError(f"There is nothing to reproduce: the verdict is {self.verdict}.")
-        try:
-            self._reproducer.save(Path(path))
-        except OSError as error:
-            raise WorkbenchError(f"Cannot write {path}: {error.strerror}.") from None
-
-    @cached_property
-    def _reproducer(self) -> Reproducer:
-        start, end = self.suspects[0], self.suspects[-1]
-        backend = self.runs[end].backend
-        return Reproducer(
-            self.stages[: end + 1], max(0, start - 1), self.request, backend, self.notes[end]
-        )
 
     @property
     def summary(self) -> str:

@@ -1,9 +1,7 @@
 """Runs a pass again with MLIR's pattern drivers logging, and reads that log."""
 
 import ctypes
-import os
 import re
-import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
@@ -18,7 +16,7 @@ from workbench.ir.bindings import current_build, ir, mlir_module
 from workbench.ir.model import Op
 from workbench.ir.native.modules import opened
 from workbench.ir.native.worker import WorkerDied
-from workbench.ir.native.worker_main import file_size_limit, tell
+from workbench.ir.native.worker_main import file_size_limit, stderr_to, tell
 from workbench.lowering.apply import apply_step
 from workbench.lowering.foreign.debug_log import debug_log
 from workbench.lowering.foreign.process import TooManyMessages
@@ -155,7 +153,12 @@ def _run_logged(data: bytes, step: Step, path: Path, dumps: bool, most_bytes: in
     kinds = [] if is_python else _debug_types(dumps)
     with opened(data) as module:
         tell(_addresses(module))
-        with _stderr_to(path), file_size_limit(most_bytes), _debugging(kinds):
+        with (
+            path.open("wb") as file,
+            stderr_to(file),
+            file_size_limit(most_bytes),
+            _debugging(kinds),
+        ):
             succeeded, _, _ = apply_step(module, step)
         if succeeded:
             tell(_addresses(module))
@@ -163,19 +166,6 @@ def _run_logged(data: bytes, step: Step, path: Path, dumps: bool, most_bytes: in
 
 def _addresses(module: Any) -> dict[OpPath, int]:
     return {path: address_of(op) for path, op in native_ops(module)}
-
-
-@contextmanager
-def _stderr_to(path: Path) -> Iterator[None]:
-    stderr = os.dup(2)
-    with path.open("wb") as file:
-        os.dup2(file.fileno(), 2)
-    try:
-        yield
-    finally:
-        sys.stderr.flush()
-        os.dup2(stderr, 2)
-        os.close(stderr)
 
 
 @contextmanager
@@ -196,11 +186,11 @@ def _debugging(kinds: list[str]) -> Iterator[None]:
 def _buffered_log() -> Iterator[None]:
     """LLVM writes each word of its log by itself, which takes ten times as long as all the rest.
 
-    The bindings cannot change that, so this calls `llvm::errs().SetBuffered()` by its C++ name.
+    The bindings cannot change that, so this calls `llvm::dbgs().SetBuffered()` by its C++ name.
     """
     library = ctypes.CDLL(mlir_module("_mlir_libs._mlir").__file__)
-    library._ZN4llvm4errsEv.restype = ctypes.c_void_p
-    stream = ctypes.c_void_p(library._ZN4llvm4errsEv())
+    library._ZN4llvm4dbgsEv.restype = ctypes.c_void_p
+    stream = ctypes.c_void_p(library._ZN4llvm4dbgsEv())
     library._ZN4llvm11raw_ostream11SetBufferedEv(stream)
     try:
         yield

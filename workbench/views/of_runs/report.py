@@ -9,7 +9,9 @@ import numpy as np
 from workbench.check.report import Report
 from workbench.check.side_by_side import compare
 from workbench.check.witness import spell_argument
+from workbench.triage.report import TriagedReport
 from workbench.views.blocks import (
+    Button,
     Column,
     Details,
     Download,
@@ -22,6 +24,7 @@ from workbench.views.blocks import (
 )
 from workbench.views.kit.diff import Diff
 from workbench.views.kit.stage_view import StageView
+from workbench.views.of_runs.culprit import culprit_block
 from workbench.views.of_runs.run import RunView
 from workbench.views.of_runs.side_by_side import SideBySideView
 from workbench.wording import times
@@ -30,10 +33,10 @@ _LONGEST_DIFF_LINES = 5000
 _MOST_SENT_ELEMENTS = 2**18
 
 
-class ReportView(StageView[Report]):
+class ReportView(StageView[TriagedReport]):
     shows = ("Report",)
 
-    def __init__(self, subject: Report, /, **options: Any) -> None:
+    def __init__(self, subject: TriagedReport, /, **options: Any) -> None:
         super().__init__(subject, **options)
         self._view = cache(self._view_of)
 
@@ -46,6 +49,7 @@ class ReportView(StageView[Report]):
         fault: int = 0,
         page: int = 0,
         whole: bool = False,
+        rewrite: bool = False,
     ) -> ViewBlock:
         report = self.subject
         if stage not in range(len(report.stages)):
@@ -64,8 +68,13 @@ class ReportView(StageView[Report]):
             None if stage is None else self._heading(stage),
             shown,
             None if stage is None else self._unreached(stage),
+            self._culprit(rewrite) if stage is not None and stage == report.first_bad else None,
             None if stage is None else self._diff(stage),
         )
+
+    def _culprit(self, is_asked_for: bool) -> ViewBlock:
+        culprit = self.subject.culprit if is_asked_for else self.subject.quick_culprit
+        return culprit_block(culprit) if culprit else Button("Find the rewrite", {"rewrite": True})
 
     @cached_property
     def _first_shown(self) -> int | None:
@@ -156,5 +165,5 @@ def download(report: Report) -> ViewBlock | None:
     is_large = sum(map(np.size, report.request.args)) > _MOST_SENT_ELEMENTS
     if is_large and report.first_bad is not None:
         return Text('For arguments this large, use report.save_reproducer("bug.mlir").', "muted")
-    text = report.reproducer
+    text = report.reproducer if isinstance(report, TriagedReport) else None
     return Download("Download the reproducer", "reproducer.mlir", text) if text else None

@@ -1,0 +1,160 @@
+"""Writes a bug down as one lit test, which needs no other file."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from workbench.check.recorded_witness import witness_comment
+from workbench.errors import WorkbenchError
+from workbench.lowering.stage import Failure
+from workbench.lowering.step import Step
+from workbench.passes.base import own_pass
+from workbench.running.outputs import name_of
+from workbench.triage.case import Case, Sighting, observe, repeated
+from workbench.triage.harness import with_harness
+from workbench.triage.native_run import flags_to_llvm, libraries_for, shows_natively
+from workbench.triage.scripts import with_scripts_inside
+from workbench.wording import shortened
+
+_DIRECTIVE = re.compile(
+    r"\b(RUN|CHECK[\w-]*|(?:RE)?DEFINE|XFAIL|REQUIRES|UNSUPPORTED|COM|WITNESS):"
+)
+_NOT_LITERAL = re.compile(r"\[\[|\{\{|\}\}|0x[0-9a-f]+|-?nan|^ +| +$")
+_NOTE_LINES = 8
+_CHECKED = "workbench check %s | FileCheck %s"
+_SAME = "CHECK: {{^}}same"
+
+
+def reproducer_of(sighting: Sighting) -> str:
+    """A lit test of the last good stage; or of the input, if that stage cannot stand alone."""
+    found = repeated(sighting)
+    if found is None:
+        return _log_of(sighting)
+    if len(found.case.steps) > 1:
+        with suppress(WorkbenchError):
+            alone = found.case.starting_at(found.given, found.case.steps[-1:])
+            if isinstance(found.outcome, Failure):
+                found = replace(found, case=alone)
+            elif (again := observe(alone)) and again.symptom == found.symptom:
+                found = again
+    return lit_test(found)
+
+
+def lit_test(sighting: Sighting) -> str:
+    """It fails while the bug is there, and passes once the bug is fixed."""
+    sighting = with_scripts_inside(sighting)
+    case, notes = sighting.case, _notes(sighting)
+    if not case.witness:
+        return _file([_opt_command(case.steps)], notes, [], case)
+    witness = witness_comment(case.witness)
+    is_hidden = sighting.is_undefined and not shows_natively(sighting)
+    if is_hidden or not (printing := with_harness(sighting)):
+        commands = [_opt_command(case.steps), _CHECKED]
+        return _file(commands, notes + _right_values(sighting), [witness, _SAME], case)
+    assert printing.case.witness
+    entry = str(printing.case.witness.entry)
+    if flags := flags_to_llvm([printing.given, printing.stages[-1]], entry):
+        libraries = ",".join(f"%{name}" for name in libraries_for(flags))
+        runner = f"mlir-runner -e {shlex.quote(entry)} --entry-point-result=void"
+        tools = [f"mlir-opt {shlex.join(flags)}", f"{runner} --shared-libs={libraries}"]
+    else:
+        notes.append("mlir-runner cannot run what the pass gives, so the workbench interprets it.")
+        tools = [f"workbench run - --entry {shlex.quote(entry)}"]
+    command = " \\\n  | ".join([_opt_command(case.steps), *tools, "FileCheck %s"])
+    return _file([command], notes, _check_lines(printing), printing.case)
+
+
+def bare_test(sighting: Sighting) -> str:
+    """The program under its RUN line and its witness, with nothing added to the IR."""
+    case = sighting.case
+    witness = [witness_comment(case.witness)] if case.witness else []
+    return _file([_opt_command(case.steps)], [], witness, case)
+
+
+def _log_of(sighting: Sighting) -> str:
+    """For a pass that cannot run here: the IR before and after it, as MLIR would dump them."""
+    case, notes = replace(sighting.case, stage=sighting.given), _notes(sighting)
+    if not case.witness:
+        return _file([_opt_command(case.steps[-1:])], notes, [], case)
+    name = re.sub(r"[^\w-]+", "-", sighting.symptom.step).strip("-")
+    dumps = [
+        f"// -----// IR Dump {when} {name} ({name}) //----- //\n{stage.snapshot.text.rstrip()}\n"
+        for when, stage in (("Before", sighting.given), ("After", sighting.stages[-1]))
+    ]
+    return "\n".join(
+        [*_comments([_CHECKED], notes, [witness_comment(case.witness), _SAME]), *dumps]
+    )
+
+
+def _file(commands: Sequence[str], notes: Sequence[str], checks: Sequence[str], case: Case) -> str:
+    return "\n".join(
+        [*_comments(commands, notes, checks), case.stage.snapshot.text.rstrip() + "\n"]
+    )
+
+
+def _comments(commands: Sequence[str], notes: Sequence[str], checks: Sequence[str]) -> list[str]:
+    runs = [f"RUN: {line}" for command in commands for line in command.split("\n")]
+    said = [_DIRECTIVE.sub(r"\1 :", line) for note in notes for line in note.splitlines()]
+    return ["".join(f"// {line}\n" for line in lines) for lines in (runs, said, checks) if lines]
+
+
+def _opt_command(steps: Sequence[Step]) -> str:
+    tool = next((Path(step.opt).name for step in steps if step.opt), "mlir-opt")
+    pipeline = f"--pass-pipeline=builtin.module({','.join(step.nested for step in steps)})"
+    return f"{shlex.quote(tool)} %s {shlex.quote(pipeline)}"
+
+
+def _notes(sighting: Sighting) -> list[str]:
+    witness, steps = sighting.case.witness, sighting.case.steps
+    notes = [shortened(line, 300) for line in sighting.description.splitlines()[:_NOTE_LINES]]
+    for step in (each for each in steps if each.python):
+        is_ours = type(step.python) is own_pass(step.name)
+        whose = "a pass of MLIR Workbench" if is_ours else "a Python pass"
+        notes.append(f"{step} is {whose}, which mlir-opt does not have.")
+    if witness and witness.externals:
+        names = ", ".join(f"@{name}" for name in witness.externals)
+        notes.append(f"Python supplied {names}, which this file does not hold.")
+    return notes
+
+
+def _right_values(sighting: Sighting) -> list[str]:
+    return [
+        f"{name_of(each.key)} should be {np.array2string(each.expected, separator=', ')}"
+        for each in sighting.differences
+        if each.expected is not None
+    ]
+
+
+def _check_lines(sighting: Sighting) -> list[str]:
+    """What the input prints, up to the first line that the bad stage prints otherwise."""
+    assert sighting.reference and sighting.actual
+    right, wrong = (
+        [_pattern_for(line) for line in run.output.splitlines()]
+        for run in (sighting.reference, sighting.actual)
+    )
+    said = re.search(r"output line (\d+)", sighting.description)
+    lines: list[str] = []
+    for index, pattern in enumerate(right[: int(said[1])] if said else right):
+        is_rounded = said and index + 1 < int(said[1]) and pattern not in wrong[index : index + 1]
+        if pattern:
+            lines.append(f"CHECK{'-NEXT' * bool(lines)}: {'{{.+}}' if is_rounded else pattern}")
+        elif lines:
+            lines.append("CHECK-EMPTY:")
+    return lines
+
+
+def _pattern_for(line: str) -> str:
+    """A FileCheck pattern for that whole line, wherever its buffers lie."""
+
+    def as_regex(found: re.Match[str]) -> str:
+        text = found[0]
+        kinds = {"0x[0-9a-f]+": text.startswith("0x"), "-?nan": "nan" in text, " *": " " in text}
+        regex = next((each for each, fits in kinds.items() if fits), f"[{text[0]}][{text[0]}]")
+        return "{{" + regex + "}}"
+
+    return line and "{{^}}" + _NOT_LITERAL.sub(as_regex, line) + "{{$}}"

@@ -1,0 +1,242 @@
+"""Shrinks a case for as long as it shows the same bug.
+
+Each move proposes changes. One is kept if the IR is valid, the case is smaller, its input has no
+new fault, and it goes wrong in the same way at the same pass. The moves that can remove most come
+first, and all are repeated until none gains anything.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import islice
+
+import numpy as np
+
+from workbench.check.blame import check_stages
+from workbench.errors import WorkbenchError
+from workbench.lowering.stage import Failure, Stage
+from workbench.running.dispatch import run_stage, with_arguments
+from workbench.runs.entry import functions_in, qualified
+from workbench.runs.request import Progress, RunRequest
+from workbench.triage import cutting, moves, sizes
+from workbench.triage.case import Case, Sighting, lower, observe, repeated
+from workbench.triage.edit import Specimen
+from workbench.triage.lit_test import bare_test, lit_test
+from workbench.triage.native_run import shows_natively
+from workbench.triage.sizes import Proposal
+from workbench.wording import counted
+
+Move = Callable[[Specimen], Iterable[Proposal]]
+_LEAST_SECONDS = 5.0
+_PATIENCE = 10
+"""A candidate may take this many times as long as the original, before it counts as endless."""
+_LARGE_SIZE = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Reduction:
+    original: Sighting
+    smallest: Sighting
+    trials: int
+    is_interrupted: bool
+
+    @cached_property
+    def stage(self) -> Stage:
+        """The small program, as if it had been loaded from under its RUN line and its witness."""
+        return self.smallest.case.with_text(bare_test(self.smallest)).stage
+
+    @cached_property
+    def lit_test(self) -> str:
+        return lit_test(self.smallest)
+
+    @property
+    def summary(self) -> str:
+        was, now = self.original.case, self.smallest.case
+        ending = ", until it was interrupted" * self.is_interrupted
+        return (
+            f"Reduced {counted(was.op_count, 'op')} to {now.op_count:,}, and "
+            f"{counted(len(was.steps), 'pass')} to {len(now.steps)}{ending}."
+        )
+
+
+def reduce(
+    sighting: Sighting, progress: Progress | None = None, timeout: float | None = None
+) -> Reduction:
+    """An interrupt ends it early, with the smallest case so far."""
+    if sighting.symptom.kind == "interrupted":
+        raise WorkbenchError("The pass was interrupted, so there is no bug to reduce.")
+    if not (start := repeated(sighting, timeout)):
+        raise WorkbenchError(
+            f"{sighting.symptom.step} is known only by its result, and reducing has to run it "
+            "again. Load its input, and lower that with the pass; opt= names your own tool."
+        )
+    reducer = _Reducer(start, progress, timeout)
+    try:
+        reducer.run()
+    except KeyboardInterrupt:
+        return Reduction(sighting, reducer.best.sighting, reducer.trials, True)
+    best = reducer.best.sighting
+    # As loaded from its text, so that its messages name its own lines.
+    again = observe(best.case.with_text(best.case.stage.snapshot.text), timeout)
+    return Reduction(sighting, again or best, reducer.trials, False)
+
+
+class _Reducer:
+    def __init__(self, start: Sighting, progress: Progress | None, timeout: float | None) -> None:
+        self.best, self.trials = Specimen(start), 0
+        self._start, self._progress = start, progress
+        seconds = [stage.seconds for stage in start.stages]
+        seconds += [run.run_seconds for run in (start.reference, start.actual) if run]
+        is_hang = start.symptom.kind == "timeout" and isinstance(start.outcome, Failure)
+        self._timeout = timeout if is_hang else max(_LEAST_SECONDS, _PATIENCE * max(seconds))
+        self._refused: set[object] = set()
+        self._conditions: list[Callable[[Sighting], bool]] = []
+
+    def run(self) -> None:
+        start = self._start
+        self._exhaust(_drop_passes)
+        if len(self.best.case.steps) < len(start.case.steps):
+            self._conditions.append(self._shows_under_all_passes)
+        if start.reference is None and _runs_soundly(start.case.stage):
+            self._conditions.append(lambda found: _runs_soundly(found.case.stage))
+        self._exhaust_all()
+        self._exhaust(_drop_passes)
+        self._exhaust(_start_later)
+        if self.best.case.witness:
+            self._polish_witness()
+
+    def _exhaust_all(self) -> None:
+        before = None
+        while before is not self.best:
+            before = self.best
+            self._exhaust(
+                cutting.drop_unused_symbols, moves.start_in_callee, cutting.slice_backward
+            )
+            self._exhaust(partial(sizes.shrink_sizes, above=_LARGE_SIZE), sizes.shrink_grid)
+            share = 1
+            while share < 2 * self.best.case.op_count:
+                self._exhaust(cutting.drop_results, partial(cutting.drop_ops, share=share))
+                share = (
+                    self.best.case.op_count
+                    if share < self.best.case.op_count <= 2 * share
+                    else 2 * share
+                )
+            self._exhaust(moves.inline_calls, moves.unwrap_regions, moves.isolate_blocks)
+            self._exhaust(moves.drop_carried_values, moves.bypass_ops, moves.fold_to_constants)
+            if before is self.best:
+                self._exhaust(moves.drop_attributes, sizes.shrink_sizes)
+
+    def _polish_witness(self) -> None:
+        """A check with no arguments should find the bug, even in the bare text of the program."""
+        if not _is_found_unaided(self.best.sighting):
+            unpinned = self.best
+            self._exhaust(moves.pin_arguments, may_grow=True)
+            if self.best is not unpinned and not _is_found_unaided(self.best.sighting):
+                self.best = unpinned
+        else:
+            plain = self.best
+            self._exhaust(cutting.lift_constants)
+            if self.best is not plain and not _is_found_unaided(self.best.sighting):
+                self.best = plain
+        if self.best.sighting.is_undefined:  # machine code may make the right value of poison
+            self._conditions.append(shows_natively)
+            if not shows_natively(self.best.sighting):
+                any(self._attempt(each, True) for each in sizes.vary_integers(self.best))
+        witness = self.best.case.witness
+        for index in range(len(witness.args) if witness else 0):
+            any(self._attempt(each, True) for each in sizes.simplify_argument(self.best, index))
+
+    def _exhaust(self, *chosen: Move, may_grow: bool = False) -> None:
+        """After a success, a move goes on from the same place in its new list of proposals."""
+        for move in chosen:
+            position, is_done = 0, False
+            while not is_done:
+                is_done = True
+                for proposal in islice(move(self.best), position, None):
+                    if self._attempt(proposal, may_grow):
+                        is_done = False
+                        break
+                    position += 1
+
+    def _attempt(self, proposal: Proposal, may_grow: bool) -> bool:
+        if self._progress:
+            ops, first = self.best.case.op_count, self._start.case.op_count
+            self._progress(1 - math.log(ops) / math.log(first + 1))
+        with suppress(WorkbenchError):
+            case = proposal()
+            if not (may_grow or _size_of(case) < _size_of(self.best.case)):
+                return False
+            if (key := _fingerprint(case)) in self._refused:
+                return False
+            self._refused.add(key)
+            self.trials += 1
+            found = observe(case, self._timeout)
+            if found and self._is_same_bug(found) and all(each(found) for each in self._conditions):
+                self.best = Specimen(found)
+                return True
+        return False
+
+    def _is_same_bug(self, found: Sighting) -> bool:
+        known = self.best.sighting
+        if found.symptom != known.symptom or (found.is_undefined and not known.is_undefined):
+            return False
+        faults, allowed = (
+            {fault.kind for fault in each.reference.faults} if each.reference else set()
+            for each in (found, known)
+        )
+        return faults <= allowed
+
+    def _shows_under_all_passes(self, found: Sighting) -> bool:
+        """So that the user's own pipeline still shows the bug on the small program."""
+        again = observe(replace(found.case, steps=self._start.case.steps), self._timeout)
+        return bool(again and again.symptom == found.symptom)
+
+
+def _drop_passes(specimen: Specimen) -> Iterator[Proposal]:
+    case = specimen.case
+    for chunk in cutting.chunks(range(len(case.steps) - 1)):
+        steps = tuple(step for index, step in enumerate(case.steps) if index not in chunk)
+        yield partial(replace, case, steps=steps)
+
+
+def _start_later(specimen: Specimen) -> Iterator[Proposal]:
+    """Takes the result of the first passes for the input."""
+    case, stages = specimen.case, specimen.sighting.stages
+    for index in reversed(range(1, min(len(case.steps), len(stages)))):
+        yield partial(case.starting_at, stages[index], case.steps[index:])
+
+
+def _size_of(case: Case) -> tuple[int, ...]:
+    parts = sum(map(case.stage.snapshot.text.count, "%,={"))  # values, types and attributes
+    return case.op_count, len(case.steps), parts, sizes.sum_of_sizes(case)
+
+
+def _fingerprint(case: Case) -> object:
+    witness = case.witness
+    given = witness and (
+        witness.entry,
+        witness.grid,
+        *(np.asarray(a).tobytes() for a in witness.args),
+    )
+    return hash((case.stage.snapshot.text, tuple(map(id, case.steps)), given))
+
+
+def _runs_soundly(stage: Stage) -> bool:
+    """Whether no function faults on seeded arguments. One that cannot run here has no fault."""
+    for function in functions_in(stage.snapshot.module):
+        with suppress(WorkbenchError):
+            request = with_arguments(stage, RunRequest(entry=qualified(function), timeout=1.0))
+            if any(fault.kind != "timeout" for fault in run_stage(stage, request).faults):
+                return False
+    return True
+
+
+def _is_found_unaided(sighting: Sighting) -> bool:
+    case = sighting.case
+    stages = lower(case.stage, case.steps, None)
+    assert case.witness and not isinstance(stages, Failure)
+    with suppress(WorkbenchError):
+        return check_stages(stages, None, (), case.witness.backend, {}).first_bad is not None
+    return False
