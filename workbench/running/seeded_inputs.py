@@ -20,6 +20,7 @@ from workbench.ir.types import (
     VectorType,
     dtype_of,
     element_of,
+    pointee_of,
 )
 from workbench.running.parameters import parameters_of
 from workbench.running.seeded_shapes import Shapes
@@ -74,6 +75,8 @@ def seeded_arguments(function: Op) -> Iterator[tuple[Any, ...]]:
     if not any(_is_integer(type_) or None in _declared_shape(type_) for type_ in types):
         yield _arguments(types, [_shape(type_, (), 0) for type_ in types], 0, None, {})
         return
+    if any(pointee_of(value.type) for value in function.regions[0][0].arguments):
+        yield from _flat_matrices(function, parameters)
     uses, tried, most = Shapes(function), set(), 0
     values = function.regions[0][0].arguments[: len(types)]
     bounds = [n for n, value in enumerate(values) if uses.is_bound(value)]
@@ -92,6 +95,23 @@ def seeded_arguments(function: Op) -> Iterator[tuple[Any, ...]]:
         if (key := (*shapes, limit, *sizes.values())) not in tried:
             tried.add(key)
             yield with_multiples(parameters, _arguments(types, shapes, shortest, limit, sizes))
+
+
+def _flat_matrices(function: Op, parameters: Sequence[Parameter]) -> Iterator[tuple[Any, ...]]:
+    """A kernel on bare pointers takes sizes and strides, and square matrices suit most.
+
+    Their side is a few of the kernel's tiles: first with a ragged edge, and then without.
+    """
+    made = (value.type for op in function.walk() for value in op.results)
+    shapes = (each.shape or () for each in made if isinstance(each, TensorType))
+    tile = max((size or 1 for shape in shapes for size in shape), default=4)
+    integers = [at for at, each in enumerate(parameters) if isinstance(each.type, IntegerType)]
+    for side in dict.fromkeys((2 * tile + 13, 2 * tile, tile, min(tile, 16))):
+        # Rounding up to a promised multiple must not make a stride shorter than a row.
+        side += -side % max(each.multiple_of for each in parameters)
+        length = min(max(side, 64) ** 2, max(4 * side, _MOST_GUESSED_ELEMENTS))
+        found = [[length][: len(_declared_shape(each.type))] for each in parameters]
+        yield arguments_of_shapes(parameters, found, side, dict.fromkeys(integers, side))
 
 
 def arguments_of_shapes(

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -170,7 +171,14 @@ def pick(value: Any, position: tuple[int, ...]) -> Any:
 
 def widen(value: Any) -> Any:
     """Converts floats narrower than f32 to f32."""
+    if value.dtype == np.float16 and value.size > _FEW_ELEMENTS:
+        return _every_f16().take(value.view(np.uint16), mode="wrap")  # twice as fast as a cast
     return value.astype(np.float32) if value.dtype.itemsize < 4 else value
+
+
+@cache
+def _every_f16() -> Any:
+    return np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
 
 
 def retyped(value: Any, type_: Type) -> Any:
