@@ -16,20 +16,23 @@ from workbench.runs.entry import callee_of
 from workbench.runs.reach import ops_reached_from
 
 _REDUCES = re.compile(
-    r"matmul|matvec|vecmat|mmt4d|dot|contract|dpas|conv(_|olution)|pool|reduc|softmax|scan|fft"
+    r"matmul|matvec|vecmat|mmt4d|dot|contract|dpas|conv(_|olution|\dd)|pool|reduc|softmax|scan|fft"
+    r"|tosa\.resize"
 )
-_ADDS = re.compile(r"addf|subf|mulf|fma|fadd|fmul|outerproduct|atomic|hlo\.(add|sub|mul)")
+_ADDS = re.compile(r"addf|subf|mulf|fma|fadd|fmul|outerproduct|atomic|(hlo|tosa)\.(add|sub|mul)")
 # Passes expand these into formulas, whose steps each round and may cancel.
 _EXPANDED = re.compile(
     r"math\.(a?(sin|cos|tan)h|tan|erf|powf|fpowi)|chlo\.|complex\.(div|pow|tan|sin|cos|exp)"
+    r"|tosa\.(sigmoid|tanh|erf|pow)"
 )
 _EXPANSION_ROUNDINGS = 8
 _FUNCTIONS = re.compile(
     r"[._](a?(sin|cos|tan)h?|a?sine|cosine|atan2|erfc?|exp\w*|log(?!ic)\w*|f?pow\w*|rsqrt|cbrt|sigmoid"
-    r"|logistic|softmax|fft)$|chlo\.|complex\.(abs|angle|div|sign|sqrt)|winograd|extern"
+    r"|logistic|softmax|r?fft(2d)?)$|chlo\.|complex\.(abs|angle|div|sign|sqrt)|winograd|extern"
 )
 _JUMPS = re.compile(
     r"cmpf|fcmp|compare|floor|ceil|round|rint|trunc|fpto|sign|remf|frem|remainder|convert|bitcast|argm"
+    r"|tosa\.(cast|equal|greater)"
 )
 _LOOPS = (
     "stablehlo.while",
@@ -94,7 +97,7 @@ def arithmetic_of(function: Op, dynamic_size: int) -> Arithmetic:
         any(_FUNCTIONS.search(op.name) or _calls_a_library(op) for op in on_floats),
         any(_EXPANDED.match(op.name) for op in on_floats),
         any(_JUMPS.search(op.name) for op in on_floats),
-        bool(re.search("(max|min)num", names)),
+        bool(re.search(r"(max|min)num|tosa\.(reduce_)?(max|min|clamp)", names)),
         any(op.name in ("stablehlo.divide", "stablehlo.remainder") for op in ops),
         tuple(constants_of(function)[1]),
     )
@@ -128,6 +131,8 @@ def _terms(op: Op, dynamic_size: int) -> int:
     inputs = [sizes(value) for value in op.operands[:2]]
     if re.search("matmul|dpas", op.name) and "reduce" not in op.name and inputs[0]:
         return max(inputs[0][-2:])
+    if re.match(r"tosa\..*conv", op.name):  # each output channel has its own weights
+        return math.prod(inputs[1]) // math.prod(sizes(op.results[0])[-1:])
     longest_axis = max((size for shape in inputs for size in shape), default=1)
     return max(longest_axis, *(math.prod(shape) // max(result, 1) for shape in inputs))
 

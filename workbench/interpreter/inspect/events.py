@@ -1,5 +1,6 @@
 """Notes the events in a run's arithmetic after which two right programs may disagree."""
 
+import math
 import re
 from collections.abc import Callable
 from typing import Any
@@ -22,9 +23,18 @@ def _is_bad_division(dividend: Any, divisor: Any) -> Any:
     return (divisor == 0) | ((dividend == np.iinfo(dividend.dtype).min) & (divisor == -1))
 
 
+def _has_no_error_bound(*operands: Any) -> Any:
+    """TOSA bounds the error of a sum of products by their sizes, if those stay finite."""
+    floats = [each.astype(float) for each in operands[:2] if _is_float(each)]
+    bound = math.prod(np.abs(each).max(initial=0) * each.size**0.5 for each in floats)
+    return not bound < np.finfo(np.float32).max
+
+
+_TOSA_SUMS = "conv2d conv3d depthwise_conv2d transpose_conv2d resize fft2d rfft2d"
 _UNSPECIFIED: dict[str, Callable[..., Any]] = {
     "stablehlo.divide": _is_bad_division,
     "stablehlo.remainder": _is_bad_division,
+    **{f"tosa.{name}": _has_no_error_bound for name in _TOSA_SUMS.split()},
 }
 """For each op, the operands on which its specification leaves the result open."""
 
