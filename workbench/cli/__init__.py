@@ -15,6 +15,7 @@ _COMMANDS = {
     "lower": "list the stages of a pipeline and what each pass said",
     "run": "run a program, and print what it prints and returns",
     "check": "run every stage and name the first pass that changes the answer, in one file or many",
+    "reduce": "shrink a wrong answer, a fault or a crash, and write it as a lit test",
     "layout": "draw an XeGPU layout or slice",
     "doctor": "say which MLIR and back ends were found",
 }

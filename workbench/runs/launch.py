@@ -58,7 +58,7 @@ def checked_grid(sizes: int | Sequence[int]) -> Triple:
 def _triple(what: str, sizes: Any, most: int) -> Triple:
     given = tuple(sizes) if isinstance(sizes, Sequence) else (sizes,)
     if not 1 <= len(given) <= 3 or not all(hasattr(n, "__index__") and n > 0 for n in given):
-        raise WorkbenchError(f"{what} must be one to three positive whole numbers, not {sizes!r}.")
+        raise WorkbenchError(f"{what}= takes one to three positive whole numbers, not {sizes!r}.")
     x, y, z = (*map(int, given), 1, 1)[:3]
     if x * y * z > most:
         things = "workgroups" if what == "grid" else "threads"
