@@ -134,6 +134,24 @@ def test_the_stages_of_a_jax_model_run_up_to_irees_flow(model):
             np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
+@needs_iree
+def test_irees_own_sorts_scans_and_scatters_run():
+    def model(x, at):
+        rows, cells = x.at[at].multiply(x[:3]), x.at[at, at[::-1]].add(1.0)
+        return jnp.argsort(x, 0), jnp.cumsum(x, 1), *jax.lax.top_k(x, 2), rows, cells, x[at]
+
+    x, at = floats(4, 5).round(), np.array([2, 0, 2], np.int32)
+    trace = wb.load(jax.jit(model).lower(x, at)).lower(TO_FLOW.partition(",")[0], opt=IREE_OPT)
+    selecting = next(each for each in trace if "torch_index_select" in each.text)
+    for name in ("sort", "scan", "topk", "scatter"):
+        assert trace[-1].op_counts[f"iree_linalg_ext.{name}"]
+    x += 0  # IREE's top-k does not tell 0 from -0
+    for stage in (selecting, trace[-1]):
+        for found, expected in zip(stage.run(x, at).results, model(jnp.array(x), at), strict=True):
+            np.testing.assert_array_equal(found, expected)
+    assert [fault.kind for fault in trace[-1].run(x, at + 9).faults] == ["out-of-bounds"]
+
+
 @cache
 def iree_log(*flags):
     target = ["--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=vmvx"]

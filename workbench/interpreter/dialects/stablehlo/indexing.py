@@ -67,6 +67,19 @@ def gather(op: Site, operand: Any, indices: Any, *given: Any) -> Any:
     return np.broadcast_to(operand[tuple(index)], shape)[()]
 
 
+@define("stablehlo.torch_index_select")
+def index_select(op: Site, operand: Any, indices: Any) -> Any:
+    """A gather along one dimension, so its indices are clamped too."""
+    operand, indices = np.asarray(operand), np.asarray(indices)
+    batch, dimension = op.attributes["batch_dims"], op.attributes["dim"] % operand.ndim
+    shape = (*operand.shape[:dimension], *indices.shape[batch:], *operand.shape[dimension + 1 :])
+    op.check_size(shape, op.type)
+    result = np.zeros(shape, op.dtype)
+    for at in np.ndindex(shape[:batch]) if operand.size else ():
+        result[at] = operand[at].take(indices[at], dimension - batch, mode="clip")
+    return result[()]
+
+
 @define("stablehlo.scatter")
 def scatter(op: Site, *operands: Any, regions: Sequence[Region]) -> list[Any]:
     """An update that falls outside is dropped. Those to one position apply in order."""

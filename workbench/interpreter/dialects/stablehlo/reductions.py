@@ -122,8 +122,11 @@ def select_and_scatter(
 
 @define("stablehlo.sort")
 def sort(op: Site, *inputs: Any, regions: Sequence[Region]) -> list[Any]:
+    return sorted_along(scalar_function(op, regions), inputs, op.attributes.get("dimension", -1))
+
+
+def sorted_along(less: ScalarFunction, inputs: Sequence[Any], axis: int) -> list[Any]:
     """Always stable. A sorting network gives a permutation, whatever the comparator does."""
-    less, axis = scalar_function(op, regions), op.attributes.get("dimension", -1)
     rows = [np.moveaxis(x, axis, 0).copy() for x in inputs]
     origins = np.broadcast_to(np.indices(rows[0].shape, sparse=True)[0], rows[0].shape).copy()
     for low, high in _odd_even_merges(len(origins)):

@@ -16,6 +16,9 @@ ScalarFunction = Callable[..., list[Any]]
 
 _ALSO_ELEMENTWISE = {
     "func.return",
+    "arith.constant",
+    "arith.select",
+    "iree_linalg_ext.yield",
     "stablehlo.return",
     "stablehlo.constant",
     "stablehlo.select",

@@ -1,4 +1,4 @@
-"""IREE's ops on tensors, from its input up to the `flow` dialect. They come in through `opt=`.
+"""IREE's globals, its calling convention, and the `flow` dialect's tensors and dispatches.
 
 A `!hal.buffer_view` holds its tensor. A dispatch runs once, as it does until it is tiled.
 """
