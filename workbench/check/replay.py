@@ -10,6 +10,7 @@ from workbench.check.comparison import Difference, differences
 from workbench.check.tolerance import MOST_NUDGES, NUDGES, Tolerance
 from workbench.check.witness import Witness
 from workbench.errors import WorkbenchError
+from workbench.interpreter.numeric.tf32_factors import has_tf32_factors, whole_factors
 from workbench.lowering.stage import Stage
 from workbench.running.dispatch import run_stage
 from workbench.runs.probe import Observations, Probe
@@ -107,10 +108,12 @@ class Trial:
         on = on or self.witness.backend
         if (known := self._findings.get((stage, on))) is None:
             try:
-                if on == "interpreter":
-                    known = self._interpreted(stage, most_work)
-                else:
+                if on != "interpreter":
                     known = self._compiled(stage, on)
+                elif _has_tf32(stage) and not _has_tf32(self.stage):
+                    known = self._apart_from_tf32(stage, most_work)
+                else:
+                    known = self._interpreted(stage, most_work)
             except WorkbenchError as error:
                 known = Finding("not run", error.message)
             if known.mark != "not run" or most_work == math.inf:
@@ -162,6 +165,12 @@ class Trial:
             advice = "Pass smaller arguments or a larger timeout="
             return Finding("not run", f"it is too slow to interpret. {advice}")
         return self._compare(stage, run)
+
+    def _apart_from_tf32(self, stage: Stage, most_work: float) -> Finding:
+        """Tensor cores have no other way to multiply f32, so that loss is not the pass's fault."""
+        with whole_factors():
+            found = self._interpreted(stage, most_work)
+        return replace(found, note="apart from rounding to tf32") if found.mark == "same" else found
 
     def _compiled(self, stage: Stage, on: str) -> Finding:
         interpreted = self.finding(stage, on="interpreter")
@@ -220,6 +229,10 @@ def observed(run: Run) -> Observations:
 
 def timed_out(run: Run) -> bool:
     return any(fault.kind == "timeout" for fault in run.faults)
+
+
+def _has_tf32(stage: Stage) -> bool:
+    return has_tf32_factors(stage.snapshot.text)
 
 
 def _is_short(run: Run) -> bool:

@@ -312,6 +312,33 @@ def test_a_tiled_matmul_checks_from_linalg_up_to_the_binary(uses_nvgpu):
     np.testing.assert_array_equal(run(trace[binary - 1], a, b.T.copy(), c).args[2], a @ b + c)
 
 
+def tiled(factor, total):
+    text = (CASES / "beyond" / "tiled-matmul.mlir").read_text()
+    return text.replace("xf32", f"x{total}").replace("xf16", f"x{factor}")
+
+
+def test_rounding_to_tf32_is_not_blamed_and_hides_nothing():
+    text = tiled("f32", "f32").replace("[16, 8]", "[16, 16]").replace("0, 16]", "0, 8]")
+    trace = wb.load(text).lower(
+        "transform-interpreter,fold-memref-alias-ops,convert-vector-to-gpu,gpu-kernel-outlining,"
+        "convert-scf-to-cf,lower-affine,convert-gpu-to-nvvm"
+    )
+    report = trace.check(effort=0)
+    assert (report.verdict, report.notes[-1]) == ("same", "apart from rounding to tf32")
+    turned = trace[-1].text.replace("mma_layout<col>", "mma_layout<row>")
+    assert wb.Trace.of(trace[-2], wb.load(turned)).check(effort=0).verdict == "differs"
+
+
+def test_a_sum_of_bytes_saturates_once_it_is_nvvm():
+    trace = wb.load(tiled("i8", "i32").replace("0, 16]", "0, 32]")).lower(
+        "transform-interpreter,fold-memref-alias-ops,convert-vector-to-gpu{use-nvgpu=true},"
+        "convert-nvgpu-to-nvvm"
+    )
+    a, b, c = np.ones((32, 32), "i1"), np.ones((16, 32), "i1"), np.zeros((32, 16), "i4")
+    assert trace.check(a, b, c).verdict == "same"
+    assert str(trace.check(a, b, c + (2**31 - 1))).startswith("differs: convert-nvgpu-to-nvvm")
+
+
 def test_two_warps_that_add_to_one_tile_still_race():
     text = (CASES / "beyond" / "tiled-matmul.mlir").read_text().replace("[32, 1", "[64, 1")
     a, b, c = matrices(32, 16, 32, "f16", "f32")

@@ -11,7 +11,8 @@ from workbench.interpreter.engine import kernels
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.memory.alignment import check_alignment
 from workbench.interpreter.memory.place import Place
-from workbench.interpreter.numeric.values import bits, rearrange, reshape
+from workbench.interpreter.numeric.tf32_factors import tf32_factor
+from workbench.interpreter.numeric.values import rearrange, reshape
 from workbench.ir.types import Type, VectorType, element_of, scalar_type
 from workbench.layouts.nvidia.fragments import WARP, Fragment, ldmatrix_cells
 
@@ -55,9 +56,9 @@ def distribute(matrix: Any, cells: Any) -> Any:
 def multiply(
     result: Type, a: Any, b: Any, c: Any, is_tf32: bool = False, saturates: bool = False
 ) -> Any:
-    """`a @ b + c`, with exact products. tf32 ignores the last 13 bits of each factor."""
+    """`a @ b + c`, with exact products."""
     if is_tf32:
-        a, b = ((bits(factor) & np.uint32(0xFFFFE000)).view(np.float32) for factor in (a, b))
+        a, b = tf32_factor(a), tf32_factor(b)
     if saturates:
         total = matrix_product(VectorType("", (), scalar_type("i64")), a, b, c)
         return total.clip(-(2**31), 2**31 - 1).astype(np.int32)
