@@ -3,6 +3,7 @@
 import pytest
 
 from workbench import limits
+from workbench.interpreter.fast import hot_loops
 
 
 class Switch:
@@ -13,6 +14,13 @@ class Switch:
     def __bool__(self):
         self.was_asked = True
         return True
+
+
+@pytest.fixture
+def eager(monkeypatch):
+    """Compiles every loop, however short."""
+    monkeypatch.setattr(hot_loops, "HOT_STEPS", 0)
+    monkeypatch.setattr(hot_loops, "STEPS_PER_OP", 0)
 
 
 def pytest_configure(config):

@@ -15,7 +15,7 @@ from workbench.interpreter.engine.kernels import launch_function
 from workbench.interpreter.engine.machine import Machine
 from workbench.interpreter.engine.process import raise_recursion_limit
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.fast.scalar.hot_code import HotCode
+from workbench.interpreter.fast.hot_loops import HotLoops
 from workbench.interpreter.memory.buffers import (
     allocate_argument,
     allocation_of,
@@ -44,7 +44,7 @@ class Execution:
         self.args = frozen_copies(request.args, checked)
         """The arguments as they were given, which nothing can change."""
         self.machine = Machine(stage, request)
-        self.machine.hot_code = HotCode(self.machine)
+        self.machine.hot_loops = self.hot_loops = HotLoops(self.machine)
         self.buffers: dict[tuple[str, int], MemRef] = {}
         """The arguments and results that lie in memory."""
         self._handed_out: list[Any] = []

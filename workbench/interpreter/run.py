@@ -1,7 +1,12 @@
 """Runs a stage on the interpreter."""
 
+from contextlib import suppress
+
 from workbench.interpreter.engine.calls import CallLog
+from workbench.interpreter.engine.definitions import USER_DEFINITIONS
 from workbench.interpreter.execution import Execution
+from workbench.interpreter.fast.wasm.emitter import Conflicts
+from workbench.interpreter.fast.wasm.runner import ConflictSuspected
 from workbench.interpreter.inspect.globals import note_globals
 from workbench.interpreter.inspect.inspection import Inspection
 from workbench.interpreter.inspect.probing import Prober
@@ -12,7 +17,16 @@ from workbench.runs.result import Run
 
 
 def interpret(stage: Stage, request: RunRequest) -> Run:
+    """Runs a stage. A run that calls the user's Python is never started twice."""
+    if not (request.externals or USER_DEFINITIONS):
+        with suppress(ConflictSuspected):
+            return _interpret(stage, request, "notice")
+    return _interpret(stage, request, "refuse")
+
+
+def _interpret(stage: Stage, request: RunRequest, conflicts: Conflicts) -> Run:
     execution = Execution(stage, request)
+    execution.hot_loops.conflicts = conflicts
     inspection = Inspection(execution)
     machine = execution.machine
     prober = Prober(machine, request.probe) if request.probe else None

@@ -6,6 +6,7 @@ import pytest
 import workbench as wb
 from tests.interpreter.kernels import host, kernel, run
 from workbench.interpreter.engine import loops
+from workbench.interpreter.fast import hot_loops
 
 DIVERGENT = """%id = gpu.global_id x
   %n = memref.load %m[%id] : memref<70xindex>
@@ -109,7 +110,8 @@ def test_a_nest_gives_what_its_iterations_give_in_order(seed, monkeypatch):
     """Whether or not they depend on each other, and whether or not the two memrefs are one buffer."""
     random = np.random.default_rng(seed)
     monkeypatch.setattr(loops, "BATCH_ITERATIONS", int(random.choice([20, 2**17])))
-    monkeypatch.setattr(loops, "FASTER_THAN_WRITTEN", 0)
+    monkeypatch.setattr(loops, "NARROW_BATCH", 0)
+    monkeypatch.setattr(hot_loops, "HOT_STEPS", 2**62)
     written = random.choice(INDICES[:4] if seed % 2 else INDICES, 2).tolist()
     read = written if random.random() < 0.4 else random.choice(INDICES, 2).tolist()
     source = random.choice(["%a", "%b", "%alias"])
@@ -169,7 +171,8 @@ def test_parallel_loops_reduce_and_insert():
 
 
 def test_a_parallel_loop_whose_bound_differs_within_a_batch(monkeypatch):
-    monkeypatch.setattr(loops, "FASTER_THAN_WRITTEN", 0)
+    monkeypatch.setattr(loops, "NARROW_BATCH", 0)
+    monkeypatch.setattr(hot_loops, "HOT_STEPS", 2**62)
     body = """scf.for %i = %c0 to %c32 step %c1 {
         %sum = scf.parallel (%j) = (%c0) to (%i) step (%c2) init (%c1) -> index {
           scf.reduce(%j : index) { ^bb0(%x: index, %y: index):

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from tests.interpreter.kernels import CONSTANTS, host, run
-from workbench.interpreter.engine import machine
 
 T = "tensor<8xindex>"
 BUMP = f"""%x = tensor.extract %t[%i] : {T}
@@ -13,9 +12,10 @@ BUMP = f"""%x = tensor.extract %t[%i] : {T}
 INSERT = f"tensor.insert %y into %t[%i] : {T}"
 
 
-@pytest.fixture(autouse=True, params=[0, 256], ids=["written", "op by op"])
-def hot_trips(request, monkeypatch):
-    monkeypatch.setattr(machine, "HOT_TRIPS", request.param)
+@pytest.fixture(autouse=True, params=["compiled", "op by op"])
+def both_ways(request):
+    if request.param == "compiled":
+        request.getfixturevalue("eager")
 
 
 def loop(body):

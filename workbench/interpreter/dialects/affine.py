@@ -144,12 +144,15 @@ def parallel_bounds(op: Op) -> Iterator[tuple[AffineMap, slice, list[slice]]]:
         )
 
 
+def reduction_kinds(op: Site) -> list[str]:
+    names = [list(ATOMIC_KINDS)[number] for number in op.attributes["reductions"]]
+    kinds = (kind_of(f"arith.{name}") or kind_of(f"arith.{name}i") for name in names)
+    return [k or op.unsupported("one of its reductions has no value to start from") for k in kinds]
+
+
 @prepare("affine.parallel", effects=True, rounds=True)
 def parallel(op: Site) -> Meaning:
-    names = [list(ATOMIC_KINDS)[number] for number in op.attributes["reductions"]]
-    kinds = [kind_of(f"arith.{name}") or kind_of(f"arith.{name}i") for name in names]
-    if None in kinds:
-        op.unsupported("one of its reductions has no value to start from")
+    kinds = reduction_kinds(op)
     combiners = [combiner(kind, type_) for kind, type_ in zip(kinds, op.result_types, strict=True)]
     lowers, uppers = ((evaluator(op, map_), *rest) for map_, *rest in parallel_bounds(op.ir))
     loop = ParallelLoop(op)

@@ -1,6 +1,5 @@
 """Structured control flow. Threads that disagree take each way in turn, under a mask."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -23,15 +22,10 @@ from workbench.interpreter.engine.loops import (
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.memory.place import as_index
 from workbench.interpreter.numeric.values import intersect, rank_of
-from workbench.ir.model import Op
 
 FORALL_BOUNDS = ("staticLowerBound", "staticUpperBound", "staticStep")
 
 define_yields("scf.yield", "scf.condition", "scf.reduce.return")
-
-
-class _WhileTrips(Counter[Op]):
-    """How often each `scf.while` has tested its condition."""
 
 
 @prepare("scf.for", effects=True, carries=True)
@@ -63,17 +57,13 @@ def execute_region(op: Site, regions: Sequence[Region]) -> Sequence[Any]:
 @define("scf.while", effects=True, carries=True)
 def while_(op: Site, *carried: Any, regions: Sequence[Any]) -> Sequence[Any]:
     machine, (before, after) = op.machine, regions
-    outer, results, trips = machine.mask, None, machine.state(_WhileTrips)
+    outer, results = machine.mask, None
     ranks = [rank_of(type_) for type_ in op.result_types]
     try:
         while True:
-            trips[op.ir] += 1
-            if machine.is_hot(op.ir, trips[op.ir]):
-                inputs = (
-                    machine.compiler.uses(op.ir)[len(carried) :] + op.ir.regions[0][0].arguments
-                )
-                known = zip(inputs, (*before.args, *after.args, *carried), strict=True)
-                return machine.hot_code.loop(op.ir).run(None, dict(known))
+            done = machine.hot_loops.run_op(op.ir, carried, regions) if machine.hot_loops else None
+            if done is not None:
+                return done
             condition, *values = before(*carried)
             condition = op.defined(condition)
             if condition.ndim or not condition:

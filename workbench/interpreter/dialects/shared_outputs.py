@@ -59,13 +59,21 @@ class SharedOutputs(dict[Value, SharedOutput]):
     """What each running `scf.forall` will return, by its block argument."""
 
 
+def _as_insert_slice(op: Site) -> Site:
+    return Site(replace(op.ir, name="tensor.insert_slice", results=[op.ir.operands[1]]), op.machine)
+
+
+def prepare_insertion(op: Site) -> Meaning:
+    """Makes the meaning of the `tensor.insert_slice` that has the same operands as `op`."""
+    site, definition = _as_insert_slice(op), DEFINITIONS["tensor.insert_slice"]
+    return guard_meaning(site, definition, definition.prepare(site))
+
+
 @prepare("tensor.parallel_insert_slice", effects=True, carries=True)
 def parallel_insert_slice(op: Site) -> Meaning:
     """Inserts into what the loop will return, which the loop keeps under its block argument."""
     target, outputs = op.ir.operands[1], op.machine.state(SharedOutputs)
-    as_value = Site(replace(op.ir, name="tensor.insert_slice", results=[target]), op.machine)
-    definition = DEFINITIONS[as_value.name]
-    insert = guard_meaning(as_value, definition, definition.prepare(as_value))
+    as_value, insert = _as_insert_slice(op), prepare_insertion(op)
 
     def run(source: Any, _: Any, *position: Any) -> None:
         output, mask = outputs[target], op.machine.mask

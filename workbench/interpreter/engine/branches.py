@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -27,21 +27,23 @@ class ControlFlowGraph:
         self, machine: Machine, blocks: list[Block], steps: list[Region], captures: list[Value]
     ) -> None:
         self._machine, self._blocks, self._steps, self._captures = machine, blocks, steps, captures
-        numbers = {block: number for number, block in enumerate(blocks)}
-        self._passes = 0
+        self._numbers = numbers = {block: number for number, block in enumerate(blocks)}
         self._successors = [[numbers[to] for to in block.ops[-1].successors] for block in blocks]
 
     def run(self, *values: Any) -> tuple[Any, ...]:
         known = dict(zip(self._captures, values, strict=False))
         at, arguments = 0, values[len(self._captures) :]
         machine, steps, successors = self._machine, self._steps, self._successors
+        hot_loops, last = machine.hot_loops, None
+        loops = hot_loops.find_loops(self._blocks[0]) if hot_loops and machine.is_serial else {}
         while True:
-            self._passes += 1
-            if machine.is_hot(self._blocks[0].parent, self._passes // len(steps)):
-                written, heads = machine.hot_code.graph(self._blocks[0])
-                if (block := self._blocks[at]) in heads:
-                    known.update(zip(block.arguments, arguments, strict=True))
-                    return written.run(heads.index(block), known)
+            loop = loops.get(self._blocks[at])
+            if loop and hot_loops and (way := hot_loops.run_blocks(loop, known, arguments, last)):
+                to, passed, made = way
+                at, arguments, last = self._numbers[cast(Block, to)], tuple(passed), None
+                known |= made
+                continue
+            last = self._blocks[at]
             choice, passed = steps[at](known, known, *arguments)
             if choice is None:
                 return tuple(passed)

@@ -73,20 +73,26 @@ def find_updates(function: Op) -> list[Value]:
 
 
 def _ends_at(value: Value, user: Op) -> bool:
-    """`user` is its last use, and all before it leave no trace of the array."""
+    """Whether `user` is its last use, and all before it leave no trace of the array."""
+    earlier = find_earlier_uses(value, user)
+    return earlier is not None and all(op.name in _COPY_WHAT_THEY_READ for op in earlier)
+
+
+def find_earlier_uses(value: Value, user: Op) -> list[Op] | None:
+    """Lists the uses of a value before `user`. Returns `None` if that may not be the last."""
     block = value.owner if isinstance(value.owner, Block) else value.owner.block
     if block is None or len(block.region) > 1:
-        return False
+        return None
     outer, other_ways = user, set[Op]()
     while outer.block is not block:
         way, parent = outer.block, outer.parent
         if parent is None or parent.name not in _RUN_ONE_REGION_ONCE:
-            return False
+            return None
         others = (op for region in parent.regions for b in region if b is not way for op in b.ops)
         other_ways.update(inner for op in others for inner in op.walk())
         outer = parent
     *earlier, last = (op for op in _users(block)[value] if op not in other_ways)
-    return last is user and all(op.name in _COPY_WHAT_THEY_READ for op in earlier)
+    return earlier if last is user else None
 
 
 @lru_cache(maxsize=8)

@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from workbench.interpreter.engine.flow_graph import FlowGraph
 from workbench.interpreter.engine.index_sums import Linear, combine_sums, linear_of, linear_results
-from workbench.ir.model import Op, Value
+from workbench.ir.model import Block, Op, Value
 
 LOOPS = ("scf.for", "affine.for", "scf.parallel", "scf.forall", "affine.parallel")
 _UNKNOWN_TRIPS = 16
@@ -35,9 +37,14 @@ class LoopNest:
         inner = [cls.of(child, joins_batch) for child in children if child.regions]
         return cls(list(_spans(op)), joins_batch(op), len(children), inner)
 
-    def inner_trips(self, known: Known) -> int:
-        """How many innermost iterations one pass through its body takes."""
-        return max((n._trips(known) * n.inner_trips(known) for n in self.inner), default=1)
+    @cached_property
+    def size(self) -> int:
+        """How many ops it holds."""
+        return self.ops + sum(nest.size for nest in self.inner)
+
+    def steps(self, known: Known) -> int:
+        """How many ops run when it does."""
+        return self.trips(known) * self._work_and_steps(known)[0]
 
     def inner_width(self, known: Known) -> int:
         """How many times wider its inner loops make a batch, on average over the ops."""
@@ -47,17 +54,80 @@ class LoopNest:
     def _work_and_steps(self, known: Known) -> tuple[int, int]:
         work = steps = max(self.ops, 1)
         for nest in self.inner:
-            trips, (its_work, its_steps) = nest._trips(known), nest._work_and_steps(known)
+            trips, (its_work, its_steps) = nest.trips(known), nest._work_and_steps(known)
             work += trips * its_work
             steps += (1 if nest.joins_batch else trips) * its_steps
         return work, steps
 
-    def _trips(self, known: Known) -> int:
+    def trips(self, known: Known, unknown: int = _UNKNOWN_TRIPS) -> int:
         numbers = ([_number(linear, known) for linear in span] for span in self.spans)
         return math.prod(
-            max(length // step, 1) if length and step else _UNKNOWN_TRIPS
-            for length, step in numbers
+            max(length // step, 1) if length and step else unknown for length, step in numbers
         )
+
+
+@dataclass(eq=False)
+class NaturalLoop:
+    """A loop of blocks and branches."""
+
+    header: Block
+    blocks: list[Block]
+    inner: list[NaturalLoop]
+
+    @cached_property
+    def size(self) -> int:
+        """How many ops it holds."""
+        return sum(1 for block in self.blocks for op in block.ops for _ in op.walk())
+
+    @cached_property
+    def own_size(self) -> int:
+        return self.size - sum(loop.size for loop in self.inner)
+
+    @cached_property
+    def made(self) -> set[Value]:
+        """The values that its blocks define."""
+        results = (value for block in self.blocks for op in block.ops for value in op.results)
+        return {*results, *(value for block in self.blocks for value in block.arguments)}
+
+    def steps(self, known: Known) -> int:
+        """How many ops run when it does, if it counts from 0 as lowerings mostly do."""
+        end, step = (_value_of(value, known) for value in self._end_and_step)
+        trips = max(end // step, 1) if end and step else _UNKNOWN_TRIPS
+        return trips * (self.own_size + sum(loop.steps(known) for loop in self.inner))
+
+    @cached_property
+    def _end_and_step(self) -> tuple[Value | None, Value | None]:
+        ops = [op for block in self.blocks for op in block.ops if len(op.operands) == 2]
+        on_counter = [op for op in ops if _uncast(op.operands[0]).owner is self.header]
+        end, step = (
+            next((op.operands[1] for op in on_counter[::way] if op.name in names), None)
+            for names, way in ((("arith.cmpi", "llvm.icmp"), 1), (("arith.addi", "llvm.add"), -1))
+        )
+        return end, step
+
+
+def natural_loops(entry: Block) -> dict[Block, NaturalLoop]:
+    """Finds the loops of a region, by their first blocks."""
+    graph, loops, outermost = FlowGraph(entry), {}, dict[Block, NaturalLoop]()
+    for header in reversed(graph.order) if graph.is_reducible else ():
+        if blocks := sorted(graph.loop_of(header), key=graph.order.__getitem__):
+            inner = [outermost.pop(block) for block in blocks if block in outermost]
+            loops[header] = outermost[header] = NaturalLoop(header, blocks, inner)
+    return loops
+
+
+def _uncast(value: Value) -> Value:
+    while isinstance(op := value.owner, Op) and op.name.endswith("_cast") and len(op.operands) == 1:
+        value = op.operands[0]
+    return value
+
+
+def _value_of(value: Value | None, known: Known) -> int | None:
+    if value is not None and value not in known:
+        value = _uncast(value)
+    constant = getattr(value and value.owner, "attributes", {}).get("value")
+    found = known.get(value, constant) if value else None
+    return int(found) if isinstance(found, int | np.integer) else None
 
 
 def _spans(op: Op) -> Iterator[Span]:
@@ -77,6 +147,10 @@ def _spans(op: Op) -> Iterator[Span]:
         for first, end, stride in bounds:
             lower, upper, step = (linear_of(value, {first, end}) for value in (first, end, stride))
             yield _less(upper, lower), step
+    elif op.name == "scf.forall" and not any(op.operand_groups()[:3]):
+        names = ("staticLowerBound", "staticUpperBound", "staticStep")
+        for low, high, by in zip(*(op.attributes[name] for name in names), strict=True):
+            yield {None: high - low}, {None: by}
     elif op.name in LOOPS:
         for counter in op.regions[0][0].arguments:
             yield {counter: 1}, {None: 1}

@@ -1,8 +1,6 @@
 """Counted and parallel loops, for every dialect that has them."""
 
 import math
-import sys
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, product
@@ -18,48 +16,35 @@ from workbench.interpreter.engine.site import Site
 from workbench.interpreter.memory.conflicts import IterationWatches, may_write_memory
 from workbench.interpreter.numeric.values import intersect, rank_of, select
 from workbench.ir.arrays import wrap
-from workbench.ir.model import Op, Value
+from workbench.ir.model import Op
 from workbench.ir.types import IntegerType, dtype_of
 from workbench.runs.entry import is_function
 
 BATCH_ITERATIONS = 2**17
 BETWEEN_TICKS = 512
 _LEAST_BATCH = 32
-FASTER_THAN_WRITTEN = 128
-"""The width from which a batch of scalars beats written code."""
-_FASTER_WITH_VECTORS = 8
+NARROW_BATCH = 8
+"""Fewer iterations run faster one by one."""
 
 
-class Loop(ABC):
-    """Iterations that are provably independent run together, as one more axis of the batch.
-    Others run one by one, and as written code once there have been many."""
+class Loop:
+    """A loop whose iterations run one by one, or as one more axis of the batch if they provably
+    are independent."""
 
-    def __init__(
-        self, op: Site, plan: BatchPlan | None, carried: list[Value], may_be_written: bool
-    ) -> None:
+    is_watched = False
+    """Whether its iterations are unordered and write to memory, so that they might conflict."""
+
+    def __init__(self, op: Site, plan: BatchPlan | None) -> None:
         self._op, self._plan = op, plan
-        self.carried, self.may_be_written = carried, may_be_written
         self._captures = op.machine.compiler.captures(op.ir.regions[0])
         self._nest = LoopNest.of(op.ir, self._joins_batch)
-        self._inner_trips = self._nest.inner_trips({})
-        self._trips_so_far = 0
         op.machine.loops[op.ir] = self
 
     @property
-    def trips_worth_a_batch(self) -> int:
-        """Fewer than these run faster one by one, once the loop is written out."""
-        return (
-            self._width_worth_a_batch // self._nest.inner_width({}) if self._plan else sys.maxsize
-        )
-
-    @property
-    def _width_worth_a_batch(self) -> int:
-        has_vectors = self._plan and self._plan.largest_vector > 1
-        return _FASTER_WITH_VECTORS if has_vectors else FASTER_THAN_WRITTEN
-
-    @abstractmethod
-    def paced(self, trips: Any) -> Iterable[Any]:
-        """The counters of each trip, with a look at the clock now and then."""
+    def suits_batches(self) -> bool:
+        """Whether it is likely to run in wide batches."""
+        width = self._nest.trips({}, unknown=_LEAST_BATCH) * self._nest.inner_width({})
+        return self._plan is not None and width >= _LEAST_BATCH
 
     def _joins_batch(self, inner: Op) -> bool:
         """A loop whose bounds may differ within the batch runs one iteration at a time."""
@@ -79,7 +64,7 @@ class Loop(ABC):
         if min(count, room) < 2 or count >= 2**62:
             return False
         width = self._nest.inner_width(dict(zip(self._captures, body.args, strict=True)))
-        is_narrow = machine.is_serial and count * width < self._width_worth_a_batch
+        is_narrow = machine.is_serial and count * width < NARROW_BATCH
         if is_narrow or not (plan.holds_for(op, body) and machine.request.fast_paths):
             return False
         # Most of the batch is left to the loops inside, which tend to run along rows.
@@ -99,28 +84,14 @@ class Loop(ABC):
             machine.tick(op.ir)
         return True
 
-    def _run_compiled(
-        self, body: Any, trips: Any, count: int, carried: Sequence[Any]
-    ) -> tuple[Any, ...] | None:
-        """Runs a hot loop as compiled code. Returns `None` if it is not hot."""
-        op, machine = self._op.ir, self._op.machine
-        self._trips_so_far += count * self._inner_trips
-        if not (self.may_be_written and machine.is_hot(op, self._trips_so_far)):
-            return None
-        known = zip(self._captures + self.carried, (*body.args, *carried), strict=True)
-        return machine.hot_code.loop(op).run(trips, dict(known))
-
 
 class ParallelLoop(Loop):
     """A loop whose body takes a counter for each dimension."""
 
     def __init__(self, op: Site) -> None:
         plan = None if op.result_types else plan_batch(op, op.ir.regions[0][0].arguments)
-        is_plain = len(op.ir.regions[0]) == 1 and (op.name == "scf.parallel" or not op.result_types)
-        super().__init__(op, plan, op.ir.results, is_plain)
-        self._writes = may_write_memory(op.ir)
-        self.may_conflict = self._writes and not plan
-        """Whether its iterations must be watched even if its memrefs are all different buffers."""
+        super().__init__(op, plan)
+        self.is_watched = may_write_memory(op.ir)
 
     def __call__(
         self, body: Region, ranges: Sequence[range], step: Meaning, totals: Sequence[Any]
@@ -130,9 +101,7 @@ class ParallelLoop(Loop):
             return ()
         count = math.prod(map(_count, ranges))
         with self.watching(ranges, is_needed=count > 1 and not self._is_proven(body)) as advance:
-            if (results := self._run_compiled(body, ranges, count, totals)) is not None:
-                return results
-            for point in self.paced(ranges):
+            for point in chain.from_iterable(self._boxes(ranges)):
                 advance()
                 totals = step(totals, *map(np.int64, point))
                 self._op.machine.tick(self._op.ir)
@@ -143,7 +112,7 @@ class ParallelLoop(Loop):
         self, ranges: Sequence[range] = (), is_needed: bool = True
     ) -> Iterator[Callable[[], None]]:
         """Looks for iterations that conflict. It gives a function to call as each one begins."""
-        if is_needed and self._writes:
+        if is_needed and self.is_watched:
             with self._op.machine.state(IterationWatches).watching(self._op, ranges) as watch:
                 yield watch.next_iteration
         else:
@@ -152,9 +121,6 @@ class ParallelLoop(Loop):
     def _is_proven(self, body: Region) -> bool:
         op = self._op
         return bool(self._plan and self._plan.holds_for(op, body) and op.machine.request.fast_paths)
-
-    def paced(self, trips: Sequence[range]) -> Iterable[tuple[int, ...]]:
-        return chain.from_iterable(self._boxes(trips))
 
     def _boxes(self, ranges: Sequence[range]) -> Iterator[Iterable[tuple[int, ...]]]:
         """`product` holds each of its ranges in memory, so it gets short ones."""
@@ -179,7 +145,8 @@ class CountedLoop(Loop):
         """Its counter is a signed number of a width that NumPy has."""
         self._shows_progress = _is_outermost(op)
         plan = plan_batch(op, [counter]) if self._is_plain and not carried else None
-        super().__init__(op, plan, carried, self._is_plain)
+        super().__init__(op, plan)
+        self._ranks = [rank_of(argument.type) for argument in carried]
 
     def __call__(
         self, body: Any, lower: Any, upper: Any, step: Any, *carried: Any
@@ -193,33 +160,15 @@ class CountedLoop(Loop):
         trips = range(lower, upper, step)
         if self._run_batched(body, [trips], self._dtype):
             return ()
-        if (results := self._run_compiled(body, trips, _count(trips), carried)) is not None:
-            return results
         typed = self._dtype.type if self._is_plain else self._wrapped
-        for at in self.paced(trips):
+        shows_progress = self._shows_progress and not machine.shape
+        for at in trips:
             carried = body(typed(at), *carried)
             if monotonic() > machine.next_tick:
+                if shows_progress:
+                    machine.progress = (at - lower) / (upper - lower)
                 machine.tick(op.ir)
         return carried
-
-    def paced(self, trips: range) -> Iterable[int]:
-        """An outermost loop also notes its progress."""
-        machine = self._op.machine
-        if monotonic() > machine.next_tick:
-            machine.tick(self._op.ir)
-        if self._shows_progress or trips.stop - trips.start > BETWEEN_TICKS:
-            return chain.from_iterable(self._stretches(trips))
-        return trips
-
-    def _stretches(self, trips: range) -> Iterator[range]:
-        machine, count = self._op.machine, _count(trips)
-        shows_progress = self._shows_progress and not machine.shape
-        size = -(-BETWEEN_TICKS // self._inner_trips)
-        for first in range(0, count, size):
-            if shows_progress:
-                machine.progress = first / count
-            yield trips[first : first + size]
-            machine.tick(self._op.ir)
 
     def _number(self, value: Any) -> Any:
         value, modulus = self._op.defined(value), 2**self._type.width
@@ -237,13 +186,12 @@ class CountedLoop(Loop):
         """Runs a loop whose bounds differ between threads."""
         op, machine = self._op, self._op.machine
         op.fault_if(np.less_equal(step, 0), "undefined", "has a step that is not positive")
-        ranks = [rank_of(argument.type) for argument in self.carried]
         running = intersect(machine.mask, np.less(at, upper))
         while running.any():
             with machine.restrict_to(running):
                 yielded = body(wrap(at, self._type), *carried)
                 everyone = machine.mask is None
-            carried = yielded if everyone else merge_results(running, yielded, carried, ranks)
+            carried = yielded if everyone else merge_results(running, yielded, carried, self._ranks)
             at = at + step
             running = running & (at < upper)
             machine.tick(op.ir)

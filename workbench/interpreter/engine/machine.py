@@ -38,10 +38,8 @@ from workbench.runs.result import Fault, Triple
 
 if TYPE_CHECKING:
     from workbench.interpreter.engine.loops import Loop
-    from workbench.interpreter.fast.scalar.hot_code import HotCode
+    from workbench.interpreter.fast.hot_loops import HotLoops
 
-HOT_TRIPS = 256
-"""After this many, it pays to write out a loop that runs one iteration at a time."""
 _TICK_SECONDS = 0.05
 _State = TypeVar("_State")
 
@@ -58,8 +56,7 @@ class Machine:
         self.request = request
         self.memory = Memory()
         self.compiler = Compiler(self)
-        self.hot_code: HotCode
-        """Set by whoever runs a function on it."""
+        self.hot_loops: HotLoops | None = None
         self.faults: list[Fault] = []
         """The faults so far after which the run went on."""
         self.launches: list[Launch] = []
@@ -130,11 +127,6 @@ class Machine:
 
         return call
 
-    def is_hot(self, op: Op, trips: int) -> bool:
-        """Whether a loop, or the blocks of a function, should go on as `hot_code` from here."""
-        is_hot = trips >= HOT_TRIPS and self.is_serial and self.hot_code.suits(op)
-        return is_hot and bool(self.request.fast_paths)
-
     def compile_pending(self) -> None:
         """Prepares all that the entry can reach, so that nothing is refused halfway through."""
         for function in self._pending:
@@ -154,6 +146,7 @@ class Machine:
                     if math.prod(shape) * 16 > limits.ALLOCATION_BYTES:
                         op.check_size(shape, type_)
             meaning = definition.prepare(op)
+            meaning = self.hot_loops.wrap(op, meaning) if self.hot_loops else meaning
             return self.instrument(op, definition, meaning) if self.instrument else meaning
         except WorkbenchError as error:
             if error.line is not None:
@@ -164,6 +157,8 @@ class Machine:
     def release(self) -> None:
         """Frees the run's buffers, which the cycle of ops and their machine would keep alive."""
         self.memory.release()
+        if self.hot_loops:
+            self.hot_loops.close()
         for part in (self.compiler, self):
             vars(part).clear()
 

@@ -59,11 +59,6 @@ class Prober:
         seen = self._seen
         seen.work, seen.steps = self._totals()
         seen.blocks = {*self._visits, *self._machine.compiled_blocks}
-        for name in ("loop", "graph"):  # until compiled loops report their blocks
-            if getattr(
-                getattr(getattr(self._machine, "hot_code", 0), name, 0), "cache_info", lambda: [0]
-            )()[-1]:
-                seen.blocks |= {op.block for op in self._machine.compiler.sites if op.block}
         seen.features |= seen.blocks
         seen.features |= {(block, min(count, 4)) for block, count in self._visits.items()}
         seen.touched = sum(

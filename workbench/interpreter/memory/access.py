@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workbench.interpreter.memory import access_faults
-from workbench.interpreter.memory.allocations import NEVER_WRITTEN, Allocation
+from workbench.interpreter.memory.allocations import Allocation
+from workbench.interpreter.memory.causes import NEVER_WRITTEN
 from workbench.interpreter.memory.place import Place, as_index, count_along, reach
 from workbench.interpreter.numeric.values import (
     Undefined,
@@ -58,7 +59,7 @@ class Access:
     def get(self, array: NDArray[Any]) -> Any:
         """What this access covers of an array that has an entry for each unit."""
         if not self.shape:
-            return array.take(self.start)
+            return array.take(self.start) if array.flags.c_contiguous else array[self.start]
         windows, index = self._windows(array)
         return (
             windows[index].copy()
@@ -80,10 +81,13 @@ class Access:
     def _windows(self, array: NDArray[Any]) -> tuple[NDArray[Any], Any]:
         """Every block that fits, so that one index for each thread fetches a whole block."""
         below, above = reach(self.shape, self.strides)
-        item = array.itemsize
+        item = array.strides[0]
         shape = (array.size - above + below, *self.shape)
         strides = (item, *(stride * item for stride in self.strides))
-        windows = np.ndarray(shape, array.dtype, array.view(np.uint8), -below * item, strides)
+        if array.flags.c_contiguous:
+            windows = np.ndarray(shape, array.dtype, array.view(np.uint8), -below * item, strides)
+        else:  # the notes of a buffer that compiled code has used
+            windows = np.lib.stride_tricks.as_strided(array[-below:], shape, strides)
         return windows, self.start + below if below else self.start
 
 
@@ -129,7 +133,7 @@ def fetch(access: Access) -> Any:
         return data
     note = int(pick(notes, position))
     cause = (
-        allocation.causes[note - 2]
+        allocation.causes[note]
         if note != NEVER_WRITTEN
         else access_faults.describe_unwritten(access, position)
     )
@@ -146,7 +150,7 @@ def store(op: Site, place: Place, value: Any, mask: Any = None) -> None:
     for access in resolve(op, "write", place, mask):
         notes: Any = 0
         if isinstance(value, Undefined):
-            notes = value.where * np.uint8(access.allocation.code_of(value.cause))
+            notes = value.where * np.uint8(access.allocation.causes.note_for(value.cause))
         commit(access, split(value)[0], notes)
 
 
@@ -161,6 +165,8 @@ def commit(access: Access, data: Any, notes: Any = 0) -> None:
         observer(access, data)
     allocation.own()
     access.put(allocation.bytes.view(data.dtype), data)
+    if allocation.undefined is None and type(notes) is not int and np.any(notes):
+        allocation.expect_notes()
     if allocation.undefined is not None:
         access.put(allocation.undefined, notes)
         allocation.note_written(np.size(access.start) * math.prod(access.shape))
@@ -177,7 +183,7 @@ def copy(op: Site, source: Place, target: Place) -> None:
             notes = np.max(notes, axis=-1)
         with op.machine.restrict_to(reading.active):
             for writing in resolve(op, "write", target, None):
-                commit(writing, data, writing.allocation.adopt(notes, origin))
+                commit(writing, data, notes)
 
 
 def resolve(op: Site, kind: str, place: Place, mask: Any) -> Iterator[Access]:
@@ -202,6 +208,8 @@ def resolve(op: Site, kind: str, place: Place, mask: Any) -> Iterator[Access]:
         if allocation is None or allocation.freed_by or place.space or allocation.constant:
             access_faults.check_allocation(op, kind, place, allocation, chosen)
         assert allocation
+        if (touched := op.machine.memory.touched) is not None and allocation not in touched[-4:]:
+            touched.append(allocation)
         yield _locate(op, kind, place, allocation, address - allocation.base, chosen)
 
 

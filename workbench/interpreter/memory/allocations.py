@@ -19,13 +19,13 @@ from numpy.typing import NDArray
 
 from workbench import limits
 from workbench.errors import WorkbenchError
-from workbench.interpreter.memory.direct_views import SHUT, DirectViews
+from workbench.interpreter.memory.causes import NEVER_WRITTEN, Causes
 from workbench.interpreter.memory.place import MemRef, held_dtype, reach
 from workbench.interpreter.numeric.values import intersect
 from workbench.ir.arrays import row_major
 from workbench.ir.gpu_types import space_of
 from workbench.ir.types import MemRefType, VectorType
-from workbench.runs.result import Actor, Buffer, Fault
+from workbench.runs.result import Actor, Buffer
 from workbench.wording import times
 
 if TYPE_CHECKING:
@@ -34,17 +34,21 @@ if TYPE_CHECKING:
 RANGE_BITS = 36
 # Lowerings cut addresses of workgroup memory to 32 bits, so small buffers there get low ranges.
 _LOW_RANGE_BITS = 22
-NEVER_WRITTEN = 1
 _BOOKKEEPING_BYTES = 1024
 _MOST_FREED_REMEMBERED = 2**17
-_MOST_WINDOWS = 256
 
 
 class Allocation:
     """Bytes, with a note for each `unit` of them that says whether it is defined."""
 
     def __init__(
-        self, buffer: Buffer, dtype: np.dtype[Any], base: int, copies: Any, blank: bool = True
+        self,
+        buffer: Buffer,
+        dtype: np.dtype[Any],
+        base: int,
+        copies: Any,
+        blank: bool,
+        causes: Causes,
     ) -> None:
         """One that is not `blank` is about to be filled, or to borrow an array."""
         self.buffer = buffer
@@ -59,9 +63,9 @@ class Allocation:
         self.item_bytes = self.unit = dtype.itemsize
         self.data = self.bytes.view(dtype)
         self.undefined: Any = np.full(self.data.size, NEVER_WRITTEN, np.uint8) if blank else None
-        """0, `NEVER_WRITTEN` or 2 + an index into `causes`. `None` once all is defined."""
-        self.causes: list[Fault] = []
-        self.writes_until_recount = self.data.size
+        """0, `NEVER_WRITTEN` or a key of `causes`. `None` once all is defined."""
+        self.causes = causes
+        self.writes_until_recount: float = self.data.size
         self.untyped = False
         """Raw bytes, which take the type of their first access."""
         self.shared = True
@@ -70,9 +74,7 @@ class Allocation:
         self.borrowed: Any = None
         """The array whose bytes it shows, until it is first written."""
         self.freed_by: Actor | None = None
-        self.window = SHUT
-        """Onto all of it, for accesses by pointer."""
-        self._windows: list[DirectViews] = []
+        self._on_change: Callable[[Allocation], None] | None = None
 
     @property
     def constant(self) -> bool:
@@ -81,33 +83,42 @@ class Allocation:
     @constant.setter
     def constant(self, constant: bool) -> None:
         self._constant = constant
-        self.shut_windows()
+        self.note_change()
 
-    def open_window(self, view: Callable[[Any], Any]) -> DirectViews:
-        """`view` picks the window's part of an array of units, or gives `None`."""
-        if (array := view(self.data)) is None:
-            return SHUT
-        if len(self._windows) == _MOST_WINDOWS:
-            self.shut_windows()
-        notes = None if self.undefined is None else view(self.undefined)
-        self._windows.append(DirectViews.onto(self, array, notes))
-        return self._windows[-1]
+    def move_to(self, room: Any, notes: Any, on_change: Callable[[Allocation], None]) -> None:
+        """Keeps its bytes in `room` from now on, and each unit's note at the same place in `notes`.
 
-    def shut_windows(self) -> None:
-        while self._windows:
-            self._windows.pop().shut()
+        `on_change` is called when it is freed, or when it holds its data or notes otherwise.
+        """
+        if not np.may_share_memory(self.bytes, room):
+            room[...] = self.bytes
+        if self.undefined is None or not np.may_share_memory(self.undefined, notes):
+            if self._on_change:
+                notes[...] = 0
+            if self.undefined is not None:
+                notes[:: self.unit] = self.undefined
+        self.bytes, self.data, self.undefined = (
+            room,
+            room.view(self.data.dtype),
+            notes[:: self.unit],
+        )
+        self.borrowed, self._on_change, self.writes_until_recount = None, on_change, math.inf
+
+    def note_change(self) -> None:
+        if self._on_change:
+            self._on_change(self)
 
     def fill(self, values: Any) -> None:
         self.data.reshape(-1, *np.shape(values))[...] = values
         self.undefined = None
-        self.shut_windows()
+        self.note_change()
 
     def borrow(self, array: NDArray[Any]) -> None:
         """Takes the array's own bytes, read-only, until `own` is called."""
         self.bytes = array.reshape(-1).view(np.uint8)
         self.bytes.flags.writeable = False
         self.data, self.undefined, self.borrowed = self.bytes.view(self.data.dtype), None, array
-        self.shut_windows()
+        self.note_change()
 
     def own(self) -> None:
         """Makes its bytes writable, by copying them if they are borrowed."""
@@ -125,13 +136,15 @@ class Allocation:
             if self.undefined is not None:
                 self.undefined = self.undefined[::size].copy()
             self.writes_until_recount = self.data.size
+        if self.untyped:
+            self.note_change()
         self.untyped = False
         unit = math.gcd(self.unit, size, alignment)
         if unit < self.unit:
             if self.undefined is not None:
                 self.undefined = np.repeat(self.undefined, self.unit // unit)
             self.unit, self.data = unit, self.bytes.view(f"u{unit}")
-            self.shut_windows()
+            self.note_change()
 
     def note_written(self, units: int) -> None:
         self.writes_until_recount -= units
@@ -140,29 +153,13 @@ class Allocation:
             self.writes_until_recount = max(int(missing), self.undefined.size // 16)
             if not missing:
                 self.undefined = None
-                self.shut_windows()
+                self.note_change()
 
-    def code_of(self, cause: Fault) -> int:
-        """The note for units that hold a value which is undefined for this reason."""
-        self._expect_notes()
-        for index, known in enumerate(self.causes):
-            if (known.line, known.kind) == (cause.line, cause.kind) or index == 250:
-                return index + 2
-        self.causes.append(cause)
-        return len(self.causes) + 1
-
-    def adopt(self, notes: Any, origin: Allocation) -> Any:
-        """Another allocation's notes, as this one would write them."""
-        if not np.any(notes):
-            return 0
-        self._expect_notes()
-        codes = [0, NEVER_WRITTEN, *map(self.code_of, list(origin.causes))]
-        return np.array(codes, np.uint8)[notes] if origin.causes else notes
-
-    def _expect_notes(self) -> None:
+    def expect_notes(self) -> None:
+        """Prepares for the store of something undefined."""
         if self.undefined is None:
             self.undefined = np.zeros(self.data.size, np.uint8)
-            self.shut_windows()
+            self.note_change()
 
     def element_at(self, byte: int) -> tuple[int, ...]:
         """The index of the element that holds a byte. Its first entry may be out of range."""
@@ -176,6 +173,9 @@ class Allocation:
 class Memory:
     def __init__(self) -> None:
         self.ranges: dict[int, Allocation] = {}
+        self.causes = Causes()
+        self.touched: list[Allocation] | None = None
+        """While compiled code runs: the buffers that plain meanings have made or accessed."""
         self._numbers = count(1)
         self._low_numbers = list(range(2 ** (31 - _LOW_RANGE_BITS) - 1, 0, -1))
         self._live_bytes = 0
@@ -208,7 +208,11 @@ class Memory:
             base = (2 * self._low_numbers.pop() + 1) << (_LOW_RANGE_BITS - 1)
         else:
             base = (2 * next(self._numbers) + 1) << (RANGE_BITS - 1)
-        allocation = self.ranges[_range_of(base)] = Allocation(buffer, dtype, base, copies, blank)
+        allocation = self.ranges[_range_of(base)] = Allocation(
+            buffer, dtype, base, copies, blank, self.causes
+        )
+        if self.touched is not None:
+            self.touched.append(allocation)
         return allocation
 
     def allocate_memref(
@@ -245,7 +249,7 @@ class Memory:
     def free(self, allocation: Allocation, by: Actor) -> None:
         self._live_bytes -= allocation.bytes.size + _BOOKKEEPING_BYTES
         allocation.freed_by, allocation.undefined, allocation.borrowed = by, None, None
-        allocation.shut_windows()
+        allocation.note_change()
         allocation.bytes = allocation.data = np.zeros(0, np.uint8)
         if allocation.base < 2**RANGE_BITS:
             self._low_numbers.insert(0, allocation.base >> _LOW_RANGE_BITS)
@@ -255,8 +259,6 @@ class Memory:
             del self.ranges[self._freed.popleft()]
 
     def release(self) -> None:
-        for allocation in self.ranges.values():
-            allocation.shut_windows()
         self.ranges.clear()
 
     def owner(self, address: int) -> Allocation | None:

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.memory.allocations import NEVER_WRITTEN, Allocation
+from workbench.interpreter.memory.allocations import Allocation
+from workbench.interpreter.memory.causes import NEVER_WRITTEN
 from workbench.interpreter.memory.place import MemRef, strided_view
 from workbench.ir.arrays import row_major
 from workbench.ir.types import MemRefType, Type, VectorType
@@ -66,5 +67,5 @@ def uninitialized_cause(allocation: Allocation) -> Fault | None:
     if allocation.undefined is None:
         return None
     notes = np.flatnonzero(np.bincount(allocation.undefined)).tolist()
-    causes = (allocation.causes[note - 2] for note in notes if note > NEVER_WRITTEN)
+    causes = (allocation.causes[note] for note in notes if note > NEVER_WRITTEN)
     return next((cause for cause in causes if cause.kind == "uninitialized" and cause.buffer), None)

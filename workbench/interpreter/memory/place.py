@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.memory.direct_views import SHUT, DirectViews
 from workbench.interpreter.numeric.values import Aggregate, expand, intersect, pick, select
 from workbench.ir.arrays import row_major
 from workbench.ir.gpu_types import space_of
@@ -80,7 +79,6 @@ class MemRef:
     """The shape of one element, for a memref of vectors."""
     overhang: Callable[[Sequence[Any], int], Any] | None = None
     """For a subview that reaches past its source: which indices, of that rank, lie out there."""
-    window: DirectViews = field(default=SHUT, init=False)
 
     @classmethod
     def of(

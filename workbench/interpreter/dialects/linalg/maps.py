@@ -28,11 +28,11 @@ def over_loops(map_: AffineMap, sizes: Shape, array: Any) -> Any:
         order = sorted(range(len(dims)), key=dims.__getitem__)
         shape = [size if dim in dims else 1 for dim, size in enumerate(sizes)]
         return used.transpose([*order, *range(len(dims), array.ndim)]).reshape([*shape, *batch])
-    if not all(map(_is_linear, results)):
+    if not all(map(is_linear, results)):
         grid = [count_along(size, dim, len(sizes)) for dim, size in enumerate(sizes)]
         index = [padded(result.evaluate(grid), len(sizes)) for result in results]
         return array[tuple(index)]
-    starts, factors = zip(*(_linear(result, len(sizes)) for result in results), strict=True)
+    starts, factors = zip(*(linear_terms(result, len(sizes)) for result in results), strict=True)
     strides = (np.array(array.strides[: len(results)]) @ np.array(factors, int)).tolist()
     shape = [n if any(f[dim] for f in factors) else 1 for dim, n in enumerate(sizes)]
     corner = bits(array)[tuple(slice(start, None) for start in starts)]
@@ -44,14 +44,14 @@ def padded(array: Any, axes: int) -> Any:
     return np.reshape(array, (1,) * (axes - np.ndim(array)) + np.shape(array))
 
 
-def _is_linear(expression: AffineExpr) -> bool:
+def is_linear(expression: AffineExpr) -> bool:
     return expression.kind in ("dim", "constant", "add", "mul") and all(
-        map(_is_linear, expression.operands)
+        map(is_linear, expression.operands)
     )
 
 
 @cache
-def _linear(expression: AffineExpr, rank: int) -> tuple[int, list[int]]:
+def linear_terms(expression: AffineExpr, rank: int) -> tuple[int, list[int]]:
     """Its constant, and the factor of each dim."""
     start = expression.evaluate([0] * rank)
     return start, [expression.evaluate(unit) - start for unit in np.eye(rank, dtype=int).tolist()]
@@ -61,8 +61,8 @@ def span_of(expression: AffineExpr, sizes: Shape) -> tuple[int, int]:
     """The least and the greatest value that it takes."""
     if expression.kind == "dim":
         return 0, sizes[expression.value] - 1
-    if _is_linear(expression):
-        start, factors = _linear(expression, len(sizes))
+    if is_linear(expression):
+        start, factors = linear_terms(expression, len(sizes))
         ends = [factor * (size - 1) for factor, size in zip(factors, sizes, strict=True)]
         return start + sum(min(end, 0) for end in ends), start + sum(max(end, 0) for end in ends)
     taken = expression.evaluate(

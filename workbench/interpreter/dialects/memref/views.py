@@ -108,7 +108,7 @@ def reinterpret_cast(op: Site, *operands: Any) -> MemRef:
 
 @prepare("memref.subview")
 def subview(op: Site) -> Meaning:
-    kept = _kept_dimensions(op)
+    kept = kept_dimensions(op)
 
     def run(*operands: Any) -> MemRef:
         source, (offsets, sizes, steps) = operands[0], _offsets_sizes_strides(op, operands)
@@ -139,7 +139,7 @@ def _overhang(
     return wrong | source.overhang(theirs, rank) if source.overhang else wrong
 
 
-def _kept_dimensions(op: Site) -> list[int]:
+def kept_dimensions(op: Site) -> list[int]:
     """A subview may drop dimensions of size 1. Which of several goes shows in the strides."""
     sizes, steps = op.attributes["static_sizes"], op.attributes["static_strides"]
     strides = op.operand_types[0].strides
