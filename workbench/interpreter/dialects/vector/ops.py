@@ -115,8 +115,9 @@ def _plain_position(position: Sequence[Any], shape: Sequence[int]) -> tuple[Any,
 
 
 def _poison_where(op: Site, value: Any, wrong: Any) -> Any:
-    data, where = split(value)
-    result = poisoned(op, data, expand(wrong, rank_of(op.type)), "has a position out of range")
+    (data, where), wrong = split(value), expand(wrong, rank_of(op.type))
+    data = np.where(wrong, np.zeros((), data.dtype), data)[()]
+    result = poisoned(op, data, wrong, "has a position out of range")
     if not isinstance(result, Undefined):
         return value
     return (
@@ -164,7 +165,7 @@ def shuffle(op: Site) -> Meaning:
         result = move_elements(pick, first, second)
         if missing is np.False_:
             return result
-        return select(missing, op.undefined(split(result)[0]), result, 0)
+        return select(missing, op.undefined(np.zeros_like(split(result)[0])), result, 0)
 
     return run
 
