@@ -60,7 +60,6 @@ def test_a_new_fault_differs_and_the_inputs_own_is_unknown():
     assert checked(OVERRUNS, WRONG).verdict == "unknown"
 
 
-@pytest.mark.xfail(reason="compiled loops do not count their steps")
 def test_a_loop_made_endless_differs():
     loop = "func.func @f() {\ncf.br ^a\n^a:\ncf.br ^%s\n^b:\nreturn\n}"
     report = checked(loop % "b", loop % "a", timeout=1)
