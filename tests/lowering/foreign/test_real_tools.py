@@ -209,3 +209,24 @@ def test_torch_runs_once_it_is_lowered(backend):
     assert "canonicalize" in [each.step for each in trace]
     for stage in trace[-4:]:
         np.testing.assert_allclose(stage.run(x).results[0], np.maximum(x @ x, 0), atol=1e-5)
+
+
+@needs_torch_mlir
+def test_torchs_scans_sorts_and_scatters_run():
+    tensor, at = "!torch.vtensor<[3,4],f32>", "!torch.vtensor<[3,4],si64>"
+    program = wb.load(
+        f"""func.func @forward(%x: {tensor}) -> {tensor} {{
+          %none = torch.constant.none
+          %no = torch.constant.bool false
+          %one = torch.constant.int 1
+          %s, %i = torch.aten.sort %x, %one, %no : {tensor}, !torch.int, !torch.bool -> {tensor}, {at}
+          %c = torch.aten.cumsum %s, %one, %none : {tensor}, !torch.int, !torch.none -> {tensor}
+          %r = torch.aten.scatter.src %x, %one, %i, %c : {tensor}, !torch.int, {at}, {tensor} -> {tensor}
+          return %r : {tensor}
+        }}""",
+        opt=TORCH_MLIR_OPT,
+    )
+    x, expected = floats(3, 4), np.empty((3, 4))
+    np.put_along_axis(expected, x.argsort(1), np.sort(x, 1).cumsum(1), 1)
+    stage = program.lower("torch-backend-to-linalg-on-tensors-backend-pipeline")[-1]
+    np.testing.assert_allclose(stage.run(x).results[0], expected, atol=1e-5)

@@ -1,4 +1,4 @@
-"""The sorts, scans and scatters that IREE keeps beside linalg, on tensors."""
+"""The sorts, scans and scatters that IREE keeps beside linalg, and torch-mlir as `tm_tensor`."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +10,7 @@ from workbench.interpreter.dialects.stablehlo.regions import combine_into, scala
 from workbench.interpreter.engine.definitions import Region, define, define_yields
 from workbench.interpreter.engine.site import Site
 
-define_yields("iree_linalg_ext.yield")
+define_yields("iree_linalg_ext.yield", "tm_tensor.yield")
 
 
 def _require_tensors(op: Site) -> None:
@@ -18,7 +18,7 @@ def _require_tensors(op: Site) -> None:
         op.unsupported("it runs only on tensors, outside of any batch")
 
 
-@define("iree_linalg_ext.sort", carries=True)
+@define("iree_linalg_ext.sort", "tm_tensor.sort", carries=True)
 def sort(op: Site, *operands: Any, regions: Sequence[Region]) -> list[Any]:
     """With no inputs, it sorts its outputs."""
     _require_tensors(op)
@@ -26,7 +26,7 @@ def sort(op: Site, *operands: Any, regions: Sequence[Region]) -> list[Any]:
     return sorted_along(scalar_function(op, regions), given, op.attributes["dimension"])
 
 
-@define("iree_linalg_ext.topk", carries=True)
+@define("iree_linalg_ext.topk", "tm_tensor.topk", carries=True)
 def top_k(op: Site, *operands: Any, regions: Sequence[Region]) -> list[Any]:
     """What the outputs hold competes with the input. Of equal values, the lower index wins."""
     _require_tensors(op)
@@ -42,7 +42,7 @@ def top_k(op: Site, *operands: Any, regions: Sequence[Region]) -> list[Any]:
     return [each.take(range(best.shape[axis]), axis) for each in sorted_along(less, joined, axis)]
 
 
-@define("iree_linalg_ext.scan", carries=True)
+@define("iree_linalg_ext.scan", "tm_tensor.scan", carries=True)
 def scan(op: Site, values: Any, _: Any, start: Any, regions: Sequence[Region]) -> list[Any]:
     """Only an exclusive scan starts from the accumulator. The last element is left in it."""
     _require_tensors(op)
@@ -57,7 +57,7 @@ def scan(op: Site, values: Any, _: Any, start: Any, regions: Sequence[Region]) -
     return [np.stack(rows, axis), rows[-1][()]]
 
 
-@define("iree_linalg_ext.scatter", carries=True)
+@define("iree_linalg_ext.scatter", "tm_tensor.scatter", carries=True)
 def scatter(op: Site, *operands: Any, regions: Sequence[Region]) -> list[Any]:
     """The region takes the update first. Unlike StableHLO's, an index must be in range."""
     _require_tensors(op)
@@ -65,9 +65,10 @@ def scatter(op: Site, *operands: Any, regions: Sequence[Region]) -> list[Any]:
         op.unsupported("it has a mask")
     updates, indices, original = map(op.defined, operands)
     mapped = op.attributes["dimension_map"]
-    window = updates.shape[updates.ndim - original.ndim + len(mapped) :]
+    is_torch = op.name.startswith("tm_tensor")
+    window = updates.shape[1 if is_torch else updates.ndim - original.ndim + len(mapped) :]
     starts = indices.reshape(-1, len(mapped), *[1] * len(window)).astype(np.int64)
-    index = [0] * len(mapped) + list(np.indices(window, sparse=True))
+    index = [0] * (original.ndim - len(window)) + list(np.indices(window, sparse=True))
     for column, dimension in enumerate(mapped):
         index[dimension] = index[dimension] + starts[:, column]
     try:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.interpreter.engine.definitions import DEFINITIONS, Region
+from workbench.interpreter.engine.definitions import Region, definition_of
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.numeric.values import rank_of
 from workbench.ir.model import Block, Op
@@ -15,11 +15,8 @@ from workbench.runs.entry import callee_of
 ScalarFunction = Callable[..., list[Any]]
 
 _ALSO_ELEMENTWISE = {
-    "func.return",
     "arith.constant",
     "arith.select",
-    "iree_linalg_ext.yield",
-    "stablehlo.return",
     "stablehlo.constant",
     "stablehlo.select",
     "stablehlo.bitcast_convert",
@@ -64,9 +61,14 @@ def _is_elementwise(ops: Sequence[Op], callers: tuple[Op, ...]) -> bool:
                 return False
             if not _is_elementwise(list(callee.children()), (*callers, callee)):
                 return False
-        elif op.name not in _ALSO_ELEMENTWISE and not DEFINITIONS[op.name].elementwise:
+        elif op is not ops[-1] and not _works_on_arrays(op.name):
             return False
     return True
+
+
+def _works_on_arrays(name: str) -> bool:
+    definition = definition_of(name)
+    return name in _ALSO_ELEMENTWISE or bool(definition and definition.elementwise)
 
 
 def combine_into(
