@@ -38,8 +38,17 @@ EVALUATE = """async value => {
   const answer = reply.content.user_expressions.value;
   return answer.data?.["text/plain"] ?? `${answer.ename}: ${answer.evalue}`;
 }"""
+LAYOUT_IS_STORED = """async () => {
+  const {path} = jupyterapp.shell.currentWidget.context;
+  for (;;) {
+    const {data} = await jupyterapp.serviceManager.workspaces.fetch("default");
+    const current = data["layout-restorer:data"]?.main?.current;
+    if (current?.endsWith(`:${path}`) && current in data) return;
+    await new Promise(done => setTimeout(done, 100));
+  }
+}"""
 
-expect.set_options(timeout=SECONDS * 1000 / 3)
+expect.set_options(timeout=SECONDS * 1000)
 
 
 @contextmanager
@@ -174,7 +183,7 @@ class Lab:
 
     def reload(self):
         """Loads the page again, once JupyterLab has stored which documents are open."""
-        self.page.wait_for_timeout(1500)
+        self.page.evaluate(LAYOUT_IS_STORED)
         self.page.reload()
         self.wait_until_ready()
 

@@ -1,5 +1,9 @@
 """Inputs and small actions that several browser tests share."""
 
+import time
+
+from tests.browser.lab import SECONDS
+
 LOWERING = "canonicalize,transfer-to-scatter,attach-xegpu-layouts{sg-layout=4,2,6,1 sg-data=1,1,1,32},xegpu-wg-to-sg-distribute"
 TRACE = f"import workbench as wb; trace = wb.example('scattered-load').lower({LOWERING!r})"
 MARKUP = "</script><img src=x onerror=window.broken=1><b>bold</b>"
@@ -20,11 +24,20 @@ def button(scope, name):
 
 def eventually(lab, expression, expected):
     """Waits until a Python expression in the kernel has that `repr`."""
-    for _ in range(300):
-        if lab.evaluate(expression) == expected:
-            return
-        lab.page.wait_for_timeout(50)
-    assert lab.evaluate(expression) == expected
+    until(lab.page, lambda: lab.evaluate(expression), expected)
+
+
+def until(page, observe, expected):
+    deadline = time.monotonic() + SECONDS
+    while (seen := observe()) != expected:
+        assert time.monotonic() < deadline, f"{seen!r} is not {expected!r}"
+        page.wait_for_timeout(50)
+
+
+def downloaded(page, trigger):
+    with page.expect_download() as download:
+        trigger.click()
+    return download.value.path().read_text()
 
 
 def selected(output):

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.support import ENDLESS, PROGRAM, button, ir, selected
+from tests.browser.support import ENDLESS, PROGRAM, button, ir, selected, until
 
 SESSIONS = """async () => {
   const {sessions} = jupyterapp.serviceManager;
@@ -32,11 +32,7 @@ def open_file(lab):
 
     yield opened
     lab.page.evaluate("jupyterapp.shell.currentWidget.dispose()")
-    for _ in range(100):
-        if not lab.page.evaluate(SESSIONS):
-            break
-        lab.page.wait_for_timeout(100)
-    assert lab.page.evaluate(SESSIONS) == []
+    until(lab.page, lambda: lab.page.evaluate(SESSIONS), [])
 
 
 def editor(lab):
@@ -56,11 +52,10 @@ def test_it_is_lowered_again_as_it_is_typed_saved_and_reloaded_from_disk(lab, op
     lab.command("docmanager:save")
     assert "constant 21" in (lab.folder / name).read_text()
 
-    lab.page.wait_for_timeout(600)  # or undo would take both edits back
-    lab.page.keyboard.type(" oops")
+    lab.page.keyboard.type("z")
     expect(document.get_by_role("alert")).to_contain_text(f"{name}:3")
     expect(document).to_contain_text("the last text that loaded")
-    lab.page.keyboard.press("Control+z")
+    lab.page.keyboard.press("Backspace")
     expect(document.get_by_role("alert")).to_have_count(0)
 
     (lab.folder / name).write_text(PROGRAM.replace("20", "50"))
@@ -83,7 +78,7 @@ def test_its_choices_outlast_a_save_a_reload_a_restart_a_shutdown_and_a_move(lab
     document.get_by_role("tab", name="Run").click()
 
     def expect_the_choices():
-        expect(document.locator(".wb-pane")).to_contain_text("grid 3×1×1", timeout=60_000)
+        expect(document.locator(".wb-pane")).to_contain_text("grid 3×1×1")
         expect(document.get_by_label("Pipeline")).to_have_text("symbol-dce,cse")
         expect(document.get_by_label("Program")).to_have_value("Program 3 of 3")
         expect(document.get_by_label("Grid")).to_have_value("3")

@@ -3,7 +3,16 @@ import re
 from playwright.sync_api import expect
 
 from tests.browser.lab import RUN_CELLS
-from tests.browser.support import ENDLESS, MARKUP, button, cell_text, click_token, ir, selected
+from tests.browser.support import (
+    ENDLESS,
+    MARKUP,
+    button,
+    cell_text,
+    click_token,
+    downloaded,
+    ir,
+    selected,
+)
 from tests.support import CASES
 
 WB = "import workbench as wb"
@@ -48,9 +57,8 @@ def test_a_report_names_the_writer_of_a_wrong_cell_and_gives_the_reproducer(lab)
     expect(output.locator(".wb-tip:visible")).to_have_count(3)
     difference.locator("canvas").press("Enter")
     expect(output.locator(".wb-table", has_text="Written by")).to_contain_text("subgroup 0")
-    with lab.page.expect_download() as download:
-        output.get_by_role("button", name="Download the reproducer").click()
-    assert lab.evaluate(f"report.reproducer == {download.value.path().read_text()!r}") == "True"
+    saved = downloaded(lab.page, button(output, "Download the reproducer"))
+    assert lab.evaluate(f"report.reproducer == {saved!r}") == "True"
 
 
 def test_the_run_pane_checks_all_stages_and_leads_to_the_bad_one(lab):

@@ -9,8 +9,10 @@ from tests.browser.support import (
     MARKUP,
     TRACE,
     WITH_MARKUP,
+    button,
     cell_text,
     click_token,
+    downloaded,
     eventually,
     ir,
     selected,
@@ -50,9 +52,7 @@ def test_a_failed_pass_is_marked_with_its_message(lab):
     expect(selected(output)).to_contain_text("failed")
     message = lab.evaluate("trace.failure.message.splitlines()[0][:30]").strip("'\"")
     expect(output.locator(".wb-notices")).to_contain_text(message)
-    with lab.page.expect_download() as saved:
-        output.get_by_text("Save a reproducer").click()
-    assert "RUN:" in saved.value.path().read_text()
+    assert "RUN:" in downloaded(lab.page, button(output, "Download the reproducer"))
 
 
 def test_the_pipeline_completes_and_is_edited_in_place(lab):
@@ -81,15 +81,13 @@ def test_enter_lowers_what_was_typed_and_tab_completes(lab):
     keyboard, completions = lab.page.keyboard, output.locator(".cm-tooltip-autocomplete")
     keyboard.type("ces")
     expect(completions).to_be_visible()
-    lab.page.wait_for_timeout(100)  # CodeMirror ignores keys just after the list opens
     keyboard.press("Enter")
     expect(output.get_by_role("alert")).to_contain_text("ces")
     expect(output.get_by_label("Pipeline")).to_have_text("ces")
 
     output.get_by_label("Pipeline").fill("")
-    keyboard.type("transfer-to-sc", delay=20)
+    keyboard.type("transfer-to-sc")
     expect(completions.locator("[aria-selected]")).to_contain_text("transfer-to-scatter")
-    lab.page.wait_for_timeout(300)
     keyboard.press("Tab")
     expect(output.get_by_label("Pipeline")).to_have_text("transfer-to-scatter")
 
@@ -126,6 +124,8 @@ def test_on_a_small_screen_where_it_points_is_in_sight_and_a_fault_is_told(lab):
         expect(output).to_contain_text("This thread faults in the xegpu.load")
         output.get_by_label("Grid").fill("1, 8")
         output.get_by_label("Grid").press("Enter")
+        expect(output).not_to_contain_text("This thread faults")
+        lab.settle(output)
         buffer = output.locator(".wb-grid", has_text="Where it points").locator("[data-painted]")
         pane, box = output.locator(".wb-pane").bounding_box(), buffer.bounding_box()
         assert box["y"] + 0.9 * box["height"] < pane["y"] + pane["height"]

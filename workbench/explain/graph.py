@@ -111,7 +111,8 @@ class Graph(Drawable):
     def __repr__(self) -> str:
         sources: defaultdict[Node, list[str]] = defaultdict(list)
         for edge in self.edges:
-            sources[edge.target].append(edge.value.name)
+            is_own_result = edge.value is edge.target and isinstance(edge.source, Op)
+            sources[edge.target].append(edge.source.name if is_own_result else edge.value.name)
         rows = [
             f"  {name_of(node)}" + (f" ← {listed(sources[node])}" if sources[node] else "")
             for node in self.nodes[:24]

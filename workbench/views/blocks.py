@@ -203,6 +203,9 @@ class Action(ViewBlock):
     label: str
     method: str
     parameters: Mapping[str, Any] = field(default_factory=dict)
+    go: Go | None = None
+    filename: str | None = None
+    """If given, the method answers with a text, which the browser saves under this name."""
 
 
 @dataclass

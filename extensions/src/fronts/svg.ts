@@ -10,8 +10,6 @@ interface Svg {
   name: string | null;
 }
 
-const HEIGHT = 420;
-
 /** With no links, pictures or styles, which could reach outside the page or the figure. */
 function sanitized(markup: string): SVGSVGElement {
   const fragment = DOMPurify.sanitize(markup.slice(markup.indexOf("<svg")), {
@@ -46,7 +44,8 @@ export default ((context) => {
     Object.assign(svg.style, { width: `${width}px`, maxWidth: "none" });
     port.scrollTo(left, top);
   };
-  const fit = () => zoom(Math.min(port.clientWidth / svg.clientWidth, HEIGHT / svg.clientHeight));
+  const height = () => parseFloat(getComputedStyle(port).maxHeight) - 20;
+  const fit = () => zoom(Math.min(port.clientWidth / svg.clientWidth, height() / svg.clientHeight));
   const save = async (suffix: string) => {
     const markup = new XMLSerializer().serializeToString(sanitized(shown.markup));
     const file = new Blob([markup], { type: "image/svg+xml" });

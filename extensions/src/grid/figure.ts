@@ -73,7 +73,7 @@ export class GridFigure implements Shown<SentGrid> {
     const natural = new Geometry(grid.shape, grid.origin, ...grid.plane);
     natural.fit(grid, 1400);
     const needed = natural.contentWidth * 0.8;
-    this.element.style.setProperty("--natural", `${needed > 620 ? 420 : Math.max(290, needed)}px`);
+    this.element.style.setProperty("--natural", `${needed > 620 ? 420 : Math.max(255, needed)}px`);
     if (!this.geometry.width || !this.geometry.isZoomed) this.geometry.width = 0;
     this.showAxes();
     this.showStatus();

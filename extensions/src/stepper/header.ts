@@ -12,6 +12,7 @@ interface Handlers {
   /** Resolves once the outline is that of all that the kernel has been told. */
   catchUp(): Promise<void>;
   go(to: Go): void;
+  onChecked(): void;
   traits(): object;
   toggleFullScreen(): void;
 }
@@ -47,7 +48,8 @@ export class Header {
     this.launch = new LaunchControls(host.live, showVerdict, () =>
       this.act(this.launch.element, () => this.sendLaunch()),
     );
-    this.verdict.onclick = () => this.goToVerdict("Verdict");
+    this.verdict.onclick = () =>
+      handlers.go({ stage: this.outline?.report?.firstBad, pane: "Verdict" });
     const save = button(
       "Save page",
       "One HTML file that works offline, with the drawings you looked at",
@@ -113,11 +115,6 @@ export class Header {
     });
   }
 
-  private goToVerdict(pane?: string): void {
-    const stage = this.outline?.report?.firstBad;
-    if (stage != null || pane) this.handlers.go({ stage, pane });
-  }
-
   private async sendPipeline(): Promise<void> {
     await this.host.ask("edit", { pipeline: this.editor.submit() });
     await this.handlers.catchUp();
@@ -134,7 +131,7 @@ export class Header {
     if (this.editor.isEdited) await this.sendPipeline();
     await this.host.ask("check");
     await this.handlers.catchUp();
-    this.goToVerdict();
+    this.handlers.onChecked();
   }
 
   private async savePage(): Promise<void> {

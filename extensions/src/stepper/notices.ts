@@ -1,18 +1,32 @@
 /** What stands above a stage's IR: its failure, what the pass said, its verdict, a sub-stage's note. */
 
-import { button, download, fill, h, message } from "../dom";
-import { type Context, Slot, type Tone } from "../front";
+import { fill, h, message } from "../dom";
+import { type Block, type Context, Slot, type Tone } from "../front";
 import { VERDICTS } from "./passList";
 import type { PassRow, Substage } from "./types";
 
 const TONES: Record<string, Tone> = { error: "bad", warning: "warn" };
+const FAILURE = { front: "action", parameters: { kind: "failure" } };
+const REPORTING = {
+  front: "group",
+  kind: "row",
+  blocks: [
+    { ...FAILURE, label: "Reduce", method: "reduce", go: { pane: "Reduce" } },
+    {
+      ...FAILURE,
+      label: "Download the reproducer",
+      method: "reproducer",
+      filename: "reproducer.mlir",
+    },
+  ],
+} as Block;
 
 export class Notices {
   readonly element = h("div", "wb-notices");
   private readonly messages = h("div", "wb-column");
   private readonly detail: Slot;
 
-  constructor(private context: Context) {
+  constructor(context: Context) {
     this.detail = new Slot(context);
     this.element.append(this.messages, this.detail.element);
   }
@@ -30,18 +44,8 @@ export class Notices {
       verdict &&
       verdict !== "same" &&
       h("div", "wb-found", message(pass.note || verdict, VERDICTS[verdict].tone));
-    const save = async () => {
-      const text = await this.context.host.ask<string>("reproducer");
-      download("reproducer.mlir", new Blob([text], { type: "text/plain" }));
-    };
-    fill(
-      this.messages,
-      found,
-      ...shown.map(([tone, text]) => text && message(text, tone)),
-      pass.state === "failed" &&
-        button("Save a reproducer", "The IR below, under a RUN line for this pass", save),
-    );
-    this.detail.show(substage?.detail ?? null);
+    fill(this.messages, found, ...shown.map(([tone, text]) => text && message(text, tone)));
+    this.detail.show(substage?.detail ?? (pass.isBug ? REPORTING : null));
     this.element.hidden = !this.messages.hasChildNodes() && !substage?.detail;
   }
 

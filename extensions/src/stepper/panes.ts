@@ -33,11 +33,13 @@ export class Panes {
     this.outline = outline;
     if (outline.edition !== before?.edition) this.dispose();
     if (JSON.stringify(outline.panes) === JSON.stringify(before?.panes)) return;
-    const tab = ({ title }: Tab) => {
+    const tab = (title: string) => {
       const onclick = () => this.context.go({ pane: title === this.state().pane ? "" : title });
       return h("button", { role: "tab", onclick }, title);
     };
-    fill(this.tabs, ...outline.panes.map(tab));
+    // A pane that no longer applies keeps its tab while it is open, so that it can be closed.
+    const titles = new Set([...outline.panes.map(({ title }) => title), this.state().pane]);
+    fill(this.tabs, ...[...titles].map((title) => title && tab(title)));
   }
 
   /** Draws the open pane, unless what is on screen is of the same thing. */

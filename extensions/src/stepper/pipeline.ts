@@ -40,7 +40,7 @@ export class PipelineEditor {
     const enter = (view: EditorView) => (closeCompletion(view), run(), true);
     const override = [(context: CompletionContext) => this.complete(context)];
     const extensions = [
-      autocompletion({ override, icons: false, defaultKeymap: false }),
+      autocompletion({ override, icons: false, defaultKeymap: false, interactionDelay: 0 }),
       Prec.highest(
         keymap.of([
           { key: "Enter", run: enter, shift: enter },

@@ -47,6 +47,7 @@ export class Stepper implements Shown<unknown> {
     this.header = new Header(host, {
       catchUp: () => this.feed.refresh(),
       go: context.go,
+      onChecked: () => this.showFindings(),
       traits: () => traitsOf(this.state),
       toggleFullScreen: () => this.frame.toggleFullScreen(),
     });
@@ -165,6 +166,13 @@ export class Stepper implements Shown<unknown> {
     this.change(pane == null ? next : { ...next, pane: pane || null });
   }
 
+  /** Any verdict but `same` needs its reasons, which take no pane away from the user. */
+  private showFindings(): void {
+    const report = this.outline?.report;
+    if (report && report.verdict !== "same")
+      this.go({ stage: report.firstBad, pane: this.state.pane ?? "Verdict" });
+  }
+
   private movedTo({ row, sub }: Position): Pick<State, "at" | "inside"> {
     const failed = this.outline?.rows[row]?.state === "failed";
     const stage = row - Number(failed);
@@ -267,7 +275,8 @@ export class Stepper implements Shown<unknown> {
       unfoldedPane: stages.unfolded.get(position.row)?.pane,
     });
     const error = stages.errors.get(at.stage) ?? (revision ? undefined : stages.halt);
-    this.notices.show(pass, substage, error);
+    const isTold = this.state.pane === "Verdict" && position.row === this.outline?.report?.firstBad;
+    this.notices.show(isTold ? { ...pass, verdict: undefined } : pass, substage, error);
     this.stage.viewer.element.ariaBusy = String(!revision && !error && pass.state !== "not run");
     const plain = Boolean(at.failed) && !substage;
     const emphasis = this.emphasis();

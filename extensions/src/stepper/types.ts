@@ -18,6 +18,8 @@ export interface PassRow {
   unfolds: Unfold[];
   verdict?: "same" | "differs" | "faulted" | "not run";
   note?: string;
+  /** It failed by itself, and was not stopped. */
+  isBug?: boolean;
 }
 
 /** The selection, as a pane is told it. */

@@ -6,7 +6,7 @@ import workbench as wb
 from tests.check.test_blame import lowered
 from tests.memory_programs import line_of, scatter, through_slm, tile_copy, transpose
 from tests.support import CASES
-from workbench.views.blocks import Action, Code, Download, Lit, Table, Text, walk
+from workbench.views.blocks import Action, Code, Lit, Table, Text, walk
 from workbench.views.grid import Grid
 from workbench.views.kit.discovery import view_of
 from workbench.views.kit.viewport import Viewport
@@ -126,7 +126,7 @@ def test_a_report_blames_the_pass_at_every_stage_that_is_chosen(case, tmp_path):
     report = lowered(case).check()
     table = drawn(report, Table)[0]
     assert table.chosen == report.first_bad and table.tones[table.chosen] == "bad"
-    assert drawn(report, Download)[0].text == report.reproducer
+    assert [action.filename for action in drawn(report, Action)] == ["reproducer.mlir"]
     for stage in range(len(report.stages)):
         assert drawn(report, Table, stage=stage, cell=[0, 0, 0])[0].chosen == stage
     report.save_picture(tmp_path / "report.png")

@@ -18,6 +18,11 @@ def verdict(stepper):
     return (stepper.outline()["report"] or {}).get("verdict")
 
 
+def said_in(stepper, pane):
+    drawn = walk(stepper.pane(pane, {"stage": 0}, {}))
+    return "\n".join(block.text for block in drawn if isinstance(block, Text))
+
+
 def test_a_stepper_takes_only_a_report_that_is_for_its_inputs(trace):
     on_four, on_any = Stepper(trace, np.int32(4)), Stepper(trace)
     trace.check(np.int32(4))
@@ -42,8 +47,7 @@ def test_the_panes_run_on_the_witness_and_say_so(trace):
     assert any("the check found" in block.text for block in drawn if isinstance(block, Text))
     assert [block.tones for block in drawn if isinstance(block, Table)] == [["plain", "bad"]]
     assert [stepper.session.run(stage, None).results[0] for stage in (0, 1)] == [int(x / 2), x >> 1]
-    told = [b.rows for b in walk(stepper.pane("Verdict", {"stage": 0}, {})) if isinstance(b, Table)]
-    assert told[0] == [("argument 0", str(x))]
+    assert f"Witness: @main({x})" in said_in(stepper, "Verdict")
 
 
 def test_with_no_grid_the_panes_run_the_launch_that_covers_the_buffers():
@@ -54,5 +58,4 @@ def test_with_no_grid_the_panes_run_the_launch_that_covers_the_buffers():
 def test_the_verdict_pane_tells_what_was_tried():
     stepper = Stepper(wb.load(HALVE % (1, "muli")).lower("canonicalize"))
     stepper.check()
-    drawn = stepper.pane("Verdict", {"stage": 0}, {})
-    assert any(b.text.startswith("Tried ") for b in walk(drawn) if isinstance(b, Text))
+    assert "Tried " in said_in(stepper, "Verdict")

@@ -2,18 +2,19 @@
 
 from workbench.triage.culprit import Culprit
 from workbench.views.base import View
-from workbench.views.blocks import Code, Column, Heading, Text, ViewBlock
+from workbench.views.blocks import Code, Details, Text, ViewBlock
 from workbench.views.kit.diff import Diff
 
 
-def culprit_block(culprit: Culprit) -> ViewBlock:
+def culprit_block(culprit: Culprit, open: bool = True) -> ViewBlock:
     if not (rewrite := culprit.rewrite):
         ops = Code(culprit.text, culprit.lines, "bad") if culprit.lines else None
-        return Column(Heading("No single rewrite is to blame"), Text(culprit.explanation), ops)
-    return Column(
-        Heading(f"The rewrite: {rewrite.label}"),
+        return Details("No single rewrite is to blame", Text(culprit.explanation), ops, open=open)
+    return Details(
+        f"The rewrite: {rewrite.label}",
         Text(culprit.explanation + (f" ({rewrite.note})" if rewrite.note else "")),
         Diff(rewrite.before, rewrite.text),
+        open=open,
     )
 
 

@@ -4,17 +4,15 @@ from collections.abc import Sequence
 from functools import cache, cached_property
 from typing import Any
 
-import numpy as np
-
 from workbench.check.report import Report
 from workbench.check.side_by_side import compare
-from workbench.check.witness import spell_argument
 from workbench.triage.report import TriagedReport
+from workbench.views.base import answers
 from workbench.views.blocks import (
+    Action,
     Button,
     Column,
     Details,
-    Download,
     Heading,
     Row,
     Table,
@@ -27,10 +25,8 @@ from workbench.views.kit.stage_view import StageView
 from workbench.views.of_runs.culprit import culprit_block
 from workbench.views.of_runs.run import RunView
 from workbench.views.of_runs.side_by_side import SideBySideView
-from workbench.wording import times
 
 _LONGEST_DIFF_LINES = 5000
-_MOST_SENT_ELEMENTS = 2**18
 
 
 class ReportView(StageView[TriagedReport]):
@@ -61,7 +57,7 @@ class ReportView(StageView[TriagedReport]):
         elif view:
             shown = view.draw(output, None, cell, near, whole)
         return Column(
-            Row(verdict(report), download(report)),
+            Row(verdict(report), reproducer_button(report)),
             evidence_block(report),
             self._stages(stage),
             witness_block(report),
@@ -71,6 +67,10 @@ class ReportView(StageView[TriagedReport]):
             self._culprit(rewrite) if stage is not None and stage == report.first_bad else None,
             None if stage is None else self._diff(stage),
         )
+
+    @answers
+    def reproducer(self) -> str | None:
+        return self.subject.reproducer
 
     def _culprit(self, is_asked_for: bool) -> ViewBlock:
         culprit = self.subject.culprit if is_asked_for else self.subject.quick_culprit
@@ -147,10 +147,7 @@ def witness_block(report: Report) -> ViewBlock | None:
     """The input on which the stages differ, if it takes anything to say."""
     if not (witness := report.witness) or not (witness.args or witness.grid or witness.block):
         return None
-    rows = [(f"argument {at}", spell_argument(each)) for at, each in enumerate(witness.args)]
-    launch = {"grid": witness.grid, "block": witness.block}
-    rows += [(name, times(np.ravel(sizes))) for name, sizes in launch.items() if sizes]
-    return Table([f"Witness for @{witness.entry}", "Value"], rows)
+    return Text(f"Witness: {witness}", mono=True)
 
 
 def evidence_block(report: Report) -> ViewBlock | None:
@@ -161,9 +158,8 @@ def evidence_block(report: Report) -> ViewBlock | None:
     return Column(Text(str(report.evidence), "muted"), *skipped)
 
 
-def download(report: Report) -> ViewBlock | None:
-    is_large = sum(map(np.size, report.request.args)) > _MOST_SENT_ELEMENTS
-    if is_large and report.first_bad is not None:
-        return Text('For arguments this large, use report.save_reproducer("bug.mlir").', "muted")
-    text = report.reproducer if isinstance(report, TriagedReport) else None
-    return Download("Download the reproducer", "reproducer.mlir", text) if text else None
+def reproducer_button(report: Report) -> ViewBlock | None:
+    """Writing a reproducer takes a moment, so the view is asked for it only on a click."""
+    if report.first_bad is None:
+        return None
+    return Action("Download the reproducer", "reproducer", filename="reproducer.mlir")

@@ -159,7 +159,7 @@ class SideBySideView(StageView[SideBySide]):
         if (undefined := self.subject.runs[0].undefined.get(found.key)) is not None:
             error = np.where(window.of(undefined), 0, error)
         labels = self.subject.labels
-        return Grid(
+        grid = Grid(
             error,
             f"Difference: {labels[index]} − {labels[0]}",
             legend=f"largest error {found.largest_error:.3g}",
@@ -170,6 +170,9 @@ class SideBySideView(StageView[SideBySide]):
             origin=window.origin,
             height=260,
         )
+        if found.key == PRINTED:
+            grid.axes = ["in order"]
+        return grid
 
     def _who(self, key: Key, element: tuple[int, ...], which: int) -> ViewBlock:
         rows, lit = [], None

@@ -35,6 +35,7 @@ def rows_of(session: Session, panes: Sequence[Pane]) -> list[dict[str, Any]]:
                 row |= {"verdict": report.marks[index], "note": report.notes[index]}
         elif index == len(programs) and (failure := session.failure):
             row |= {"state": "failed", "said": [("error", failure.message)]}
+            row["isBug"] = "failure" in session.bugs
         elif index == len(programs) and is_running:
             row["state"] = "running"
         if index < len(programs) or row["state"] == "failed":

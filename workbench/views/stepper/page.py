@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from base64 import b64encode
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from hashlib import sha256
 from html import escape
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from workbench.errors import WorkbenchError
-from workbench.views.blocks import Choice, walk
+from workbench.views.blocks import Action, Choice, walk
 from workbench.views.kit.assets import script
 from workbench.views.kit.precomputed import PrecomputedReplies
 from workbench.views.kit.wire import encode
@@ -72,7 +72,7 @@ class _Recorder:
             self.ask("stage", index=index)
             self.ask("counts", index=index)
         self.record_substages(outline["rows"])
-        self.ask("reproducer")
+        self.ask("reproducer", kind="failure")
         seen, shown = stepper.seen, pane_question(state, stepper.panes)
         for question in [*seen, *filter(None, [shown]), *self.saved_by_panes()]:
             self.draw(**question)
@@ -108,15 +108,17 @@ class _Recorder:
                     yield {"title": pane.title, "at": at, "controls": self.lasting[pane.title]}
 
     def draw(self, title: str, at: dict[str, Any], controls: dict[str, Any]) -> None:
-        """Records a drawing, and those that one more choice leads to."""
+        """Records a drawing, its downloads, and the drawings that one more choice leads to."""
         if (place := {"title": title, "at": at}) not in self.places:
             self.places.append(place)
             self.draw(title, at, self.lasting[title])
         drawn = self.ask("pane", title=title, at=at, controls=controls)
-        choices: Iterable[Choice] = (block for block in walk(drawn) if isinstance(block, Choice))
-        for choice in choices:
-            for option, _ in choice.pairs() if len(choice.options) <= _MOST_OPTIONS else ():
-                self.ask("pane", title=title, at=at, controls=controls | {choice.name: option})
+        for block in walk(drawn):
+            if isinstance(block, Action) and block.filename:
+                self.ask(block.method, **block.parameters)
+            elif isinstance(block, Choice) and len(block.options) <= _MOST_OPTIONS:
+                for option, _ in block.pairs():
+                    self.ask("pane", title=title, at=at, controls=controls | {block.name: option})
 
     def ask(self, method: str, **parameters: Any) -> Any:
         if self.recording.has(method, parameters):

@@ -11,24 +11,30 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
-from workbench.check.report import Report
 from workbench.errors import WorkbenchError
 from workbench.interrupts import Interruptible
-from workbench.lowering.stage import Failure, Stage
+from workbench.lowering.stage import Stage
 from workbench.running.dispatch import run_stage
 from workbench.running.launches import with_found_launch
 from workbench.runs.entry import functions_in
 from workbench.runs.request import RunRequest
 from workbench.runs.result import Run
 from workbench.runs.signatures import entry_of
+from workbench.triage.culprit import Culprit
+from workbench.triage.failure import ReducibleFailure
+from workbench.triage.report import TriagedReport
 from workbench.views.kit.progress import REFRESH_SECONDS, progress_bar
 from workbench.views.stepper.inputs import RUN_OPTIONS, are_same_inputs
-from workbench.views.stepper.subjects import ShownProgram, ShownTrace
+from workbench.views.stepper.subjects import ShownProgram, ShownReduction, ShownTrace
 
 if TYPE_CHECKING:
     from workbench.views.stepper.pane import Selection
+
+BugKind = Literal["answer", "failure"]
+Bug = TriagedReport | ReducibleFailure
+ReductionState = ShownReduction | WorkbenchError | Literal["running"]
 
 _KEPT_RUNS = 8
 _versions = count()
@@ -42,11 +48,13 @@ class Session:
         """What the user gave. The workbench chooses what it leaves open."""
         self.watched = given.watch
         """The values that a saved page holds. No run needs them, and most stages lack them."""
+        self.reductions: dict[Bug, ReductionState] = {}
+        self._culprits: dict[TriagedReport, Culprit | None] = {}
         self._slow_work = Interruptible()
         self._take_report(None)
         self.follow_trace()
 
-    def _take_report(self, report: Report | None) -> None:
+    def _take_report(self, report: TriagedReport | None) -> None:
         self.report = report
         self._request = lru_cache(_KEPT_RUNS)(self._find_request)
         self._outcome = lru_cache(_KEPT_RUNS)(self._try_run)
@@ -67,12 +75,33 @@ class Session:
         return [program.stage for program in self.programs]
 
     @property
-    def failure(self) -> Failure | None:
+    def failure(self) -> ReducibleFailure | None:
         return None if self.trace is None else self.trace.failure
 
     @property
     def has_witness(self) -> bool:
         return self.report is not None and self.report.first_bad is not None
+
+    @property
+    def bugs(self) -> dict[BugKind, Bug]:
+        """What there is to report: a wrong answer, and a pass that failed by itself."""
+        found: dict[BugKind, Bug] = {}
+        if self.report and self.has_witness:
+            found["answer"] = self.report
+        if self.failure and self.failure.kind != "interrupted":
+            found["failure"] = self.failure
+        return found
+
+    def bug(self, kind: BugKind) -> Bug:
+        if kind not in (bugs := self.bugs):
+            raise WorkbenchError("That was found with another pipeline, function or launch.")
+        return bugs[kind]
+
+    @property
+    def culprit(self) -> Culprit | None:
+        """The rewrite to blame, if that was asked for or is quick to find."""
+        report = self.report
+        return self._culprits.get(report) or report.quick_culprit if report else None
 
     def entry_at(self, at: Selection) -> str | None:
         """The function to run: the one given, the witness's, `main`, or else the selected one."""
@@ -130,8 +159,40 @@ class Session:
         if (trace := self.trace) is not None:
             self._run_alone(lambda: check_trace(trace))
 
+    def find_culprit(self) -> None:
+        def find(report: TriagedReport) -> None:
+            with progress_bar("Finding the rewrite"):
+                self._culprits[report], self.version = report.culprit, next(_versions)
+
+        if report := self.report:
+            self._run_alone(lambda: find(report))
+
+    def reduce(self, bug: Bug, on_change: Callable[[], None]) -> None:
+        """Stopping it keeps the smallest program so far."""
+
+        def enter(state: ReductionState | None) -> None:
+            if state:
+                self.reductions[bug] = state
+            else:
+                self.reductions.pop(bug, None)
+            self.version = next(_versions)
+            on_change()
+
+        def reduce_bug() -> None:
+            outcome = self.reductions.get(bug)
+            try:
+                enter("running")
+                outcome = bug.reduce()
+            except WorkbenchError as refusal:
+                outcome = refusal
+            finally:
+                enter(outcome)
+
+        if self.reductions.get(bug) != "running":
+            self._run_alone(reduce_bug)
+
     def close(self) -> None:
-        """Ends its check, whose result nobody would see."""
+        """Ends its slow work, whose result nobody would see."""
         self._run_alone(lambda: None)
 
     def _run_alone(self, work: Callable[[], None]) -> None:

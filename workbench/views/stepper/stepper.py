@@ -38,7 +38,7 @@ from workbench.views.stepper.outline import entries_of, rows_of, tab_of, verdict
 from workbench.views.stepper.page import page_of
 from workbench.views.stepper.pane import Pane, Selection
 from workbench.views.stepper.selection_text import changes_text, drawing_text, passes_text
-from workbench.views.stepper.session import Session
+from workbench.views.stepper.session import BugKind, Session
 from workbench.views.stepper.state import blank_state, pane_question
 
 _REMEMBERED_DRAWINGS = 200
@@ -281,9 +281,24 @@ class Stepper(View[Any]):
         self.session.check(on)
         self.notify()
 
+    @answers_slowly
+    def find_culprit(self) -> None:
+        self.session.find_culprit()
+        self.notify()
+
+    @answers_slowly
+    def reduce(self, kind: BugKind, again: bool = False) -> None:
+        bug = self.session.bug(kind)
+        if again or bug not in self.session.reductions:
+            self.session.reduce(bug, self.notify)
+
     @answers
-    def reproducer(self) -> str:
-        return self.session.failure.reproducer if self.session.failure else ""
+    def reproducer(self, kind: BugKind = "answer", reduced: bool = False) -> str | None:
+        bug = self.session.bug(kind)
+        small = self.session.reductions.get(bug) if reduced else None
+        return (
+            bug.reproducer if isinstance(small, str | WorkbenchError | None) else small.reproducer
+        )
 
     @answers
     def page(self, state: dict[str, Any]) -> str:

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
-from workbench.check.report import Report
+from workbench.check.witness import Witness
 from workbench.ir.model import Op
-from workbench.lowering.stage import Failure, Stage
+from workbench.lowering.stage import Stage
 from workbench.lowering.step import Step
 from workbench.runs.result import Run
+from workbench.triage.failure import ReducibleFailure
+from workbench.triage.report import TriagedReport
 
 
 class ShownProgram(Protocol):
@@ -29,10 +31,24 @@ class ShownProgram(Protocol):
     def run(self, *args: Any, **options: Any) -> Run: ...
 
 
+class ShownReduction(Protocol):
+    summary: str
+    finding: str
+    pipeline: str
+    witness: Witness | None
+    interrupted: bool
+
+    @property
+    def text(self) -> str: ...
+
+    @property
+    def reproducer(self) -> str: ...
+
+
 class ShownTrace(Protocol):
     steps: Sequence[Step]
-    failure: Failure | None
-    report: Report | None
+    failure: ReducibleFailure | None
+    report: TriagedReport | None
     done: bool
     pipeline: str
 
@@ -48,4 +64,4 @@ class ShownTrace(Protocol):
 
     def edit(self, pipeline: str, *, wait: bool = True) -> ShownTrace: ...
 
-    def check(self, *args: Any, **options: Any) -> Report: ...
+    def check(self, *args: Any, **options: Any) -> TriagedReport: ...

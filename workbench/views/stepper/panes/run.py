@@ -7,7 +7,7 @@ from workbench.check.side_by_side import compare
 from workbench.errors import WorkbenchError
 from workbench.runs.result import Run
 from workbench.views.blocks import Action, Button, Choice, Column, Go, Row, Text, Toggle, ViewBlock
-from workbench.views.of_runs.report import download, verdict
+from workbench.views.of_runs.report import reproducer_button, verdict
 from workbench.views.of_runs.run import RunView
 from workbench.views.of_runs.side_by_side import SideBySideView
 from workbench.views.stepper.pane import Pane, Selection
@@ -18,7 +18,7 @@ _AGAINST = {None: "nothing", "input": "the input", "before": "the stage before"}
 
 class RunPane(Pane):
     title = "Run"
-    order = 25
+    order = 22
     keeps_clicks = True
 
     def __init__(self, session: Session) -> None:
@@ -78,7 +78,7 @@ class RunPane(Pane):
         if report.first_bad is None:
             return verdict(report), None
         if against and stage == report.first_bad:
-            return None, Row(verdict(report), download(report))
+            return None, Row(verdict(report), reproducer_button(report))
         # The back end that differed is ticked, and no line may pick another function to run.
         sets = {
             "against": "input",
@@ -86,7 +86,7 @@ class RunPane(Pane):
             report.runs[report.first_bad].backend: True,
         }
         show = Button("Show it beside the input", sets, Go(stage=report.first_bad, line=0))
-        return Row(verdict(report), show, download(report)), None
+        return Row(verdict(report), show, reproducer_button(report)), None
 
     def _runs(
         self,

@@ -5,7 +5,8 @@ from functools import lru_cache
 
 from workbench.check.report import Report
 from workbench.views.blocks import Action, Column, Go, Lit, Row, Text, ViewBlock
-from workbench.views.of_runs.report import download, evidence_block, verdict, witness_block
+from workbench.views.of_runs.culprit import culprit_block
+from workbench.views.of_runs.report import evidence_block, reproducer_button, verdict, witness_block
 from workbench.views.of_runs.side_by_side import SideBySideView
 from workbench.views.stepper.pane import Pane, Selection
 from workbench.views.stepper.session import Session
@@ -16,7 +17,7 @@ _UNCHECKED = "These stages have not been checked with this function and launch."
 
 class VerdictPane(Pane):
     title = "Verdict"
-    order = 26
+    order = 23
     keeps_clicks = True
     follows_selection = False
 
@@ -41,14 +42,20 @@ class VerdictPane(Pane):
         if report.side_by_side:
             view = self._view_of(report.side_by_side).within(self.session.stages)
             runs = view.draw(output, None, cell, near, whole)
+        if report.first_bad is None:
+            return Column(verdict(report), evidence_block(report), _unreached(report))
+        reduce = Action("Reduce", "reduce", {"kind": "answer"}, Go(pane="Reduce"))
         return Column(
             verdict(report),
-            evidence_block(report),
-            _unreached(report),
-            witness_block(report),
-            Row(download(report)) if report.first_bad is not None else None,
+            Row(witness_block(report), reduce, reproducer_button(report)),
+            self._culprit(),
             runs,
         )
+
+    def _culprit(self) -> ViewBlock:
+        if not (culprit := self.session.culprit):
+            return Row(Action("Find the rewrite", "find_culprit"))
+        return culprit_block(culprit, open=False)
 
     def saved(self, stage: int) -> Iterator[Selection]:
         if self.session.report and not stage:
@@ -57,7 +64,7 @@ class VerdictPane(Pane):
 
 def _unreached(report: Report) -> ViewBlock | None:
     """Lights the changed lines that never ran, with a link to each stage that has some."""
-    if report.first_bad is not None or not (unreached := report.evidence.unreached):
+    if not (unreached := report.evidence.unreached):
         return None
     links = (
         Text(f"Stage {stage}: {counted(len(lines), 'line')} never ran", go=Go(stage, lines[0]))
