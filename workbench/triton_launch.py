@@ -12,6 +12,7 @@ import numpy as np
 from workbench.errors import WorkbenchError
 from workbench.ir.arrays import as_array, memory_behind
 from workbench.lowering.foreign.triton.compiling import Compilation
+from workbench.lowering.foreign.triton.passes import DEFAULT_TARGET
 from workbench.lowering.foreign.triton.shipping import as_jit_function
 from workbench.lowering.foreign.triton.stages import require_triton
 from workbench.program import trace_of_stages
@@ -41,7 +42,7 @@ def triton(
     /,
     *args: object,
     grid: Grid | Callable[[Mapping[str, Any]], Grid] = 1,
-    target: str = "cuda:80",
+    target: str = DEFAULT_TARGET,
     **keywords: object,
 ) -> Trace:
     """Compiles `kernel[grid](*args, **keywords)` with no GPU, up to the conversion to LLVM.

@@ -11,6 +11,7 @@ from workbench.errors import WorkbenchError
 from workbench.ir.bindings import installed_file
 
 _REINSTALL = "Install the workbench again with pip, on Linux or an arm64 Mac (on Windows, use WSL)."
+_OPTIONAL = ("gpu", "triton")
 _PROBE = """func.func @main(%x: i32) -> i32 {
   %y = arith.muli %x, %x : i32
   return %y : i32
@@ -35,6 +36,7 @@ def run(options: argparse.Namespace) -> Answer:
         "cpu": lambda: _squares(_PROBE, "cpu", "xtc-mlir-python-bindings"),
         "stablehlo": lambda: _squares(_STABLEHLO_PROBE, "cpu", "jaxlib"),
         "gpu": _gpu,
+        "triton": _triton,
         "jupyterlab": lambda: metadata.version("jupyterlab"),
     }
     facts = {}
@@ -42,13 +44,13 @@ def run(options: argparse.Namespace) -> Answer:
         try:
             facts[name] = {"found": True, "detail": probe()}
         except (WorkbenchError, ImportError, OSError, subprocess.SubprocessError) as error:
-            advice = "" if name == "gpu" else f" {_REINSTALL}"
+            advice = "" if name in _OPTIONAL else f" {_REINSTALL}"
             facts[name] = {"found": False, "detail": with_flags(f"{error}{advice}")}
     rows = [
         f"{name:<12} {'found' if fact['found'] else 'missing':<8} {fact['detail']}"
         for name, fact in facts.items()
     ]
-    is_whole = all(fact["found"] for name, fact in facts.items() if name != "gpu")
+    is_whole = all(fact["found"] for name, fact in facts.items() if name not in _OPTIONAL)
     return Answer("\n".join(rows), facts, FINE if is_whole else FINDING)
 
 
@@ -66,6 +68,13 @@ def _squares(source: str, on: str, package: str) -> str:
     if done.faults or done.results[0] != 49:
         raise WorkbenchError(f"A trial run went wrong: {done!r}")
     return f"a trial run passed, with {package} {metadata.version(package)}"
+
+
+def _triton() -> str:
+    from workbench.lowering.foreign.triton.stages import require_triton
+
+    require_triton()
+    return metadata.version("triton")
 
 
 def _gpu() -> str:

@@ -7,10 +7,12 @@ from typing import Any
 from workbench.errors import WorkbenchError
 from workbench.lowering.foreign.process import find_tool
 from workbench.lowering.foreign.tool import resolve_in
+from workbench.lowering.foreign.triton.passes import WHOLE_PIPELINE, PassFinder
+from workbench.lowering.foreign.triton.stages import is_triton_stage
 from workbench.lowering.nesting import reaching_its_ops
 from workbench.lowering.pipeline import parse_pipeline
 from workbench.lowering.resolve import resolve
-from workbench.lowering.run_line import run_line_steps
+from workbench.lowering.run_line import NoRunLine, run_line_steps
 from workbench.lowering.stage import Stage
 from workbench.lowering.step import TRANSFORM_INTERPRETER, Step
 from workbench.lowering.transform.scripts import read_script, with_scripts
@@ -27,6 +29,7 @@ def plan(
     from_cells = {step.name: step for step in known if step.python and not own_pass(step.name)}
     # Editing a pipeline that came from a file does not vouch for the rest of it.
     may_trust = all(step.is_trusted or step.name in from_cells for step in known)
+    triton = PassFinder(stage, known) if is_triton_stage(stage) and not tool else None
 
     def resolved(steps: list[Step]) -> list[Step]:
         steps = [
@@ -38,11 +41,16 @@ def plan(
         return [
             replace(each, is_trusted=step.is_trusted)
             for step in steps
-            for each in _resolved(step, stage, tool)
+            for each in _resolved(step, stage, tool, triton)
         ]
 
     if pipeline is None and script is None:
-        steps = run_line_steps(stage, resolved)
+        try:
+            steps = run_line_steps(stage, resolved)
+        except NoRunLine:
+            if not triton:
+                raise
+            steps = triton.resolve(Step(WHOLE_PIPELINE))
     else:
         steps = resolved(_steps_in(TRANSFORM_INTERPRETER if pipeline is None else pipeline))
     if script is None:
@@ -57,9 +65,11 @@ def plan(
     return with_scripts(steps, scripts)
 
 
-def _resolved(step: Step, stage: Stage, tool: str | None) -> list[Step]:
+def _resolved(step: Step, stage: Stage, tool: str | None, triton: PassFinder | None) -> list[Step]:
     if step.opt:
         return [step]
+    if triton:
+        return triton.resolve(step)
     if tool and not step.python and not own_pass(step.name):
         found = [resolve_in(tool, step)]
     else:

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 from weakref import WeakValueDictionary
 
 from workbench import limits
@@ -18,6 +19,7 @@ from workbench.ir.snapshot import Snapshot
 from workbench.ir.unreadable import Remade, has_sliced_descriptor
 from workbench.lowering.apply import SAVING_UNVERIFIED, Outcome, module_after, run_steps
 from workbench.lowering.foreign.named_pipeline import record_in_tool
+from workbench.lowering.foreign.triton.passes import run_passes as run_triton_passes
 from workbench.lowering.stage import Failure, Stage
 from workbench.lowering.step import Step
 
@@ -88,6 +90,9 @@ class Lowering:
                 self._advance(known)
             elif step.opt:
                 self._run_in_tool()
+            elif step.triton:
+                steps = list(takewhile(lambda each: each.triton, self._pending))
+                run_triton_passes(self._last, steps, self._timeout, self._advance)
             else:
                 self._run_in_worker()
 

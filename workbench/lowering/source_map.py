@@ -39,36 +39,45 @@ class SourceLine:
         return f"{name}:{self.line}" + f": {shortened(text)}" * bool(text)
 
 
-class SourceMap(Mapping[int, tuple[SourceLine, ...]]):
+SourceLines = Mapping[int, tuple[SourceLine, ...]]
+
+
+def cite_python(source_map: SourceLines, *lines: int) -> str:
+    """What a message about those lines of IR ends with: the Python that each came from."""
+    sources = (source for line in lines for source in source_map.get(line, ())[:1])
+    return "".join(f"\n  from {source}" for source in dict.fromkeys(sources))
+
+
+class SourceMap(SourceLines):
     """For a line of `text`: the Python that made its op, and then the calls that led there.
 
     Lines in the front end's own `library` are left out, unless there are no others.
     """
 
     def __init__(self, located: str, library: re.Pattern[str]) -> None:
-        self._located, self._library = located, library
+        self.located, self._library = located, library
 
     @cached_property
     def text(self) -> str:
         """The IR with no locations."""
-        if "loc(" not in self._located:
-            return self._located
+        if "loc(" not in self.located:
+            return self.located
         return _USE.sub(lambda found: "" if found[1] else found[0], self._without_definitions)
 
     def line_before_stripping(self, line: int) -> int:
         """The line of the IR with locations that became this line of `text`."""
-        numbered = enumerate(self._located.split("\n"), 1)
+        numbered = enumerate(self.located.split("\n"), 1)
         kept = [(number, text) for number, text in numbered if not _DEFINITION.match(text)]
         kept = list(dropwhile(lambda each: not each[1].strip(), kept))
         return kept[min(line, len(kept)) - 1][0]
 
     @property
     def _without_definitions(self) -> str:
-        return _DEFINITION.sub("", self._located).lstrip()
+        return _DEFINITION.sub("", self.located).lstrip()
 
     @cached_property
     def _lines(self) -> dict[int, tuple[SourceLine, ...]]:
-        aliases, found = dict(_DEFINITION.findall(self._located)), {}
+        aliases, found = dict(_DEFINITION.findall(self.located)), {}
         opened: list[int] = []
         for number, line in enumerate(self._without_definitions.split("\n"), 1):
             # The location of an op with regions stands after the last of them.

@@ -43,6 +43,8 @@ class Step:
     """For a named pipeline of the user's tool, the passes that the tool says it has."""
     part_of: "Step | None" = None
     """The named pipeline in whose run this pass was recorded."""
+    triton: Any = None
+    """The `TritonPass` to run, for one of Triton's own."""
 
     def __str__(self) -> str:
         return f"{self.name}{{{self.options}}}" if self.options else self.name

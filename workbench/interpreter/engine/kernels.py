@@ -81,7 +81,7 @@ def _on_the_device(machine: Machine, launch: Launch) -> Iterator[None]:
     outer = machine.is_serial, machine.observers
     machine.is_serial = False
     if math.prod(threads_per_workgroup(launch)) * math.prod(launch.grid) > 1:
-        machine.races = races = RaceDetector(launch, machine.faults)
+        machine.races = races = RaceDetector(launch, machine.faults, machine.stage.source_map)
         machine.observers = [races.see, *machine.observers]
     try:
         yield

@@ -13,6 +13,7 @@ from workbench.interpreter.memory import access
 from workbench.interpreter.numeric.values import Undefined, expand, intersect, pick
 from workbench.ir.model import Op, consecutive
 from workbench.ir.types import Type, dtype_of
+from workbench.lowering.source_map import cite_python
 from workbench.runs.request import Unsupported
 from workbench.runs.result import Actor, Fault, Trap
 
@@ -106,8 +107,7 @@ class Site:
         callee = getattr(self.attributes.get("callee"), "path", None)
         subject = f"@{callee[-1]}" if callee else self.name
         message = f"line {self.line}: {subject} {text}{thread}. {advice}".rstrip()
-        for source in self.machine.stage.source_map.get(self.line, ())[:1]:
-            message += f"\n  from {source}"
+        message += cite_python(self.machine.stage.source_map, self.line)
         ids = (actor.workgroup, actor.subgroup, actor.lane)
         return Fault(kind, message, self.line, self.name, *ids, **facts)
 

@@ -18,6 +18,7 @@ from workbench.interpreter.memory.allocations import Allocation
 from workbench.interpreter.memory.place import Place
 from workbench.interpreter.memory.stamps import Stamps
 from workbench.interpreter.numeric.values import bits, expand
+from workbench.lowering.source_map import SourceLines, cite_python
 from workbench.runs.launch import Launch
 from workbench.runs.result import Fault
 
@@ -58,9 +59,9 @@ class _History:
 
 
 class RaceDetector:
-    def __init__(self, launch: Launch, faults: list[Fault]) -> None:
+    def __init__(self, launch: Launch, faults: list[Fault], source_map: SourceLines) -> None:
         self._stamps = Stamps(launch)
-        self._faults = faults
+        self._faults, self._source_map = faults, source_map
         self._histories: dict[Allocation, _History] = {}
         self._reported: set[tuple[int, int]] = set()
         self._threads: Threads | None = None
@@ -217,6 +218,7 @@ class RaceDetector:
                 else ". Nothing orders workgroups."
             )
         )
+        message += cite_python(self._source_map, actor.line, other.line)
         ids = (actor.workgroup, actor.subgroup, actor.lane)
         facts = (allocation.buffer, element, other)
         self._faults.append(

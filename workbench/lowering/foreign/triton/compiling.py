@@ -1,6 +1,5 @@
 """Compiles a Triton kernel in a worker, and keeps the IR after each pass."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -8,6 +7,7 @@ from workbench import limits
 from workbench.errors import WorkbenchError
 from workbench.ir.native.worker import Job, WorkerDied, WorkerTimeout
 from workbench.lowering.foreign.triton import native
+from workbench.lowering.foreign.triton.passes import read_target, step_of
 from workbench.lowering.foreign.triton.shipping import ship
 from workbench.lowering.foreign.triton.stages import make_stage
 from workbench.lowering.stage import Failure, Stage
@@ -33,7 +33,7 @@ class Compilation:
         """A pass that fails or crashes ends the stages, and becomes `failure`."""
         job = Job(native.compile_kernel, timeout=limits.PASS_SECONDS, on_message=self._hear)
         try:
-            job(ship((kernel, arguments)), options, _read_target(target))
+            job(ship((kernel, arguments)), options, read_target(target))
         except WorkbenchError as error:
             if not self._running:
                 raise WorkbenchError(
@@ -44,23 +44,12 @@ class Compilation:
             message = f"{self.name}: {step} {'failed: ' * (kind == 'error')}{error.message}"
             self.failure = Failure(str(step), kind, message, None, self.stages[-1], step)
 
-    def _hear(self, message: native.PassStarted | native.Printed | list[tuple[int, ...]]) -> None:
-        if isinstance(message, native.PassStarted):
-            self._running = Step(message.name, builds=())
+    def _hear(self, message: native.TritonPass | native.Printed | list[tuple[int, ...]]) -> None:
+        if isinstance(message, native.TritonPass):
+            self._running = step_of(message)
         elif isinstance(message, native.Printed):
             previous = self.stages[-1] if self.stages else None
             self.stages.append(make_stage(message.text, self.name, self._running, previous))
             self._running = None
         else:
             self.kept = message
-
-
-def _read_target(target: str) -> tuple[str, int | str, int]:
-    """The back end, the architecture, and how many lanes a warp has."""
-    if nvidia := re.fullmatch(r"(?:cuda:)?(?:sm_?)?(\d{2,3})", str(target)):
-        return "cuda", int(nvidia[1]), 32
-    if amd := re.fullmatch(r"(?:hip:)?(gfx\w+)", str(target)):
-        return "hip", amd[1], 64 if amd[1].startswith("gfx9") else 32
-    raise WorkbenchError(
-        f'the target is like "cuda:80", "cuda:90" or "hip:gfx942", not {target!r}.'
-    )

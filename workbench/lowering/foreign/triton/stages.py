@@ -26,6 +26,11 @@ def is_triton(text: str) -> bool:
     return "tt.func" in text and bool(_FUNCTION.search(text))
 
 
+def is_triton_stage(stage: Stage) -> bool:
+    """Whether it is in Triton's syntax, so that Triton's passes can run on it."""
+    return stage.snapshot.to_generic is generic_form
+
+
 def require_triton() -> None:
     """Says what to install, if Triton is missing."""
     if not find_spec("triton"):
