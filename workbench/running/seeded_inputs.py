@@ -75,7 +75,7 @@ def seeded_arguments(function: Op) -> Iterator[tuple[Any, ...]]:
     if not any(_is_integer(type_) or None in _declared_shape(type_) for type_ in types):
         yield _arguments(types, [_shape(type_, (), 0) for type_ in types], 0, None, {})
         return
-    if any(pointee_of(value.type) for value in function.regions[0][0].arguments):
+    if takes_pointers(function):
         yield from _flat_matrices(function, parameters)
     uses, tried, most = Shapes(function), set(), 0
     values = function.regions[0][0].arguments[: len(types)]
@@ -97,14 +97,24 @@ def seeded_arguments(function: Op) -> Iterator[tuple[Any, ...]]:
             yield with_multiples(parameters, _arguments(types, shapes, shortest, limit, sizes))
 
 
+def takes_pointers(function: Op) -> bool:
+    """Whether it takes typed pointers, for which a caller passes arrays of any length."""
+    return any(pointee_of(value.type) for value in function.regions[0][0].arguments)
+
+
+def largest_tile(function: Op) -> int:
+    """The longest side of any tensor that it makes."""
+    made = (value.type for op in function.walk() for value in op.results)
+    shapes = (each.shape or () for each in made if isinstance(each, TensorType))
+    return max((size or 1 for shape in shapes for size in shape), default=4)
+
+
 def _flat_matrices(function: Op, parameters: Sequence[Parameter]) -> Iterator[tuple[Any, ...]]:
     """A kernel on bare pointers takes sizes and strides, and square matrices suit most.
 
     Their side is a few of the kernel's tiles: first with a ragged edge, and then without.
     """
-    made = (value.type for op in function.walk() for value in op.results)
-    shapes = (each.shape or () for each in made if isinstance(each, TensorType))
-    tile = max((size or 1 for shape in shapes for size in shape), default=4)
+    tile = largest_tile(function)
     integers = [at for at, each in enumerate(parameters) if isinstance(each.type, IntegerType)]
     for side in dict.fromkeys((2 * tile + 13, 2 * tile, tile, min(tile, 16))):
         # Rounding up to a promised multiple must not make a stride shorter than a row.

@@ -23,10 +23,13 @@ class KernelCall:
     """The positional arguments that the compiler built into the IR, by their position."""
 
 
+def call_of(stage: Stage) -> KernelCall | None:
+    return cast(KernelCall | None, stage.lineage()[0].inherited.get(KernelCall))
+
+
 def as_called(stage: Stage, request: RunRequest) -> RunRequest:
     """The request, completed from the stage's call if it has one."""
-    call = cast(KernelCall | None, stage.lineage()[0].inherited.get(KernelCall))
-    if call is None:
+    if (call := call_of(stage)) is None:
         return request
     args = request.args or call.args
     if call.constants and len(args) == len(call.args) + len(call.constants):

@@ -35,6 +35,8 @@ class Observations:
     """For each comparison, its first operand less its second, when it first ran."""
     touched: int = 0
     """How many bytes of the arguments were read, and how many written, added up."""
+    extents: dict[int, int] = field(default_factory=dict)
+    """For each argument that was touched, how many of its bytes it takes to hold those."""
     events: set[str] = field(default_factory=set)
     """`overflow` or `underflow` in arithmetic that may be reordered, and `overflow of a function`
     elsewhere; `fast-math` for a NaN or an infinity that a flag rules out; `unspecified` for a

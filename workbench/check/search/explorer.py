@@ -7,7 +7,7 @@ from collections.abc import Generator, Hashable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from itertools import count, islice
+from itertools import chain, count, islice
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from workbench.check.constants import constants_of
 from workbench.check.replay import Finding, Trial, observed
 from workbench.check.search import screening
 from workbench.check.search.inputs import Args, Inputs, in_turn
+from workbench.check.search.pointer_kernels import cut_to_footprint, smaller_problem
 from workbench.check.search.simplifying import simplify
 from workbench.check.search.steering import Gaps, steer
 from workbench.check.search.sums import relative_error, sparse_inputs, thin_out
@@ -27,6 +28,8 @@ from workbench.ir.types import MemRefType
 from workbench.lowering.stage import Stage
 from workbench.running.launches import with_covering_launch
 from workbench.running.outputs import is_float, share_of_nans, widened
+from workbench.running.seeded_inputs import seeded_arguments, takes_pointers
+from workbench.runs.call import call_of
 from workbench.runs.convention import convention_of
 from workbench.runs.probe import Probe
 from workbench.runs.reach import ops_reached_from
@@ -73,7 +76,8 @@ class Explorer:
         self._explored: set[tuple[Stage, str]] = set()
         self._culprit: Trial | None = None
         self._seeds = count(1)
-        self._improve_first()
+        if not call_of(first.stage):  # a fault in the user's own call is a finding
+            self._improve_first()
         self._stream = self._make_stream(last)
         self._known[self._key(self.first.witness.args, 0)] = self.first
 
@@ -113,6 +117,15 @@ class Explorer:
                 break
         self.trials = [each for each in self.trials if each is not self.first]
 
+    @cached_property
+    def _ragged_edge(self) -> Trial | None:
+        """For a kernel on pointers, a small input that every changed stage gets."""
+        if not takes_pointers(self._function):
+            return None
+        smaller = smaller_problem(self._function, self._parents[0])
+        loose = self._trial(smaller, 0, counts=False, is_resized=True)
+        return loose and self._trial(cut_to_footprint(loose), 0, is_resized=True)
+
     def _make_stream(self, last: Stage) -> Iterator[Args]:
         is_bufferized = False
         with suppress(WorkbenchError):
@@ -122,6 +135,8 @@ class Explorer:
         if self.first.tolerance.could_hide_a_term and self._float_arrays:
             places = [n + step for n in constants_of(self._function)[0] for step in (-1, 0)]
             streams.insert(0, sparse_inputs(self._parents[0], self.first.tolerance, places))
+        if call_of(last) and streams:  # the call may be too small to have several tiles
+            return chain(islice(seeded_arguments(self._function), 1), in_turn(streams))
         return in_turn(streams) if streams else iter([()] * _STAND_IN_SEEDS * self._has_stand_ins)
 
     @property
@@ -149,6 +164,8 @@ class Explorer:
         cost = observed(usual).work if usual else 0
         least: float = _LEAST_DEEP_INPUTS if patience else 0
         least = min(least, _MOST_WORK_FOR_THE_LEAST // (cost + observed(self.first.reference).work))
+        if work and self._ragged_edge:
+            least = max(least, 1)
         limit, idle, tried = self._runner.work + work - cost / 2, 0, 0
         inexact: list[tuple[float, Trial]] = []
         steerings = [self._steer(self.first, stage)] if on == "interpreter" else []
@@ -193,7 +210,8 @@ class Explorer:
         self, stage: Stage, steerings: list[Generator[Args, Gaps, None]], limit: float | None
     ) -> Iterator[Trial | None]:
         """Inputs that are known already, steered ones and new ones, in turn."""
-        known = iter(list(dict.fromkeys(self._favourites + self.trials)))
+        edge = [self._ragged_edge] if limit is None and self._ragged_edge else []
+        known = iter(list(dict.fromkeys(edge + self._favourites + self.trials)))
         replies: dict[Generator[Args, Gaps, None], Gaps] = {}
         repeats = 0
         for turn in count():
@@ -240,7 +258,9 @@ class Explorer:
         ]
         return seed, *forms
 
-    def _trial(self, args: Args, seed: int | None, *, counts: bool = True) -> Trial | None:
+    def _trial(
+        self, args: Args, seed: int | None, *, counts: bool = True, is_resized: bool = False
+    ) -> Trial | None:
         """The input program's run on those arguments; `None` unless it is sound on them."""
         key, first = self._key(args, seed or 0), self.first
         if key in self._known:
@@ -249,7 +269,7 @@ class Explorer:
         witness = replace(first.witness, args=args, stand_ins=seed, searched=True)
         most_work, trial = max(_SPARE_WORK, 8 * observed(first.reference).work), None
         with suppress(WorkbenchError):  # too large, or refused by a function of the user's
-            if list(map(np.shape, args)) != list(map(np.shape, first.witness.args)):
+            if is_resized or list(map(np.shape, args)) != list(map(np.shape, first.witness.args)):
                 request = replace(
                     witness.request(first.stage), grid=self._given.grid, block=self._given.block
                 )

@@ -65,6 +65,10 @@ class Prober:
             int(np.count_nonzero(marks)) * allocation.size // max(marks.size, 1)
             for (allocation, _), marks in self._touched.items()
         )
+        for (allocation, _), marks in self._touched.items():
+            if (at := allocation.buffer.argument) is not None and marks.any():
+                end = (marks.size - int(marks[::-1].argmax())) * allocation.size // marks.size
+                seen.extents[at] = max(seen.extents.get(at, 0), end)
         return seen
 
     def _totals(self) -> tuple[float, float]:

@@ -66,12 +66,13 @@ class PassFinder:
         if step.name == WHOLE_PIPELINE:
             rest = phases["llir"] if self._has_layouts else phases["ttgir"] + phases["llir"]
             return list(map(step_of, rest))
-        passes = {each.name: step_of(each) for each in sum(phases.values(), [])[::-1]} | self._known
+        every = [each for phase in phases.values() for each in phase]
+        passes = {each.name: step_of(each) for each in every[::-1]} | self._known
         if step.name not in passes:
             target = self._settings.get("target", DEFAULT_TARGET)
             advice = did_you_mean(step.name, passes) or " Name another as in {target=hip:gfx942}."
             raise WorkbenchError(
-                f"Triton runs no pass named {step.name} before LLVM for the target {target}.{advice}"
+                f"Triton runs no pass named {step.name} before LLVM for {target}.{advice}"
             )
         self._has_layouts |= step.name == "convert-triton-to-tritongpu"
         return [replace(passes[step.name], options=step.options)]
