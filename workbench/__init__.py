@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from workbench.check.measurements import measure as measure
     from workbench.check.side_by_side import compare as compare
     from workbench.course.exercises import exercise as exercise
+    from workbench.course.progress import progress as progress
     from workbench.interpreter.user_ops import define_op as define_op
     from workbench.layouts import layout as layout
     from workbench.loading import example as example
@@ -50,6 +51,7 @@ _HOMES = {
     "measure": "check.measurements",
     "pattern": "lowering.user.python_passes",
     "patterns": "lowering.user.python_passes",
+    "progress": "course.progress",
     "quiz": "views.of_course.quiz",
     "show": "views.of_runs.array",
     "triton": "triton_launch",

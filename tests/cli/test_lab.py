@@ -11,16 +11,7 @@ from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 import psutil
 import pytest
 
-from workbench.course.copying import COURSE_FOLDER, copy_course
-
-
-def test_an_edited_notebook_is_never_overwritten_and_a_deleted_one_returns(tmp_path):
-    course_map = copy_course(tmp_path)
-    original = course_map.read_bytes()
-    course_map.write_text("mine")
-    assert copy_course(tmp_path).read_text() == "mine"
-    course_map.unlink()
-    assert copy_course(tmp_path).read_bytes() == original
+from workbench.course.copying import COURSE_FOLDER
 
 
 def test_the_printed_address_signs_in_on_loopback_whatever_the_settings_say(tmp_path):

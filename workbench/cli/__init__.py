@@ -17,6 +17,7 @@ _COMMANDS = {
     "check": "run every stage and name the first pass that changes the answer, in one file or many",
     "reduce": "shrink a wrong answer, a fault or a crash, and write it as a lit test",
     "layout": "draw an XeGPU layout or slice",
+    "grade": "run a folder of learners' notebooks, and list the exercises that each has passed",
     "doctor": "say which MLIR and back ends were found",
 }
 _EPILOG = "Exit status: 0 fine; 1 a finding; 2 unusable input; 3 unknown."

@@ -4,8 +4,8 @@ import secrets
 from pathlib import Path
 from urllib.parse import quote
 
-from workbench.cli.answer import Answer
-from workbench.course.copying import COURSE_FOLDER, copy_course
+from workbench.cli.answer import Answer, say
+from workbench.course.copying import COURSE_FOLDER, copy_course, offered_lessons
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,6 +27,8 @@ def run(options: argparse.Namespace) -> Answer:
 
     root = options.folder.expanduser().resolve()
     course_map = copy_course(root / COURSE_FOLDER).relative_to(root)
+    if offers := offered_lessons(root / COURSE_FOLDER):
+        say(f"Some lessons that you edited have changed. See beside yours: {', '.join(offers)}")
     # Flags outrank the user's Jupyter settings; in this process, `ps` does not show the token.
     flags = [
         "--ServerApp.ip=127.0.0.1",

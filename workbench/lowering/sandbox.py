@@ -13,7 +13,9 @@ import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 from workbench.errors import WorkbenchError
@@ -31,6 +33,7 @@ _PR_SET_NO_NEW_PRIVS = 38
 _MACOS_PROFILE = (
     '(version 1) (allow default) (deny file-write*) (allow file-write-data (literal "/dev/null"))'
 )
+_MACOS_FOLDER = ' (allow file-write* (subpath (param "FOLDER")))'
 _DENIED = re.compile(r"Permission denied|not permitted|Too many open files|(?i:temp\w* file)")
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -53,18 +56,23 @@ def run_passes(module: Any, pipeline: str, *, verifies: bool, is_confined: bool)
         _call_without_new_files(run_alone)
 
 
-def start_confined(command: list[str], **options: Any) -> subprocess.Popen[bytes]:
-    """Starts the user's tool, unable to write. Takes what `subprocess.Popen` takes.
+def start_confined(
+    command: list[str], writable: Path | None = None, **options: Any
+) -> subprocess.Popen[bytes]:
+    """Starts a program that can write only under `writable`. Takes what `subprocess.Popen` takes.
 
-    The tool may be a script that starts the real one, so starting programs is not denied. But MLIR
-    hands its input to a program in a temporary file, and so never gets that far.
+    A user's tool may be a script that starts the real one, so starting programs is not denied. But
+    MLIR hands its input to a program in a temporary file, and so never gets that far.
     """
     if _landlock_version():
-        return _call_in_restricted_thread(lambda: subprocess.Popen(command, **options))
+        return _call_in_restricted_thread(lambda: subprocess.Popen(command, **options), 0, writable)
     if sys.platform == "darwin":
-        return subprocess.Popen(["sandbox-exec", "-p", _MACOS_PROFILE, *command], **options)
+        profile = ["-p", _MACOS_PROFILE]
+        if writable:
+            profile = ["-D", f"FOLDER={writable.resolve()}", "-p", _MACOS_PROFILE + _MACOS_FOLDER]
+        return subprocess.Popen(["sandbox-exec", *profile, *command], **options)
     raise WorkbenchError(
-        "A pipeline or script from a file runs in your tool only where it can be kept from "
+        "A pipeline, script or notebook from someone else runs only where it can be kept from "
         "writing files, which needs Linux 5.13 or newer with Landlock enabled."
     )
 
@@ -86,27 +94,29 @@ def _landlock_version() -> int:
     return max(0, int(_libc.syscall(_CREATE_RULESET, None, ctypes.c_size_t(0), _ASK_VERSION)))
 
 
-def _call_in_restricted_thread(function: Callable[[], _Result], also_denied: int = 0) -> _Result:
+def _call_in_restricted_thread(
+    function: Callable[[], _Result], also_denied: int = 0, writable: Path | None = None
+) -> _Result:
     """A restriction cannot be lifted, so each call gets a thread of its own."""
     with ThreadPoolExecutor(1) as thread:
-        thread.submit(_restrict_this_thread, also_denied).result()
+        thread.submit(_restrict_this_thread, also_denied, writable).result()
         return thread.submit(function).result()
 
 
-def _restrict_this_thread(also_denied: int) -> None:
+def _restrict_this_thread(also_denied: int, writable: Path | None) -> None:
     denied = _WRITE_FILE | _MAKE_OR_REMOVE | _TRUNCATE * (_landlock_version() >= 3) | also_denied
     rules = _checked(
         _libc.syscall(_CREATE_RULESET, struct.pack("=Q", denied), ctypes.c_size_t(8), 0)
     )
-    null = os.open(os.devnull, os.O_RDONLY)
-    try:
-        allowed = struct.pack("=Qi", _WRITE_FILE, null)
-        _checked(_libc.syscall(_ADD_RULE, rules, _RULE_PATH_BENEATH, allowed, 0))
+    allowed = {os.devnull: _WRITE_FILE} | ({str(writable): denied} if writable else {})
+    with ExitStack() as opened:
+        opened.callback(os.close, rules)
+        for path, rights in allowed.items():
+            opened.callback(os.close, place := os.open(path, os.O_RDONLY))
+            rule = struct.pack("=Qi", rights, place)
+            _checked(_libc.syscall(_ADD_RULE, rules, _RULE_PATH_BENEATH, rule, 0))
         _checked(_libc.prctl(_PR_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0))))
         _checked(_libc.syscall(_RESTRICT_SELF, rules, 0))
-    finally:
-        os.close(null)
-        os.close(rules)
 
 
 def _checked(result: int) -> int:

@@ -1,6 +1,7 @@
 """The course's exercises, one module for each lesson. `my_name` there is `exercise("my-name")`."""
 
 import pkgutil
+from dataclasses import replace
 from difflib import get_close_matches
 from functools import cache
 from importlib import import_module
@@ -12,12 +13,13 @@ from workbench.errors import WorkbenchError
 @cache
 def all_exercises() -> dict[str, Exercise]:
     modules = (import_module(f"{__name__}.{each.name}") for each in pkgutil.iter_modules(__path__))
-    return {
+    found = {
         name.replace("_", "-"): value
         for module in modules
         for name, value in vars(module).items()
         if isinstance(value, Exercise)
     }
+    return {name: replace(value, name=name) for name, value in found.items()}
 
 
 def exercise(name: str) -> Exercise:

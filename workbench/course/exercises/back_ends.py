@@ -1,7 +1,5 @@
 """Exercises of the lesson on the interpreter, the CPU and the GPU."""
 
-import numpy as np
-
 from workbench.course.exercises.base import Exercise
 from workbench.course.exercises.judges import computes, predicts
 from workbench.loading import load_program
@@ -42,7 +40,7 @@ who_writes_where = Exercise(
 )
 guard_the_tail = Exercise(
     "Mend the kernel so that twelve threads negate ten elements and touch nothing else.",
-    computes(np.negative, like=_GUARDED, grid=(3, 1, 1), block=(4, 1, 1)),
+    computes(_GUARDED, grid=(3, 1, 1), block=(4, 1, 1)),
     hint="ule means at most, and ult means less than. Which is the last element?",
     solution=_GUARDED,
     mistake=_GUARDED.replace("cmpi ult", "cmpi ule"),

@@ -1,11 +1,12 @@
 """An exercise, and an attempt at it."""
 
 import inspect
-import textwrap
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from workbench.course.progress import record_pass
 from workbench.drawable import Drawable
 from workbench.errors import WorkbenchError
 
@@ -27,23 +28,40 @@ class Exercise(Drawable):
     solution: Any
     mistake: Any
     """A plausible wrong answer, with which the tests show that the judge can say no."""
+    name: str = ""
+    """Filled in from the variable that holds the exercise."""
 
     def check(self, answer: Any) -> "Attempt":
+        """Judges an answer. In a copy of the course, a pass is recorded for the map to show."""
         try:
-            return Attempt(self, True, self.judge(answer))
+            achieved = self.judge(answer)
         except Wrong as wrong:
             return Attempt(self, False, str(wrong), wrong.evidence)
         except WorkbenchError as error:
             return Attempt(self, False, error.message)
+        try:
+            record_pass(self.name)
+        except WorkbenchError as error:
+            achieved += f"\nThe map cannot show this: {error.message}"
+        return Attempt(self, True, achieved)
 
     @property
     def solution_text(self) -> str:
-        if inspect.isfunction(self.solution):
-            return textwrap.dedent(inspect.getsource(self.solution))
-        return self.solution if isinstance(self.solution, str) else repr(self.solution)
+        """A whole cell, which runs when it is pasted over the exercise's."""
+        return f'{_assignment_of(self.solution)}\nwb.exercise("{self.name}").check(answer)'
 
     def __repr__(self) -> str:
         return self.task
+
+
+def _assignment_of(solution: Any) -> str:
+    if inspect.isfunction(solution):  # without its annotations, whose names a lesson lacks
+        body = inspect.getsource(solution).partition(":\n")[2]
+        return f"def answer({', '.join(inspect.signature(solution).parameters)}):\n{body}\n"
+    if isinstance(solution, str):
+        lines = solution.strip("\n")
+        return f'answer = """\n{lines}\n"""' if "\n" in lines else f"answer = {json.dumps(lines)}"
+    return f"answer = {solution!r}"
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,20 +1,29 @@
 """Ways to judge an answer by running it. Each gives a function for `Exercise.judge`."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from workbench.check.side_by_side import compare
 from workbench.course.exercises.base import LastStage, Wrong
+from workbench.course.exercises.programs import as_typed, counting_arguments, live_ops
+from workbench.ir.model import Op, Value
 from workbench.layouts import Level, layout
 from workbench.loading import load_program
-from workbench.running.dispatch import request_of, with_arguments
+from workbench.program import Program
+from workbench.running.dispatch import origin_of
+from workbench.runs.entry import find_entry, own_signature
+from workbench.runs.result import Run
 from workbench.trace import Trace
 from workbench.views.of_runs.array import show
 
 Judge = Callable[[Any], str]
+Goal = Callable[[Program], None]
+"""Raises `Wrong` if a program is not what the task asks for, whatever it computes."""
 
 
 def predicts(executed: Callable[[], ArrayLike], what: str) -> Judge:
@@ -58,32 +67,82 @@ def lays_out(target: str, shape: tuple[int, ...], level: Level = "subgroup") -> 
     return judge
 
 
-def computes(numpy_version: Callable[..., NDArray[Any]], like: str, **launch: Any) -> Judge:
-    """The answer is IR with the signature of `like`. It must run with no fault, and its result, or
-    else its last argument, must be what `numpy_version` makes of the arguments."""
+def computes(reference: str, *goals: Goal, example: Sequence[Any] = (), **launch: Any) -> Judge:
+    """The answer is IR that meets each goal, and that a search cannot tell from `reference`.
+
+    It is first run on `example`, or else on 0, 1, 2 and so on, which make the clearest picture.
+    """
 
     def judge(answer: Any) -> str:
-        args = with_arguments(load_program(like).stage, request_of((), launch)).args
-        run = load_program(answer).run(*args, timeout=10, **launch)
-        if run.faults:
-            raise Wrong(repr(run.faults[0]), run.faults[0])
-        expected, actual = (
-            np.asarray(numpy_version(*args)),
-            np.asarray((run.results or run.args)[-1]),
-        )
-        if actual.shape != expected.shape:
-            raise Wrong(f"it gives the shape {actual.shape}, and NumPy {expected.shape}.")
-        tolerance = 4e-3 if actual.itemsize < 4 else 1e-5
-        wrong = ~np.isclose(actual.astype(float), expected.astype(float), tolerance, tolerance)
-        if wrong.any():
-            raise Wrong(
-                f"it runs, but {wrong.sum()} of {wrong.size} values differ from NumPy's.",
-                show(actual, "Yours, with the wrong cells marked", mark=wrong),
-                show(expected, "NumPy"),
-            )
-        return "it runs with no fault, and gives what NumPy gives."
+        yours = as_typed(answer)
+        wanted = _under_the_name_of(yours, reference)
+        options = {"entry": find_entry(yours.module).symbol, "timeout": 10, **launch}
+        args = example or counting_arguments(wanted)
+        _require_same(wanted.run(*args, **options), yours.run(*args, **options), args)
+        for goal in goals:
+            goal(yours)
+        report = Trace.of(wanted, yours).check(**options)
+        if report.witness:
+            args = report.witness.args
+            _require_same(report.witness.run(wanted), report.witness.run(yours), args)
+        if report.verdict != "same":
+            raise Wrong(report.notes[-1] or report.summary)
+        return "it has no fault, and a search found no input on which its answer is wrong."
 
     return judge
+
+
+def uses(*names: str) -> Goal:
+    """The program's answer must come from an op whose name starts with each of these."""
+
+    def goal(program: Program) -> None:
+        for name in names:
+            if not any(op.name.startswith(name) for op in live_ops(program)):
+                unused = any(op.name.startswith(name) for op in program.module.walk())
+                lack = f"nothing uses the result of the {name}" if unused else f"there is no {name}"
+                raise Wrong(f"{lack}, which the task asks for.", listing_of(program))
+
+    return goal
+
+
+def listing_of(program: Program, marked: Sequence[Op] = ()) -> LastStage:
+    dialects = Counter(op.name.partition(".")[0] for op in program.module.walk())
+    return LastStage(program.text, [op.line for op in marked], dialects)
+
+
+def _under_the_name_of(yours: Program, reference: str) -> Program:
+    """The reference, with its function renamed to the learner's, whose types must match."""
+    given, wanted = find_entry(yours.module), find_entry(load_program(reference).module)
+    if own_signature(given) != own_signature(wanted):
+        raise Wrong(
+            f"@{given.symbol} must have the type {own_signature(wanted)}, "
+            f"and yours has {own_signature(given)}."
+        )
+    return load_program(reference.replace(f"@{wanted.symbol}(", f'@"{given.symbol}"('))
+
+
+def _require_same(wanted: Run, yours: Run, args: Sequence[Any]) -> None:
+    if yours.faults:
+        raise Wrong(repr(yours.faults[0]), yours.faults[0])
+    found = next((each for each in compare(wanted, yours).differences[1] if each.is_wrong), None)
+    if found is None:
+        return
+    names = [value.name for value in _arguments_of(yours)]
+    pictures = [show(arg, f"{name} at the start") for name, arg in zip(names, args, strict=True)]
+    if found.wrong is not None:
+        pictures += [
+            show(np.asarray(found.actual), "Yours, wrong cells marked", mark=found.wrong),
+            show(np.asarray(found.expected), "Wanted"),
+        ]
+    said = re.sub(r"^argument (\d+)", lambda arg: names[int(arg[1])], found.message)
+    raise Wrong(f"on the input drawn below, {said.replace('result 0', 'result')}.", *pictures)
+
+
+def _arguments_of(run: Run) -> list[Value]:
+    origin = origin_of(run)
+    assert origin
+    arguments = find_entry(origin[0].snapshot.module).regions[0][0].arguments
+    return arguments[: len(run.args)]
 
 
 def lowers(
@@ -98,16 +157,10 @@ def lowers(
             raise Wrong(trace.failure.message)
         if (report := trace.check(timeout=10, **launch)).verdict != "same":
             raise Wrong(report.summary.removeprefix("differs: "), report.side_by_side or report)
-        ops = list(trace[-1].module.walk())
-        left = [op for op in ops if op.name.startswith(tuple(without))]
-        dialects = Counter(op.name.partition(".")[0] for op in ops)
-        last = LastStage(trace[-1].text, [op.line for op in left], dialects)
-        if left:
+        if left := [op for op in trace[-1].module.walk() if op.name.startswith(tuple(without))]:
             names = ", ".join(sorted({op.name for op in left}))
-            raise Wrong(f"the last stage still has {names}.", last)
-        for wanted in having:
-            if not any(op.name.startswith(wanted) for op in ops):
-                raise Wrong(f"the last stage has no {wanted} op.", last)
+            raise Wrong(f"the last stage still has {names}.", listing_of(trace[-1], left))
+        uses(*having)(trace[-1])
         return "it reaches the goal, and every stage gives the input's answer."
 
     return judge

@@ -1,7 +1,5 @@
 """Exercises of the lesson on reading IR."""
 
-import numpy as np
-
 from workbench.course.exercises.base import Exercise
 from workbench.course.exercises.judges import computes, predicts
 from workbench.loading import load_program
@@ -34,7 +32,7 @@ predict_a_vector = Exercise(
 )
 square_them_all = Exercise(
     "Mend the function so that it squares all eight elements.",
-    computes(np.square, like=_SQUARES),
+    computes(_SQUARES),
     hint="The loop stops before its upper bound. And which value does the store write?",
     solution=_SQUARES,
     mistake=_SQUARES.replace("constant 8", "constant 7"),

@@ -2,10 +2,8 @@
 
 from typing import Any
 
-import numpy as np
-
 from workbench.course.exercises.base import Exercise
-from workbench.course.exercises.judges import computes, predicts
+from workbench.course.exercises.judges import computes, predicts, uses
 from workbench.loading import load_program
 
 _WINDOW = """func.func @window(%grid: memref<6x10xf32>) -> vector<2x3xf32> {
@@ -42,7 +40,7 @@ predict_the_offsets = Exercise(
 )
 load_a_column = Exercise(
     "Mend the offsets so that the load gives column 3 of the 6×8 matrix.",
-    computes(lambda flat: np.reshape(flat, (6, 8))[:, 3], like=_COLUMN),
+    computes(_COLUMN, uses("xegpu.load")),
     hint="The base is the offset of the first element wanted; the stride is the way to the next.",
     solution=_COLUMN,
     mistake=_COLUMN.replace("dense<8>", "dense<6>"),

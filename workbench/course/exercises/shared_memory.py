@@ -1,12 +1,11 @@
 """Exercises of the lesson on shared local memory."""
 
-import numpy as np
-
 from workbench.course.exercises.base import Exercise
-from workbench.course.exercises.judges import computes, predicts
+from workbench.course.exercises.judges import computes, predicts, uses
 from workbench.loading import example_text, load_program
 
 _RACING = example_text("slm-missing-barrier")
+_ORDERED = _RACING.replace("// gpu.barrier", "gpu.barrier").split("\n", 2)[2]
 _THREE_ROWS = example_text("slm-add").replace("4x32", "3x24")
 
 
@@ -26,8 +25,8 @@ count_the_lanes = Exercise(
 )
 place_the_barrier = Exercise(
     "Add a barrier so that the two threads swap their tiles with no race.",
-    computes(lambda tiles, _: np.roll(tiles, 4, axis=0), like=_RACING),
+    computes(_ORDERED, uses("gpu.barrier")),
     hint="Every write to the shared buffer must lie before the barrier, and every read after it.",
-    solution=_RACING.replace("// gpu.barrier", "gpu.barrier").split("\n", 2)[2],
+    solution=_ORDERED,
     mistake=_RACING.replace("gpu.terminator", "gpu.barrier\n    gpu.terminator"),
 )

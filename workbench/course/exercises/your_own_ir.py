@@ -1,7 +1,5 @@
 """Exercises of the lesson on bringing your own IR."""
 
-import numpy as np
-
 from workbench.course.exercises.base import Exercise
 from workbench.course.exercises.judges import computes
 
@@ -19,14 +17,14 @@ _UPDATED = """func.func @clamp(%x: vector<8xf32>, %floor: f32) -> vector<8xf32> 
 
 wrap_a_fragment = Exercise(
     "Make the fragment a function of %a and %b, in that order, that returns %result.",
-    computes(lambda a, b: np.abs(a - b) * b, like=_WRAPPED),
+    computes(_WRAPPED),
     hint="Values that the fragment uses and does not define become the function's arguments.",
     solution=_WRAPPED,
     mistake=_WRAPPED.replace("return %result", "return %distance"),
 )
 update_old_ir = Exercise(
     "Bring this function from an older MLIR up to date.",
-    computes(np.maximum, like=_UPDATED),
+    computes(_UPDATED),
     hint="Two ops were renamed, and each message gives the new name. A broadcast says `f32 to`.",
     solution=_UPDATED,
     mistake=_UPDATED.replace("maximumf", "minimumf"),

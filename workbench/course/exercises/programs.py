@@ -1,0 +1,54 @@
+"""A learner's program: read under its own names and lines, and asked what it really uses."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from workbench.course.exercises.base import Wrong
+from workbench.ir.model import Op
+from workbench.ir.native.modules import printed
+from workbench.ir.snapshot import Snapshot
+from workbench.loading import load_program
+from workbench.program import Program
+from workbench.running.dispatch import request_of, with_arguments
+
+
+def as_typed(answer: object) -> Program:
+    """Loads IR without printing it anew, so that messages use the learner's names and lines."""
+    if isinstance(answer, Program):
+        answer = answer.stage.source if answer.stage.previous is None else answer.text
+    if not isinstance(answer, str):
+        raise Wrong("give the IR as text, between triple quotes.")
+    program = load_program(f"{answer}\n", name="your answer")  # the newline: it is not a path
+    typed = Snapshot(program.stage.source.encode(), program.stage.snapshot.build, _generic_form)
+    # IR pasted with a fence or a prompt around it loads, but is not IR as it stands.
+    return Program(replace(program.stage, snapshot=typed)) if typed.op_names else program
+
+
+def _generic_form(text: str) -> str:
+    return Snapshot(text.encode()).apply(
+        printed, print_generic_op_form=True, enable_debug_info=True
+    )
+
+
+def live_ops(program: Program) -> list[Op]:
+    """Its ops, less those that only make values that nothing needs."""
+    ops = list(program.module.walk())
+    pending = [op for op in ops if not op.results]
+    live = set(pending)
+    while pending:
+        for value in pending.pop().operands:
+            if isinstance(value.owner, Op) and value.owner not in live:
+                live.add(value.owner)
+                pending.append(value.owner)
+    return [op for op in ops if op in live]
+
+
+def counting_arguments(program: Program) -> list[Any]:
+    """Arguments that hold 0, 1, 2 and so on, in which a picture shows what went where."""
+    counted, first = [], 0
+    for like in map(np.asarray, with_arguments(program.stage, request_of((), {})).args):
+        counted.append(np.arange(first, first + like.size).reshape(like.shape).astype(like.dtype))
+        first += like.size
+    return counted
