@@ -1,6 +1,7 @@
 """A learner's program: read under its own names and lines, and asked what it really uses."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ def as_typed(answer: object) -> Program:
 
 def _generic_form(text: str) -> str:
     return Snapshot(text.encode()).apply(
-        printed, print_generic_op_form=True, enable_debug_info=True
+        partial(printed, print_generic_op_form=True, enable_debug_info=True)
     )
 
 
