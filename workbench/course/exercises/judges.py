@@ -12,7 +12,6 @@ from workbench.check.side_by_side import compare
 from workbench.course.exercises.base import LastStage, Wrong
 from workbench.course.exercises.programs import as_typed, counting_arguments, live_ops
 from workbench.ir.model import Op, Value
-from workbench.layouts import Level, layout
 from workbench.loading import load_program
 from workbench.program import Program
 from workbench.running.dispatch import origin_of
@@ -41,28 +40,6 @@ def predicts(executed: Callable[[], ArrayLike], what: str) -> Judge:
             picture = show(answer, "Your answer, with the wrong cells marked", mark=wrong)
             raise Wrong(f"{wrong.sum()} of {wrong.size} numbers differ from {what}.", picture)
         return f"a run gives exactly {what} that you predicted."
-
-    return judge
-
-
-def lays_out(target: str, shape: tuple[int, ...], level: Level = "subgroup") -> Judge:
-    """The answer is a layout that gives each cell the same owners as `target`, however spelled."""
-
-    def judge(answer: Any) -> str:
-        wanted, given = layout(target, shape), layout(answer, shape)
-        ours, theirs = wanted.owners(level), given.owners(level)
-        wrong = (ours.first != theirs.first) | (list(ours.sharers) != list(theirs.sharers))
-        if wrong.any():
-            cell = tuple(map(int, np.argwhere(wrong)[0]))
-            raise Wrong(
-                f"cell {list(cell)} should belong to {level} {ours.of(cell)}, "
-                f"and you give it to {theirs.of(cell)}.",
-                show(
-                    theirs.first, f"Your first {level} of each cell; wrong ones marked", mark=wrong
-                ),
-                show(ours.first, "Wanted"),
-            )
-        return f"every cell has the wanted {level}s."
 
     return judge
 

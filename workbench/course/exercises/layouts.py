@@ -1,7 +1,7 @@
 """Exercises of the lesson on layouts and slices."""
 
 from workbench.course.exercises.base import Exercise
-from workbench.course.exercises.judges import lays_out
+from workbench.course.exercises.owners import lays_out
 
 _STRIPES = "#xegpu.layout<sg_layout = [4, 1], sg_data = [1, 8]>"
 _COLUMN_MAJOR = "#xegpu.layout<sg_layout = [2, 4], sg_data = [4, 2], order = [0, 1]>"

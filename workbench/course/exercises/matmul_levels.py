@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from workbench.course.exercises.base import Exercise
-from workbench.course.exercises.judges import lays_out, predicts
+from workbench.course.exercises.judges import predicts
+from workbench.course.exercises.owners import lays_out
 from workbench.loading import example
 
 _BANDS = "#xegpu.layout<sg_layout = [4, 1], sg_data = [8, 32]>"

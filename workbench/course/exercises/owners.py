@@ -1,0 +1,56 @@
+"""Judges a layout by who holds each cell, so that every spelling of it passes."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workbench.course.exercises.base import Wrong
+from workbench.course.exercises.judges import Judge
+from workbench.layouts import Level, Owners, layout
+from workbench.views.grid import Mark
+from workbench.views.of_ir.layout import owners_grid
+from workbench.views.of_runs.array import Array
+from workbench.wording import listed
+
+_HEIGHT = 380
+_MOST_NAMED = 8
+
+
+def lays_out(target: str, shape: tuple[int, ...], level: Level = "subgroup") -> Judge:
+    """The answer is a layout that gives each cell the same owners as `target`, however spelled."""
+
+    def judge(answer: Any) -> str:
+        wanted, given = layout(target, shape), layout(answer, shape)
+        # Each cell is labelled with all of its owners, so that sharing shows.
+        yours = owners_grid(given, "Yours", level, _HEIGHT)
+        ours, theirs = wanted.owners(level), given.owners(level)
+        if not (wrong := _differing_cells(ours, theirs)).any():
+            return f"every cell has the wanted {level}s."
+        cell = np.argwhere(wrong)[0].tolist()
+        said = (
+            f"cell {cell} should belong to {_named(level, ours.of(cell))}, "
+            f"and you give it to {_named(level, theirs.of(cell))}."
+        )
+        if len(theirs.sharers) > len(ours.sharers):
+            said += f" You have more {level}s than pieces for them, so they share."
+        marks = [] if wrong.all() else [Mark(wrong, "differs")]  # all marked would hide the tiles
+        raise Wrong(
+            said,
+            Array(replace(yours, marks=marks)),
+            Array(owners_grid(wanted, "Wanted", level, _HEIGHT)),
+        )
+
+    return judge
+
+
+def _differing_cells(ours: Owners, theirs: Owners) -> NDArray[np.bool_]:
+    differs = np.vectorize(lambda our, their: ours.beside(our) != theirs.beside(their))
+    return np.asarray(differs(ours.first, theirs.first))
+
+
+def _named(level: Level, owners: list[int]) -> str:
+    if len(owners) > _MOST_NAMED:
+        return f"{len(owners):,} {level}s at once"
+    return f"{level}{'s' * (len(owners) > 1)} {listed(list(map(str, owners)))}"
