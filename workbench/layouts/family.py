@@ -21,6 +21,8 @@ class Written(NamedTuple):
 class LayoutFamily(ABC):
     opening: Pattern[str]
     """Matches the start of one of its attributes, up to and with the `<`."""
+    is_spelled = True
+    """Whether IR writes its layouts out. If not, there are only values and ops to click."""
 
     @abstractmethod
     def read(self, text: str, shape: ShapeGiven) -> Ownership:

@@ -25,6 +25,7 @@ _MULTIPLIES = ("nvgpu.mma.sync", "nvvm.mma.sync")
 
 class FragmentLayouts(LayoutFamily):
     opening = re.compile(r"mma\.m\d+n\d+k\d+<|ldmatrix\.x\d<")
+    is_spelled = False
 
     def is_in(self, text: str) -> bool:
         return super().is_in(text) or bool(re.search(r"nv(gpu|vm)\.(mma\.sync|ldmatrix)", text))

@@ -6,6 +6,7 @@ import pytest
 import workbench as wb
 from tests.interpreter.kernels import kernel, run
 from tests.support import CASES
+from tests.views.of_ir.test_layout_view import clicked
 from workbench.ir.types import dtype_of, scalar_type
 from workbench.layouts.nvidia.family import FAMILY
 
@@ -246,7 +247,7 @@ def test_a_copy_may_be_read_only_after_its_wait(steps, complaint):
 def test_a_copy_fills_with_zeros_what_it_does_not_read(count):
     data = np.arange(1, 257, dtype="f4").reshape(2, 32, 4)
     for stage in copying("copy 0, commit, wait 0, read 0"):
-        result = run(stage, data, count, data, grid=(3, 1, 1), block=(32, 1, 1))
+        result = run(stage, data, count, data.copy(), grid=(3, 1, 1), block=(32, 1, 1))
         assert not result.faults
         np.testing.assert_array_equal(result.args[2][0], data[0] * (np.arange(4) < count))
 
@@ -365,3 +366,15 @@ def test_the_values_around_a_multiply_know_their_fragments():
         found = [FAMILY.of_value(value, stage.module).text for value in op.operands + op.results]
         roles = ["A, f16", "B, f16", "C, f32", "D, f32"]
         assert list(dict.fromkeys(found)) == [f"mma.m16n8k16<{role}>" for role in roles]
+
+
+def test_a_click_on_a_fragment_or_its_op_opens_the_layout():
+    shares = [np.zeros((32, count), "f2") for count in (8, 4, 4)]
+    program = mma_kernel((16, 8, 16), "f16", "f32", shares)
+    name = "nvgpu.mma.sync"
+    (op,) = (op for op in program.module.walk() if op.name == name)
+    pane, shown = clicked(program, name, name, word=name)
+    assert (pane, shown[0]) == ("Layout", "mma.m16n8k16<D, f32>")
+    pane, shown = clicked(program, name, op.operands[1].name, value=op.operands[1].name)
+    assert (pane, shown[0]) == ("Layout", "mma.m16n8k16<B, f16>")
+    assert clicked(program, "thread_id", "thread_id", word="gpu.thread_id")[0] != "Layout"

@@ -38,7 +38,9 @@ class LayoutPane(Pane):
         return self.session.programs[0].stage.snapshot.build == "upstream"
 
     def claims(self, at: Selection) -> bool:
-        return bool(_conversion_at(at)) or any(at.column in s.columns for s in _spelled_on(at))
+        if _conversion_at(at) or _implied_at(at):
+            return True
+        return any(at.column in each.columns for each in _spelled_on(at))
 
     def draw(
         self,
@@ -94,7 +96,20 @@ def _conversion_at(at: Selection) -> tuple[Written, Written] | None:
     return spelled[0].family.converted_by(op)
 
 
+def _implied_at(at: Selection) -> Written | None:
+    """A layout that the IR does not spell: that of the value clicked, or of the op's result."""
+    families = [each for each in FAMILIES if not each.is_spelled and each.is_in(at.program.text)]
+    if not families or not (op := _op_at(at)):
+        return None
+    is_on_name = (at.word or "").strip('"') == op.name
+    values = [at.ssa] if at.ssa else op.results[:is_on_name]
+    found = (each.of_value(value, at.program.module) for each in families for value in values)
+    return next(filter(None, found), None)
+
+
 def _selected(at: Selection) -> Written | None:
+    if implied := _implied_at(at):
+        return implied
     if at.value:
         families = _families_in(at.program.text)
         found = (each.of_value(at.ssa, at.program.module) for each in families if at.ssa)
