@@ -95,6 +95,10 @@ def served(home):
         file = home / "settings" / f"{name}.jupyterlab-settings"
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(json.dumps(values))
+    # The debugger logs an error of its own if a kernel restarts at the wrong moment.
+    (config := home / "config" / "labconfig").mkdir(parents=True)
+    disabled = {"disabledExtensions": {"@jupyterlab/debugger-extension": True}}
+    (config / "page_config.json").write_text(json.dumps(disabled))
     (home / "work").mkdir()
     token = secrets.token_hex()
     environment = os.environ | {

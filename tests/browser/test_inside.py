@@ -81,6 +81,20 @@ def test_a_graph_by_itself_lights_the_line_of_a_node(lab):
     expect(output.locator(".cm-line.wb-lit")).to_contain_text("arith.muli")
 
 
+def test_a_block_argument_in_a_graph_leads_to_its_block(lab):
+    source = """func.func @f(%c: i1, %a: i32, %b: f32) -> (i32, f32) {
+      %r:2 = scf.if %c -> (i32, f32) { scf.yield %a, %b : i32, f32 } else {
+        %twice = arith.addi %a, %a : i32
+        scf.yield %twice, %b : i32, f32
+      }
+      return %r#0, %r#1 : i32, f32
+    }"""
+    lowered = f"wb.load({source!r}).lower('convert-scf-to-cf')"
+    output = lab.run("import workbench as wb", f"{lowered}[-1].graph()")
+    output.locator(".wb-clickable", has_text="%1").click()
+    expect(output.locator(".cm-line.wb-lit")).to_contain_text("^bb3(%1: i32")
+
+
 def test_an_iteration_space_shows_which_element_each_point_reads(lab):
     output = lab.run(f"import workbench as wb; wb.load({matmul(2, 3, 4)!r}).iteration_space()")
     grids = output.locator(".wb-grid")

@@ -62,3 +62,6 @@ def test_beside_the_input_are_the_runs_of_the_report(lab):
     button(output, "Show it beside the input").click()
     assert cell_text(output.locator(".wb-grid", has_text="stage 0:"), "ArrowRight") == "[1]  501"
     assert "499" in cell_text(output.locator(".wb-grid", has_text="stage 1:"), "ArrowRight")
+    output.get_by_role("tab", name="Verdict").click()
+    output.get_by_text("The witness's arrays").click()
+    assert cell_text(output.locator("details .wb-grid"), "ArrowRight") == "[1]  500"

@@ -145,6 +145,7 @@ def test_each_result_is_joined_only_to_its_own_values(kind):
         f"func.func @f(%x: f32, %y: f32, %c: i1, %n: index) -> (f32, f32) {{ {op} return %r#0, %r#1 : f32, f32 }}"
     )
     for result, own, other in [("%0#0", "%arg0", "%arg1"), ("%0#1", "%arg1", "%arg0")]:
+        assert not re.search(f"{result} ← .*{result}", repr(program.graph()))
         graph = program.graph(result)
         assert own in names(graph)
         assert other not in names(graph)

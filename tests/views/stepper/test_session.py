@@ -45,7 +45,9 @@ def test_the_panes_run_on_the_witness_and_say_so(trace):
     (x,) = trace.report.witness.args
     drawn = list(walk(stepper.pane("Run", {"stage": 1}, {"against": "input"})))
     assert any("the check found" in block.text for block in drawn if isinstance(block, Text))
-    assert [block.tones for block in drawn if isinstance(block, Table)] == [["plain", "bad"]]
+    values, summary = (block for block in drawn if isinstance(block, Table))
+    assert [row[1] for row in values.rows] == [int(x / 2), x >> 1]
+    assert summary.tones == ["plain", "bad"]
     assert [stepper.session.run(stage, None).results[0] for stage in (0, 1)] == [int(x / 2), x >> 1]
     assert f"Witness: @main({x})" in said_in(stepper, "Verdict")
 
@@ -59,3 +61,21 @@ def test_the_verdict_pane_tells_what_was_tried():
     stepper = Stepper(wb.load(HALVE % (1, "muli")).lower("canonicalize"))
     stepper.check()
     assert "Tried " in said_in(stepper, "Verdict")
+
+
+def test_the_verdict_pane_shows_a_scalar_that_became_poison_as_undefined():
+    stepper = Stepper(wb.Trace.of(wb.load(HALVE % (1, "shli")), wb.load(HALVE % (32, "shli"))))
+    stepper.check()
+    drawn = walk(stepper.pane("Verdict", {"stage": 0}, {}))
+    values = next(block for block in drawn if isinstance(block, Table))
+    assert values.rows[1][:2] == ("actual", "undefined")
+
+
+def test_a_reduction_that_cannot_run_says_why_and_goes_with_its_verdict(trace):
+    stepper = Stepper(trace)
+    stepper.check()
+    stepper.reduce("answer")
+    assert "known only by its result" in said_in(stepper, "Reduce")
+    stepper.launch(entry="main")
+    assert "no check has found" in said_in(stepper, "Reduce")
+    assert "error" in stepper.answer("reproducer", {})

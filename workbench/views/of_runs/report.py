@@ -135,7 +135,9 @@ class ReportView(StageView[TriagedReport]):
         if after.count("\n") > _LONGEST_DIFF_LINES:
             return None
         what = "the pass" if first == stage else f"passes {first} to {stage}"
-        return Details(f"What {what} changed", Diff(before, after), open=stage == report.first_bad)
+        is_narrowed_down = bool(report.quick_culprit and report.quick_culprit.rewrite)
+        is_open = stage == report.first_bad and not is_narrowed_down
+        return Details(f"What {what} changed", Diff(before, after), open=is_open)
 
 
 def verdict(report: Report) -> Text:

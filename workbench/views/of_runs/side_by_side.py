@@ -119,6 +119,8 @@ class SideBySideView(StageView[SideBySide]):
         if key == PRINTED and (not found or found.wrong is None):
             return None
         shape = next(iter(arrays.values())).shape
+        if self.stepper and not any(array.ndim for array in arrays.values()):
+            return self._who(key, (), which)  # three grids of one cell would fill the pane
         wrong: Any = np.flatnonzero(found.wrong)[:1] if found and found.wrong is not None else []
         window = part.window(shape, len(arrays) + 1, wrong)
         grids = {at: self._grid(at, key, array, window) for at, array in arrays.items()}
@@ -192,10 +194,13 @@ class SideBySideView(StageView[SideBySide]):
                 said = f"{actor.op} on line {actor.line}"
                 said += "" if run.inspector else ", as the interpreter runs this stage"
                 lit = self.lit(stage, [actor.line]) if index == which else lit
-            rows.append((label, array[element], said, actor.thread if actor else ""))
+            undefined = run.undefined.get(key)
+            value = "undefined" if undefined is not None and undefined[element] else array[element]
+            rows.append((label, value, said, actor.thread if actor else ""))
             go.append(self.go(stage, actor.line) if actor else None)
         header = ["Run", f"{name_of(key)}{list(element) or ''}", "Written by", "Thread"]
-        return Column(Table(header, rows, go), lit)
+        shown = len(header) - (not any(row[-1] for row in rows))  # a function has no threads
+        return Column(Table(header[:shown], [row[:shown] for row in rows], go), lit)
 
 
 def _errors(actual: NDArray[Any], expected: NDArray[Any]) -> NDArray[Any]:

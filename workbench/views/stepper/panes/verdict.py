@@ -3,16 +3,21 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
+import numpy as np
+
 from workbench.check.report import Report
-from workbench.views.blocks import Action, Column, Go, Lit, Row, Text, ViewBlock
+from workbench.views.blocks import Action, Column, Details, Go, Lit, Row, Text, ViewBlock
+from workbench.views.kit.viewport import Viewport
 from workbench.views.of_runs.culprit import culprit_block
 from workbench.views.of_runs.report import evidence_block, reproducer_button, verdict, witness_block
+from workbench.views.of_runs.run import array_grid
 from workbench.views.of_runs.side_by_side import SideBySideView
 from workbench.views.stepper.pane import Pane, Selection
 from workbench.views.stepper.session import Session
 from workbench.wording import counted
 
 _UNCHECKED = "These stages have not been checked with this function and launch."
+_WITNESS_CELLS = 2**12
 
 
 class VerdictPane(Pane):
@@ -50,6 +55,7 @@ class VerdictPane(Pane):
             Row(witness_block(report), reduce, reproducer_button(report)),
             self._culprit(),
             runs,
+            _arguments(report),
         )
 
     def _culprit(self) -> ViewBlock:
@@ -60,6 +66,17 @@ class VerdictPane(Pane):
     def saved(self, stage: int) -> Iterator[Selection]:
         if self.session.report and not stage:
             yield Selection(0, self.session.programs[0])
+
+
+def _arguments(report: Report) -> ViewBlock | None:
+    """The runs show each buffer as it is afterwards, so the witness's own values go here."""
+    arrays = list(map(np.asarray, report.witness.args if report.witness else ()))
+    grids = [
+        array_grid(array, f"argument {at}", Viewport.around(array.shape, (), _WITNESS_CELLS))
+        for at, array in enumerate(arrays)
+        if array.ndim and array.size
+    ]
+    return Details("The witness's arrays, before the run", Row(*grids)) if grids else None
 
 
 def _unreached(report: Report) -> ViewBlock | None:
