@@ -81,7 +81,7 @@ def load(
     name = name or "<string>"
     if hasattr(source, "read"):
         source = read_file(cast("IO[bytes]", source), name)
-    return _load_text(_text_of(source, name), name, opt, path and path.absolute())
+    return _load_text(_text_of(source, name, opt), name, opt, path and path.absolute())
 
 
 def load_program(source: object, *, name: str | None = None) -> Program:
@@ -135,13 +135,14 @@ def _names_a_file(text: str) -> bool:
     )
 
 
-def _text_of(source: Any, name: str) -> str:
+def _text_of(source: Any, name: str, opt: Path | str | None) -> str:
     if isinstance(source, str):
         return source
     if isinstance(source, bytes | bytearray | memoryview):
         check_size(len(source), name)
         data = decompressed(bytes(source), name)
-        return _text_of_bytecode(data, name) if data.startswith(BYTECODE_MAGIC) else decoded(data)
+        is_bytecode = data.startswith(BYTECODE_MAGIC)
+        return _text_of_bytecode(data, name, opt) if is_bytecode else decoded(data)
     if "ttgir" in getattr(source, "asm", ()):  # a kernel that Triton has compiled
         return str(source.asm["ttgir"])
     if hasattr(source, "as_text"):
@@ -154,12 +155,17 @@ def _text_of(source: Any, name: str) -> str:
     )
 
 
-def _text_of_bytecode(data: bytes, name: str) -> str:
+def _text_of_bytecode(data: bytes, name: str, opt: Path | str | None) -> str:
+    if opt:
+        from workbench.lowering.foreign.tool import text_of_bytecode
+
+        return text_of_bytecode(opt, data, name)
     is_stablehlo = re.search(rb"\0(stablehlo|vhlo|chlo)\0", data)
     try:
         return Snapshot(data, "jaxlib" if is_stablehlo else "upstream").text
     except WorkbenchError as error:
-        raise WorkbenchError(f"{name} is damaged or from a newer MLIR. {error}") from None
+        advice = "If another compiler wrote it, give opt= the path of its *-opt tool."
+        raise WorkbenchError(f"{name} is damaged or from a newer MLIR. {error}\n{advice}") from None
 
 
 def _load_text(

@@ -79,6 +79,15 @@ def test_what_mlir_22_does_not_know_does_not_stop_the_rest():
 
 
 @needs_iree
+def test_a_tools_bytecode_is_read_by_that_tool():
+    text = b"util.func @f(%a: i32) -> i32 { %r = arith.muli %a, %a : i32 util.return %r : i32 }"
+    data = subprocess.check_output([IREE_OPT, "--emit-bytecode"], input=text)
+    assert wb.load(data, opt=IREE_OPT).run(7).results[0] == 49
+    with pytest.raises(wb.WorkbenchError, match="opt="):
+        wb.load(data)
+
+
+@needs_iree
 def test_a_kernel_of_a_newer_release_runs():
     trace = wb.load("""gpu.module @m { gpu.func @k(%m: memref<4xindex>) kernel {
       %t = gpu.thread_id x

@@ -48,13 +48,13 @@ def find_tool(opt: object) -> str:
 def call_tool(
     tool: str,
     flags: Sequence[str],
-    text: str,
+    text: str | bytes,
     timeout: float | None = None,
     *,
     logs_up_to: int | None = None,
     is_confined: bool = False,
 ) -> ToolReply:
-    """Gives it the text on stdin. If it dies, the error's `output` is what it had said.
+    """Gives it the text or bytecode on stdin. If it dies, the error's `output` is what it had said.
 
     A tool that is asked for a log may write `logs_up_to` bytes of it, and has the whole `timeout`
     again whenever it does. With `is_confined`, it can write no file.
@@ -64,7 +64,7 @@ def call_tool(
         tempfile.TemporaryFile() as output,
         tempfile.TemporaryFile() as messages,
     ):
-        given.write(text.encode(errors="replace"))
+        given.write(text.encode(errors="replace") if isinstance(text, str) else text)
         given.seek(0)
         command = [tool, "--allow-unregistered-dialect", *flags]
         start = sandbox.start_confined if is_confined else subprocess.Popen

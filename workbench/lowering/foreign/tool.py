@@ -45,11 +45,15 @@ def loaded_by(opt: object, text: str, name: str, source: str) -> Stage:
     return Stage(tool_snapshot(tool, _printed_by(tool, text, name)), name, source, opt=tool)
 
 
+def text_of_bytecode(opt: object, data: bytes, name: str) -> str:
+    return _printed_by(find_tool(opt), data, name)
+
+
 def tool_snapshot(tool: str, text: str) -> Snapshot:
     return text_snapshot(text, GenericPrinter(tool))
 
 
-def _printed_by(tool: str, text: str, name: str, flags: Sequence[str] = ()) -> str:
+def _printed_by(tool: str, text: str | bytes, name: str, flags: Sequence[str] = ()) -> str:
     try:
         reply = call_tool(tool, flags, text)
     except WorkerDied as death:
