@@ -48,3 +48,8 @@ def test_a_message_has_the_learners_own_names_and_lines():
     assert "line 9: memref.load reads element 8 of %numbers" in said
     said = exercise.check(answer.replace("constant 8", "constant 7")).message
     assert "%numbers[7] is 7, not 49" in said
+
+
+def test_a_prediction_that_is_not_made_yet_gets_only_a_prompt():
+    attempt = wb.exercise("predict-the-damage").check(...)
+    assert attempt.message.startswith("replace the `...`") and not attempt.evidence

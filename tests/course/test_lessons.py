@@ -10,6 +10,7 @@ from workbench.course.grading import run_cells
 from workbench.course.lessons import MAP, NOTEBOOKS, all_lessons, cells_of
 
 each_lesson = pytest.mark.parametrize("lesson", all_lessons(), ids=lambda lesson: lesson.path.stem)
+GLOSSARY = NOTEBOOKS / "glossary.ipynb"
 RELEASED = sorted(Path(__file__).with_name("released").glob("*.txt"))
 
 
@@ -24,6 +25,30 @@ def test_each_lesson_has_its_parts(lesson):
     assert len(lesson.exercises) >= 2
     assert "wb.quiz(" in text and f"({MAP})" in text
     assert f"({lesson.path.name})" in text_of(NOTEBOOKS / MAP)
+
+
+def minutes_of(lesson):
+    return int(re.search(r"^About (\d+) minutes\.", cells_of(lesson.path, "markdown")[0], re.M)[1])
+
+
+@each_lesson
+def test_the_map_gives_a_lessons_own_title_and_time(lesson):
+    row = f"| {lesson.number} | [{lesson.title}]({lesson.path.name}) | {minutes_of(lesson)} |"
+    assert row in text_of(NOTEBOOKS / MAP)
+
+
+@pytest.mark.parametrize("route", ["Newcomer", "GPU kernels", "Compiler engineer"])
+def test_a_route_takes_as_long_as_its_lessons(route):
+    row = re.search(rf"^\| \*\*{route}\*\* \|(.*?)\| (\d+) \|", text_of(NOTEBOOKS / MAP), re.M)
+    minutes = {f"[{each.number}]({each.path.name})": minutes_of(each) for each in all_lessons()}
+    assert sum(minutes[stop.strip()] for stop in row[1].split("→")) == int(row[2])
+
+
+@pytest.mark.parametrize("path", sorted(NOTEBOOKS.glob("*.ipynb")), ids=lambda path: path.stem)
+def test_each_glossary_link_has_its_heading(path):
+    headings = re.findall(r"^### (.*)", text_of(GLOSSARY), re.M)
+    link = r"\]\(#(.*?)\)" if path == GLOSSARY else r"\(glossary\.ipynb#(.*?)\)"
+    assert set(re.findall(link, text_of(path))) <= {term.replace(" ", "-") for term in headings}
 
 
 def test_each_exercise_is_in_one_lesson():

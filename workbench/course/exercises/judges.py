@@ -29,6 +29,8 @@ def predicts(executed: Callable[[], ArrayLike], what: str) -> Judge:
     """The answer is numbers, which must be those that `executed` gets by running something."""
 
     def judge(answer: Any) -> str:
+        if answer is ...:
+            raise Wrong(f"replace the `...` with your prediction of {what}, and run this again.")
         expected = np.asarray(executed()).astype(np.float64)
         try:
             guess = np.asarray(answer, dtype=np.float64)
