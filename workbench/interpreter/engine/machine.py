@@ -296,12 +296,21 @@ class Machine:
         position = position or self.find_first(np.True_, 0) or (0,) * len(self.shape)
         return self.threads.ids_at(position[len(self.shape) - AXES : len(self.shape)])
 
-    def grid_advice(self, position: Position) -> str:
-        """Suggests a smaller grid if only later workgroups go out of bounds."""
-        workgroup = self.thread_at(position)[0] or ()
-        far = [(axis, id_) for axis, id_ in zip("xyz", workgroup, strict=False) if id_]
-        if len(far) != 1:
+    def grid_advice(self, position: Position, allocation: Allocation) -> str:
+        """Suggests a smaller grid if the workgroup at `position`, which went out of bounds, lies
+        wholly beyond the allocation. Otherwise a smaller grid would leave work undone."""
+        workgroup = self.thread_at(position)[0]
+        if self.threads is None or workgroup is None:
             return ""
+        far = [(axis, id_) for axis, id_ in zip("xyz", workgroup, strict=True) if id_]
+        is_global = allocation.buffer.space == "global"
+        if len(far) != 1 or not is_global or self.threads.has_used(allocation, workgroup):
+            return "Check the index, and the guard or mask that should keep it in bounds."
         axis, size = far[0]
         stay = "workgroup along {} stays" if size == 1 else "workgroups along {} stay"
         return f"The grid may be too large: {size} {stay.format(axis)} in bounds."
+
+    def note_use(self, allocation: Allocation, active: Any, rank: int) -> None:
+        """Notes which workgroups access a global buffer within its bounds, for `grid_advice`."""
+        if self.threads and allocation.buffer.space == "global":
+            self.threads.note_use(allocation, active, rank)

@@ -44,6 +44,8 @@ class Threads:
         """By the op or argument that declares it."""
         self.allocations: list[Any] = []
         """What lasts until these workgroups end."""
+        self._users: dict[Any, Any] = {}
+        """For each allocation, which workgroups have accessed it; `True` once all have."""
 
     def _ids(self, axis: int) -> Any:
         if self.shape[axis] == 1:
@@ -89,6 +91,20 @@ class Threads:
         z, y, x, subgroup, lane = map(int, index)
         workgroup = (self.origin[0] + x, self.origin[1] + y, self.origin[2] + z)
         return visible_ids(self.launch, workgroup, subgroup, lane)
+
+    def note_use(self, allocation: Any, active: Any, rank: int) -> None:
+        """Notes an access to the `active` elements, which have `rank` own axes; `None` is all."""
+        if (users := self._users.get(allocation, False)) is True:
+            return
+        if active is not None:
+            padded = np.reshape(active, (1,) * (AXES + rank) + np.shape(active))
+            z = padded.ndim - rank - AXES
+            users = users | padded.any(axis=(*range(z), *range(z + 3, padded.ndim)))
+        self._users[allocation] = active is None or bool(users.all()) or users
+
+    def has_used(self, allocation: Any, workgroup: Triple) -> bool:
+        users = np.broadcast_to(self._users.get(allocation, False), self.shape[:3])
+        return bool(users[self.index_of(workgroup)])
 
     def index_of(self, workgroup: Triple) -> tuple[int, ...] | None:
         """Where a workgroup lies along the first three axes, if it is in this box."""

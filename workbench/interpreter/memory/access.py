@@ -194,7 +194,7 @@ def resolve(op: Site, kind: str, place: Place, mask: Any) -> Iterator[Access]:
     if place.outside is not None:
         position = op.machine.find_first(intersect(place.outside, mask), place.rank + axes)
         if position is not None:
-            access_faults.raise_outside_view(op, kind, place, position)
+            access_faults.raise_outside_view(op, kind, place, mask, position)
     varying_strides = any(type(stride) is np.ndarray for stride in place.strides)
     if axes and (varying_strides or math.prod(np.shape(mask)[-axes:]) > 1):
         place = place.scattered()
@@ -237,6 +237,7 @@ def _locate(
         if position is not None:
             access_faults.raise_outside_allocation(access, position)
         access.start = np.where(wrong, -below, start)
+    op.machine.note_use(allocation, active, place.rank)
     if type(allocation.copy) is not int:
         access.start = access.start + expand(allocation.copy * units, place.rank)
     return access

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from workbench.interpreter.memory.allocations import Allocation
-from workbench.interpreter.memory.place import Place
+from workbench.interpreter.memory.place import Place, reach
 from workbench.interpreter.numeric.values import intersect, pick
 from workbench.runs.result import Actor, Fault
 from workbench.wording import times
@@ -71,7 +71,9 @@ def check_allocation(
     op.fault(fault, text, position, buffer=buffer, element=element, other=allocation.freed_by)
 
 
-def raise_outside_view(op: Site, kind: str, place: Place, position: tuple[int, ...]) -> NoReturn:
+def raise_outside_view(
+    op: Site, kind: str, place: Place, mask: Any, position: tuple[int, ...]
+) -> NoReturn:
     assert place.view and place.indices
     thread = position[: len(op.machine.shape)]
     element = tuple(int(pick(index, position)) for index in place.indices())
@@ -85,7 +87,10 @@ def raise_outside_view(op: Site, kind: str, place: Place, position: tuple[int, .
     text = f"{VERBS[kind]} {name_element(element)} of {buffer.name}, which has {times(shape)}"
     if all(0 <= index < size for index, size in zip(element, shape, strict=True)):
         text += " but overhangs its source there"
-    advice = op.machine.grid_advice(position)
+    rank = place.rank + len(place.shape)
+    inside = intersect(intersect(np.logical_not(place.outside), mask), op.active(rank))
+    op.machine.note_use(allocation, inside, rank)
+    advice = op.machine.grid_advice(position, allocation)
     op.fault("out-of-bounds", text, position, advice=advice, buffer=buffer, element=element)
 
 
@@ -96,5 +101,8 @@ def raise_outside_allocation(access: Access, position: tuple[int, ...]) -> NoRet
     flat, count = first // allocation.item_bytes, allocation.size // allocation.item_bytes
     text = f"{VERBS[access.kind]} element {flat} of {buffer.name}, which has {count}"
     facts = {"buffer": buffer, "element": allocation.element_at(first)}
-    advice = access.op.machine.grid_advice(position)
+    below, above = reach(access.shape, access.strides)
+    overlaps = (access.start + above >= 0) & (access.start + below < allocation.size // access.unit)
+    access.op.machine.note_use(allocation, intersect(overlaps, access.active), access.rank)
+    advice = access.op.machine.grid_advice(position, allocation)
     access.op.fault("out-of-bounds", text, position, advice=advice, **facts)

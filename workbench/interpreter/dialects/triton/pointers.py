@@ -55,7 +55,11 @@ def _asking_for_a_mask(op: Site, mask: Any) -> Iterator[None]:
             raise
         advice = "It has no mask." if mask is None else "Its mask lets that element through."
         message = re.sub(
-            r"( The grid may be.*)?$", f" {advice}", trap.fault.message, count=1, flags=re.M
+            r"( (The grid may be|Check the index).*)?$",
+            f" {advice}",
+            trap.fault.message,
+            count=1,
+            flags=re.M,
         )
         raise Trap(replace(trap.fault, message=message)) from None
 
