@@ -166,3 +166,16 @@ def test_an_edited_pipeline_keeps_its_script():
 def test_a_script_that_cannot_be_used_is_refused(pipeline, given, said):
     with pytest.raises(wb.WorkbenchError, match=said):
         wb.load(matmul()).lower(pipeline, script=given)
+
+
+def test_a_script_may_start_with_aliases():
+    text = f"// mine\n!handle = {HANDLE}\n" + SCRIPTS["plain"].replace(HANDLE, "!handle")
+    program = wb.load(matmul(8, 8, 8))
+    assert program.lower(script=text)[1].text == program.lower(script=SCRIPTS["plain"])[1].text
+
+
+def test_padding_a_memref_fails_with_the_reason():
+    pad = f"""%a, %b, %c = transform.structured.pad %mm {{padding_dimensions = [0],
+      padding_values = [0.0 : f32, 0.0 : f32, 0.0 : f32]}} : ({HANDLE}) -> ({HANDLE}, {HANDLE}, {HANDLE})"""
+    failure = wb.load(matmul(6, 8, 8)).lower(script=script(MATCH, pad)).failure
+    assert "works only on tensors" in failure.message

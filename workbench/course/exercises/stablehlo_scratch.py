@@ -25,7 +25,7 @@ indices_outside = Exercise(
 )
 
 remove_the_scatters = Exercise(
-    task="Without forward-scratch, give a pipeline that leaves no scatter in scratch-chain, and "
+    task="Give a pipeline that leaves no scatter in scratch-chain, and "
     "chooses among the sources with a select.",
     judge=lowers(_CHAIN, without=["stablehlo.scatter"], having=["stablehlo.select"]),
     hint="The first scatter's indices are still arithmetic. Read what the pass says about it.",

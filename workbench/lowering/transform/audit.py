@@ -41,6 +41,7 @@ def apply_audited(module: Any, step: Step, said: list[Diagnostic]) -> bool:
         said += _huge_vector_warning(module, run.applications)
     elif run.open:
         said.append(run.open[-1].place.says("note", "is where the script stopped"))
+        said += _memref_padding_note(module, run.open[-1])
     return succeeded
 
 
@@ -81,6 +82,19 @@ def _find_suppressed_failures(given: bytes, step: Step, real: ScriptRun) -> None
         errors = [each.message for each in said if each.severity == "error"]
         failed.failure = errors[-1] if errors else "MLIR gives no reason"
         known.add(hiding[-1])
+
+
+def _memref_padding_note(module: Any, failed: Application) -> list[Diagnostic]:
+    """MLIR says only "failed to pad op", and logs no reason."""
+    if not failed.place.op.startswith("transform.structured.pad"):
+        return []
+    if not re.search(r"linalg\.\w+ .*outs\(.*: memref<", printed(module)):
+        return []
+    message = (
+        "works only on tensors, since a memref cannot grow, and this program has ops on memrefs. "
+        "Pad before bufferizing, or vectorize with vector_sizes, which masks in place of padding."
+    )
+    return [failed.place.says("note", message)]
 
 
 def _huge_vector_warning(module: Any, applications: list[Application]) -> list[Diagnostic]:

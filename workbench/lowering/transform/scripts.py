@@ -1,6 +1,7 @@
 """Gives `transform-interpreter` the scripts that are not in the program's own file."""
 
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,6 +14,8 @@ from workbench.ir.files import decoded, read_path
 from workbench.ir.parsing import parse_part
 from workbench.ir.syntax import split_outside_brackets
 from workbench.lowering.step import PRELOAD_LIBRARY, TRANSFORM_INTERPRETER, Script, Step
+
+_FIRST_OP = re.compile(r'^[ \t]*"?(?:(?:transform|func|pdl)\.\w+[" ]|module\b)', re.MULTILINE)
 
 
 def read_script(given: Any, *, checked: bool = True) -> Script:
@@ -33,7 +36,9 @@ def read_script(given: Any, *, checked: bool = True) -> Script:
         )
     text = parts[0].in_place
     if "with_named_sequence" not in code_only(text):
-        text = f"module attributes {{transform.with_named_sequence}} {{ {text}\n}}"
+        start = found.start() if (found := _FIRST_OP.search(text)) else 0  # aliases stay outside
+        opening = "module attributes {transform.with_named_sequence} {"
+        text = f"{text[:start]}{opening} {text[start:]}\n}}"
     if checked:
         parse_part(Part(1, text), name)
     return Script(name, text)
