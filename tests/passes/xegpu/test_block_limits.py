@@ -73,6 +73,7 @@ def test_a_trace_warns_once_at_the_stage_that_brings_the_access():
         vector.store %v, %b[%c0, %c0] : memref<8x16xf16>, vector<8x16xf16>
         gpu.return } }""").lower("cse,convert-vector-to-xegpu,canonicalize")
     assert [[each.line for each in warnings_of(stage)] for stage in trace] == [[], [], [5, 6], []]
+    assert "line 5: warning: xegpu.load_nd is undefined" in repr(trace)
 
 
 @pytest.mark.parametrize(
