@@ -100,3 +100,13 @@ def test_a_grid_saves_as_svg_and_png_and_follows_the_theme(lab):
         expect(figure.locator(".wb-title")).to_have_css("color", "rgb(230, 232, 235)")
     finally:
         lab.theme("light")
+
+
+def test_no_marked_row_vanishes_where_cells_are_smaller_than_pixels(lab):
+    striped = "a = np.zeros((1000, 1000)); a[7::50] = np.nan; wb.show(a)"
+    output = lab.run("import numpy as np, workbench as wb", striped)
+    inked_pixels = """canvas => {
+      const {data} = canvas.getContext("2d").getImageData(150, 30, 1, canvas.height - 30);
+      return new Uint32Array(data.buffer).filter(pixel => pixel === 0xff111111).length;
+    }"""
+    assert output.locator("canvas[data-painted]").evaluate(inked_pixels) == 20

@@ -6,6 +6,7 @@ import {
   flagsOf,
   type GridData,
   labelOf,
+  type Mark,
   type MarkStyle,
   printsCategories,
 } from "./data";
@@ -17,6 +18,7 @@ import {
   type Panel,
   SMALLEST_FONT,
 } from "./geometry";
+import { cellsUnderPixels, patternOf } from "./pattern";
 import { outline, type Pen } from "./pens";
 
 export const LIGHT = {
@@ -45,7 +47,6 @@ export interface Scene {
   ringed: (number | null)[];
 }
 
-const MOST_SINGLE_MARKS = 3000;
 const MOST_BLOCKS = 12_000;
 const [ON_LIGHT, ON_DARK] = ["#111111", "#ffffff"];
 
@@ -111,6 +112,7 @@ export class Painter {
         this.rules(panel);
         this.blocks(panel);
         this.cells(panel);
+        this.patterns(panel);
       });
       drawTicks(pen, this.scene, panel);
     }
@@ -127,13 +129,13 @@ export class Painter {
   }
 
   private get hasRoomForMarks(): boolean {
-    return Math.min(this.geometry.cellWidth, this.geometry.cellHeight) >= 7;
+    return this.smallestSide >= 7;
   }
 
   /** One pixel for each cell, or for each few cells once they are smaller than a pixel. */
   private fills({ origin, x, y, rows, columns }: Panel): void {
     const { cellWidth, cellHeight, rowStride, columnStride } = this.geometry;
-    const { shades, marks } = this.grid;
+    const { shades } = this.grid;
     const { bright, dimmed, scene: { isLit } } = this; // prettier-ignore
     // Odd steps, or a pattern that repeats every power of two would show as one colour.
     const [stepX, stepY] = [cellWidth, cellHeight].map((size) =>
@@ -147,18 +149,10 @@ export class Painter {
     if (across < 1 || down < 1) return;
     const image = new ImageData(across, down);
     const pixels = new Uint32Array(image.data.buffer);
-    const crowded = marks
-      .filter(
-        ({ style, cells }) =>
-          style !== "spot" && cells.length > MOST_SINGLE_MARKS && !this.hasRoomForMarks,
-      )
-      .map((mark) => flagsOf(this.grid, mark));
     for (let row = 0, at = 0; row < down; row++) {
       let cell = origin + (top + row * stepY) * rowStride + left * columnStride;
       for (let column = 0; column < across && cell < shades.length; column++, at++) {
         pixels[at] = (!isLit || isLit(cell) ? bright : dimmed)[shades[cell]];
-        for (const flags of crowded)
-          if (flags[cell] && (row + column) % 3 === 0) pixels[at] = 0xff111111;
         cell += stepX * columnStride;
       }
     }
@@ -250,21 +244,47 @@ export class Painter {
     drawMark(pen, style, [box], scene.colours.accent);
   }
 
+  private get smallestSide(): number {
+    return Math.min(this.geometry.cellWidth, this.geometry.cellHeight);
+  }
+
   /** A few marked cells among millions must not vanish between the pixels. */
+  private isEnlarged({ style, cells }: Mark): boolean {
+    return cells.length <= (this.smallestSide < 2 ? 256 : style === "spot" ? 0 : 32);
+  }
+
   private smallMarks(): void {
     if (this.hasRoomForMarks) return;
-    const { marks, shades } = this.grid;
-    const side = Math.min(this.geometry.cellWidth, this.geometry.cellHeight);
-    for (const { style, cells } of marks) {
-      const most = style !== "spot" ? MOST_SINGLE_MARKS : side < 2 ? 256 : 0;
-      // More than that show by their shading, unless they are so sparse that pixels skip them.
-      const areSkipped = style !== "spot" && side < 1 && cells.length < shades.length / 100;
-      if (cells.length > most && !areSkipped) continue;
-      const boxes = [];
-      for (let at = 0; at < cells.length; at += Math.ceil(cells.length / most)) {
-        boxes.push(this.visibleBox(cells[at]));
-      }
+    for (const { style, cells } of this.grid.marks.filter((mark) => this.isEnlarged(mark))) {
+      const boxes = Array.from(cells, (cell) => this.visibleBox(cell));
       drawMark(this.pen, style, boxes, this.scene.colours.accent);
+    }
+  }
+
+  /** A pixel counts as marked if any cell under it is. */
+  private patterns({ origin, x, y, clip, rows, columns }: Panel): void {
+    const [width, height] = [Math.round(clip.width), Math.round(clip.height)];
+    if (this.hasRoomForMarks || width < 1 || height < 1) return;
+    const { cellWidth, cellHeight, rowStride, columnStride } = this.geometry;
+    const rowSpans = cellsUnderPixels(clip.y - y, height, cellHeight, rows[1]);
+    const columnSpans = cellsUnderPixels(clip.x - x, width, cellWidth, columns[1]);
+    const accent = packed(channels(this.scene.colours.accent));
+    const inks = this.inks.map((ink) => packed(channels(ink)));
+    for (const mark of this.grid.marks) {
+      if (mark.style === "spot" || this.isEnlarged(mark)) continue;
+      const flags = flagsOf(this.grid, mark);
+      const image = patternOf(mark.style, width, height, (across, down) => {
+        const [[top, bottom], [left, right]] = [rowSpans[down], columnSpans[across]];
+        for (let row = top; row < bottom; row++) {
+          for (let column = left; column < right; column++) {
+            const cell = origin + row * rowStride + column * columnStride;
+            if (flags[cell])
+              return mark.style === "outline" ? accent : inks[this.grid.shades[cell]];
+          }
+        }
+        return 0;
+      });
+      this.pen.pixels(image, { x: Math.round(clip.x), y: Math.round(clip.y), width, height });
     }
   }
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from workbench.views.blocks import Table, Text, walk
+from workbench.views.blocks import Action, Table, Text, walk
+from workbench.views.kit.diff import Diff
 from workbench.views.stepper.stepper import Stepper
 
 HALVE = "func.func @main(%%x: i32) -> i32 {\n%%c = arith.constant %s : i32\n%%y = arith.%s %%x, %%c : i32\nreturn %%y : i32 }"
@@ -79,3 +80,20 @@ def test_a_reduction_that_cannot_run_says_why_and_goes_with_its_verdict(trace):
     stepper.launch(entry="main")
     assert "no check has found" in said_in(stepper, "Reduce")
     assert "error" in stepper.answer("reproducer", {})
+
+
+def test_the_rewrite_in_a_long_program_is_found_on_request():
+    padding = "".join(f"%v{n + 1} = arith.muli %v{n}, %v0 : index\n" for n in range(420))
+    casts = "%s = arith.index_cast %v0 : index to i16\n%b = arith.index_cast %s : i16 to index"
+    source = f"func.func @f(%v0: index) -> (index, index) {{ {padding}{casts}\nreturn %v420, %b : index, index }}"
+    trace = wb.load(source).lower("canonicalize")
+    trace.check(70_000)
+    stepper = Stepper(trace)
+
+    def drawn(kind):
+        return [b for b in walk(stepper.pane("Verdict", {"stage": 0}, {})) if isinstance(b, kind)]
+
+    assert "find_culprit" in [action.method for action in drawn(Action)] and not drawn(Diff)
+    stepper.find_culprit()
+    (diff,) = drawn(Diff)
+    assert diff.before.count("index_cast") > diff.after.count("index_cast")

@@ -38,7 +38,9 @@ class ReducePane(Pane):
         if isinstance(state, WorkbenchError):
             return Text(state.message, "warn")
         if isinstance(state, str):
-            return Text("Reducing… Stop keeps the smallest program so far.", "muted")
+            return Text(
+                "The small program will show here. Stop keeps the smallest so far.", "muted"
+            )
         return _reduced(state, kind)
 
     def saved(self, stage: int) -> Iterator[Selection]:
