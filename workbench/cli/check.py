@@ -6,7 +6,7 @@ from workbench.cli import inputs
 from workbench.cli.answer import Answer, say
 from workbench.cli.suite import cases_in, check_all, files_in, is_folder_of_tests
 from workbench.cli.suite_report import junit_xml, row_of, suite_answer
-from workbench.cli.verdict import check_program
+from workbench.cli.verdict import add_search, check_program
 from workbench.errors import WorkbenchError
 from workbench.ir.native.worker import usable_cores
 from workbench.user_files import protect_input, write_output
@@ -19,10 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     inputs.add_reading(parser)
     inputs.add_pipeline(parser)
     inputs.add_launch(parser)
-    parser.add_argument("--seed", type=int, default=0, help="varies the inputs that are tried")
-    parser.add_argument(
-        "--effort", type=float, default=1, help="scales how many are tried; 0 tries only the first"
-    )
+    add_search(parser)
     parser.add_argument(
         "--reproducer",
         type=Path,

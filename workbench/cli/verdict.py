@@ -48,8 +48,15 @@ class _MarkPrinter:
         return "\n".join(sorted(lines, key=lambda line: not _ROW.match(line)))
 
 
+def add_search(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--seed", type=int, default=0, help="varies the inputs that are tried")
+    parser.add_argument(
+        "--effort", type=float, default=1, help="scales how many are tried; 0 tries only the first"
+    )
+
+
 def check_program(loaded: Any, options: argparse.Namespace, prints_marks: bool = False) -> Answer:
-    trace, left_out = _lowered(loaded, options)
+    trace, left_out = lowered(loaded, options)
     facts = trace_facts(trace)
     args, launch = inputs.arguments_of(options), inputs.launch_of(options)
     printer = _MarkPrinter(trace)
@@ -83,7 +90,7 @@ def check_program(loaded: Any, options: argparse.Namespace, prints_marks: bool =
         sections.append(
             f"The reproducer is {options.reproducer}."
             if options.reproducer
-            else "For a bug report, add --reproducer OUT.mlir."
+            else "For a bug report, add --reproducer OUT.mlir, or use `workbench reduce`."
         )
     if left_out:
         facts["left_out"] = left_out
@@ -95,13 +102,20 @@ def check_program(loaded: Any, options: argparse.Namespace, prints_marks: bool =
     return Answer(with_flags("\n".join(sections)), facts, STATUS_OF_OUTCOME[outcome])
 
 
-def _lowered(loaded: Any, options: argparse.Namespace) -> tuple[Any, str]:
+def lowered(loaded: Any, options: argparse.Namespace) -> tuple[Any, str]:
     """The trace, and what to say if it holds only the start of the RUN line."""
     from workbench.lowering.run_line import UnusablePass
 
     try:
         return inputs.trace_of(loaded, options), ""
     except UnusablePass as error:
+        from workbench.loading import load_program
+        from workbench.trace import Trace
+        from workbench.triage.lit_test import recorded_result
+
+        if result := recorded_result(loaded.stage.source):
+            recorded = load_program(result, name="the recorded result")
+            return Trace.of(loaded, recorded), f"{error} Its RESULT lines were checked instead."
         checked = "Only the passes before it were" if error.usable else "No pass was"
         return inputs.trace_of(loaded, options, error.usable), f"{error} {checked} checked."
 
@@ -109,6 +123,7 @@ def _lowered(loaded: Any, options: argparse.Namespace) -> tuple[Any, str]:
 def _add_report(facts: dict[str, Any], report: Any) -> None:
     for stage, mark, note in zip(facts["stages"], report.marks, report.notes, strict=True):
         stage.update(mark=mark, note=with_flags(note))
+    rewrite = report.quick_culprit and report.quick_culprit.rewrite
     facts.update(
         verdict=report.verdict,
         first_bad=report.first_bad,
@@ -116,6 +131,7 @@ def _add_report(facts: dict[str, Any], report: Any) -> None:
         checked=report.checked,
         summary=report.summary,
         evidence=asdict(report.evidence),
+        rewrite=rewrite.label if rewrite else None,
         witness=report.witness and _witness_facts(report.witness),
     )
 

@@ -1,5 +1,6 @@
 """A case of a bug: a program, its passes and a witness; and what running the case shows."""
 
+import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from workbench.check.comparison import Difference
-from workbench.check.replay import Finding, replay
+from workbench.check.replay import Finding, Runner, Trial
 from workbench.check.report import Report
 from workbench.check.witness import Witness
 from workbench.errors import WorkbenchError
@@ -20,6 +21,7 @@ from workbench.lowering.runner import Lowering
 from workbench.lowering.stage import Failure, Stage
 from workbench.lowering.step import Step
 from workbench.running.outputs import Key
+from workbench.runs.request import RunRequest
 from workbench.runs.result import Run
 from workbench.runs.signatures import entry_of
 
@@ -127,7 +129,8 @@ class Sighting:
     @property
     def description(self) -> str:
         if isinstance(self.outcome, Failure):
-            return self.outcome.message
+            _, step, happened = self.outcome.message.partition(f": {self.outcome.step} ")
+            return step.removeprefix(": ") + happened or self.outcome.message
         step = self.stages[-1].step
         return f"After {step}, {self.outcome.note}" if step else self.outcome.note
 
@@ -177,8 +180,13 @@ def lower(stage: Stage, steps: Sequence[Step], timeout: float | None) -> list[St
     return failure or stages
 
 
-def observe(case: Case, timeout: float | None = None) -> Sighting | None:
-    """Runs the case. Gives `None` if nothing goes wrong, or if something does too early."""
+def observe(
+    case: Case, timeout: float | None = None, most_work: float = math.inf
+) -> Sighting | None:
+    """Runs the case. Gives `None` if nothing goes wrong, or if something does too early.
+
+    It gives up on an input that needs over `most_work`, as an endless loop does.
+    """
     stages = lower(case.stage, case.steps, timeout)
     if isinstance(stages, Failure):
         return None if case.witness else Sighting(case, stages.previous.lineage(), stages)
@@ -188,9 +196,11 @@ def observe(case: Case, timeout: float | None = None) -> Sighting | None:
     is_unfolded = last > len(case.steps)  # a tool's named pipeline gives a stage for each pass
     if not (is_unfolded or stages[-1].changed or case.witness.backend != "interpreter"):
         return None
-    only = None if is_unfolded else sorted({0, max(0, last - 1), last})
-    findings = replay(stages, case.witness, only, timeout=timeout)
-    bad = next((index for index, each in enumerate(findings) if each.is_bad), None)
+    trial = Trial(stages[0], case.witness, Runner(RunRequest(timeout=timeout)), most_work)
+    if not trial.finding(stages[last]).is_bad and not is_unfolded:
+        return None
+    suspects = range(last + 1) if is_unfolded else (max(0, last - 1), last)
+    bad = next((index for index in suspects if trial.finding(stages[index]).is_bad), None)
     if bad is None or (bad != last and not is_unfolded):
         return None
-    return Sighting(case, stages[: bad + 1], findings[bad], findings[0].run)
+    return Sighting(case, stages[: bad + 1], trial.finding(stages[bad]), trial.reference)

@@ -28,7 +28,7 @@ from workbench.lowering.step import TRANSFORM_INTERPRETER, Step
 from workbench.lowering.transform.audit import applications_of
 from workbench.lowering.transform.record import Application
 from workbench.runs.signatures import entry_of
-from workbench.triage.case import Sighting
+from workbench.triage.case import Sighting, repeated
 from workbench.triage.dependence import ops_behind, ops_feeding
 from workbench.triage.reducer import reduce
 from workbench.wording import counted, listed, shortened
@@ -69,7 +69,7 @@ class _Bisection:
 
 def find_culprit(sighting: Sighting, may_reduce: bool = True) -> Culprit | None:
     """Gives `None` only if it would have to reduce the program first, and may not."""
-    found = _bisect(sighting)
+    found = _bisect(repeated(sighting) or sighting)  # a log's pass may be one that runs here
     if not found.is_final:
         if not may_reduce:
             return None
@@ -79,7 +79,7 @@ def find_culprit(sighting: Sighting, may_reduce: bool = True) -> Culprit | None:
                 raise KeyboardInterrupt
             found = _bisect(reduction.smallest)
             if found.rewrite:
-                found = replace(found, said=f"{found.said} The diff is of the reduced program.")
+                found = replace(found, said=f"On the reduced program, {found.said}")
     if found.rewrite or not sighting.stages[-1].previous:
         return Culprit(found.rewrite, found.said)
     lines = _changed_lines_behind(sighting)
@@ -146,9 +146,14 @@ def _bisect_patterns(sighting: Sighting, run: PassRun, log: PatternLog) -> _Bise
     guilty = suspects[-1]
     number = sum(bool(each.logged) for each in log.changes[: ends[good] + 1]) + 1
     note = describe_unseen([each for each in changes if each is not guilty])
-    said = f"Of {counted(total, 'rewrite')} by {run.step}, number {number:,} changes the answer."
+    said = _which(number, total, "rewrite", run.step)
     rewrite = Rewrite(guilty.pattern or "fold", guilty.op, *texts, note)
     return _Bisection(rewrite, said, is_final=len(suspects) == 1)
+
+
+def _which(number: int, total: int, noun: str, step: Step) -> str:
+    guilty = "it" if total == 1 else f"number {number:,}"
+    return f"{step.name} applied {counted(total, noun)}, and {guilty} changes the answer:"
 
 
 def _label(change: Change) -> str:
@@ -165,7 +170,7 @@ def _bisect_script(sighting: Sighting, run: PassRun) -> _Bisection:
         return _Bisection(None, f"It is one of {names}, between which the IR cannot run.")
     place = applied[good].place
     where = f"line {place.line} of {place.script or run.given.name}"
-    said = f"Of {counted(len(applied), 'transform op')}, number {bad:,} changes the answer."
+    said = _which(bad, len(applied), "transform op", run.step)
     return _Bisection(Rewrite(place.op, "", states[good].text, states[bad].text, where), said)
 
 

@@ -70,7 +70,7 @@ def drop_ops(specimen: Specimen, share: int) -> Iterator[Edit]:
     """
     for function in specimen.functions:
         # Without its constants an op folds otherwise, so those go when their users have gone.
-        ops = [op for op in body_of(function) if not op.name.endswith("constant")]
+        ops = [op for op in body_of(function) if not _is_used_constant(specimen, op)]
         size = -(-len(ops) // share) or 1
         returned = returned_by(specimen, function)
         for stop in range(len(ops), 0, -size):
@@ -81,6 +81,23 @@ def drop_ops(specimen: Specimen, share: int) -> Iterator[Edit]:
             yield _cut(specimen, run, kept)
             if kept is not None and (taken := _taken_by(run, function)):
                 yield _cut(specimen, run, [*dict.fromkeys([*kept, *taken])])
+
+
+def _is_used_constant(specimen: Specimen, op: Op) -> bool:
+    return op.name.endswith("constant") and any(specimen.users[each] for each in op.results)
+
+
+def drop_transform_ops(specimen: Specimen) -> Iterator[Edit]:
+    """Where a handle that one gives is still needed, its own target stands in for it."""
+    ops = (op for op in reversed(specimen.ops) if op.name.startswith("transform."))
+    for op in (each for each in ops if each.symbol not in specimen.named_symbols):
+        used = [each for each in op.results if specimen.users[each]]
+        if all(op.operands and each.type == op.operands[0].type for each in used):
+            edit = Edit(specimen)
+            for result in used:
+                edit.replace(result, op.operands[0])
+            edit.erase([op])
+            yield edit
 
 
 def _taken_by(run: Collection[Op], function: Op) -> list[Value]:

@@ -61,7 +61,8 @@ class Specimen:
     @cached_property
     def sweepable(self) -> list[int]:
         """The ops that serve only to give their results."""
-        used = (op for op in self.ops if any(self.users[each] for each in op.results))
+        ops = (op for op in self.ops if not op.name.startswith("transform."))
+        used = (op for op in ops if any(self.users[each] for each in op.results))
         return [self.ops[op] for op in used if not any(map(has_effect, op.walk()))]
 
     def can_be_argument(self, value: Value) -> bool:

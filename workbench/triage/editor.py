@@ -40,6 +40,7 @@ class Editor:
     def __init__(self, module: Any) -> None:
         self._ops = [module, *nested_ops(module)]
         self._values = [value for op in self._ops for value in _defined_by(op)]
+        self._originals = list(self._values)
         # By address, since an op's hash changes with its operands.
         self._numbers = {address_of(op): number for number, op in enumerate(self._ops)}
         self._erased: set[int] = set()
@@ -102,7 +103,7 @@ class Editor:
         self._swap(op, new)
 
     def drop_block_argument(self, value: int) -> None:
-        argument = ir.BlockArgument(self._values[value])
+        argument = ir.BlockArgument(self._originals[value])
         _require_unused([argument])
         argument.owner.erase_argument(argument.arg_number)
 

@@ -33,29 +33,28 @@ _PRINTED = "{:g}".format
 
 def with_harness(sighting: Sighting) -> Sighting | None:
     """The same bug in a program that takes no arguments and prints. `None` if there is none."""
-    if sighting.symptom.kind != "differs" or sighting.symptom.detail:
+    if sighting.symptom.detail not in ("", "out-of-bounds"):  # no other fault shows in a print
         return None
     with suppress(WorkbenchError):
-        defined = _with_callees_defined(sighting)
-        found = defined and observe(_with_main(defined))
+        found = observe(_with_main(with_callees_defined(sighting)))
         if found and found.reference and not found.reference.faults and found.reference.output:
             return found
     return None
 
 
-def _with_callees_defined(sighting: Sighting) -> Sighting | None:
-    """Gives a body that fills its buffers to each function that had a stand-in."""
+def with_callees_defined(sighting: Sighting) -> Sighting:
+    """Gives a body that fills its buffers to each function that had a stand-in, if that will do."""
     case = sighting.case
-    assert case.witness
-    supplied = case.witness.request(case.stage).externals
-    functions = functions_in(case.stage.snapshot.module, declared_too=True)
-    declared = [op for op in functions if op.symbol in supplied and not op.regions[0]]
-    if not declared:
-        return sighting
-    lines = case.stage.snapshot.text.split("\n")
-    for function in declared:
-        lines[function.line - 1] = _definition_of(function)
-    return observe(case.with_text("\n".join(lines)))
+    with suppress(WorkbenchError):
+        supplied = case.witness.request(case.stage).externals if case.witness else {}
+        functions = functions_in(case.stage.snapshot.module, declared_too=True)
+        if declared := [op for op in functions if op.symbol in supplied and not op.regions[0]]:
+            lines = case.stage.snapshot.text.split("\n")
+            for function in declared:
+                lines[function.line - 1] = _definition_of(function)
+            found = observe(case.with_text("\n".join(lines)))
+            return found if found and found.symptom == sighting.symptom else sighting
+    return sighting
 
 
 def _definition_of(function: Op) -> str:
@@ -78,8 +77,9 @@ def _with_main(sighting: Sighting) -> Case:
     case, witness = sighting.case, sighting.case.witness
     assert witness
     module = case.stage.snapshot.module
-    entry, difference = find_entry(module, witness.entry), sighting.differences[0]
-    signature, (kind, index) = own_signature(entry), difference.key
+    entry = find_entry(module, witness.entry)
+    signature, difference = own_signature(entry), next(iter(sighting.differences), None)
+    kind, index = difference.key if difference else ("fault", 0)
     if kind == "output" and not signature.inputs and not signature.results:
         return case
     taken = {op.symbol for op in module.children()}
@@ -93,7 +93,9 @@ def _with_main(sighting: Sighting) -> Case:
     call = f"{entry.name.partition('.')[0]}.call {_symbol(entry.symbol)}({_joined(operands)})"
     call += f" : ({_joined(signature.inputs)}) -> ({_joined(signature.results)})"
     body.lines.append(f"{_joined(results)} = {call}" if results else call)
-    if kind in ("result", "arg"):
+    if not difference:  # all that a test of a fault needs to see is that the call returns
+        body.lines.append('vector.print str "returned\\n"')
+    elif kind in ("result", "arg"):
         if difference.wrong is None or difference.expected is None or difference.actual is None:
             raise WorkbenchError("There is no one wrong element to print.")
         at = tuple(np.argwhere(difference.wrong)[0])

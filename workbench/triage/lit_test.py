@@ -16,13 +16,13 @@ from workbench.lowering.step import Step
 from workbench.passes.base import own_pass
 from workbench.running.outputs import name_of
 from workbench.triage.case import Case, Sighting, observe, repeated
-from workbench.triage.harness import with_harness
-from workbench.triage.native_run import flags_to_llvm, libraries_for, shows_natively
+from workbench.triage.harness import with_callees_defined, with_harness
+from workbench.triage.native_run import flags_that_show, libraries_for
 from workbench.triage.scripts import with_scripts_inside
 from workbench.wording import shortened
 
 _DIRECTIVE = re.compile(
-    r"\b(RUN|CHECK[\w-]*|(?:RE)?DEFINE|XFAIL|REQUIRES|UNSUPPORTED|COM|WITNESS):"
+    r"\b(RUN|CHECK[\w-]*|(?:RE)?DEFINE|XFAIL|REQUIRES|UNSUPPORTED|COM|WITNESS|RESULT):"
 )
 _NOT_LITERAL = re.compile(r"\[\[|\{\{|\}\}|0x[0-9a-f]+|-?nan|^ +| +$")
 _NOTE_LINES = 8
@@ -47,40 +47,62 @@ def reproducer_of(sighting: Sighting) -> str:
 
 def lit_test(sighting: Sighting) -> str:
     """It fails while the bug is there, and passes once the bug is fixed."""
-    sighting = with_scripts_inside(sighting)
+    sighting = with_callees_defined(with_scripts_inside(sighting))
     case, notes = sighting.case, _notes(sighting)
     if not case.witness:
-        return _file([_opt_command(case.steps)], notes, [], case)
+        return _file([_opt_command(case)], notes, [], case)
     witness = witness_comment(case.witness)
-    is_hidden = sighting.is_undefined and not shows_natively(sighting)
-    if is_hidden or not (printing := with_harness(sighting)):
-        commands = [_opt_command(case.steps), _CHECKED]
-        return _file(commands, notes + _right_values(sighting), [witness, _SAME], case)
+    printing = with_harness(sighting)
+    flags = printing and flags_that_show(printing)
+    if not printing or not (flags or (sighting.symptom.kind == "differs")):
+        backend = f" --on {case.witness.backend}" * (sighting.symptom.detail == "back end")
+        commands = [_opt_command(case), _CHECKED.replace("%s", f"%s{backend}", 1)]
+        test = _file(commands, notes + _right_values(sighting), [witness, _SAME], case)
+        return test + _result_comments(sighting)
     assert printing.case.witness
     entry = str(printing.case.witness.entry)
-    if flags := flags_to_llvm([printing.given, printing.stages[-1]], entry):
+    if flags:
         libraries = ",".join(f"%{name}" for name in libraries_for(flags))
         runner = f"mlir-runner -e {shlex.quote(entry)} --entry-point-result=void"
         tools = [f"mlir-opt {shlex.join(flags)}", f"{runner} --shared-libs={libraries}"]
     else:
-        notes.append("mlir-runner cannot run what the pass gives, so the workbench interprets it.")
+        notes.append("mlir-runner cannot show this, so the workbench interprets it.")
         tools = [f"workbench run - --entry {shlex.quote(entry)}"]
-    command = " \\\n  | ".join([_opt_command(case.steps), *tools, "FileCheck %s"])
-    return _file([command], notes, _check_lines(printing), printing.case)
+    command = " \\\n  | ".join([_opt_command(case), *tools, "FileCheck %s"])
+    return _file([command], notes, _check_lines(printing), printing.case) + _result_comments(
+        printing
+    )
+
+
+def _result_comments(sighting: Sighting) -> str:
+    """What the user's own pass made, for a reader who lacks the pass."""
+    if not any(step.opt or _is_users_python(step) for step in sighting.case.steps):
+        return ""
+    lines = sighting.stages[-1].snapshot.text.rstrip().split("\n")
+    return "\n" + "".join(f"// RESULT: {line}\n" for line in lines)
+
+
+def recorded_result(source: str) -> str:
+    """The IR in a lit test's RESULT lines; empty if it has none."""
+    return "".join(f"{line}\n" for line in re.findall(r"(?m)^// RESULT: (.*)", source))
+
+
+def _is_users_python(step: Step) -> bool:
+    return bool(step.python) and type(step.python) is not own_pass(step.name)
 
 
 def bare_test(sighting: Sighting) -> str:
     """The program under its RUN line and its witness, with nothing added to the IR."""
     case = sighting.case
     witness = [witness_comment(case.witness)] if case.witness else []
-    return _file([_opt_command(case.steps)], [], witness, case)
+    return _file([_opt_command(case)], [], witness, case)
 
 
 def _log_of(sighting: Sighting) -> str:
     """For a pass that cannot run here: the IR before and after it, as MLIR would dump them."""
     case, notes = replace(sighting.case, stage=sighting.given), _notes(sighting)
     if not case.witness:
-        return _file([_opt_command(case.steps[-1:])], notes, [], case)
+        return _file([_opt_command(replace(case, steps=case.steps[-1:]))], notes, [], case)
     name = re.sub(r"[^\w-]+", "-", sighting.symptom.step).strip("-")
     dumps = [
         f"// -----// IR Dump {when} {name} ({name}) //----- //\n{stage.snapshot.text.rstrip()}\n"
@@ -103,8 +125,10 @@ def _comments(commands: Sequence[str], notes: Sequence[str], checks: Sequence[st
     return ["".join(f"// {line}\n" for line in lines) for lines in (runs, said, checks) if lines]
 
 
-def _opt_command(steps: Sequence[Step]) -> str:
-    tool = next((Path(step.opt).name for step in steps if step.opt), "mlir-opt")
+def _opt_command(case: Case) -> str:
+    steps, is_stablehlo = case.steps, case.stage.snapshot.build == "jaxlib"
+    usual = "stablehlo-opt" if is_stablehlo else "mlir-opt"
+    tool = next((Path(step.opt).name for step in steps if step.opt), usual)
     pipeline = f"--pass-pipeline=builtin.module({','.join(step.nested for step in steps)})"
     return f"{shlex.quote(tool)} %s {shlex.quote(pipeline)}"
 
@@ -113,8 +137,7 @@ def _notes(sighting: Sighting) -> list[str]:
     witness, steps = sighting.case.witness, sighting.case.steps
     notes = [shortened(line, 300) for line in sighting.description.splitlines()[:_NOTE_LINES]]
     for step in (each for each in steps if each.python):
-        is_ours = type(step.python) is own_pass(step.name)
-        whose = "a pass of MLIR Workbench" if is_ours else "a Python pass"
+        whose = "a Python pass" if _is_users_python(step) else "a pass of MLIR Workbench"
         notes.append(f"{step} is {whose}, which mlir-opt does not have.")
     if witness and witness.externals:
         names = ", ".join(f"@{name}" for name in witness.externals)

@@ -39,26 +39,27 @@ _TO_LLVM = {
     "reconcile-unrealized-casts": "",
 }
 """Each flag of `mlir-opt`, with what the IR must hold for it to be tried."""
-_ALWAYS = ("convert-to-llvm", "reconcile-unrealized-casts")
+_ALWAYS = ("--convert-to-llvm", "--reconcile-unrealized-casts")
 _SECONDS = 20.0
 
 
-def flags_to_llvm(stages: Sequence[Stage], entry: str) -> list[str] | None:
+def _flags_to_llvm(stages: Sequence[Stage], entry: str, checked: bool) -> list[str] | None:
     """Flags that take each of these stages to the llvm dialect; `None` if there are none."""
     texts = "".join(stage.snapshot.text for stage in stages)
     flags = [flag.format(entry=entry) for flag, sign in _TO_LLVM.items() if re.search(sign, texts)]
+    flags = [f"--{flag}" for flag in ["generate-runtime-verification"] * checked + flags]
     needed = set(_ALWAYS)
     for stage in stages:
         if not (lowered := _lowered(stage, flags)):
             return None
         needed.update(flag for flag, each in zip(flags, lowered[1:], strict=True) if each.changed)
-    return [f"--{flag}" for flag in flags if flag in needed]
+    return [flag for flag in flags if flag in needed]
 
 
 def _lowered(stage: Stage, flags: Sequence[str]) -> list[Stage] | None:
     with suppress(WorkbenchError):
         ours = Stage(stage.snapshot, stage.name, stage.source)
-        stages = lower(ours, plan(ours, " ".join(f"--{flag}" for flag in flags)), _SECONDS)
+        stages = lower(ours, plan(ours, " ".join(flags)), _SECONDS)
         if not isinstance(stages, Failure):
             names = [op.name for op in stages[-1].snapshot.module.walk()][1:]
             return stages if all(name.startswith("llvm.") for name in names) else None
@@ -71,25 +72,41 @@ def libraries_for(flags: Sequence[str]) -> list[str]:
     return ["mlir_runner_utils", "mlir_c_runner_utils", *apfloat]
 
 
+def flags_that_show(printing: Sighting) -> list[str] | None:
+    """Flags after which `mlir-runner` runs the good stage, and goes wrong on the bad one.
+
+    The case is one that `with_harness` gave. A fault shows only under MLIR's own run-time checks.
+    """
+    assert printing.case.witness and printing.reference
+    entry, stages = str(printing.case.witness.entry), [printing.given, printing.stages[-1]]
+    flags = _flags_to_llvm(stages, entry, checked=printing.symptom.kind == "faulted")
+    if not flags or _printed_by(stages[0], flags, entry) is None:
+        return None
+    printed = _printed_by(stages[1], flags, entry)
+    return None if printed == _words(printing.reference.output) else flags
+
+
 def shows_natively(sighting: Sighting) -> bool:
-    """Whether `mlir-runner` prints another answer for the bad stage than the input gives."""
-    found = with_harness(sighting)
-    if not (found and found.reference and found.case.witness):
-        return False
-    entry = str(found.case.witness.entry)
-    flags = flags_to_llvm(found.stages[-1:], entry)
-    lowered = flags and _lowered(found.stages[-1], [flag.removeprefix("--") for flag in flags])
-    if not (flags and lowered):
-        return False
+    printing = with_harness(sighting)
+    return bool(printing and flags_that_show(printing))
+
+
+def _printed_by(stage: Stage, flags: Sequence[str], entry: str) -> list[str] | None:
+    """`None` if the run does not end well."""
     with suppress(WorkbenchError, TimeoutExpired):
-        folder = installed_file("mlir", "lib")
+        lowered, folder = _lowered(stage, flags), installed_file("mlir", "lib")
         paths = (path for name in libraries_for(flags) for path in folder.glob(f"lib{name}.*"))
         options = ["-e", entry, "--entry-point-result=void", *(f"--shared-libs={p}" for p in paths)]
         command = [str(installed_file("mlir", "bin/mlir-runner")), *options]
+        text = lowered[-1].snapshot.text if lowered else ""
         with start_confined(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL) as runner:
             try:
-                printed, _ = runner.communicate(lowered[-1].snapshot.text.encode(), _SECONDS)
+                printed, _ = runner.communicate(text.encode(), _SECONDS)
             finally:
                 runner.kill()
-        return not runner.returncode and printed.split() != found.reference.output.encode().split()
-    return False
+        return None if runner.returncode else _words(printed.decode(errors="replace"))
+    return None
+
+
+def _words(output: str) -> list[str]:
+    return re.sub(r"0x[0-9a-f]+", "", output).replace("-nan", "nan").split()

@@ -15,21 +15,25 @@ from itertools import islice
 import numpy as np
 
 from workbench.check.blame import check_stages
+from workbench.check.replay import observed
 from workbench.errors import WorkbenchError
 from workbench.lowering.stage import Failure, Stage
 from workbench.running.dispatch import run_stage, with_arguments
 from workbench.runs.entry import functions_in, qualified
+from workbench.runs.probe import Probe
 from workbench.runs.request import Progress, RunRequest
 from workbench.triage import cutting, moves, sizes
 from workbench.triage.case import Case, Sighting, lower, observe, repeated
 from workbench.triage.edit import Specimen
 from workbench.triage.lit_test import bare_test, lit_test
 from workbench.triage.native_run import shows_natively
+from workbench.triage.scripts import with_scripts_inside
 from workbench.triage.sizes import Proposal
 from workbench.wording import counted
 
 Move = Callable[[Specimen], Iterable[Proposal]]
 _LEAST_SECONDS = 5.0
+_LEAST_WORK = 1e5
 _PATIENCE = 10
 """A candidate may take this many times as long as the original, before it counts as endless."""
 _LARGE_SIZE = 64
@@ -49,7 +53,12 @@ class Reduction:
 
     @cached_property
     def lit_test(self) -> str:
-        return lit_test(self.smallest)
+        whole = with_scripts_inside(self.smallest)
+        if whole is not self.smallest and not self.is_interrupted:
+            reducer = _Reducer(whole)
+            reducer.exhaust(cutting.drop_transform_ops)
+            whole = reducer.best.sighting
+        return lit_test(whole)
 
     @property
     def summary(self) -> str:
@@ -62,7 +71,10 @@ class Reduction:
 
 
 def reduce(
-    sighting: Sighting, progress: Progress | None = None, timeout: float | None = None
+    sighting: Sighting,
+    progress: Progress | None = None,
+    timeout: float | None = None,
+    on_smaller: Callable[[Case], None] | None = None,
 ) -> Reduction:
     """An interrupt ends it early, with the smallest case so far."""
     if sighting.symptom.kind == "interrupted":
@@ -72,38 +84,46 @@ def reduce(
             f"{sighting.symptom.step} is known only by its result, and reducing has to run it "
             "again. Load its input, and lower that with the pass; opt= names your own tool."
         )
-    reducer = _Reducer(start, progress, timeout)
+    reducer = _Reducer(start, progress, timeout, on_smaller)
     try:
         reducer.run()
+        best = reducer.best.sighting
+        # As loaded from its text, so that its messages name its own lines.
+        again = observe(best.case.with_text(best.case.stage.snapshot.text), timeout)
     except KeyboardInterrupt:
         return Reduction(sighting, reducer.best.sighting, reducer.trials, True)
-    best = reducer.best.sighting
-    # As loaded from its text, so that its messages name its own lines.
-    again = observe(best.case.with_text(best.case.stage.snapshot.text), timeout)
     return Reduction(sighting, again or best, reducer.trials, False)
 
 
 class _Reducer:
-    def __init__(self, start: Sighting, progress: Progress | None, timeout: float | None) -> None:
+    def __init__(
+        self,
+        start: Sighting,
+        progress: Progress | None = None,
+        timeout: float | None = None,
+        on_smaller: Callable[[Case], None] | None = None,
+    ) -> None:
         self.best, self.trials = Specimen(start), 0
-        self._start, self._progress = start, progress
+        self._start, self._progress, self._on_smaller = start, progress, on_smaller
         seconds = [stage.seconds for stage in start.stages]
         seconds += [run.run_seconds for run in (start.reference, start.actual) if run]
         is_hang = start.symptom.kind == "timeout" and isinstance(start.outcome, Failure)
         self._timeout = timeout if is_hang else max(_LEAST_SECONDS, _PATIENCE * max(seconds))
+        work = observed(start.reference).work if start.reference else 0
+        self._most_work = max(_LEAST_WORK, _PATIENCE * work)
+        self._fewest_ops = start.case.op_count
         self._refused: set[object] = set()
         self._conditions: list[Callable[[Sighting], bool]] = []
 
     def run(self) -> None:
         start = self._start
-        self._exhaust(_drop_passes)
-        if len(self.best.case.steps) < len(start.case.steps):
-            self._conditions.append(self._shows_under_all_passes)
+        self.exhaust(_drop_passes)
+        self._conditions.append(self._shows_under_all_passes)
         if start.reference is None and _runs_soundly(start.case.stage):
             self._conditions.append(lambda found: _runs_soundly(found.case.stage))
         self._exhaust_all()
-        self._exhaust(_drop_passes)
-        self._exhaust(_start_later)
+        self.exhaust(_drop_passes)
+        self._leave_one_pass()
         if self.best.case.witness:
             self._polish_witness()
 
@@ -111,33 +131,52 @@ class _Reducer:
         before = None
         while before is not self.best:
             before = self.best
-            self._exhaust(
-                cutting.drop_unused_symbols, moves.start_in_callee, cutting.slice_backward
-            )
-            self._exhaust(partial(sizes.shrink_sizes, above=_LARGE_SIZE), sizes.shrink_grid)
+            self.exhaust(cutting.drop_unused_symbols, moves.start_in_callee, cutting.slice_backward)
+            self.exhaust(cutting.drop_transform_ops)
+            self.exhaust(partial(sizes.shrink_sizes, above=_LARGE_SIZE), sizes.shrink_grid)
             share = 1
             while share < 2 * self.best.case.op_count:
-                self._exhaust(cutting.drop_results, partial(cutting.drop_ops, share=share))
+                self.exhaust(cutting.drop_results, partial(cutting.drop_ops, share=share))
                 share = (
                     self.best.case.op_count
                     if share < self.best.case.op_count <= 2 * share
                     else 2 * share
                 )
-            self._exhaust(moves.inline_calls, moves.unwrap_regions, moves.isolate_blocks)
-            self._exhaust(moves.drop_carried_values, moves.bypass_ops, moves.fold_to_constants)
+            self.exhaust(moves.inline_calls, moves.unwrap_regions, moves.isolate_blocks)
+            self.exhaust(moves.drop_carried_values, moves.bypass_ops, moves.fold_to_constants)
             if before is self.best:
-                self._exhaust(moves.drop_attributes, sizes.shrink_sizes)
+                self.exhaust(moves.drop_attributes, sizes.shrink_integers, sizes.shrink_sizes)
+
+    def _leave_one_pass(self) -> None:
+        """Reduces what the guilty pass was given, though that may be larger at first.
+
+        A larger result is kept only if it spares the reader a pass that `mlir-opt` lacks.
+        """
+        before, case = self.best, self.best.case
+        if len(case.steps) == 1:
+            return
+        alone = partial(case.starting_at, before.sighting.given, case.steps[-1:])
+        is_needed = any(step.python for step in case.steps[:-1])
+        try:
+            if self._attempt(alone, may_grow=True):
+                self._exhaust_all()
+        except KeyboardInterrupt:
+            is_needed = False
+            raise
+        finally:
+            if not is_needed and self.best.case.op_count > case.op_count:
+                self.best = before
 
     def _polish_witness(self) -> None:
         """A check with no arguments should find the bug, even in the bare text of the program."""
         if not _is_found_unaided(self.best.sighting):
             unpinned = self.best
-            self._exhaust(moves.pin_arguments, may_grow=True)
+            self.exhaust(moves.pin_arguments, may_grow=True)
             if self.best is not unpinned and not _is_found_unaided(self.best.sighting):
                 self.best = unpinned
         else:
             plain = self.best
-            self._exhaust(cutting.lift_constants)
+            self.exhaust(cutting.lift_constants)
             if self.best is not plain and not _is_found_unaided(self.best.sighting):
                 self.best = plain
         if self.best.sighting.is_undefined:  # machine code may make the right value of poison
@@ -148,7 +187,7 @@ class _Reducer:
         for index in range(len(witness.args) if witness else 0):
             any(self._attempt(each, True) for each in sizes.simplify_argument(self.best, index))
 
-    def _exhaust(self, *chosen: Move, may_grow: bool = False) -> None:
+    def exhaust(self, *chosen: Move, may_grow: bool = False) -> None:
         """After a success, a move goes on from the same place in its new list of proposals."""
         for move in chosen:
             position, is_done = 0, False
@@ -162,8 +201,7 @@ class _Reducer:
 
     def _attempt(self, proposal: Proposal, may_grow: bool) -> bool:
         if self._progress:
-            ops, first = self.best.case.op_count, self._start.case.op_count
-            self._progress(1 - math.log(ops) / math.log(first + 1))
+            self._progress(1 - math.log(self._fewest_ops) / math.log(self._start.case.op_count + 1))
         with suppress(WorkbenchError):
             case = proposal()
             if not (may_grow or _size_of(case) < _size_of(self.best.case)):
@@ -172,9 +210,12 @@ class _Reducer:
                 return False
             self._refused.add(key)
             self.trials += 1
-            found = observe(case, self._timeout)
+            found = observe(case, self._timeout, self._most_work)
             if found and self._is_same_bug(found) and all(each(found) for each in self._conditions):
                 self.best = Specimen(found)
+                if self._on_smaller and case.op_count < self._fewest_ops:
+                    self._on_smaller(case)
+                self._fewest_ops = min(self._fewest_ops, case.op_count)
                 return True
         return False
 
@@ -190,7 +231,9 @@ class _Reducer:
 
     def _shows_under_all_passes(self, found: Sighting) -> bool:
         """So that the user's own pipeline still shows the bug on the small program."""
-        again = observe(replace(found.case, steps=self._start.case.steps), self._timeout)
+        if len(found.case.steps) == len(steps := self._start.case.steps):
+            return True
+        again = observe(replace(found.case, steps=steps), self._timeout)
         return bool(again and again.symptom == found.symptom)
 
 
@@ -199,13 +242,6 @@ def _drop_passes(specimen: Specimen) -> Iterator[Proposal]:
     for chunk in cutting.chunks(range(len(case.steps) - 1)):
         steps = tuple(step for index, step in enumerate(case.steps) if index not in chunk)
         yield partial(replace, case, steps=steps)
-
-
-def _start_later(specimen: Specimen) -> Iterator[Proposal]:
-    """Takes the result of the first passes for the input."""
-    case, stages = specimen.case, specimen.sighting.stages
-    for index in reversed(range(1, min(len(case.steps), len(stages)))):
-        yield partial(case.starting_at, stages[index], case.steps[index:])
 
 
 def _size_of(case: Case) -> tuple[int, ...]:
@@ -228,6 +264,7 @@ def _runs_soundly(stage: Stage) -> bool:
     for function in functions_in(stage.snapshot.module):
         with suppress(WorkbenchError):
             request = with_arguments(stage, RunRequest(entry=qualified(function), timeout=1.0))
+            request = replace(request, probe=Probe(_LEAST_WORK))
             if any(fault.kind != "timeout" for fault in run_stage(stage, request).faults):
                 return False
     return True

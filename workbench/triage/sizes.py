@@ -24,14 +24,36 @@ _DIMENSION = r"(?:(?<=<)|(?<=[\d?]x))\d+(?=x)"
 _BARE = r'(?<![\w%#^@.$<"+])(?<!e-)\d+(?![\w.])'
 _COUNT = re.compile(r"constant (\d+) : index|\bto (\d+)")
 _MOST_CHANGE = 20
+_LARGEST_HALVED = 4096
 _PLACES = (f"{_DIMENSION}|{_BARE}", _DIMENSION, _BARE)
 
 
 def sum_of_sizes(case: Case) -> int:
-    """Of the numbers in its text, and the sizes of its arguments and its launch."""
+    """Of the numbers in its text, and of its witness's integers, arrays and launch."""
     numbers = sum(map(int, re.findall(_PLACES[0], case.stage.snapshot.text)))
-    witness = case.witness
-    return numbers + (sum(map(np.size, witness.args)) + sum(witness.grid or ()) if witness else 0)
+    if not (witness := case.witness):
+        return numbers
+    integers = sum(abs(int(arg)) for arg in witness.args if _is_integer(arg))
+    return numbers + integers + sum(map(np.size, witness.args)) + sum(witness.grid or ())
+
+
+def _is_integer(arg: Any) -> bool:
+    return not np.ndim(arg) and np.asarray(arg).dtype.kind in "iu"
+
+
+def shrink_integers(specimen: Specimen) -> Iterator[Proposal]:
+    """Those of the witness: a large index or trip count keeps the shapes from shrinking."""
+    case, witness = specimen.case, specimen.case.witness
+    for index, arg in enumerate(witness.args if witness else ()):
+        old = int(arg) if _is_integer(arg) else 0
+        for new in (1, 2, old // 2, old - 1) if abs(old) <= _LARGEST_HALVED else (1, 2):
+            if witness and 0 < abs(new) < abs(old) and (new != old - 1 or old <= 8):
+                args = (*witness.args[:index], _like(arg, new), *witness.args[index + 1 :])
+                yield partial(replace, case, witness=replace(witness, args=args))
+
+
+def _like(arg: Any, number: int) -> Any:
+    return np.asarray(arg).dtype.type(number)
 
 
 def shrink_sizes(specimen: Specimen, above: int = 1) -> Iterator[Proposal]:
@@ -60,8 +82,10 @@ def _renumbered(case: Case, places: str, new: dict[int, int]) -> Case:
 
     def fitted(arg: Any) -> Any:
         if not np.ndim(arg):
-            is_size = _BARE in places and np.asarray(arg).dtype.kind in "iu" and int(arg) in new
-            return np.asarray(arg).dtype.type(new[int(arg)]) if is_size else arg
+            if _BARE not in places or not _is_integer(arg):
+                return arg
+            last_indices = {size - 1: smaller - 1 for size, smaller in new.items()}
+            return _like(arg, (last_indices | new).get(int(arg), int(arg)))
         shape = [new.get(size, size) if _DIMENSION in places else size for size in np.shape(arg)]
         return arg if tuple(shape) == np.shape(arg) else with_contents(arg, arg[*map(slice, shape)])
 
