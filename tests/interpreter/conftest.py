@@ -1,9 +1,12 @@
 """Runs the interpreter's tests both ways: with its fast paths, and then without them."""
 
+from collections import Counter
+
 import pytest
 
 from workbench import limits
 from workbench.interpreter.fast import hot_loops
+from workbench.interpreter.fast.wasm.runner import HandOver
 
 
 class Switch:
@@ -21,6 +24,19 @@ def eager(monkeypatch):
     """Compiles every loop, however short."""
     monkeypatch.setattr(hot_loops, "HOT_STEPS", 0)
     monkeypatch.setattr(hot_loops, "STEPS_PER_OP", 0)
+
+
+@pytest.fixture
+def hand_overs(monkeypatch):
+    """Counts how often compiled loops run each op's plain meaning."""
+    counts, link = Counter(), HandOver.link
+
+    def link_and_count(self, runner):
+        run = link(self, runner)
+        return lambda: counts.update([self.op.name]) or run()
+
+    monkeypatch.setattr(HandOver, "link", link_and_count)
+    return counts
 
 
 def pytest_configure(config):

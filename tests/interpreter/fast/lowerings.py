@@ -30,6 +30,17 @@ class Kernel:
     shapes: list
     expected: object
     element: str
+    result: tuple
+
+    @property
+    def main(self):
+        """A function that calls it on ones, for mlir-runner."""
+        *inputs, result = _tensors(self.element, *self.shapes, self.result)
+        one = "1" if self.element[0] == "i" else "1.0"
+        lines = [f"%a{at} = arith.constant dense<{one}> : {t}" for at, t in enumerate(inputs)]
+        names = ", ".join(f"%a{at}" for at in range(len(inputs)))
+        call = f"%r = call @kernel({names}) : ({', '.join(inputs)}) -> {result}"
+        return "\n".join(["func.func @main() {", *lines, call, "return }"])
 
     def arguments(self):
         rng, dtype = np.random.default_rng(0), dtype_of(scalar_type(self.element))
@@ -48,7 +59,7 @@ def _product(op, shapes, result, expected, element):
       %start = linalg.fill ins(%zero : {element}) outs(%empty : {c}) -> {c}
       %r = {op} ins(%a, %b : {a}, {b}) outs(%start : {c}) -> {c}
       return %r : {c} }}"""
-    return Kernel(text, op, shapes, expected, element)
+    return Kernel(text, op, shapes, expected, element, result)
 
 
 def matmul(size, element="f32"):
@@ -76,32 +87,26 @@ def softmax(size, element="f32"):
       %empty = tensor.empty() : {type_}
       %r = linalg.softmax dimension(1) ins(%a : {type_}) outs(%empty : {type_}) -> {type_}
       return %r : {type_} }}"""
-    return Kernel(text, "linalg.softmax", [(size, size)], expected, element)
+    return Kernel(text, "linalg.softmax", [(size, size)], expected, element, (size, size))
 
 
-def _tile(target, sizes, how="for"):
+def _tile(target, sizes, how="for", name="%t"):
     loops = sum(map(bool, sizes)) if how == "for" else 1
     types = ", ".join([ANY] * (loops + 1))
     step = f"transform.structured.tile_using_{how} {target} tile_sizes {sizes}"
-    return f"%t, %l:{loops} = {step} : ({ANY}) -> ({types})\n"
+    return f"{name}, {name}_loops:{loops} = {step} : ({ANY}) -> ({types})\n"
 
 
-def _on_function(target, *steps):
-    return "\n".join(
-        [
-            f"%g = transform.get_parent_op {target} {{isolated_from_above}} : ({ANY}) -> {ANY}",
-            *steps,
-        ]
-    )
+def lower(kernel, *how):
+    pipeline, script = recipe(kernel, *how)
+    return wb.load(kernel.text).lower(pipeline, script=script)
 
 
-def _patterns(*names):
-    listed = " ".join(f"transform.apply_patterns.{name}" for name in names)
-    return f"transform.apply_patterns to %g {{ {listed} }} : {ANY}"
+def recipe(kernel, tiles=(), way="loops", unrolled=True):
+    """Returns a pipeline and its script, if it has one.
 
-
-def lower(kernel, tiles=(), way="loops", unrolled=True):
-    """`way` is loops, affine, parallel, forall, padded, vectors, outerproduct or masked."""
+    `way` is loops, affine, parallel, forall, padded, vectors, outerproduct or masked.
+    """
     steps, target = "", "%f"
     if kernel.op == "linalg.softmax":
         steps = f"""%d = transform.structured.decompose_interface %f : ({ANY}) -> {ANY}
@@ -117,6 +122,11 @@ def lower(kernel, tiles=(), way="loops", unrolled=True):
     elif way == "masked":
         steps += f"transform.structured.vectorize %t vector_sizes {list(tiles)} : {ANY}"
     elif way in ("vectors", "outerproduct"):
+        # A fill of the whole result would become one huge vector.
+        steps += f"""%fills = transform.structured.match ops{{["linalg.fill"]}} in %root : ({ANY}) -> {ANY}
+          {_tile("%fills", [1] * (len(kernel.result) - 1) + [8], name="%row")}""" * (
+            kernel.op != "linalg.softmax"
+        )
         if "conv" in kernel.op:
             steps += f"%c = transform.structured.decompose %t : ({ANY}) -> {ANY}\n"
             target = "%c"
@@ -129,7 +139,6 @@ def lower(kernel, tiles=(), way="loops", unrolled=True):
     }.get(way, "")
     strategy = "=vector-contract-lowering=outerproduct" * (way == "outerproduct")
     rest = f"{BUFFERIZE} {middle} {TO_LLVM.format('=full-unroll' * unrolled, strategy)}"
-    program = wb.load(kernel.text)
     if not steps:
-        return program.lower(rest)
-    return program.lower(f"--transform-interpreter {rest}", script=transforming(kernel.op, steps))
+        return rest, None
+    return f"--transform-interpreter {rest}", transforming(kernel.op, steps)

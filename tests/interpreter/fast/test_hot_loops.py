@@ -1,4 +1,4 @@
-"""Loops that run long enough to be written out as Python."""
+"""Loops that run long enough to be compiled."""
 
 import ml_dtypes
 import numpy as np

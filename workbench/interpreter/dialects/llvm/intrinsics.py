@@ -159,7 +159,7 @@ def _exactly(read: Reader, function: Meaning, op: Site, saturates: bool = False)
 
     each = np.frompyfunc(one, len(op.operand_types), 1)
     return lambda *xs: wrap_integer(
-        each(*(np.asarray(read(x, width), object) for x in xs)), op.type
+        each(*(np.asarray(read(x, width)).astype(object) for x in xs)), op.type
     )
 
 

@@ -11,6 +11,7 @@ from workbench.ir.types import IntegerType, Type, dtype_of
 
 NARROW_FLOATS = ("f16", "bf16")
 SIMD_BYTES = 16
+NO_NOTES = "(v128.const i64x2 0 0)"
 _HALF_BIAS = 2.0**112
 """The bits of an f16, read as the same fields of an f32, are smaller by this factor."""
 
@@ -170,7 +171,7 @@ def first_note(*values: Expr) -> str:
     text = notes.pop() if notes else ""
     for note in reversed(notes):
         if values[0].is_wide:
-            is_defined = f"(i8x16.eq {note} (v128.const i64x2 0 0))"
+            is_defined = f"(i8x16.eq {note} {NO_NOTES})"
             text = f"(v128.or {note} (v128.and {text} {is_defined}))"
         else:
             text = f"(select {note} {text} {note})"

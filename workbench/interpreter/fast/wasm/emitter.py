@@ -192,7 +192,7 @@ class Emitter:
         self.ask(HandOver(op, list(map(self.arrays.spill, operands)), cells, prepare))
         return [self.arrays.fetch(held) for held in cells]
 
-    def ask(self, service: Service) -> None:
+    def ask(self, service: Service | HandOver) -> None:
         self.loop.services.append(service)
         self.code.add(f"(br_if $stop (call $ask (i64.const {len(self.loop.services)})))")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from time import monotonic
 from typing import Any
 
@@ -40,7 +40,7 @@ from workbench.ir.types import dtype_of
 
 STEPS_BETWEEN_TICKS = 2**21
 Service = Callable[["LoopRunner"], None]
-"""Something that compiled code asks Python to do."""
+"""Something that compiled code asks Python to do, other than a `HandOver`."""
 
 
 class ConflictSuspected(WorkbenchError):
@@ -55,7 +55,7 @@ class CompiledLoop:
     inputs: dict[Value, Held]
     exits: list[tuple[Block | None, list[Held], dict[Value, Held]]]
     """For each way out: the next block, what is passed to it, and the values still needed."""
-    services: list[Service]
+    services: list[Service | HandOver]
     constants: list[tuple[Lanes, Any]]
     tables: dict[int, Any]
     flags: list[int]
@@ -79,26 +79,33 @@ class HandOver:
     results: Sequence[Held]
     prepare: Callable[[Site], Meaning] | None = None
 
-    def __call__(self, runner: LoopRunner) -> None:
+    def link(self, runner: LoopRunner) -> Callable[[], None]:
+        """Returns the function that runs it in this run."""
         op, compiler = self.op, runner.machine.compiler
-        values = list(map(runner.read, self.operands))
-        if (meaning := runner.meanings.get(self)) is None:
-            site, definition = compiler.sites[op], compiler.definitions[op]
-            meaning = runner.meanings[self] = (
-                self.prepare(site)
-                if self.prepare
-                else guard_meaning(site, definition, compiler.meanings[op])
-            )
-        if op.regions and not self.prepare:
-            captured = iter(values[len(op.operands) :])
-            regions = [compiler.closure(blocks, captured) for blocks in op.regions]
-            results = meaning(*values[: len(op.operands)], regions=regions)
-        elif self.prepare or compiler.definitions[op].gives_one(op):
-            results = [meaning(*values)]
-        else:
-            results = meaning(*values)
-        for held, result in zip(self.results, results or (), strict=False):
-            runner.write(held, result)
+        site, definition = compiler.sites[op], compiler.definitions[op]
+        readers = list(map(runner.reader, self.operands))
+        writers = list(map(runner.writer, self.results))
+        meaning = (
+            self.prepare(site)
+            if self.prepare
+            else guard_meaning(site, definition, compiler.meanings[op])
+        )
+        if writers and (self.prepare or definition.gives_one(op)):
+            (write,) = writers
+            return lambda: write(meaning(*[read() for read in readers]))
+
+        def run() -> None:
+            values = [read() for read in readers]
+            if op.regions and not self.prepare:
+                captured = iter(values[len(op.operands) :])
+                regions = [compiler.closure(blocks, captured) for blocks in op.regions]
+                results = meaning(*values[: len(op.operands)], regions=regions)
+            else:
+                results = meaning(*values)
+            for write, result in zip(writers, results if writers else (), strict=False):
+                write(result)
+
+        return run
 
 
 class LoopRunner:
@@ -106,7 +113,6 @@ class LoopRunner:
 
     def __init__(self, loop: CompiledLoop, op: Op, machine: Machine, sandbox: Sandbox) -> None:
         self.machine, self.sandbox, self._loop, self._op = machine, sandbox, loop, op
-        self.meanings: dict[HandOver, Meaning] = {}
         self.is_running = False
         self._objects: dict[Held, Any] = {}
         self._handles: list[MemRef] = []
@@ -145,22 +151,28 @@ class LoopRunner:
         return block, [self.read(held, copy=True) for held in passed], values
 
     def _serve(self) -> Generator[None, None, None]:
-        sandbox, machine, services = self.sandbox, self.machine, self._loop.services
+        sandbox, machine, frees = self.sandbox, self.machine, self._loop.frees
+        request, link = sandbox.words[REQUEST // 8 :].data, cache(self._link)
         try:
             while True:
                 yield
-                self._free()
-                services[sandbox.words[REQUEST // 8] - 1](self)
+                if frees:
+                    self._free()
+                link(request[0] - 1)()
                 while machine.memory.touched:
                     sandbox.admit(machine.memory.touched.pop())
                 if monotonic() > machine.next_tick:
                     machine.tick(self._op)
-                sandbox.words[REQUEST // 8] = 0  # any other number ends the compiled code
+                request[0] = 0  # any other number ends the compiled code
         except GeneratorExit:
             raise
         except BaseException as error:
             self._error = error
             yield
+
+    def _link(self, number: int) -> Callable[[], None]:
+        service = self._loop.services[number]
+        return service.link(self) if isinstance(service, HandOver) else partial(service, self)
 
     def _free(self) -> None:
         """Catches up on what compiled code has freed."""
@@ -196,6 +208,31 @@ class LoopRunner:
             start, room = self._rooms[pointer] = self.sandbox.reserve(room), room
         self.sandbox.words[pointer.indices] = start
         return start, room
+
+    def reader(self, held: Held) -> Callable[[], Any]:
+        """Returns `read` for one place. It is quicker for a defined scalar."""
+        read = partial(self.read, held)
+        if not isinstance(held, Lanes) or held.shape:
+            return read
+        data, note = self._cell(held)
+        return lambda: read() if note[0] else data[0]
+
+    def writer(self, held: Held) -> Callable[[Any], None]:
+        if not isinstance(held, Lanes) or held.shape:
+            return partial(self.write, held)
+        data, note = self._cell(held)
+
+        def write(value: Any) -> None:
+            if type(value) is Undefined:
+                self.write(held, value)
+            else:
+                data[0], note[0] = value, 0
+
+        return write
+
+    def _cell(self, scalar: Lanes) -> tuple[Any, Any]:
+        data = self.sandbox.typed(dtype_of(scalar.type))
+        return data[scalar.indices :], self.sandbox.notes[scalar.addresses :].data
 
     def read(self, held: Held, copy: bool = False) -> Any:
         """Returns a value as the plain meanings hold it. Only a tensor is ever not a copy."""

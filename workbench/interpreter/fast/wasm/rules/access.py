@@ -17,7 +17,7 @@ from workbench.interpreter.fast.wasm.code import (
 )
 from workbench.interpreter.fast.wasm.elements import read_bytes, size_of, width, write_bytes
 from workbench.interpreter.fast.wasm.emitter import Emitter, rule
-from workbench.interpreter.fast.wasm.rules.arithmetic import evaluate_map
+from workbench.interpreter.fast.wasm.rules.arithmetic import combine, evaluate_map
 from workbench.interpreter.fast.wasm.rules.conflicts import stamp_access
 from workbench.interpreter.fast.wasm.rules.views import elements_of, guard_alignment, view_of
 from workbench.interpreter.fast.wasm.values import (
@@ -29,6 +29,7 @@ from workbench.interpreter.fast.wasm.values import (
     form_of,
 )
 from workbench.interpreter.memory.allocations import RANGE_BITS
+from workbench.interpreter.memory.atomics import ATOMIC_KINDS
 from workbench.ir.model import Op, Value
 from workbench.ir.types import Type, VectorType, element_of
 
@@ -159,6 +160,36 @@ def store(e: Emitter, op: Op) -> None:
     value, memref, *indices = op.operands
     source = source_of(e, memref)
     write(e, source, element_at(e, op, source, indices, form_of(value.type)), e[value])
+
+
+# In the order of llvm's AtomicBinOp, as far as arith has the same op.
+_LLVM_ATOMICS = [
+    *("assign", "addi", "subi", "andi", None, "ori", "xori"),
+    *("maxs", "mins", "maxu", "minu", "addf", "subf"),
+]
+
+
+@rule("memref.atomic_rmw", "llvm.atomicrmw")
+def update_atomically(e: Emitter, op: Op) -> Held:
+    """Only one thread runs compiled code, so this is a load and a store."""
+    type_, kind = form_of(op.results[0].type), None
+    if op.name.startswith("memref."):
+        value, memref, *indices = op.operands
+        kind = list(ATOMIC_KINDS)[op.attributes["kind"]]
+        array = element_at(e, op, source := source_of(e, memref), indices, type_)
+    else:
+        pointer, value = op.operands
+        kind = dict(enumerate(_LLVM_ATOMICS)).get(op.attributes["bin_op"])
+        array = (source := pointee(e, pointer, type_)).array
+        guard_alignment(e, op, array.address)
+    if kind is None or kind.endswith("numf") or isinstance(type_, VectorType):
+        raise Unsuited
+    new, address = e.index(value), source.block(e, array, [], True).address
+    old = e.index(elements.load(e.code, address, type_))
+    if kind != "assign":
+        new = combine(e, f"{kind}i" if kind[-1] in "su" else kind, old, new)
+    elements.store(e.code, address, new)
+    return old
 
 
 def _fields(

@@ -10,11 +10,12 @@ from workbench.interpreter.dialects.llvm.intrinsics import REDUCTIONS
 from workbench.interpreter.fast.wasm import elements
 from workbench.interpreter.fast.wasm.arrays import ArrayView, sizes_of
 from workbench.interpreter.fast.wasm.code import I64, Expr, Unsuited, choose, compare, number
-from workbench.interpreter.fast.wasm.emitter import Emitter, rule
+from workbench.interpreter.fast.wasm.emitter import Emitter, Rule, rule
 from workbench.interpreter.fast.wasm.rules import elementary
 from workbench.interpreter.fast.wasm.rules.formulas import (
     F64,
     FORMULAS,
+    TWO_RESULTS,
     Computation,
     compute,
     divide,
@@ -40,9 +41,9 @@ def _element(op: Op) -> Type:
     return element_of(form_of(op.results[0].type))
 
 
-def map_elements(e: Emitter, op: Op, function: Callable[..., Expr]) -> Held:
+def map_elements(e: Emitter, op: Op, function: Callable[..., Expr], result_index: int = 0) -> Held:
     """Writes an op whose result has `function` of the operands' elements."""
-    form = form_of(op.results[0].type)
+    form = form_of(op.results[result_index].type)
     if form == element_of(form):
         return function(*(e.arrays.scalar(e[value]) for value in op.operands))
     sources = [e.arrays.lanes(e[value]) for value in op.operands]
@@ -62,6 +63,12 @@ def _elementwise(name: str, e: Emitter, op: Op) -> Held:
     return map_elements(e, op, partial(compute, name, computation))
 
 
+def _two_results(names: Sequence[str], e: Emitter, op: Op) -> list[Held]:
+    computations = (Computation(e.code, element_of(form_of(v.type))) for v in op.results)
+    functions = (partial(compute, *pair) for pair in zip(names, computations, strict=True))
+    return [map_elements(e, op, function, at) for at, function in enumerate(functions)]
+
+
 def _select_whole(e: Emitter, op: Op) -> Held:
     """Writes a choice between two memrefs or structs."""
     if not e.means(op, "arith.select") or isinstance(op.results[0].type, TensorType):
@@ -74,25 +81,36 @@ def _select_whole(e: Emitter, op: Op) -> Held:
     return result
 
 
-def write_elementary(name: str, e: Emitter, op: Op) -> Held:
+def _approximate(name: str, function: Callable[..., Expr], e: Emitter, op: Op) -> Held:
+    """Writes `function(table, computation, *elements)`, with the table of the function `name`."""
     tables, computation = e.state(_Tables), Computation(e.code, _element(op))
     if is_other_library() or computation.type == F64:
         raise Unsuited
     if name not in tables:
         tables[name] = e.frame.table(elementary.fit(name))
 
-    def evaluate(value: Expr) -> Expr:
-        if value.is_wide:
+    def evaluate(*values: Expr) -> Expr:
+        if values[0].is_wide:
             raise Unsuited
-        return replace(elementary.evaluate(tables[name], computation, value), note=value.note)
+        result = function(tables[name], computation, *values)
+        return replace(result, note=elements.first_note(*values))
 
     return map_elements(e, op, evaluate)
 
 
-for _name in FORMULAS:
+ELEMENTARY: dict[str, Rule] = {
+    **{n: partial(_approximate, n, elementary.evaluate) for n in elementary.SMOOTH_FUNCTIONS},
+    "pow": partial(_approximate, "log", elementary.power),
+}
+"""By their names in C."""
+
+for _name in filter(lambda name: "." in name, FORMULAS):
     rule(_name)(partial(_elementwise, _name))
+for _name, _names in TWO_RESULTS.items():
+    rule(_name)(partial(_two_results, _names))
 for _name in elementary.SMOOTH_FUNCTIONS:
-    rule(f"math.{_name}")(partial(write_elementary, _name))
+    rule(f"math.{_name}")(ELEMENTARY[_name])
+rule("math.powf", "math.fpowi", "llvm.intr.powi")(ELEMENTARY["pow"])
 
 
 def combine(e: Emitter, kind: str, a: Expr, b: Expr) -> Expr:
@@ -165,6 +183,28 @@ def reduction(e: Emitter, op: Op) -> Held:
     kept = [dim for dim in dims if dim not in op.attributes.get("reduction_dims", dims)]
     first = start[0] if start else identity(kind, _element(op))
     return _accumulate(e, op, partial(combine, e, kind), first, [(vector, dims)], kept)
+
+
+@rule("vector.scan")
+def scan(e: Emitter, op: Op) -> list[Held]:
+    vector, start = (e.arrays.lanes(e[value]) for value in op.operands)
+    terms = np.moveaxis(e.frame.place(vector).addresses, axis := op.attributes["reduction_dim"], 0)
+    if not op.attributes["inclusive"]:
+        terms = np.concatenate([e.frame.place(start).addresses[None], terms[:-1]])
+    rows = e.arrays.gather(Lanes(terms, vector.type), e.frame.lanes(terms.shape, vector.type))
+
+    def step(total: Expr, term: Expr) -> Expr:
+        if total.is_wide and len(rows.shape) == 1:
+            raise Unsuited
+        return combine(e, _kind(op), total, term)
+
+    if len(terms) > 1:
+        before, after = (Lanes(x, vector.type) for x in (rows.addresses[:-1], rows.addresses[1:]))
+        arrays = [e.arrays.array(before), e.arrays.array(after)]
+        e.arrays.map(step, arrays[1], arrays, sizes_of(after))
+    return [
+        Lanes(x, vector.type) for x in (np.moveaxis(rows.addresses, 0, axis), rows.addresses[-1])
+    ]
 
 
 @rule("vector.contract")

@@ -1,17 +1,15 @@
 """Rules for calls: a function of the module is written in place, and so are a few of C's."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from workbench.interpreter.engine.calls import runs_own_body
 from workbench.interpreter.fast.wasm.code import Unsuited
 from workbench.interpreter.fast.wasm.emitter import Emitter, rule
 from workbench.interpreter.fast.wasm.rules import buffers
-from workbench.interpreter.fast.wasm.rules.arithmetic import write_elementary
+from workbench.interpreter.fast.wasm.rules.arithmetic import ELEMENTARY
 from workbench.interpreter.fast.wasm.rules.control import operands_taken
 from workbench.interpreter.fast.wasm.rules.copies import copy_described
-from workbench.interpreter.fast.wasm.rules.elementary import SMOOTH_FUNCTIONS
 from workbench.interpreter.fast.wasm.rules.graph import inline
 from workbench.interpreter.fast.wasm.values import form_of
 from workbench.ir.model import Op, values_in
@@ -19,7 +17,7 @@ from workbench.runs.entry import callee_of
 
 _MOST_OPS = 50_000
 _SUPPLIED: dict[str, Callable[[Emitter, Op], Any]] = {
-    **{f"{name}f": partial(write_elementary, name) for name in SMOOTH_FUNCTIONS},
+    **{f"{name}f": write for name, write in ELEMENTARY.items()},
     **dict.fromkeys(("malloc", "aligned_alloc"), buffers.allocate),
     "free": buffers.deallocate,
     "memrefCopy": copy_described,

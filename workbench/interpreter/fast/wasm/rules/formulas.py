@@ -171,6 +171,68 @@ FORMULAS["math.absi"] = lambda op, a: wrap(choose(compare("lt_s", a, 0), a * -1,
 FORMULAS["math.ctpop"] = lambda op, a: wrap(_i64("popcnt", read_unsigned(a)), op.type)
 
 
+@_formula("math.ctlz")
+def _leading_zeros(op: Computation, a: Expr) -> Expr:
+    return wrap(_i64("clz", read_unsigned(a)) - (64 - width(op.type)), op.type)
+
+
+@_formula("math.cttz")
+def _trailing_zeros(op: Computation, a: Expr) -> Expr:
+    return wrap(_i64("ctz", _i64("or", a, 2 ** width(op.type))), op.type)
+
+
+def _partial_function(name: str, op: Computation, a: Expr) -> Expr:
+    """With its flag set, the intrinsic gives poison for 0, or for the least integer."""
+    if op.attributes.get("is_zero_poison") or op.attributes.get("is_int_min_poison"):
+        least = -(2 ** (width(op.type) - 1))
+        op.code.guard(compare("eq", read_signed(a), least if name == "absi" else 0))
+    return FORMULAS[f"math.{name}"](op, a)
+
+
+for _name in ("absi", "ctlz", "cttz"):
+    FORMULAS[f"llvm.intr.{_name.removesuffix('i')}"] = partial(_partial_function, _name)
+
+
+def _funnel_shift(is_left: bool, op: Computation, high: Expr, low: Expr, by: Expr) -> Expr:
+    bits = number(width(op.type))
+    by = op.code.let(_i64("rem_u", read_unsigned(by), bits))
+    left, right = (by, bits - by) if is_left else (bits - by, by)
+    joined = _i64("or", _i64("shl", high, left), _i64("shr_u", read_unsigned(low), right))
+    return choose(compare("eq", by, 0), high if is_left else low, wrap(joined, op.type))
+
+
+FORMULAS["llvm.intr.fshl"] = partial(_funnel_shift, True)
+FORMULAS["llvm.intr.fshr"] = partial(_funnel_shift, False)
+
+
+def _high_product(sign: str, op: Computation, a: Expr, b: Expr) -> Expr:
+    let, bits = op.code.let, width(op.type)
+    a, b = (let(_READERS[sign](x)) for x in (a, b))
+    if bits <= 32:
+        return wrap(_i64(f"shr_{sign}", a * b, bits), op.type)
+    if bits != 64:
+        raise Unsuited
+
+    def halves(x: Expr) -> tuple[Expr, Expr]:
+        return let(_i64("and", x, 2**32 - 1)), let(_i64(f"shr_{sign}", x, 32))
+
+    (a_low, a_high), (b_low, b_high) = halves(a), halves(b)
+    middle, carry = halves(let(a_high * b_low + _i64("shr_u", a_low * b_low, 32)))
+    return a_high * b_high + carry + halves(let(a_low * b_high + middle))[1]
+
+
+def _carry(op: Computation, a: Expr, b: Expr) -> Expr:
+    return _bit(compare("lt_u", read_unsigned(wrap(a + b, a.type)), read_unsigned(a)))
+
+
+TWO_RESULTS = {
+    "arith.addui_extended": ("arith.addi", "carry"),
+    **{f"arith.mul{sign}i_extended": ("arith.muli", f"high product {sign}") for sign in "su"},
+}
+"""The formula for each result."""
+FORMULAS |= {"carry": _carry, **{f"high product {s}": partial(_high_product, s) for s in "su"}}
+
+
 @_formula("arith.cmpi", "index.cmp")
 def _compare_integers(op: Computation, a: Expr, b: Expr) -> Expr:
     given = op.attributes
@@ -212,6 +274,36 @@ for _name in ("ceil", "floor", "trunc", "sqrt", "copysign"):
 FORMULAS["math.absf"] = partial(_float, "abs")
 FORMULAS["math.roundeven"] = partial(_float, "nearest")
 FORMULAS["math.isnan"] = lambda op, a: _bit(_is_nan(a))
+FORMULAS["math.clampf"] = lambda op, a, low, high: _float(
+    "max", op, _float("min", op, a, high), low
+)
+
+
+def _beside_infinity(relation: str, op: Computation, a: Expr) -> Expr:
+    return _bit(f"({a.kind}.{relation} ({a.kind}.abs {a}) ({a.kind}.const inf))")
+
+
+FORMULAS["math.isinf"] = partial(_beside_infinity, "eq")
+FORMULAS["math.isfinite"] = partial(_beside_infinity, "lt")
+
+
+@_formula("math.round")
+def _round_half_away(op: Computation, a: Expr) -> Expr:
+    kind, whole = a.kind, op.code.let(_float("trunc", op, a))
+    rest = f"({kind}.abs ({kind}.sub {a} {whole}))"
+    away = f"({kind}.add {whole} ({kind}.copysign ({kind}.const 1) {a}))"
+    return choose(f"({kind}.ge {rest} ({kind}.const 0.5))", Expr(away, op.type), whole)
+
+
+@_formula("arith.remf")
+def _remainder(op: Computation, a: Expr, b: Expr) -> Expr:
+    """A fused sum gives it exactly, unless the quotient was rounded up to a whole number."""
+    wide = Computation(op.code, F64)
+    x, y = (op.code.let(_float("abs", wide, round_to(op.code, each, F64))) for each in (a, b))
+    quotient = _float("neg", wide, _float("trunc", wide, _float("div", wide, x, y)))
+    rest = op.code.let(_fused(wide, quotient, y, x))
+    op.code.guard(negate(f"(i32.and (f64.ge {rest} (f64.const 0)) (f64.lt {rest} {y}))"))
+    return _float("copysign", op, round_to(op.code, rest, F32 if a.kind == "f32" else F64), a)
 
 
 @_formula("math.fma")
@@ -277,7 +369,7 @@ def _convert_float(op: Computation, value: Expr) -> Expr:
     return round_to(op.code, value, op.type)
 
 
-@_formula("arith.bitcast", "llvm.bitcast")
+@_formula("arith.bitcast")
 def _bitcast(op: Computation, value: Expr) -> Expr:
     bits = width(op.type)
     if bits != width(value.type):

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from workbench.interpreter.dialects.llvm.memory import space_claimed
 from workbench.interpreter.dialects.vector.memory import Transfer
 from workbench.interpreter.fast.wasm import elements
 from workbench.interpreter.fast.wasm.arrays import ArrayView, Point, sizes_of
@@ -19,11 +20,15 @@ from workbench.interpreter.fast.wasm.rules.access import (
     write,
 )
 from workbench.interpreter.fast.wasm.rules.arithmetic import Masks
+from workbench.interpreter.fast.wasm.rules.formulas import product
 from workbench.interpreter.fast.wasm.rules.tensors import take_tensor
 from workbench.interpreter.fast.wasm.rules.views import guard_alignment
 from workbench.interpreter.fast.wasm.values import Held, Lanes, form_of
 from workbench.ir.model import Op
+from workbench.ir.types import VectorType
 
+_OWN_ADDRESS = Expr("")
+"""As an anchor, it says that each lane may point into another buffer."""
 Lane = Callable[[Point], tuple[Expr, str, str]]
 """Gives a lane's address, the condition that it is left out, and that it is out of bounds."""
 
@@ -41,13 +46,16 @@ def _each_lane(
             with code.when(negate(any_of(compare("eq", is_on, 0), is_clipped))):
                 code.guard(is_outside)
                 element = replace(source.array, address=address)
+                owner = (
+                    source if source.anchor is not _OWN_ADDRESS else replace(source, anchor=address)
+                )
                 if not writes:
-                    value = e.arrays.scalar(read(e, source, element, vector.type))
+                    value = e.arrays.scalar(read(e, owner, element, vector.type))
                     elements.store(code, array.at(point), value)
                 elif moves:
-                    write(e, source, element, elements.load(code, array.at(point), vector.type))
+                    write(e, owner, element, elements.load(code, array.at(point), vector.type))
                 else:
-                    source.block(e, element, [], writes)
+                    owner.block(e, element, [], writes)
 
 
 def _filled(e: Emitter, op: Op, filling: Held) -> Lanes:
@@ -100,14 +108,52 @@ def masked_access(e: Emitter, op: Op) -> Held | None:
     return lanes if op.results else None
 
 
+def _lane_of(e: Emitter, vector: ArrayView, point: Point) -> Expr:
+    return e.index(elements.load(e.code, vector.at(point), vector.type))
+
+
+@rule("vector.gather", "vector.scatter")
+def gather(e: Emitter, op: Op) -> Held | None:
+    whole, *indices, offsets, mask, vector = op.operands
+    source, reads = source_of(e, whole), op.name.endswith("gather")
+    if (op.results and not reads) or not 0 < len(indices) == len(source.sizes):
+        raise Unsuited
+    first, steps = e.code.let(source.array.at(e.indices(indices))), e.arrays.array(e[offsets])
+
+    def lane(at: Point) -> tuple[Expr, str, str]:
+        offset = elements.read_signed(_lane_of(e, steps, at))
+        address = e.code.let(first + offset * source.array.strides[-1])
+        guard_alignment(e, op, address)
+        if source.anchor:
+            return address, "", compare("ge_u", offset + 2**31, 2**32)
+        size = product(source.sizes) * elements.size_of(source.array.type)
+        return address, "", compare("ge_u", address - source.array.address, size)
+
+    lanes = _filled(e, op, e[vector]) if reads else e[vector]
+    _each_lane(e, source, lane, e.arrays.array(e[mask]), lanes, not reads)
+    return lanes if reads else None
+
+
 @rule("llvm.intr.masked.load", "llvm.intr.masked.store")
 def masked_pointee(e: Emitter, op: Op) -> Held | None:
-    if not op.name.endswith((".load", ".store")) or len(op.operands) < 3:
+    if op.name.endswith(("expandload", "compressstore")) or len(op.operands) < 3:
         raise Unsuited
     pointer, mask, vector = op.operands if op.results else (*op.operands[1:], op.operands[0])
     lanes = _filled(e, op, e[vector]) if op.results else e[vector]
-    source = pointee(e, pointer, lanes.type)
-    guard_alignment(e, op, source.array.address)
-    lane: Lane = lambda at: (source.array.at(at), "", "")  # noqa: E731
+    if isinstance(pointer.type, VectorType):
+        if space_claimed(pointer.type.element) == "workgroup":
+            raise Unsuited
+        source = Source(ArrayView(number(0), [], lanes.type), [], _OWN_ADDRESS)
+        pointers = e.arrays.array(e[pointer])
+    else:
+        source, pointers = pointee(e, pointer, lanes.type), None
+        guard_alignment(e, op, source.array.address)
+
+    def lane(at: Point) -> tuple[Expr, str, str]:
+        if pointers is None:
+            return source.array.at(at), "", ""
+        guard_alignment(e, op, address := _lane_of(e, pointers, at))
+        return address, "", ""
+
     _each_lane(e, source, lane, e.arrays.array(e[mask]), lanes, not op.results)
     return lanes if op.results else None

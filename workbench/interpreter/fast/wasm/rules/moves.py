@@ -10,8 +10,10 @@ import numpy as np
 from workbench.interpreter.dialects.llvm.layout import DataLayout
 from workbench.interpreter.fast.wasm.arrays import ArrayView, sizes_of
 from workbench.interpreter.fast.wasm.code import Expr, Unsuited, compare
-from workbench.interpreter.fast.wasm.elements import wrap
+from workbench.interpreter.fast.wasm.elements import NO_NOTES, size_of, width, wrap
 from workbench.interpreter.fast.wasm.emitter import Emitter, rule
+from workbench.interpreter.fast.wasm.rules.arithmetic import map_elements
+from workbench.interpreter.fast.wasm.rules.formulas import Computation, compute
 from workbench.interpreter.fast.wasm.rules.views import describe, view_of
 from workbench.interpreter.fast.wasm.values import (
     Descriptor,
@@ -74,6 +76,33 @@ def _at_dynamic_position(
     ends = (there, e.arrays.array(part))
     e.arrays.copy(*(ends if inserted else ends[::-1]), sizes_of(part))
     return whole if inserted else part
+
+
+@rule("vector.bitcast", "llvm.bitcast")
+def bitcast(e: Emitter, op: Op) -> Held:
+    source, form = (form_of(value.type) for value in (op.operands[0], op.results[0]))
+    if getattr(source, "shape", ()) == getattr(form, "shape", ()):
+        computation = Computation(e.code, element_of(form))
+        return map_elements(e, op, partial(compute, "arith.bitcast", computation))
+    if any(width(element_of(each)) not in (8, 16, 32, 64) for each in (source, form)):
+        raise Unsuited
+    given = e.arrays.lanes(e[op.operands[0]])
+    e.arrays.guard_notes(e.arrays.array(given), sizes_of(given), only_unset=False)
+    result = e.frame.lanes(getattr(form, "shape", ()), element_of(form))
+    same_bytes = result.addresses.min() + size_of(given.type) * np.arange(given.addresses.size)
+    e.arrays.gather(given, Lanes(same_bytes.reshape(given.shape)[()], given.type))
+    return result
+
+
+@rule("llvm.intr.expect")
+def first_operand(e: Emitter, op: Op) -> Held:
+    held: Held = e[op.operands[0]]
+    return held
+
+
+@rule("llvm.freeze")
+def freeze(e: Emitter, op: Op) -> Held:
+    return map_elements(e, op, lambda x: replace(x, note=NO_NOTES * x.is_wide, cell=None))
 
 
 @rule("llvm.extractvalue")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from workbench.interpreter.dialects.llvm.memory import address_steps
 from workbench.interpreter.dialects.memref.views import kept_dimensions
@@ -9,6 +10,7 @@ from workbench.interpreter.fast.wasm.arrays import ArrayView
 from workbench.interpreter.fast.wasm.code import Expr, Unsuited, choose, compare, number
 from workbench.interpreter.fast.wasm.elements import read_signed, size_of
 from workbench.interpreter.fast.wasm.emitter import Emitter, rule
+from workbench.interpreter.fast.wasm.rules.arithmetic import map_elements
 from workbench.interpreter.fast.wasm.rules.formulas import product
 from workbench.interpreter.fast.wasm.values import Descriptor, Held, form_of, static_fields
 from workbench.ir.flags import promises_of
@@ -80,6 +82,14 @@ def reinterpret_cast(e: Emitter, op: Op) -> Held:
 @rule("memref.cast", "memref.memory_space_cast")
 def cast(e: Emitter, op: Op) -> Held:
     return describe(e, form_of(op.results[0].type), *view_of(e, op.operands[0]).fields[1:])
+
+
+@rule("memref.transpose")
+def transpose(e: Emitter, op: Op) -> Held:
+    source = view_of(e, op.operands[0])
+    order = [result.value for result in op.attributes["permutation"].results]
+    rows = ([row[dim] for dim in order] for row in (source.sizes, source.strides))
+    return _result(e, op, *source.fields[1:3], *rows)
 
 
 @rule("memref.assume_alignment")
@@ -158,10 +168,15 @@ def collapse_shape(e: Emitter, op: Op) -> Held:
 
 @rule("llvm.getelementptr")
 def address(e: Emitter, op: Op) -> Held:
-    if isinstance(op.results[0].type, VectorType):
-        raise Unsuited
-    (base, *indices), (fixed, scales) = e.indices(op.operands), address_steps(op)
-    if "nuw" in promises_of(op):
-        e.code.guard(*(compare("lt_s", index, 0) for index in (*indices, number(fixed))))
-    steps = (read_signed(index) * scale for index, scale in zip(indices, scales, strict=True))
-    return sum(steps, base + fixed)
+    fixed, scales = address_steps(op)
+
+    def add(base: Expr, *indices: Expr) -> Expr:
+        if base.is_wide:
+            raise Unsuited
+        e.code.guard(*(each.note for each in (base, *indices)))
+        if "nuw" in promises_of(op):
+            e.code.guard(*(compare("lt_s", index, 0) for index in (*indices, number(fixed))))
+        steps = (read_signed(index) * scale for index, scale in zip(indices, scales, strict=True))
+        return replace(sum(steps, base + fixed), note="")
+
+    return map_elements(e, op, add)
