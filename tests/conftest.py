@@ -1,10 +1,18 @@
 import signal
+from importlib.util import find_spec
 
 import pytest
 from xdist.scheduler import LoadScopeScheduling
 
 # A shell starts background jobs with SIGINT ignored, and some tests interrupt themselves.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_modifyitems(items):
+    """The lesson and the page on Triton need that optional extra."""
+    for item in () if find_spec("triton") else items:
+        if "-triton.ipynb" in item.nodeid or "[triton.md]" in item.nodeid:
+            item.add_marker(pytest.mark.skip("Triton is not installed"))
 
 
 class _OneBrowser(LoadScopeScheduling):

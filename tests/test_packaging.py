@@ -60,5 +60,7 @@ def test_the_binder_environment_runs_every_notebook(clone, tmp_path):
     )
     run = installed(tmp_path, "-r", "binder/requirements.txt", cwd=clone)
     run(clone / "binder" / "postBuild")
-    assert " passed" in run(clone / "binder" / "start", *NBVAL, "mlir-course")
+    assert " passed" in run(
+        clone / "binder" / "start", *NBVAL, "--ignore-glob=*-triton.ipynb", "mlir-course"
+    )
     assert "mlir-course/00-map.ipynb" in run("jupyter", "lab", "--show-config")

@@ -50,7 +50,7 @@ def as_array(given: Any) -> NDArray[Any]:
     if narrow is None:
         return np.asarray(given.detach())
     same_size = getattr(sys.modules["torch"], f"int{8 * given.element_size()}")
-    return np.asarray(given.detach().view(same_size)).view(np.dtype(narrow))
+    return np.asarray(np.asarray(given.detach().view(same_size)).view(narrow))
 
 
 def memory_behind(array: NDArray[Any]) -> NDArray[Any]:

@@ -116,7 +116,7 @@ class Cost(NamedTuple):
     """The lines of global memory that were not in the cache."""
 
     def plus(self, other: Cost) -> Cost:
-        return other._make(map(add, self, other))
+        return type(other)(*map(add, self, other))
 
     @property
     def line_noun(self) -> str:

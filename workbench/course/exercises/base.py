@@ -19,6 +19,10 @@ class Wrong(Exception):
         self.evidence = evidence
 
 
+class CellSource(str):
+    """An answer given as the Python that defines `answer`, where that needs an optional package."""
+
+
 @dataclass(frozen=True, repr=False)
 class Exercise(Drawable):
     task: str
@@ -55,6 +59,8 @@ class Exercise(Drawable):
 
 
 def _assignment_of(solution: Any) -> str:
+    if isinstance(solution, CellSource):
+        return f"{solution}\n"
     if inspect.isfunction(solution):  # without its annotations, whose names a lesson lacks
         body = inspect.getsource(solution).partition(":\n")[2]
         return f"def answer({', '.join(inspect.signature(solution).parameters)}):\n{body}\n"

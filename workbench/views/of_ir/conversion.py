@@ -37,7 +37,7 @@ def _draw(conversion: Conversion, level: Level | None, height: int) -> ViewBlock
     travel = Grid(
         moves,
         "How far each element travels",
-        legend="stays in its lane or warp, or goes through shared memory",
+        legend="reach",
         scale="categories",
         names=_NAMES,
         details=[f"one of those that {move}" for move in MOVES],

@@ -17,7 +17,6 @@ from typing import Any
 
 import cloudpickle
 
-from workbench.contexts import holding
 from workbench.errors import WorkbenchError
 from workbench.ir.native.worker_main import captured_output, tell
 
@@ -185,8 +184,8 @@ def _walk_pipeline(
     _intercept_adders()
     with suppress(_ReachedLlvm):
         for phase, build_and_run in phases.items():
-            with holding(_on_add, partial(add, phase)):
-                build_and_run(module, {})
+            _on_add.set(partial(add, phase))
+            build_and_run(module, {})
 
 
 @cache
