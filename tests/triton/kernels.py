@@ -1,12 +1,15 @@
 """Kernels in the shape of Triton's tutorials, each with its arguments and NumPy's answer."""
 
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 import triton
 import triton.language as tl
 
 import workbench as wb
+
+TARGETS = ("cuda:80", "cuda:90", "hip:gfx942")
 
 
 @dataclass
@@ -28,6 +31,11 @@ class Case:
         for position, expected in self.expected.items():
             pair = (np.asarray(each).astype(float) for each in (run.args[position], expected))
             np.testing.assert_allclose(*pair, self.tolerance, self.tolerance, err_msg=program.step)
+
+
+@cache
+def compiled(make, target):
+    return make().compile(target)
 
 
 def normal(*shape, dtype=np.float32, seed=0):

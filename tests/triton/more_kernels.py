@@ -1,5 +1,7 @@
 """Kernels that between them use the rest of Triton's language."""
 
+from dataclasses import replace
+
 import ml_dtypes
 import numpy as np
 import triton
@@ -256,6 +258,30 @@ def transpose():
     return Case(transpose_kernel, args, (2, 3), {1: x.T}, {"B": 32})
 
 
+@triton.jit
+def chained_kernel(x, out, flags, carries):
+    program = tl.program_id(0)
+    values, before = tl.load(x + program * 64 + tl.arange(0, 64)), 0.0
+    if program > 0:
+        while tl.atomic_add(flags + program - 1, 0, sem="acquire") == 0:
+            pass
+        before = tl.load(carries + program - 1)
+    tl.store(carries + program, before + tl.sum(values))
+    tl.debug_barrier()
+    tl.atomic_xchg(flags + program, 1, sem="release")
+    tl.store(out + program * 64 + tl.arange(0, 64), before + tl.cumsum(values, 0))
+
+
+def chained_scan():
+    x = normal(256)
+    args = (x, np.zeros_like(x), np.zeros(4, np.int32), np.zeros(4, np.float32))
+    return Case(chained_kernel, args, (4,), {1: x.cumsum()}, tolerance=1e-4)
+
+
+def matmul_of_bf16():
+    return replace(matmul(dtype=ml_dtypes.bfloat16, num_stages=4), tolerance=0.1)
+
+
 def matmul_of_floats():
     return matmul(70, 50, 90, np.float32, (32, 32, 16))
 
@@ -267,5 +293,5 @@ def matmul_of_large_tiles():
 OTHERS = [
     scans, atomics, locked_sum, last_block, shapes, control, functions, described, persistent,
     batched_bytes, batched_in_three_parts, scaled, transpose, matmul_of_floats,
-    matmul_of_large_tiles,
+    matmul_of_large_tiles, matmul_of_bf16, chained_scan,
 ]  # fmt: skip

@@ -3,7 +3,12 @@
 from collections.abc import Iterable
 from itertools import groupby
 
-from workbench.interpreter.engine.definitions import DEFINITIONS, RUNNER_FUNCTIONS, load_dialects
+from workbench.interpreter.engine.definitions import (
+    DEFINITIONS,
+    REFUSED,
+    RUNNER_FUNCTIONS,
+    load_dialects,
+)
 
 
 def supported_ops_page() -> str:
@@ -17,8 +22,13 @@ def supported_ops_page() -> str:
         "| Dialect | Ops |",
         "|---|---|",
     ]
-    for dialect, names in groupby(sorted(DEFINITIONS), lambda name: name.partition(".")[0]):
+    for dialect, names in groupby(
+        sorted(DEFINITIONS.keys() - REFUSED), lambda name: name.partition(".")[0]
+    ):
         lines.append(f"| {dialect} | {_listed(name.partition('.')[2] for name in names)} |")
+    lines += ["", "## Refused by name", "", "| Feature | Ops |", "|---|---|"]
+    for feature, refused in groupby(REFUSED, REFUSED.get):
+        lines.append(f"| {feature} | {_listed(refused)} |")
     plain = sorted(name for name in RUNNER_FUNCTIONS if not name.startswith("_"))
     return "\n".join([*lines, "", "## Functions that a program may declare", "", _listed(plain)])
 

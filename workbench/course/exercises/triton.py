@@ -1,6 +1,7 @@
 """Exercises of the lesson on Triton. Only a judge imports Triton, which is optional."""
 
 import linecache
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -100,6 +101,7 @@ def _scales_in_few_sectors(answer: Any) -> str:
     return f"the values are right, and {said}, the fewest possible."
 
 
+@cache
 def _sectors_by_stride() -> list[int]:
     kernel, x = _kernel_of(CellSource(_STRIDED)), np.zeros(512, np.float32)
     programs = (_compile(kernel, x, x.copy(), STRIDE=step, num_warps=1) for step in (2, 4, 8, 16))

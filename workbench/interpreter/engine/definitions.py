@@ -61,6 +61,8 @@ class Definition:
 
 DEFINITIONS: dict[str, Definition] = {}
 USER_DEFINITIONS: dict[str, Definition] = {}
+REFUSED: dict[str, str] = {}
+"""For an op that is known and never runs, the feature that it belongs to."""
 RUNNER_FUNCTIONS: dict[str, Meaning] = {}
 
 
@@ -109,6 +111,12 @@ def operands_of(*operands: Any) -> tuple[Any, ...]:
 def define_yields(*names: str) -> None:
     """Registers terminators that hand their operands to the op around them."""
     prepare(*names, terminator=True, carries=True)(lambda op: operands_of)
+
+
+def refuse(feature: str, *names: str) -> None:
+    """Registers the ops of a feature that is not modelled, so that a run can name it."""
+    REFUSED.update(dict.fromkeys(names, feature))
+    prepare(*names)(lambda op: op.unsupported(f"{feature} is not modelled"))
 
 
 def runner_function(*names: str) -> Callable[[_Function], _Function]:

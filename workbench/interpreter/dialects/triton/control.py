@@ -1,12 +1,11 @@
 """Programs, calls, barriers and debugging; and the ops that are refused."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from workbench.interpreter.dialects.func import call
-from workbench.interpreter.engine.definitions import Meaning, define, define_yields, prepare
+from workbench.interpreter.engine.definitions import define, define_yields, prepare, refuse
 from workbench.interpreter.engine.kernels import run_barrier, threads_of
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.numeric.values import bits, rank_of
@@ -75,19 +74,10 @@ def order_warps(op: Site, *operands: Any) -> None:
     """Fences and hints for the scheduler, which mean nothing while a program's warps act as one."""
 
 
-_REFUSED = {
-    "warp specialization": ["ttg.warp_specialize", "ttg.warp_specialize.partitions"],
-    "tensor memory": [
-        *(f"ttng.tmem_{name}" for name in ("alloc", "load", "store", "copy", "subslice", "wait")),
-        *(f"ttng.tc_gen5_{name}" for name in ("mma", "mma_scaled", "commit")),
-    ],
-    "inline assembly": ["tt.elementwise_inline_asm", "ttg.inline_asm"],
-}
-
-
-def _refuse(feature: str, op: Site) -> Meaning:
-    op.unsupported(f"{feature} is not modelled")
-
-
-for _feature, _names in _REFUSED.items():
-    prepare(*_names)(partial(_refuse, _feature))
+refuse("warp specialization", "ttg.warp_specialize", "ttg.warp_specialize.partitions")
+refuse(
+    "tensor memory",
+    *(f"ttng.tmem_{name}" for name in ("alloc", "load", "store", "copy", "subslice", "wait")),
+    *(f"ttng.tc_gen5_{name}" for name in ("mma", "mma_scaled", "commit")),
+)
+refuse("inline assembly", "tt.elementwise_inline_asm", "ttg.inline_asm")

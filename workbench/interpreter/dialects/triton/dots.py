@@ -11,6 +11,7 @@ from workbench.interpreter.dialects.triton.in_flight import (
     report_unfinished,
 )
 from workbench.interpreter.dialects.triton.numbers import apply_scale, unpack_fp4
+from workbench.interpreter.dialects.triton.shared import read_shared
 from workbench.interpreter.engine.definitions import define
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.engine.undefined_guard import propagate_undefined
@@ -64,11 +65,11 @@ def _decode(numbers: Any, format_: int, packed_along_k: bool, scale: Any = None)
 def warp_group_dot(op: Site, a: Any, b: MemRef, c: Any, uses_c: Any = None) -> Any:
     """Dots run in order, so one may take the unfinished result of another as its accumulator."""
     rank, sources = rank_of(op.type), [each for each in (a, b) if isinstance(each, MemRef)]
-    left = op.load(a.whole()) if isinstance(a, MemRef) else report_unfinished(op, a, rank)
+    left = read_shared(op, a) if isinstance(a, MemRef) else report_unfinished(op, a, rank)
     c = c.data if is_unfinished(c) else c
     if uses_c is not None:
         c = select(op.defined(uses_c), c, np.zeros(op.type.shape, op.dtype), rank)
-    result = propagate_undefined(lambda *values: dot(op, *values), left, op.load(b.whole()), c)
+    result = propagate_undefined(lambda *values: dot(op, *values), left, read_shared(op, b), c)
     if not op.attributes.get("isAsync"):
         return result
     cause = op.machine.state(AsyncDots).start(op, sources)

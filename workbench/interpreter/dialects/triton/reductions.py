@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from workbench.interpreter.dialects.triton.placement import Placement
 from workbench.interpreter.engine.data_movement import move_elements, shape_of
 from workbench.interpreter.engine.definitions import Region, define, define_yields
 from workbench.interpreter.engine.site import Site
@@ -26,6 +27,7 @@ def _apply(op: Site, region: Region, tensors: Sequence[Any]) -> list[Any]:
 
 @define("tt.reduce", carries=True)
 def reduce(op: Site, *given: Any, regions: Sequence[Region]) -> Sequence[Any]:
+    op.machine.state(Placement).note_scratch(op)
     shape, tensors = op.operand_types[0].shape, list(given)
     axis, half = op.attributes["axis"] - len(shape), shape[op.attributes["axis"]] // 2
     while half:
@@ -37,6 +39,7 @@ def reduce(op: Site, *given: Any, regions: Sequence[Region]) -> Sequence[Any]:
 @define("tt.scan", carries=True)
 def scan(op: Site, *given: Any, regions: Sequence[Region]) -> Sequence[Any]:
     """After each round, an element sums up twice as many of those before it."""
+    op.machine.state(Placement).note_scratch(op)
     shape = op.operand_types[0].shape
     axis, order = (
         op.attributes["axis"] - len(shape),

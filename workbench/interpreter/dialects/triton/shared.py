@@ -3,6 +3,7 @@
 Swizzling and padding change no value, so they are left to the views.
 """
 
+import math
 import re
 from dataclasses import replace
 from functools import cache
@@ -14,6 +15,7 @@ from workbench.interpreter.dialects.triton.in_flight import (
     AsyncStores,
     report_unfinished,
 )
+from workbench.interpreter.dialects.triton.placement import Placement
 from workbench.interpreter.dialects.triton.tensors import gather_indices
 from workbench.interpreter.engine.definitions import define
 from workbench.interpreter.engine.kernels import allocate_scoped, threads_of
@@ -42,6 +44,11 @@ def shape_in(descriptor: Type) -> tuple[int, ...]:
     return tuple(size or 0 for size in tensor_in(descriptor).shape or ())
 
 
+def read_shared(op: Site, source: MemRef) -> Any:
+    op.machine.state(Placement).check_read(op, source)
+    return op.load(source.whole())
+
+
 def write_shared(op: Site, target: MemRef, value: Any) -> None:
     _check_overwrite(op, target)
     op.store(target.whole(), report_unfinished(op, value, len(target.sizes)))
@@ -56,6 +63,7 @@ def start_copy(
 
 
 def _check_overwrite(op: Site, target: MemRef) -> None:
+    op.machine.state(Placement).note_write(op, target)
     for queue in (AsyncDots, AsyncStores):
         op.machine.state(queue).check_overwrite(op, target)
 
@@ -68,6 +76,7 @@ def allocate(op: Site, initial: Any = None) -> MemRef:
     type_ = MemRefType(op.type.text, shape, element, row_major(shape), 0, _SHARED_SPACE)
     buffer = allocate_scoped(op, op.ir, op.ir.results[0].name, type_, list(shape))
     allocation_of(op, buffer).shared = False  # a program is one thread here, so it has no rival
+    op.machine.state(Placement).place(op, buffer, math.prod(shape) * buffer.dtype.itemsize)
     if initial is not None:
         write_shared(op, buffer, initial)
     return buffer
@@ -113,7 +122,7 @@ def reshape(op: Site, buffer: MemRef) -> MemRef:
 
 @define("ttg.local_load", effects=True)
 def load(op: Site, source: MemRef, token: None = None) -> Any:
-    return op.load(source.whole())
+    return read_shared(op, source)
 
 
 @define("ttg.local_store", carries=True)

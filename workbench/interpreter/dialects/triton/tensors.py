@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from workbench.interpreter.dialects.triton.placement import Placement
 from workbench.interpreter.engine.data_movement import define_move, take_elements
 from workbench.interpreter.engine.definitions import Meaning, define, prepare
 from workbench.interpreter.engine.site import Site
@@ -40,9 +41,10 @@ def transpose(op: Site, tensor: Any) -> Any:
     return values.transpose(tensor, op.attributes["order"])
 
 
-@prepare("ttg.convert_layout", "amdg.in_thread_transpose", "gluon.set_auto_layout", carries=True)
-def convert_layout(op: Site) -> Meaning:
-    return lambda tensor: tensor
+@define("ttg.convert_layout", "amdg.in_thread_transpose", "gluon.set_auto_layout", carries=True)
+def convert_layout(op: Site, tensor: Any) -> Any:
+    op.machine.state(Placement).note_scratch(op)
+    return tensor
 
 
 @define_move("tt.join")

@@ -7,7 +7,12 @@ import numpy as np
 
 from workbench.interpreter.dialects.triton.descriptors import TensorDescriptor, reduce_into
 from workbench.interpreter.dialects.triton.in_flight import AsyncStores
-from workbench.interpreter.dialects.triton.shared import shape_in, start_copy, tensor_in
+from workbench.interpreter.dialects.triton.shared import (
+    read_shared,
+    shape_in,
+    start_copy,
+    tensor_in,
+)
 from workbench.interpreter.engine.definitions import define
 from workbench.interpreter.engine.kernels import allocate_scoped
 from workbench.interpreter.engine.site import Site
@@ -138,7 +143,7 @@ def wait_for_barrier(op: Site, *operands: Any) -> None:
 @define("ttng.async_tma_copy_local_to_global", "ttng.async_tma_reduce")
 def copy_to_global(op: Site, descriptor: TensorDescriptor, *operands: Any) -> None:
     *starts, source = operands
-    block = descriptor.shaped_as_block(op.load(source.whole()), len(source.sizes))
+    block = descriptor.shaped_as_block(read_shared(op, source), len(source.sizes))
     if "kind" in op.attributes:
         reduce_into(op, descriptor, starts, op.defined(block, len(descriptor.block)))
     else:
