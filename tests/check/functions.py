@@ -27,8 +27,8 @@ SWAPS = [
 INTEGER_OP = re.compile(r"(%\w+) = (arith\.(?:addi|subi|muli|minsi|maxsi|divsi|remsi) (%\w+), %\w+ : (i32|i64|i16|index))\n")  # fmt: skip
 
 
-def traces():
-    return [each.lower(PIPELINE) for each in wb.load(CASES / "functions" / "functions.mlir")]
+def traces(which=slice(None)):
+    return [each.lower(PIPELINE) for each in wb.load(CASES / "functions" / "functions.mlir")[which]]
 
 
 def mutants(text, chance):

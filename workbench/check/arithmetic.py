@@ -9,6 +9,8 @@ from functools import lru_cache
 import ml_dtypes
 
 from workbench.check.constants import constants_of
+from workbench.interpreter.engine.definitions import definition_of
+from workbench.interpreter.inspect.rounding import fast_math_flags
 from workbench.ir.affine import AffineMap
 from workbench.ir.model import Op, Value
 from workbench.ir.types import FLOAT_DTYPES, ComplexType, FloatType, element_of
@@ -65,6 +67,8 @@ class Arithmetic:
     has_open_results: bool = False
     """Whether an op leaves some results to the implementation."""
     constants: tuple[float, ...] = ()
+    only_converts: bool = False
+    """Whether all that rounds is a conversion, which has just one right result."""
 
 
 @lru_cache(maxsize=64)
@@ -100,7 +104,18 @@ def arithmetic_of(function: Op, dynamic_size: int) -> Arithmetic:
         bool(re.search(r"(max|min)num|tosa\.(reduce_)?(max|min|clamp)", names)),
         any(op.name in ("stablehlo.divide", "stablehlo.remainder") for op in ops),
         tuple(constants_of(function)[1]),
+        all(_is_plain_conversion(op) for op in ops if _rounds(op)),
     )
+
+
+def _rounds(op: Op) -> bool:
+    definition = definition_of(op.name)
+    has_floats = any(map(_unit_of, op.results or op.operands))
+    return has_floats and (definition is None or definition.rounds or _calls_a_library(op))
+
+
+def _is_plain_conversion(op: Op) -> bool:
+    return op.name in ("arith.truncf", "arith.extf") and not fast_math_flags(op)
 
 
 def _unit_of(value: Value) -> float:

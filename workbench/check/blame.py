@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
+from workbench.backends.nvptx import holding_gpu
 from workbench.check.evidence import Evidence
 from workbench.check.recorded_witness import recorded_witness
 from workbench.check.replay import Finding, Runner, Trial, replay
@@ -23,8 +24,9 @@ from workbench.runs.request import RunRequest
 OnMark = Callable[[int, Finding], None]
 
 # In the units of `Observations.work`, for an effort of 1.
-_DEEP_WORK = 3e5
-"""For the last stage that runs. A fault made earlier mostly lasts until there."""
+_DEEP_WORK = 1.2e6
+"""For the last stage that runs. A fault made earlier mostly lasts until there. A long lowering,
+which has more stages to run, gets less."""
 _PATIENCE = 100
 """That search also ends when this many inputs in a row reach nothing new."""
 _SHARED_WORK = 4e5
@@ -50,13 +52,13 @@ def check_stages(
     backends = [name for name in backends_in(on) if name != "interpreter"]
     given = request = frozen(request_of(args, options))
     announcer = _Announcer(len(stages), given.progress, on_mark)
-    if shown := _on_the_recorded_witness(stages, given, backends, announcer):
-        return shown.report(failure, replace(given, progress=None))
-    while True:
-        checker = _Checker(stages, request, backends, seed, effort, announcer)
-        if not (on_target := checker.run()):
-            return checker.report(failure, replace(given, progress=None))
-        request = on_target
+    with holding_gpu() if "gpu" in backends else nullcontext():
+        checker = _on_the_recorded_witness(stages, given, backends, announcer)
+        while not checker:
+            checker = _Checker(stages, request, backends, seed, effort, announcer)
+            if on_target := checker.run():
+                checker, request = None, on_target
+    return checker.report(failure, replace(given, progress=None))
 
 
 def _on_the_recorded_witness(
@@ -173,9 +175,8 @@ class _Checker:
             for stage in (each for each in self._changed[::-1] if self._changes(target, each)):
                 if (mark := target.first.finding(stage).mark) != "not run":
                     if mark == "same":
-                        target.explore_deeply(
-                            stage, _DEEP_WORK * self._effort, _PATIENCE * self._effort
-                        )
+                        work = _DEEP_WORK / min(len(self._changed), 16) ** 0.5
+                        target.explore_deeply(stage, work * self._effort, _PATIENCE * self._effort)
                     break
 
     def _explore(self, target: Target, stage: Stage) -> Trial | None:
@@ -230,13 +231,13 @@ class _Checker:
         if self._before is None:
             return shown
         self._inputs[index] = sum(each.count_inputs(stage) for each in counted)
+        if counted and not any(each.trials_on(stage) for each in counted):
+            note = "nothing defined was compared: it gives no result, buffer, global or output"
+            return replace(shown, mark="not run", note=note)
         entries = [str(each.name) for each in self._targets]
         changed = self._coverage.changed_lines(self._before, stage, entries)
         if changed.unreached:
             self._unreached[index] = changed.unreached
-        if counted and not any(each.trials_on(stage) for each in counted):
-            note = "nothing defined was compared: it gives no result, buffer, global or output"
-            return replace(shown, mark="not run", note=note)
         if changed.none_ran:
             return replace(shown, mark="not run", note="nothing that its pass changed ran")
         return shown

@@ -84,7 +84,7 @@ def _of_arrays(
     unequal &= defined
     wrong = _beyond_tolerance(key, expected, actual, unequal, tolerance)
     if is_float(expected):
-        zeros = unequal & (expected == 0) & (actual == 0)
+        zeros = unequal & (expected == actual)
         wrong = wrong | zeros if tolerance.keeps_zero_signs(key) else wrong & ~zeros
     if undefined is not None:
         wrong = wrong | (undefined & defined)
@@ -157,7 +157,9 @@ def _beyond_tolerance(
 
 def _unequal(expected: NDArray[Any], actual: NDArray[Any]) -> NDArray[np.bool_]:
     """Bit for bit, so that 0 is not -0; but every NaN is alike."""
-    if not is_float(expected) or expected.dtype.kind == "c":
+    if expected.dtype.kind == "c":
+        unequal = _unequal(expected.real, actual.real) | _unequal(expected.imag, actual.imag)
+    elif not is_float(expected):
         unequal = expected != actual
     else:
         bits = f"u{expected.dtype.itemsize}"

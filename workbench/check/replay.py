@@ -1,18 +1,25 @@
 """Runs one input on the stages of a lowering, and compares each run with the first."""
 
 import math
+import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+
+import numpy as np
 
 from workbench.check.comparison import Difference, differences
 from workbench.check.tolerance import MOST_NUDGES, NUDGES, Tolerance
 from workbench.check.witness import Witness
 from workbench.errors import WorkbenchError
+from workbench.interpreter.inspect.domains import LIMITED_OPS
+from workbench.interpreter.inspect.other_choices import may_skip_rounding
 from workbench.interpreter.numeric.tf32_factors import has_tf32_factors, whole_factors
 from workbench.lowering.stage import Stage
 from workbench.running.dispatch import run_stage
+from workbench.running.outputs import name_of
 from workbench.runs.probe import Observations, Probe
 from workbench.runs.request import RunRequest
 from workbench.runs.result import Fault, Run
@@ -24,6 +31,7 @@ _ENDLESS_WORK = 3e6
 _MOST_PLAIN_STEPS = 2e5
 """A run that is longer than this takes too long with the fast paths off."""
 _COMPILED_RUN_WORK = 5e4
+_LEAVES_CHOICES = re.compile(r"bitcast|copysign|(max|min)num|\.parallel|forall|fastmath")
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +97,7 @@ class Trial:
         self._request = witness.request(stage)
         self._nudges = nudges
         self._plain: dict[Stage, Run] = {}
+        self._open: dict[Stage, list[Difference]] = {}
         self._findings: dict[tuple[Stage, str], Finding] = {}
         self.reference = self.runner.run(stage, replace(self._request, probe=Probe(most_work)))
 
@@ -164,7 +173,17 @@ class Trial:
         if timed_out(run) and observed(run).steps < endless.most_steps:
             advice = "Pass smaller arguments or a larger timeout="
             return Finding("not run", f"it is too slow to interpret. {advice}")
-        return self._compare(stage, run)
+        found = self._compare(stage, run)
+        if found.is_bad and self.witness.searched and self._is_outside_a_domain(run):
+            return Finding("not run", "passes need not allow for this input")
+        return found
+
+    def _is_outside_a_domain(self, run: Run) -> bool:
+        """A loop that is mapped to a launch must also have a size that a launch can have."""
+        is_launch = any(f.kind == "undefined" and "gpu.launch" in str(f.op) for f in run.faults)
+        if is_launch or not any(name in self.stage.snapshot.text for name in LIMITED_OPS):
+            return is_launch
+        return "outside a domain" in self._events(self.stage, self.reference)
 
     def _apart_from_tf32(self, stage: Stage, most_work: float) -> Finding:
         """Tensor cores have no other way to multiply f32, so that loss is not the pass's fault."""
@@ -203,6 +222,8 @@ class Trial:
         if any(each.is_wrong for each in found) and self.tolerance.needs_events:
             events = self._events(self.stage, reference), self._events(stage, run)
             found = [self.tolerance.excuse(each, *events) for each in found]
+        if any(each.is_wrong for each in found) and "race" not in shared:
+            found = [_unless_open(each, self._left_open(stage)) for each in found]
         if wrong := [each.message for each in found if each.is_wrong]:
             if "race" in shared:
                 return Finding("faulted", repr(reference.faults[0]), run)
@@ -212,6 +233,20 @@ class Trial:
         ]:
             return Finding("faulted", repr(at_exit[0]), run)
         return Finding("same", "up to rounding" if found else "", run, False, found)
+
+    def _left_open(self, stage: Stage) -> list[Difference]:
+        """How the answer moves with the choices that the input leaves open, or that an earlier
+        pass did: one that emulates narrow floats lets later ones skip their roundings."""
+        before = stage.lineage()[:-1]
+        earlier = [each for each in before if each.changed and _may_skip_rounding(each)][-1:]
+        for each in {self.stage, *earlier} - self._open.keys():
+            self._open[each] = []
+            is_open = _LEAVES_CHOICES.search(each.snapshot.text)
+            for sign in (1, -1) if is_open and _is_short(self.reference) else ():
+                request = replace(self._request, probe=Probe(choices=sign), fast_paths=False)
+                if not (run := self.runner.run(each, request)).faults:
+                    self._open[each] += differences(self.reference, run, self.tolerance)
+        return [moved for each in (self.stage, *earlier) for moved in self._open[each]]
 
     def _events(self, stage: Stage, run: Run) -> set[str]:
         """Of the arithmetic of that run, which is repeated to see them."""
@@ -229,6 +264,24 @@ def observed(run: Run) -> Observations:
 
 def timed_out(run: Run) -> bool:
     return any(fault.kind == "timeout" for fault in run.faults)
+
+
+def _may_skip_rounding(stage: Stage) -> bool:
+    with suppress(WorkbenchError):
+        return any(map(may_skip_rounding, stage.snapshot.module.walk()))
+    return False
+
+
+def _unless_open(found: Difference, left_open: list[Difference]) -> Difference:
+    for moved in (each for each in left_open if each.key == found.key and each.is_wrong):
+        if found.wrong is None or moved.wrong is None:
+            is_open = found.wrong is moved.wrong
+        else:
+            is_open = bool((found.wrong & moved.wrong).any())
+        if is_open:
+            message = f"{name_of(found.key)} differs where the program leaves a choice open"
+            return replace(found, wrong=np.asarray(False), message=message)
+    return found
 
 
 def _has_tf32(stage: Stage) -> bool:

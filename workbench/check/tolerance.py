@@ -118,7 +118,8 @@ class Tolerance:
 
     def allowed(self, key: Key, expected: NDArray[Any]) -> NDArray[np.float64] | None:
         """For each element; `None` where the output must be exact."""
-        if not (precision := self._precision(key, expected.dtype)):
+        precision = self._precision(key, expected.dtype)
+        if not precision or (self.arithmetic.only_converts and key != PRINTED):
             return None
         if not is_float(expected):  # made from floats, so it may lie on a boundary
             return np.zeros(expected.shape) if self._may_be_rewritten(key) else None
@@ -150,6 +151,7 @@ class Tolerance:
         """Whether a right pass could compute that output by other float operations."""
         is_narrow = self.unit > float(np.finfo(np.float32).eps)
         arithmetic, flags = self.arithmetic, self._flags(key) & _REWRITING_FLAGS
+        is_narrow &= not arithmetic.only_converts
         return arithmetic.terms > 1 or arithmetic.has_functions or is_narrow or bool(flags)
 
     def beyond_cancellation(

@@ -70,6 +70,8 @@ def spell_argument(value: Any) -> str:
         form += f" at offset {value.layout[0]} with strides {list(value.layout[1])}"
     if flat.size <= _SHOWN_ELEMENTS:
         return f"{form} [{', '.join(map(_spell_number, flat))}]"
+    if (flat == float(flat[0].real) + np.arange(flat.size)).all() and flat[0] != flat[1]:
+        return f"{form} [{', '.join(map(_spell_number, flat[:2]))}, ..., {_spell_number(flat[-1])}]"
     words = flat.view(f"V{flat.itemsize}")
     usual = np.argmax(words == words[:3][np.argmax([(words == w).sum() for w in words[:3]])])
     others = np.flatnonzero(words != words[usual])

@@ -33,6 +33,7 @@ from workbench.runs.entry import own_signature
 from workbench.runs.launch import is_kernel, launch_of
 from workbench.runs.request import RunRequest, Unsupported
 from workbench.runs.result import Finished, Run, Trap
+from workbench.runs.stand_ins import StandIn
 
 
 class Execution:
@@ -113,7 +114,7 @@ class Execution:
         values: list[Any] = []
         for index, type_ in enumerate(buffered.inputs):
             if index >= len(self.args):
-                values.append(self._result_buffer(names[index], type_))
+                values.append(self._result_buffer(index, names[index], type_))
             elif isinstance(type_, MemRefType) or is_pointer(type_):
                 memref = self._argument_buffer(index, names[index], type_)
                 if not isinstance(original.inputs[index], TensorType):
@@ -133,14 +134,22 @@ class Execution:
             return replace(shared)
         return allocate_argument(self._entry, index, name, with_layout_of(given, type_), array)
 
-    def _result_buffer(self, name: str, type_: Any) -> MemRef:
-        if type_.shape is None or None in type_.shape:
-            self._entry.unsupported(f"the size of the result buffer {name} is not known")
-        return self.machine.memory.allocate_memref(self._entry, name, type_, type_.shape)
+    def _result_buffer(self, index: int, name: str, type_: Any) -> MemRef:
+        """Where the type leaves its size open, the input program tells it."""
+        shape, request = type_.shape, self.machine.request
+        if shape is None or None in shape:
+            first, results = self.machine.stage.lineage()[0], []
+            if all(isinstance(each, StandIn) for each in request.externals.values()):
+                results = Execution(first, replace(request, probe=None, watch=())).run().results
+            if not results:
+                self._entry.unsupported(f"the size of the result buffer {name} is not known")
+            shape = np.shape(results[self.convention.results.index(("parameter", index))])
+        return self.machine.memory.allocate_memref(self._entry, name, type_, shape)
 
     def _results(self, returned: list[Any], parameters: list[Any]) -> list[Any]:
         types = self.convention.buffered.results
-        if self.function.name == "llvm.func":
+        # A conversion that could not change the signature has still changed the return.
+        if any(op.name == "llvm.return" for op in self.function.children()):
             items = returned[0].items if len(types) > 1 else returned
             returned = [abi.from_llvm(self._entry, *p) for p in zip(items, types, strict=True)]
         self.machine.observers = []

@@ -27,7 +27,7 @@ def as_parameter(value: Any, was: Type, now: Type) -> Any:
 
 def as_result(value: Any, was: Type, now: Type, shape: tuple[int, ...] | None = None) -> Any:
     """The reverse of `as_parameter`. `shape` is the caller's, where the type leaves it open."""
-    if isinstance(value, Undefined) and (_is_split(was, now) or getattr(was, "layout", None)):
+    if isinstance(value, Undefined) and (_is_split(was, now) or isinstance(was, MemRefType)):
         data = as_result(value.data, was, now, shape)
         if _is_split(was, now):
             return Undefined(data, value.where.any(-1), value.cause)
@@ -36,7 +36,7 @@ def as_result(value: Any, was: Type, now: Type, shape: tuple[int, ...] | None = 
     if _is_split(was, now):
         low, high = np.moveaxis(np.asarray(value).astype(dtype_of(was)), -1, 0)
         return (high << _width(now)) | (low & (2 ** _width(now) - 1))
-    if (indices := _normalized_indices(was, now, shape or shape_of(was))) is not None:
+    if (indices := _normalized_indices(was, now, shape or shape_of(was) or (None,))) is not None:
         value = value[indices]
     return retyped(value, was)
 
@@ -67,8 +67,12 @@ def _is_split(was: Type, now: Type) -> bool:
 
 def _normalized_indices(was: Type, now: Type, shape: Any) -> tuple[Any, ...] | None:
     """Where each element lies once a memref's layout map has been folded into its accesses."""
-    if not (isinstance(was, MemRefType) and was.layout and isinstance(now, MemRefType)):
+    if not (isinstance(was, MemRefType) and isinstance(now, MemRefType)) or now.layout:
         return None
-    if now.layout or was.layout.symbols or None in shape:
-        return None
-    return tuple(np.broadcast_arrays(*was.layout.evaluate(list(np.indices(shape)))))
+    if was.layout and not was.layout.symbols and None not in shape:
+        return tuple(np.broadcast_arrays(*was.layout.evaluate(list(np.indices(shape)))))
+    steps: Any = (was.offset, *(was.strides or [None]))
+    is_flattened = len(now.shape or ()) == 1 and now.shape != was.shape
+    if is_flattened and None not in (*steps, *(was.shape or [None])):
+        return (steps[0] + np.tensordot(steps[1:], np.indices(shape), 1),)
+    return None

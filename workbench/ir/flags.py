@@ -2,7 +2,12 @@
 
 from workbench.ir.model import Op
 
-_UNIT_FLAGS = {"isExact": "exact", "isDisjoint": "disjoint", "nonNeg": "nneg"}
+_UNIT_FLAGS = {
+    "isExact": "exact",
+    "isDisjoint": "disjoint",
+    "disjoint": "disjoint",
+    "nonNeg": "nneg",
+}
 
 
 def promises_of(op: Op) -> frozenset[str]:

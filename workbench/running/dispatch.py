@@ -92,10 +92,10 @@ def with_arguments(stage: Stage, request: RunRequest) -> RunRequest:
     guesses = seeded_arguments(input_entry(stage, request.entry))
     first = replace(request, args=next(guesses))
     second = next(guesses, None)
-    if second is None or _is_sound(stage, first):
+    if second is None or is_sound(stage, first):
         return first
     for args in chain([second], guesses):
-        if _is_sound(stage, guess := replace(request, args=args)):
+        if is_sound(stage, guess := replace(request, args=args)):
             return guess
     return first
 
@@ -113,7 +113,7 @@ def _with_types_restored(stage: Stage, request: RunRequest) -> RunRequest:
     return replace(request, args=tuple(args))
 
 
-def _is_sound(stage: Stage, request: RunRequest) -> bool:
+def is_sound(stage: Stage, request: RunRequest) -> bool:
     # A trial must not call the user's functions, nor take long.
     stand_ins = {name: f for name, f in request.externals.items() if isinstance(f, StandIn)}
     trial = replace(request, watch=(), externals=stand_ins, probe=Probe(_TRIAL_WORK))

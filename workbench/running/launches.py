@@ -7,19 +7,23 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
+
 from workbench.errors import WorkbenchError
 from workbench.interpreter.run import interpret
 from workbench.ir.model import Op
 from workbench.lowering.stage import Stage
-from workbench.running.dispatch import with_arguments
+from workbench.running.dispatch import is_sound, with_arguments
+from workbench.running.seeded_inputs import seeded_arguments
 from workbench.running.stand_ins import with_stand_ins
+from workbench.runs.call import call_of
 from workbench.runs.dialect import Launch
 from workbench.runs.entry import ops_run_by
 from workbench.runs.launch import is_kernel, launch_of
 from workbench.runs.probe import Probe
 from workbench.runs.request import RunRequest
-from workbench.runs.result import Run
-from workbench.runs.signatures import entry_of
+from workbench.runs.result import Run, Triple
+from workbench.runs.signatures import entry_of, input_entry
 
 _LAUNCH_WORK = 1e6
 _MOST_THREADS = 1024
@@ -36,11 +40,54 @@ def with_found_launch(stage: Stage, request: RunRequest) -> RunRequest:
     Every stage of a lowering gets the launch that covers its input's buffers.
     """
     is_open = not request.args or (request.grid is None and request.block is None)
-    request = with_arguments(stage, with_stand_ins(stage, request))
+    given = with_stand_ins(stage, request)
+    request = with_arguments(stage, given)
     for earlier in stage.lineage() if is_open else ():
         with suppress(WorkbenchError):
-            return with_covering_launch(earlier, request)
+            return _on_the_first_guess(earlier, given, request) or with_covering_launch(
+                earlier, request
+            )
     return request
+
+
+def _on_the_first_guess(stage: Stage, given: RunRequest, chosen: RunRequest) -> RunRequest | None:
+    """The most telling arguments may have been passed over only for want of threads."""
+    kernel = input_entry(stage, given.entry)
+    if given.args or call_of(stage) or not is_kernel(kernel):
+        return None
+    args = next(seeded_arguments(kernel))
+    if all(map(np.array_equal, args, chosen.args)):
+        return None
+    found = with_covering_launch(stage, replace(chosen, args=args))
+    return found if is_sound(stage, found) else None
+
+
+def other_launches(stage: Stage, given: RunRequest, found: Launch) -> list[tuple[Triple, Triple]]:
+    """Grids and blocks near the one that was found, where `given` and the IR leave them open.
+
+    Some share out the same threads in another way, and some have threads to spare.
+    """
+    kernel = entry_of(stage, given.entry)
+    default = launch_of(stage, kernel, given.grid, given.block, given.level, given.lanes)
+    ops = list(ops_run_by(kernel))
+    counts = any("atomic" in op.name for op in ops)
+    has_groups, has_threads = (
+        is_open and (counts or any(_reads_id(op, names) for op in ops))
+        for is_open, names in (
+            (default.open_grid and given.grid is None, _GROUP_IDS),
+            (default.open_block and given.block is None, _THREAD_IDS),
+        )
+    )
+    (groups, *grid), (threads, *block) = found.grid, found.block
+    has_room = has_threads and 2 * math.prod(found.block) <= _MOST_THREADS
+    can_halve = has_threads and threads % (2 * default.block[0]) == 0
+    sizes = [
+        (groups + 1, threads, has_groups),
+        (-(-groups // 2), 2 * threads, has_groups and has_room),
+        (2 * groups, threads // 2, has_groups and can_halve),
+        (groups, 2 * threads, has_room),
+    ]
+    return [((x, grid[0], grid[1]), (t, block[0], block[1])) for x, t, fits in sizes if fits]
 
 
 def with_covering_launch(

@@ -79,7 +79,7 @@ def seeded_arguments(function: Op) -> Iterator[tuple[Any, ...]]:
         yield from _flat_matrices(function, parameters)
     uses, tried, most = Shapes(function), set(), 0
     values = function.regions[0][0].arguments[: len(types)]
-    bounds = [n for n, value in enumerate(values) if uses.is_bound(value)]
+    bounds = [n for n, v in enumerate(values) if uses.is_bound(v) and not _declared_shape(v.type)]
     for guess in _guesses(uses.longest_loop):
         found = uses.of(values, guess.dynamic_size, guess.looped)
         largest = max(map(math.prod, found))

@@ -17,6 +17,9 @@ class Probe:
     """Whether to count the elements of the arguments that are touched."""
     events: bool = False
     """Whether to note the arithmetic's exceptional events, which slows it down."""
+    choices: int = 0
+    """1 or -1 to give that sign wherever the IR leaves one open, and to skip the roundings that it
+    allows. With -1, parallel loops also run backwards. It needs the fast paths off."""
 
 
 @dataclass
@@ -40,4 +43,5 @@ class Observations:
     events: set[str] = field(default_factory=set)
     """`overflow` or `underflow` in arithmetic that may be reordered, and `overflow of a function`
     elsewhere; `fast-math` for a NaN or an infinity that a flag rules out; `unspecified` for a
-    result that is up to the implementation."""
+    result that is up to the implementation; `outside a domain` for operands that passes may take
+    to be impossible."""

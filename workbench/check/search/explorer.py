@@ -26,14 +26,15 @@ from workbench.interpreter.inspect.many_inputs import ManyResults, run_many
 from workbench.ir.model import Block
 from workbench.ir.types import MemRefType
 from workbench.lowering.stage import Stage
-from workbench.running.launches import with_covering_launch
+from workbench.running.launches import other_launches, with_covering_launch
 from workbench.running.outputs import is_float, share_of_nans, widened
 from workbench.running.seeded_inputs import seeded_arguments, takes_pointers
 from workbench.runs.call import call_of
 from workbench.runs.convention import convention_of
+from workbench.runs.launch import is_kernel
 from workbench.runs.probe import Probe
-from workbench.runs.reach import ops_reached_from
 from workbench.runs.request import RunRequest
+from workbench.runs.result import Triple
 from workbench.runs.signatures import entry_of, input_entry
 
 _PATIENCE = 20
@@ -47,9 +48,8 @@ _MAKING_WORK = 150
 _THINNING_WORK = 3e6
 _QUICK_NUDGES = 2
 """A difference that they do not explain is then confirmed with more."""
-_STAND_IN_SEEDS = 12
+_STAND_IN_SEEDS = 56
 _TRIES_FOR_A_BETTER_FIRST = 30
-_USES_INDICES = re.compile(r"affine\.|scf\.(for|parallel)|memref\.|tensor\.")
 _NARROWS_INDICES = re.compile(r"index-bitwidth=(16|32)|32bit|spirv")
 
 
@@ -83,13 +83,8 @@ class Explorer:
 
     def _index_bits(self, last: Stage) -> int:
         """Passes take it for granted that arithmetic on indices does not overflow."""
-        if any(_NARROWS_INDICES.search(str(stage.step)) for stage in last.lineage()):
-            return 11
-        return (
-            22
-            if any(_USES_INDICES.match(op.name) for op in ops_reached_from(self._function))
-            else 64
-        )
+        is_narrowed = any(_NARROWS_INDICES.search(str(stage.step)) for stage in last.lineage())
+        return 11 if is_narrowed else 22
 
     def _improve_first(self) -> None:
         """Looks for arguments on which the input program is sound and gives numbers."""
@@ -125,6 +120,14 @@ class Explorer:
         smaller = smaller_problem(self._function, self._parents[0])
         loose = self._trial(smaller, 0, counts=False, is_resized=True)
         return loose and self._trial(cut_to_footprint(loose), 0, is_resized=True)
+
+    def _on_other_launches(self) -> Iterator[Trial]:
+        """The first input of a kernel, where it is sound on other launches too."""
+        first, given = self.first, replace(self._given, entry=self.first.witness.entry)
+        if is_kernel(self._function) and first.reference.launches and not call_of(first.stage):
+            for launch in other_launches(first.stage, given, first.reference.launches[0]):
+                if trial := self._trial(first.witness.args, 0, launch=launch):
+                    yield trial
 
     def _make_stream(self, last: Stage) -> Iterator[Args]:
         is_bufferized = False
@@ -171,7 +174,7 @@ class Explorer:
         steerings = [self._steer(self.first, stage)] if on == "interpreter" else []
         candidates = self._candidates(stage, steerings, limit if not least else None)
         if on != "interpreter":
-            plain = map(_without_tiny_floats, islice(self._inputs.themed(), _MOST_REPEATS))
+            plain = map(_without_tiny_floats, islice(self._inputs.of_one_shape(), _MOST_REPEATS))
             candidates = (self._trial(args, 0) for args in plain)
         for trial in candidates:
             if (self._runner.work > limit and tried >= least) or idle > (patience or _PATIENCE):
@@ -184,10 +187,11 @@ class Explorer:
             tried += 1
             if found.is_bad and (culprit := self.confirmed(trial, stage, on)):
                 return culprit
+            if found.differences and _is_signs(trial.witness.args):
+                inexact.append((relative_error(found), trial))
             if found.mark != "same" or not found.run:
                 continue
             self._passed[stage][trial] = None
-            inexact.append((relative_error(found) * _is_signs(trial.witness.args), trial))
             if (
                 new := (observed(found.run).features | observed(trial.reference).features)
                 - self._features
@@ -211,7 +215,9 @@ class Explorer:
     ) -> Iterator[Trial | None]:
         """Inputs that are known already, steered ones and new ones, in turn."""
         edge = [self._ragged_edge] if limit is None and self._ragged_edge else []
-        known = iter(list(dict.fromkeys(edge + self._favourites + self.trials)))
+        earlier = list(dict.fromkeys(edge + self._favourites + self.trials))
+        launches = (each for each in self._on_other_launches() if each not in earlier)
+        known = chain(earlier, launches)
         replies: dict[Generator[Args, Gaps, None], Gaps] = {}
         repeats = 0
         for turn in count():
@@ -252,24 +258,35 @@ class Explorer:
             wanted.sort(key=lambda op: -unseen[op])
             yield from steer(self._inputs, trial.witness.args, gaps, wanted)
 
-    def _key(self, args: Args, seed: int) -> Hashable:
+    def _key(self, args: Args, seed: int, launch: Hashable = None) -> Hashable:
         forms = [
             (np.shape(a), getattr(a, "layout", None), hash(np.asarray(a).tobytes())) for a in args
         ]
-        return seed, *forms
+        return seed, launch, *forms
 
     def _trial(
-        self, args: Args, seed: int | None, *, counts: bool = True, is_resized: bool = False
+        self,
+        args: Args,
+        seed: int | None,
+        *,
+        counts: bool = True,
+        is_resized: bool = False,
+        launch: tuple[Triple | None, Triple | None] | None = None,
     ) -> Trial | None:
-        """The input program's run on those arguments; `None` unless it is sound on them."""
-        key, first = self._key(args, seed or 0), self.first
+        """The input program's run on those arguments; `None` unless it is sound on them.
+
+        Without a `launch`, it gets the one that covers them.
+        """
+        key, first = self._key(args, seed or 0, launch), self.first
         if key in self._known:
             return self._known[key]
         self._runner.work += _MAKING_WORK + sum(map(np.size, args)) / 20
         witness = replace(first.witness, args=args, stand_ins=seed, searched=True)
         most_work, trial = max(_SPARE_WORK, 8 * observed(first.reference).work), None
         with suppress(WorkbenchError):  # too large, or refused by a function of the user's
-            if is_resized or list(map(np.shape, args)) != list(map(np.shape, first.witness.args)):
+            if launch:
+                witness = replace(witness, grid=launch[0], block=launch[1])
+            elif is_resized or list(map(np.shape, args)) != list(map(np.shape, first.witness.args)):
                 request = replace(
                     witness.request(first.stage), grid=self._given.grid, block=self._given.block
                 )
@@ -357,17 +374,17 @@ class Explorer:
         return last.on(on) if is_found and last and last.confirms(stage, on) else None
 
     def simplest(self, culprit: Trial, stage: Stage, work: float) -> Trial:
-        """The plainest input that departs in the same way. The first input's arrays are kept."""
+        """The plainest input that departs in the same way."""
         witness, best, limit = culprit.witness, culprit, self._runner.work + work
-        mark = culprit.finding(stage).mark
-        if witness.args is self.first.witness.args and any(map(np.ndim, witness.args)):
+        mark, launch = culprit.finding(stage).mark, (witness.grid, witness.block)
+        if observed(culprit.reference).work > work and witness.args is self.first.witness.args:
             return culprit
 
         def departs(args: Args) -> bool:
             nonlocal best
             args = self._inputs.with_values(args, {})
             if self._runner.work > limit or not (
-                trial := self._trial(args, witness.stand_ins, counts=False)
+                trial := self._trial(args, witness.stand_ins, counts=False, launch=launch)
             ):
                 return False
             found = trial.finding(stage, 10 * _SPARE_WORK + work, witness.backend)

@@ -9,8 +9,16 @@ import numpy as np
 
 from workbench.check.search.values import FLOAT_THEMES, Values
 from workbench.errors import WorkbenchError
-from workbench.ir.model import Op
-from workbench.ir.types import IntegerType, MemRefType, TensorType, Type, element_of, shape_of
+from workbench.ir.model import Op, Value
+from workbench.ir.types import (
+    IndexType,
+    IntegerType,
+    MemRefType,
+    TensorType,
+    Type,
+    element_of,
+    shape_of,
+)
 from workbench.running.parameters import parameters_of
 from workbench.running.seeded_inputs import arguments_of_shapes, with_multiples
 from workbench.running.seeded_shapes import Shapes
@@ -21,6 +29,13 @@ Args = tuple[Any, ...]
 _LONGEST_LOOP = 1100
 _MOST_ELEMENTS = 2**16
 _TYPICAL_STEPS = (4, 8, 3)
+_ENDS = 6
+_NARROW_INDEX_BITS = 16
+_ON_NUMBERS = ("arith.", "index.", "math.", "func.return", "scf.index_switch", "vector.print")
+_DATA_OPERANDS = {
+    "memref.load": 1, "affine.load": 1, "tensor.extract": 1, "vector.extract": 1,
+    "memref.store": 2, "affine.store": 2, "tensor.insert": 2, "vector.insert": 2,
+}  # fmt: skip
 
 
 class Inputs:
@@ -31,10 +46,12 @@ class Inputs:
         self._arguments = function.regions[0][0].arguments[: len(self.parameters)]
         self._shapes = Shapes(function)
         self.elements = [element_of(each.type) for each in self.parameters]
+        if values.index_bits > _NARROW_INDEX_BITS:
+            for at in (each.index for each in _mere_numbers(function, self._arguments)):
+                self.elements[at] = IntegerType("i64", 64)
         self._everything = range(len(self.parameters))
-        self.scalars = [
-            at for at in self._everything if self.parameters[at].type is self.elements[at]
-        ]
+        types = [each.type for each in self.parameters]
+        self.scalars = [at for at, each in enumerate(types) if element_of(each) is each]
         self._counters = [at for at in self.scalars if _is_whole(self.elements[at])]
         self.bounds = [at for at in self._counters if self._shapes.is_bound(self._arguments[at])]
 
@@ -54,10 +71,17 @@ class Inputs:
                 or any(None in _layout_of(t) for t in types if isinstance(t, MemRefType)),
             ),
             (self.small_counters(), bool(self._counters)),
+            (in_turn([self.every_value(), self.uniform()]), len(self.scalars) < len(types)),
             (self.equal_operands(), len(types) > 1),
             (self.mixed(), bool(types)),
         ]
         return [stream for stream, applies in streams if applies]
+
+    def of_one_shape(self) -> Iterator[Args]:
+        """The few that tell most, for a back end on which each run is costly."""
+        if len(self.scalars) == len(self.parameters):
+            return self.themed()
+        return in_turn([self.themed(), self.uniform(), self.every_value()])
 
     def with_values(self, args: Args, changes: dict[int, Any]) -> Args:
         """The arguments with new values at some positions, within what the function can take."""
@@ -93,6 +117,27 @@ class Inputs:
                 telling = self._values.telling(self.elements[at])
                 parent = self._parents[0] if number < len(telling) else self._parent()
                 yield self.with_values(parent, {at: telling[number % len(telling)]})
+
+    def uniform(self) -> Iterator[Args]:
+        """Arrays of one value throughout: first all of them together, then some at a time."""
+        arrays = [at for at in self._everything if at not in self.scalars]
+        for number in count():
+            some = arrays if number < _ENDS else self._some(arrays)
+            pools = self._values.ends if number < 2 * _ENDS else self._values.telling
+            picked = {at: np.take(pools(self.elements[at]), number, mode="wrap") for at in some}
+            yield self.with_values(self._parents[0], picked)
+
+    def every_value(self) -> Iterator[Args]:
+        """The arrays run through their telling values, each at its own pace so that pairs vary."""
+        first = self._parents[0]
+        for number in count():
+            changes = {}
+            for at in (each for each in self._everything if each not in self.scalars):
+                telling, size = self._values.telling(self.elements[at]), np.size(first[at])
+                places = np.arange(size).reshape(np.shape(first[at])) + number * size
+                changes[at] = telling[(places + at * (places // len(telling))) % len(telling)]
+            floats = {at: each for at, each in changes.items() if each.dtype.kind not in "iu"}
+            yield self.with_values(first, floats if number % 2 and floats else changes)
 
     def small_counters(self) -> Iterator[Args]:
         """Loops of no trips and of one, negative bounds, and indices up to the ends of buffers."""
@@ -215,6 +260,19 @@ class Inputs:
     def _some(self, positions: Sequence[int]) -> list[int]:
         amount = min(int(self._chance.geometric(0.5)), len(positions))
         return [int(at) for at in self._chance.choice(positions, amount, replace=False)]
+
+
+def _mere_numbers(function: Op, arguments: Sequence[Value]) -> Iterator[Value]:
+    """The arguments of `index` elements from which no size, bound or subscript is computed."""
+    ops = list(function.walk())
+    for argument in (each for each in arguments if isinstance(element_of(each.type), IndexType)):
+        made, uses = {argument}, list[Value]()
+        for op in (each for each in ops if not made.isdisjoint(each.operands)):
+            made.update(each for each in op.results if isinstance(element_of(each.type), IndexType))
+            if not op.name.startswith(_ON_NUMBERS):
+                uses += op.operands[_DATA_OPERANDS.get(op.name, 0) :]
+        if made.isdisjoint(uses):
+            yield argument
 
 
 def _layout_of(type_: Type) -> tuple[int | None, ...]:

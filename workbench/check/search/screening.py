@@ -112,7 +112,8 @@ def _unequal(old: NDArray[Any], new: NDArray[Any], unit: float) -> NDArray[np.bo
         return np.asarray(old != new)
     old, new = widened(old), widened(new)
     is_close = (np.abs(old - new) <= unit * np.abs(old)) & np.isfinite(old) | (old == new)
-    is_close &= np.signbit(old.real) == np.signbit(new.real)
+    for part in (np.real, np.imag):
+        is_close &= np.signbit(part(old)) == np.signbit(part(new))
     return np.asarray(~is_close & ~(np.isnan(old) & np.isnan(new)))
 
 

@@ -12,10 +12,12 @@ from workbench.running.outputs import is_float, widened
 from workbench.runs.request import StridedArray, with_contents
 
 _MOST_HALVINGS = 12
+_MOST_COUNTED = 4096
 
 
 def simplify(args: Args, first: Args, departs: Callable[[Args], bool]) -> Args:
-    """The arrays of the `first` input stay, as their distinct elements show what went where."""
+    """The arrays of the `first` input are only made to count up, as distinct elements show what
+    went where."""
 
     def accepts(at: int, value: Any) -> bool:
         nonlocal args
@@ -37,7 +39,20 @@ def simplify(args: Args, first: Args, departs: Callable[[Args], bool]) -> Args:
             is_alike = np.shape(first[at]) == value.shape
             if not (is_alike and accepts_contents(first[at])):
                 _simplify_array(value, accepts_contents)
-    return args
+    counting = _counting_up(args, first)
+    return counting if counting and departs(counting) else args
+
+
+def _counting_up(args: Args, first: Args) -> Args | None:
+    """With 0, 1, 2... running through those of its float arrays that are the first input's."""
+    made, start = list(args), 0
+    for at, value in enumerate(map(np.asarray, args)):
+        if is_float(value) and value.ndim and np.array_equal(value, first[at]):
+            numbers = np.arange(start, start := start + value.size).reshape(value.shape)
+            if start > _MOST_COUNTED or (numbers.astype(value.dtype) != numbers).any():
+                return None
+            made[at] = with_contents(args[at], numbers.astype(value.dtype))
+    return tuple(made) if start else None
 
 
 def _simplify_number(value: NDArray[Any], accepts: Callable[[Any], bool]) -> None:

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Generator, Mapping, Sequence
+from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ Gaps = Mapping[Op, float]
 
 _SECANT_STEPS = 4
 _MOST_COMPARISONS = 4
+_INDEX_BITS = 3
 
 
 def steer(
@@ -23,20 +26,21 @@ def steer(
     """Yields inputs, and is sent the gaps of each.
 
     It adds one amount to all of an argument, until a wanted comparison's operands are equal. Then
-    it tries one more and one less.
+    it tries one more and one less. For the comparisons that do not move so, such as one of two
+    elements, it adds to every other element, every other pair, and so on.
     """
-    for at, element in enumerate(inputs.elements):
-        value, is_whole = np.asarray(parent[at]), isinstance(element, IntegerType)
-        if value.dtype.kind in "bc" or not value.size:
+    unmoved = list(wanted)
+    for bit, at in product((None, *range(_INDEX_BITS)), range(len(parent))):
+        value, is_whole = np.asarray(parent[at]), isinstance(inputs.elements[at], IntegerType)
+        places = np.arange(value.size).reshape(value.shape)
+        where = places >= 0 if bit is None else places >> bit & 1 == 1
+        ops = wanted if bit is None else unmoved
+        if value.dtype.kind in "bc" or not (ops and where.any()):
             continue
-
-        def shifted(amount: Any, at: int = at, value: Any = value, whole: bool = is_whole) -> Args:
-            return inputs.with_values(
-                parent, {at: value.astype(object if whole else float) + amount}
-            )
-
+        shifted = partial(_shifted, inputs, parent, at, where)
         probed = yield shifted(1)
-        moved = [op for op in wanted if probed.get(op, gaps[op]) != gaps[op]]
+        moved = [op for op in ops if probed.get(op, gaps[op]) != gaps[op]]
+        unmoved = [op for op in unmoved if op not in moved]
         for op in moved[:_MOST_COMPARISONS]:
             points: list[tuple[Any, Any]] = [(0, gaps[op]), (1, probed[op])]
             for _ in range(_SECANT_STEPS):
@@ -46,6 +50,13 @@ def steer(
                 points.append((amount, reached.get(op, math.nan)))
             for step in (1, -1):
                 yield shifted(points[-1][0] + step)
+
+
+def _shifted(inputs: Inputs, parent: Args, at: int, where: Any, amount: Any) -> Args:
+    is_whole = isinstance(inputs.elements[at], IntegerType)
+    value = np.array(parent[at]).astype(object if is_whole else float)
+    value[where] += amount
+    return inputs.with_values(parent, {at: value})
 
 
 def _root(first: tuple[Any, Any], second: tuple[Any, Any], is_whole: bool) -> Any:

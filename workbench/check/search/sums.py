@@ -18,13 +18,17 @@ _FAR_BELOW = -30
 
 
 def sparse_inputs(args: Args, tolerance: Tolerance, places: list[int]) -> Iterator[Args]:
-    """First signs, whose sums hardly round; then few ones among zeros, whose sums cannot.
+    """First random signs, whose sums hardly round; then alternating ones, whose sums stay small
+    enough for an `exp`; then few ones among zeros, whose sums cannot round.
 
     The ones lie at the ends, then at `places`, then on the teeth of a comb that moves along.
     """
     signs = _with_floats(args, lambda _, values: np.where(values.real < 0, -1, 1))
     yield signs
     arrays = _float_arrays(args)[:2]
+    ones = _with_floats(args, lambda _, values: np.ones(values.shape))
+    for at in arrays[:1]:
+        yield _keeping(ones, at, np.indices(np.shape(args[at])).sum(0) % 2 == 0, -1)
     spacing = max(2, int(tolerance.arithmetic.terms * tolerance.unit * 2))
     for number in count() if arrays else ():
         at = arrays[number % len(arrays)]
@@ -35,7 +39,6 @@ def sparse_inputs(args: Args, tolerance: Tolerance, places: list[int]) -> Iterat
             where = np.any(marks, 0)
         else:
             where = (indices.sum(0) + turn) % spacing == 0
-        ones = _with_floats(args, lambda _, values: np.ones(values.shape))
         for background in _backgrounds(tolerance):
             yield _keeping(ones, at, where, background)
 

@@ -1,6 +1,7 @@
 """Themes: ways to draw the elements of an argument that are likely to tell two programs apart."""
 
 from collections.abc import Callable
+from itertools import combinations
 from typing import Any
 
 import ml_dtypes
@@ -32,7 +33,7 @@ class Values:
         self, chance: np.random.Generator, arithmetic: Arithmetic, index_bits: int
     ) -> None:
         """An `index` stays within `index_bits`."""
-        self.chance, self._arithmetic, self._index_bits = chance, arithmetic, index_bits
+        self.chance, self._arithmetic, self.index_bits = chance, arithmetic, index_bits
         self.integers: list[int] = []
         self.floats: list[float] = []
 
@@ -53,10 +54,21 @@ class Values:
         if dtype.kind != "c":
             return self.fit(element, self._floats(dtype, theme, shape))
         # Libraries disagree on complex infinities and on the side of a branch cut.
-        theme = {"specials": "large", "extremes": "scattered"}.get(theme, theme)
-        parts = (self._floats(np.finfo(dtype).dtype, theme, shape) + 0.0 for _ in range(2))
-        real, imaginary = (np.where(np.abs(each) < 1e30, each, 1) for each in parts)
-        return np.asarray(real + 1j * imaginary).astype(dtype)
+        is_tame, part = self._arithmetic.has_functions, np.finfo(dtype).dtype
+        theme = "large" if is_tame and theme == "specials" else theme
+        parts = self._floats(part, "scattered" if theme == "extremes" else theme, (*shape, 2))
+        parts = np.where(np.abs(parts) < 1e30, parts + 0.0, 1) if is_tame else parts
+        return np.ascontiguousarray(parts, part).view(dtype).reshape(shape)
+
+    def ends(self, element: Type) -> NDArray[Any]:
+        """The least and the greatest values, from which a minimum or a maximum starts."""
+        if isinstance(element, IntegerType):
+            top = 2 ** (self._width(element) - 1)
+            return self.fit(element, np.array([-top, top - 1, -1, 0], object))
+        if (dtype := dtype_of(element)).kind == "c":
+            return np.zeros(1, dtype)
+        most = self._extremes(dtype).max()
+        return self.fit(element, [-np.inf, np.nan, -most, np.inf, most, -0.0])
 
     def telling(self, element: Type) -> NDArray[Any]:
         """The type's edges, and the constants with their neighbours; the plainest first."""
@@ -86,12 +98,12 @@ class Values:
         if numbers.dtype == object:
             numbers = np.asarray(numbers % 2**64).astype(np.uint64)
         fitted = np.asarray(wrap(numbers, element))
-        if isinstance(element, IndexType) and (spare := 64 - self._index_bits):
+        if isinstance(element, IndexType) and (spare := 64 - self.index_bits):
             return np.asarray(fitted << spare >> spare)
         return fitted
 
     def _width(self, element: IntegerType) -> int:
-        return self._index_bits if isinstance(element, IndexType) else element.width
+        return self.index_bits if isinstance(element, IndexType) else element.width
 
     def _edges(self, element: IntegerType) -> list[int]:
         width = self._width(element)
@@ -119,7 +131,11 @@ class Values:
     def _near_integers(self) -> list[int]:
         whole = [int(each) for each in self.floats if abs(each) < 2**63]
         near = [n + step for n in self.integers + whole for step in (0, 1, -1)]
-        return near + [m for n in self.integers for m in (-n, -n - 1, 1 - n, 2 * n)]
+        near += [m for n in self.integers for m in (-n, -n - 1, 1 - n, 2 * n)]
+        # A narrower type takes these for the constant, and a mask turns one constant into another.
+        near += [n + 2**bits for n in self.integers[:4] for bits in (8, 16, 32)]
+        large = [n for n in self.integers if abs(n) > 2**8][:4]
+        return near + [first ^ second for first, second in combinations(large, 2)]
 
     def _integers(self, element: IntegerType, theme: str, shape: tuple[int, ...]) -> Any:
         chance, width = self.chance, self._width(element)

@@ -15,7 +15,7 @@ from workbench.interpreter.engine.definitions import RUNNER_FUNCTIONS, Region
 from workbench.interpreter.engine.machine import Machine
 from workbench.interpreter.engine.process import capture_output
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.memory.buffers import allocate_holding
+from workbench.interpreter.memory.buffers import allocate_holding, allocation_of
 from workbench.interpreter.memory.place import MemRef
 from workbench.interpreter.numeric.values import bits, cause_of, rank_of, split
 from workbench.ir.model import Op
@@ -168,9 +168,11 @@ def _returned(op: Site, title: str, value: Any, type_: Type) -> Any:
     if isinstance(value, np.ndarray) and np.can_cast(value.dtype, np.complex128):
         value = value.astype(dtype_of(type_))
     value = checked_value(f"the result of {title}", value, type_, op.line)
-    return (
-        allocate_holding(op, title, type_, value.copy()) if isinstance(type_, MemRefType) else value
-    )
+    if not isinstance(type_, MemRefType):
+        return value
+    memref = allocate_holding(op, title, type_, value.copy())
+    allocation_of(op, memref).heap = True  # the caller owns what a function returns
+    return memref
 
 
 class _Loan:

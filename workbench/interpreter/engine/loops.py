@@ -99,6 +99,8 @@ class ParallelLoop(Loop):
         """`step(totals, *counters)` runs the body once, and gives the next totals."""
         if self._run_batched(body, ranges, np.dtype(np.int64)):
             return ()
+        if (probe := self._op.machine.request.probe) and probe.choices < 0:
+            ranges = [each[::-1] for each in ranges]
         count = math.prod(map(_count, ranges))
         with self.watching(ranges, is_needed=count > 1 and not self._is_proven(body)) as advance:
             for point in chain.from_iterable(self._boxes(ranges)):

@@ -9,6 +9,7 @@ import numpy as np
 
 from workbench.interpreter.engine.definitions import Definition, Meaning
 from workbench.interpreter.engine.site import Site
+from workbench.interpreter.inspect.domains import LIMITED_OPS, is_outside_domain
 from workbench.interpreter.inspect.rounding import fast_math_flags
 from workbench.interpreter.numeric.values import split
 
@@ -41,6 +42,8 @@ _UNSPECIFIED: dict[str, Callable[..., Any]] = {
 
 def noting_events(op: Site, definition: Definition, meaning: Meaning, events: set[str]) -> Meaning:
     """The meaning, made to add to `events`; see `Observations.events`."""
+    if op.name in LIMITED_OPS:
+        return _noting_domain(op, meaning, events)
     flags, is_open = fast_math_flags(op.ir), _UNSPECIFIED.get(op.name)
     may_be_reordered = bool(_REORDERED.search(op.name))
     if definition.terminator or not (flags or is_open or may_be_reordered or definition.rounds):
@@ -61,6 +64,15 @@ def noting_events(op: Site, definition: Definition, meaning: Meaning, events: se
             if flag in flags and any(is_ruled_out(each).any() for each in floats):
                 events.add("fast-math")
         return result
+
+    return run
+
+
+def _noting_domain(op: Site, meaning: Meaning, events: set[str]) -> Meaning:
+    def run(*operands: Any, **regions: Any) -> Any:
+        if is_outside_domain(op, operands):
+            events.add("outside a domain")
+        return meaning(*operands, **regions)
 
     return run
 

@@ -15,10 +15,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from workbench.interpreter.engine.calls import CallLog
 from workbench.interpreter.engine.definitions import Definition, Meaning
 from workbench.interpreter.engine.machine import Machine
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.inspect.events import noting_events
+from workbench.interpreter.inspect.other_choices import with_choices
 from workbench.interpreter.memory.access import Access
 from workbench.interpreter.memory.allocations import Allocation
 from workbench.interpreter.memory.place import MemRef
@@ -39,6 +41,7 @@ _PER_ARRAY_OP = 12
 _ELEMENTS_PER_UNIT = 250
 _COMPILED_STEPS_PER_UNIT = 500
 _PER_COMPILATION = 3000
+_PER_PYTHON_CALL = 300
 
 
 class Prober:
@@ -74,6 +77,7 @@ class Prober:
     def _totals(self) -> tuple[float, float]:
         compiled = self._machine.compiled_steps
         work = compiled / _COMPILED_STEPS_PER_UNIT + _PER_COMPILATION * bool(compiled)
+        work += _PER_PYTHON_CALL * len(self._machine.state(CallLog))
         return self._seen.work + work, self._seen.steps + compiled
 
     def _tick(self, share: float | None) -> None:
@@ -88,6 +92,8 @@ class Prober:
 
     def _instrument(self, op: Site, definition: Definition, meaning: Meaning) -> Meaning:
         self._seen.work += _PER_PREPARED_OP
+        if self._probe.choices:
+            meaning = with_choices(op, definition, meaning, self._probe.choices)
         if self._probe.events:
             meaning = noting_events(op, definition, meaning, self._seen.events)
         if op.ir.block and op.ir is op.ir.block.ops[-1]:
