@@ -1,7 +1,7 @@
 """`triton`: from a Triton kernel and its arguments to the trace of its compilation."""
 
 import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import reduce
@@ -66,7 +66,7 @@ def triton(
     kept = [reduce(operator.getitem, path, values) for path in compilation.kept]
     passed = {path[0] for path in compilation.kept}
     constants = {at: value for at, value in enumerate(args) if at not in passed}
-    copies: dict[int, object] = {}
+    copies: dict[Hashable, object] = {}
     given = tuple(part for each in kept for part in _passed_for(each, copies))
     compilation.stages[0].inherited[KernelCall] = KernelCall(given, sizes, constants)
     return trace_of_stages(compilation.stages, compilation.failure)
@@ -111,18 +111,19 @@ def _stand_in(value: Any) -> object:
     return value
 
 
-def _passed_for(value: Any, copies: dict[int, object]) -> Iterator[object]:
+def _passed_for(value: Any, copies: dict[Hashable, object]) -> Iterator[object]:
     """What the IR takes for one argument. A tensor descriptor is passed in parts.
 
-    Arrays are copied, and one that is passed twice only once.
+    Arrays are copied, and memory that is passed twice only once.
     """
     if hasattr(value, "block_shape"):
         extent = (*value.shape, *value.strides)
         for part in (value.base, *extent, value.padding == "nan", value.round_f32_to_tf32, *extent):
             yield from _passed_for(part, copies)
     elif _is_array(value):
-        if id(value) not in copies:
-            copies[id(value)] = memory_behind(as_array(value)).copy()
-        yield copies[id(value)]
+        memory = memory_behind(as_array(value))
+        if (key := (memory.ctypes.data, memory.size, memory.dtype)) not in copies:
+            copies[key] = memory.copy()
+        yield copies[key]
     else:
         yield np.asarray(value)[()]

@@ -127,6 +127,13 @@ def test_a_tuned_kernel_takes_its_first_configuration_and_a_strided_view():
     assert np.array_equal(trace[-1].run().args[0], x) and not out.any()
 
 
+def test_two_views_of_one_array_are_one_buffer_and_an_array_may_be_empty():
+    x = normal(8)
+    run = wb.triton(add_kernel, x, x, x.view(), 8, BLOCK=8)[0].run()
+    assert np.array_equal(run.args[0], 2 * x)
+    assert not wb.triton(add_kernel, x[:0], x[:0], x[:0], 0, BLOCK=8)[0].run().faults
+
+
 @triton.jit
 def copying_kernel(source, target):
     target.store([tl.program_id(0) * 16, 0], 2 * source.load([tl.program_id(0) * 16, 0]))

@@ -40,7 +40,7 @@ def allocate_argument(op: Site, position: int, name: str, type_: Type, array: An
         allocation = op.machine.memory.allocate(op, buffer, array.dtype, blank=False)
         if array.size and array.flags.c_contiguous:
             allocation.borrow(array)
-        else:
+        elif array.size:
             allocation.fill(array)
         memref = MemRef(allocation.base, 0, (array.size,), (1,), array.dtype)
     allocation.buffer, allocation.heap = replace(allocation.buffer, argument=position), True

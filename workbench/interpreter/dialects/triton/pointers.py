@@ -51,7 +51,7 @@ def _asking_for_a_mask(op: Site, mask: Any) -> Iterator[None]:
     try:
         yield
     except Trap as trap:
-        if trap.fault.kind != "out-of-bounds":
+        if trap.fault.kind != "out-of-bounds" or not trap.fault.buffer:
             raise
         advice = "It has no mask." if mask is None else "Its mask lets that element through."
         message = re.sub(
