@@ -1,11 +1,13 @@
 """Exercises of the lesson on writing a pass. Each answer is a function of (op, rewriter)."""
 
 import inspect
+from dataclasses import replace
 from typing import Any
 
-from workbench.course.exercises.base import Exercise
+from workbench.course.exercises.base import Exercise, Wrong
 from workbench.course.exercises.judges import Judge, lowers
-from workbench.lowering.user.python_passes import pattern
+from workbench.lowering.user.pattern_driver import Pattern
+from workbench.lowering.user.python_passes import Patterns, pattern
 
 _SUMS = """
 func.func @sums(%x: vector<8xf32>, %y: vector<8xf32>) -> (vector<8xf32>, vector<8xf32>) {
@@ -14,18 +16,58 @@ func.func @sums(%x: vector<8xf32>, %y: vector<8xf32>) -> (vector<8xf32>, vector<
   %left = arith.addf %minus_y, %x : vector<8xf32>
   return %right, %left : vector<8xf32>, vector<8xf32>
 }"""
-_REMAINDERS = """
-func.func @remainders(%x: vector<16xi32>) -> (vector<16xi32>, vector<16xi32>) {
-  %six = arith.constant dense<6> : vector<16xi32>
-  %eight = arith.constant dense<8> : vector<16xi32>
-  %by_six = arith.remui %x, %six : vector<16xi32>
-  %by_eight = arith.remui %x, %eight : vector<16xi32>
-  return %by_six, %by_eight : vector<16xi32>, vector<16xi32>
+_SCALAR_SUMS = """
+func.func @scalars(%a: f64, %b: f64, %c: f64) -> (f64, f64) {
+  %product = arith.mulf %a, %b : f64
+  %minus_c = arith.negf %c : f64
+  %first = arith.addf %minus_c, %product : f64
+  %minus_first = arith.negf %first : f64
+  %second = arith.addf %b, %minus_first : f64
+  return %first, %second : f64, f64
 }"""
+_OTHER_SUMS = """
+func.func @others(%x: vector<4xf32>, %y: vector<4xf32>) -> (vector<4xf32>, vector<4xf32>, vector<4xf32>) {
+  %plain = arith.addf %x, %y : vector<4xf32>
+  %size = math.absf %y : vector<4xf32>
+  %sized = arith.addf %x, %size : vector<4xf32>
+  %minus_x = arith.negf %x : vector<4xf32>
+  %minus_y = arith.negf %y : vector<4xf32>
+  %both = arith.addf %minus_x, %minus_y : vector<4xf32>
+  return %plain, %sized, %both : vector<4xf32>, vector<4xf32>, vector<4xf32>
+}"""
+_DIVISIONS = ("arith.rem", "arith.div", "arith.ceildiv", "arith.floordiv")
 
 
-def _as_pattern_for(root: str, judge: Judge) -> Judge:
-    return lambda answer: judge(pattern(root)(answer) if inspect.isfunction(answer) else answer)
+def _remainders(vector: str, *divisors: int) -> str:
+    types = ", ".join([vector] * len(divisors))
+    lines = [
+        f"func.func @remainders(%x: {vector}) -> ({types}) {{",
+        *(f"  %c{n} = arith.constant dense<{n}> : {vector}" for n in divisors),
+        *(f"  %by_{n} = arith.remui %x, %c{n} : {vector}" for n in divisors),
+        f"  return {', '.join(f'%by_{n}' for n in divisors)} : {types}",
+    ]
+    return "\n".join([*lines, "}"])
+
+
+def _rewrites(root: str, shown: Judge, *others: tuple[str, dict[str, Any]]) -> Judge:
+    """The answer is a pattern for `root`. It must satisfy the judge of the lesson's program, and
+    then lower each other program to its goal, so that it cannot be fitted to the one."""
+
+    def judge(answer: Any) -> str:
+        rule = pattern(root)(answer) if inspect.isfunction(answer) else answer
+        if not isinstance(rule, Pattern | Patterns):
+            raise Wrong("give a function of (op, rewriter).")
+        rule = replace(rule, name="your pattern")
+        shown(rule)
+        for source, goal in others:
+            try:
+                lowers(source, **goal)(rule)
+            except Wrong as wrong:
+                said = f"it works on the lesson's program, but not on the one below, where {wrong}"
+                raise Wrong(f"{said}\n{source.strip()}", *wrong.evidence) from None
+        return "it rewrites what it should, and a search found no input on which an answer changes."
+
+    return judge
 
 
 def subtract_instead(op: Any, rewriter: Any) -> None:
@@ -50,7 +92,7 @@ def keep_low_bits(op: Any, rewriter: Any) -> str | None:
 
     divisor, vector = op.rhs.owner.value.get_splat_value().value, op.rhs.type
     if divisor.bit_count() != 1:
-        return "the divisor is no power of two"
+        return "the divisor is not a power of two"
     low_bits = ir.Attribute.parse(f"dense<{divisor - 1}> : {vector}")
     rewriter.replace_op(op, arith.andi(op.lhs, arith.constant(vector, low_bits)))
     return None
@@ -64,8 +106,13 @@ def _mask_by_the_divisor(op: Any, rewriter: Any) -> None:
 
 add_negated = Exercise(
     task="Write a pattern for arith.addf that turns x + (-y) and (-y) + x into one arith.subf, "
-    "so that no arith.negf is left.",
-    judge=_as_pattern_for("arith.addf", lowers(_SUMS, without=["arith.negf"])),
+    "so that no arith.negf is left. Other sums must keep their answers.",
+    judge=_rewrites(
+        "arith.addf",
+        lowers(_SUMS, without=["arith.negf", "arith.addf"], having=["arith.subf"]),
+        (_SCALAR_SUMS, {"without": ["arith.negf", "arith.addf"]}),
+        (_OTHER_SUMS, {}),
+    ),
     hint="value.owner is the op that made a value, and an arith.NegFOp has an .operand. Either "
     "side may be the negated one, and x comes first in the subtraction both times.",
     solution=subtract_instead,
@@ -74,8 +121,13 @@ add_negated = Exercise(
 
 remainder_by_masking = Exercise(
     task="Write a pattern for arith.remui that uses arith.andi wherever that gives the same "
-    "answer. The program takes remainders by the constants 6 and 8.",
-    judge=_as_pattern_for("arith.remui", lowers(_REMAINDERS, having=["arith.andi"])),
+    "answer. Each divisor is a constant vector of equal numbers.",
+    judge=_rewrites(
+        "arith.remui",
+        lowers(_remainders("vector<16xi32>", 6, 8), having=["arith.andi"]),
+        (_remainders("vector<16xi32>", 2, 8, 1024), {"without": _DIVISIONS}),
+        (_remainders("vector<4xi16>", 3, 12, 24, 64), {"having": ["arith.andi"]}),
+    ),
     hint="The remainder by 8 is the lowest three bits. Is there such a mask for 6?",
     solution=keep_low_bits,
     mistake=_mask_by_the_divisor,

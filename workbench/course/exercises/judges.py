@@ -18,7 +18,7 @@ from workbench.running.dispatch import origin_of
 from workbench.runs.entry import find_entry, own_signature
 from workbench.runs.result import Run
 from workbench.trace import Trace
-from workbench.views.of_runs.array import show
+from workbench.views.of_runs.array import Array, show
 
 Judge = Callable[[Any], str]
 Goal = Callable[[Program], None]
@@ -107,7 +107,7 @@ def _require_same(wanted: Run, yours: Run, args: Sequence[Any]) -> None:
     if found is None:
         return
     names = [value.name for value in _arguments_of(yours)]
-    pictures = [show(arg, f"{name} at the start") for name, arg in zip(names, args, strict=True)]
+    pictures = _pictures_of(args, yours)
     if found.wrong is not None:
         pictures += [
             show(np.asarray(found.actual), "Yours, wrong cells marked", mark=found.wrong),
@@ -115,6 +115,11 @@ def _require_same(wanted: Run, yours: Run, args: Sequence[Any]) -> None:
         ]
     said = re.sub(r"^argument (\d+)", lambda arg: names[int(arg[1])], found.message)
     raise Wrong(f"on the input drawn below, {said.replace('result 0', 'result')}.", *pictures)
+
+
+def _pictures_of(args: Sequence[Any], run: Run) -> list[Array]:
+    named = zip(_arguments_of(run), args, strict=True)
+    return [show(arg, f"{value.name} at the start") for value, arg in named]
 
 
 def _arguments_of(run: Run) -> list[Value]:
@@ -125,21 +130,43 @@ def _arguments_of(run: Run) -> list[Value]:
 
 
 def lowers(
-    source: str, without: Sequence[str] = (), having: Sequence[str] = (), **launch: Any
+    source: str,
+    without: Sequence[str] = (),
+    having: Sequence[str] = (),
+    through: Sequence[str] = (),
+    **launch: Any,
 ) -> Judge:
     """The answer is a pipeline or a Python pass. It must keep the answer of `source`, and leave
-    ops whose names start with each of `having`, and none that start with any of `without`."""
+    ops whose names start with each of `having`, and none that start with any of `without`.
+    Each op named in `through` must be in use at some stage."""
 
     def judge(answer: Any) -> str:
+        if answer is ...:
+            raise Wrong("replace the `...` with your pipeline, and run this again.")
         trace: Trace = load_program(source).lower([answer], timeout=20)
         if trace.failure:
             raise Wrong(trace.failure.message)
-        if (report := trace.check(timeout=10, **launch)).verdict != "same":
-            raise Wrong(report.summary.removeprefix("differs: "), report.side_by_side or report)
+        _require_kept_answer(trace, timeout=10, **launch)
         if left := [op for op in trace[-1].module.walk() if op.name.startswith(tuple(without))]:
             names = ", ".join(sorted({op.name for op in left}))
             raise Wrong(f"the last stage still has {names}.", listing_of(trace[-1], left))
         uses(*having)(trace[-1])
-        return "it reaches the goal, and every stage gives the input's answer."
+        for name in through:
+            if not any(op.name == name for stage in trace for op in live_ops(stage)):
+                raise Wrong(f"no stage uses {name}, which the task asks for.")
+        return "it reaches the goal, and a search found no input on which the answer changes."
 
     return judge
+
+
+def _require_kept_answer(trace: Trace, **options: Any) -> None:
+    report = trace.check(**options)
+    if report.verdict == "same":
+        return
+    if report.witness:  # 0, 1, 2 and so on make a clearer picture, if they show it too
+        plain = trace.check(*counting_arguments(trace[0]), **options)
+        report = plain if plain.first_bad == report.first_bad else report
+    said = report.summary.removeprefix("differs: ")
+    if not report.witness or not report.reference or not report.side_by_side:
+        raise Wrong(said, report)
+    raise Wrong(said, *_pictures_of(report.witness.args, report.reference), report.side_by_side)

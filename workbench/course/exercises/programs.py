@@ -34,16 +34,22 @@ def _generic_form(text: str) -> str:
 
 
 def live_ops(program: Program) -> list[Op]:
-    """Its ops, less those that only make values that nothing needs."""
+    """Its ops, less those whose values nothing needs, and loops and branches that do nothing."""
     ops = list(program.module.walk())
-    pending = [op for op in ops if not op.results]
+    pending = [op for op in ops if not op.results and not _only_steers(op)]
     live = set(pending)
     while pending:
-        for value in pending.pop().operands:
-            if isinstance(value.owner, Op) and value.owner not in live:
-                live.add(value.owner)
-                pending.append(value.owner)
+        op = pending.pop()
+        ends = (block.ops[-1] for region in op.regions for block in region if block.ops)
+        for needed in (op.parent, *ends, *(value.owner for value in op.operands)):
+            if isinstance(needed, Op) and needed not in live:
+                live.add(needed)
+                pending.append(needed)
     return [op for op in ops if op in live]
+
+
+def _only_steers(op: Op) -> bool:
+    return op.name.startswith(("scf.", "affine.for", "affine.if")) or op.name.endswith(".yield")
 
 
 def counting_arguments(program: Program) -> list[Any]:

@@ -31,7 +31,7 @@ predict_a_vector = Exercise(
     mistake=[0, 3, 6, 9],
 )
 square_them_all = Exercise(
-    "Mend the function so that it squares all eight elements.",
+    "Fix the function so that it squares all eight elements.",
     computes(_SQUARES),
     hint="The loop stops before its upper bound. And which value does the store write?",
     solution=_SQUARES,
