@@ -35,6 +35,8 @@ _TOSA_SUMS = "conv2d conv3d depthwise_conv2d transpose_conv2d resize fft2d rfft2
 _UNSPECIFIED: dict[str, Callable[..., Any]] = {
     "stablehlo.divide": _is_bad_division,
     "stablehlo.remainder": _is_bad_division,
+    "complex.div": lambda _, divisor: divisor == 0,
+    "complex.pow": lambda base, _: base == 0,
     **{f"tosa.{name}": _has_no_error_bound for name in _TOSA_SUMS.split()},
 }
 """For each op, the operands on which its specification leaves the result open."""
