@@ -62,7 +62,7 @@ class StandIn:
         if not isinstance(element, IntegerType):
             mild = 2 * np.sin(chance.uniform(0, 2 * np.pi, shape) + phase)
             is_edge = chance.random(shape) < 0.5 * (has_edges and dtype.kind == "f")
-            return np.where(is_edge, chance.choice(_FLOAT_EDGES, shape), mild).astype(dtype)
+            return np.asarray(np.where(is_edge, chance.choice(_FLOAT_EDGES, shape), mild), dtype)
         if has_edges:
             top = 2 ** (element.width - 1)
             edges = [0, 1, -1, -top, top - 1, top // 2, int(chance.integers(-top, top))]

@@ -129,8 +129,8 @@ class Sighting:
     @property
     def description(self) -> str:
         if isinstance(self.outcome, Failure):
-            _, step, happened = self.outcome.message.partition(f": {self.outcome.step} ")
-            return step.removeprefix(": ") + happened or self.outcome.message
+            _, name, happened = self.outcome.message.partition(f": {self.outcome.step} ")
+            return name.removeprefix(": ") + happened or self.outcome.message
         step = self.stages[-1].step
         return f"After {step}, {self.outcome.note}" if step else self.outcome.note
 

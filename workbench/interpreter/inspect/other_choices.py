@@ -50,6 +50,7 @@ def with_choices(op: Site, definition: Definition, meaning: Meaning, sign: int) 
         elif picks_a_zero:
             first, second = operands
             is_open |= (first == 0) & (second == 0) & (np.signbit(first) != np.signbit(second))
-        return np.where(is_open, np.copysign(result, sign), result).astype(result.dtype)[()]
+        signed: np.ndarray[Any, Any] = np.copysign(result, sign)
+        return np.where(is_open, signed, result).astype(result.dtype)[()]
 
     return run
