@@ -6,12 +6,12 @@ from workbench.loading import load_program
 
 _IDS = """gpu.module @kernels {
   gpu.func @ids(%out: memref<6xindex>) kernel {
-    %block = gpu.block_id x
+    %group = gpu.block_id x
     %thread = gpu.thread_id x
-    %blocks = gpu.grid_dim x
-    %start = arith.muli %thread, %blocks : index
-    %at = arith.addi %start, %block : index
-    memref.store %block, %out[%at] : memref<6xindex>
+    %groups = gpu.grid_dim x
+    %start = arith.muli %thread, %groups : index
+    %at = arith.addi %start, %group : index
+    memref.store %group, %out[%at] : memref<6xindex>
     gpu.return
   }
 }"""
@@ -32,16 +32,17 @@ _GUARDED = """gpu.module @kernels {
 who_writes_where = Exercise(
     "Predict the six numbers in %out after two workgroups of three threads have run.",
     predicts(
-        lambda: load_program(_IDS).run(grid=(2, 1, 1), block=(3, 1, 1), on="cpu").args[0], "%out"
+        lambda: load_program(_IDS).run(grid=(2, 1, 1), block=(3, 1, 1), on="cpu").args[0],
+        "the contents of %out",
     ),
     hint="Work out %at for each of the six threads. Each writes the number of its workgroup.",
     solution=[0, 1, 0, 1, 0, 1],
     mistake=[0, 0, 0, 1, 1, 1],
 )
 guard_the_tail = Exercise(
-    "Mend the kernel so that twelve threads negate ten elements and touch nothing else.",
+    "Fix the kernel so that twelve threads negate ten elements and touch nothing else.",
     computes(_GUARDED, grid=(3, 1, 1), block=(4, 1, 1)),
-    hint="ule means at most, and ult means less than. Which is the last element?",
+    hint="The ten elements are numbered 0 to 9. Which thread is the last that the guard lets in?",
     solution=_GUARDED,
     mistake=_GUARDED.replace("cmpi ult", "cmpi ule"),
 )

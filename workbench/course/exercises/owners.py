@@ -33,7 +33,7 @@ def lays_out(target: str, shape: tuple[int, ...], level: Level = "subgroup") -> 
             f"cell {cell} should belong to {_named(level, ours.of(cell))}, "
             f"and you give it to {_named(level, theirs.of(cell))}."
         )
-        if len(theirs.sharers) > len(ours.sharers):
+        if len(theirs.sharers) > len(ours.sharers) and not given.parent:
             said += f" You have more {level}s than pieces for them, so they share."
         marks = [] if wrong.all() else [Mark(wrong, "differs")]  # all marked would hide the tiles
         raise Wrong(

@@ -2,9 +2,12 @@
 
 from typing import Any
 
-from workbench.course.exercises.base import Exercise
-from workbench.course.exercises.judges import computes, predicts, uses
+from workbench.course.exercises.base import Exercise, Wrong
+from workbench.course.exercises.judges import computes, listing_of, predicts
+from workbench.ir.model import Op
 from workbench.loading import load_program
+from workbench.program import Program
+from workbench.runs.entry import find_entry
 
 _WINDOW = """func.func @window(%grid: memref<6x10xf32>) -> vector<2x3xf32> {
   %row = arith.constant 2 : index
@@ -31,17 +34,38 @@ def _executed_offsets() -> Any:
     return stage.run().value(scattered.operands[1].name)
 
 
+def _returns_the_load(program: Program) -> None:
+    """The result is what an xegpu.load gave, and that load took it straight from the argument."""
+    for op in find_entry(program.module).walk():
+        if op.name == "func.return":
+            source = op.operands[0].owner
+            while isinstance(source, Op) and source.name == "vector.shape_cast":
+                source = source.operands[0].owner
+            if not isinstance(source, Op) or source.name != "xegpu.load":
+                raise Wrong(
+                    f"line {op.line} returns {op.operands[0].name}, and the task asks for "
+                    "what an xegpu.load gives.",
+                    listing_of(program, [op]),
+                )
+    for access in program.run().accesses().accesses:
+        if access.kind != "read":
+            raise Wrong(
+                f"line {access.line}: {access.op} writes to {access.buffer.name}, and the task "
+                "asks for the column to be loaded from where it lies."
+            )
+
+
 predict_the_offsets = Exercise(
-    "Predict the offsets of a 2×3 window at [2, 4] of a 6×10 buffer.",
-    predicts(_executed_offsets, "the offset vector"),
-    hint="One row down is 10 elements on, the width of the buffer and not of the window.",
+    "Predict the offsets of a 2×3 tile at [2, 4] of a 6×10 buffer.",
+    predicts(_executed_offsets, "the offsets"),
+    hint="One row down is 10 elements further: the width of the buffer, and not of the tile.",
     solution=[[24, 25, 26], [34, 35, 36]],
     mistake=[[24, 25, 26], [27, 28, 29]],
 )
 load_a_column = Exercise(
-    "Mend the offsets so that the load gives column 3 of the 6×8 matrix.",
-    computes(_COLUMN, uses("xegpu.load")),
-    hint="The base is the offset of the first element wanted; the stride is the way to the next.",
+    "Fix the offsets so that the load gives column 3 of the 6×8 matrix.",
+    computes(_COLUMN, _returns_the_load),
+    hint="The base is the offset of the column's top element. The stride is one row's length.",
     solution=_COLUMN,
     mistake=_COLUMN.replace("dense<8>", "dense<6>"),
 )
