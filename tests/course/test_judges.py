@@ -20,16 +20,24 @@ def exercise_or_skip(name):
 
 
 @pytest.mark.parametrize("name", all_exercises())
+def test_each_exercise_has_several_right_answers_and_the_usual_cheats(name):
+    solution = wb.exercise(name).solution
+    assert len({repr(answer) for answer in (solution, *RIGHT[name])}) >= 2
+    is_code = not isinstance(solution, list) and not str(solution).startswith("#")  # or a layout
+    assert "constant" in WRONG[name] and ("dead code" in WRONG[name] or not is_code)
+
+
+@pytest.mark.parametrize("name", all_exercises())
 def test_right_answers_pass(name):
     exercise = exercise_or_skip(name)
-    for answer in (exercise.solution, *RIGHT.get(name, ())):
+    for answer in (exercise.solution, *RIGHT[name]):
         assert (attempt := exercise.check(answer)).passed, (answer, attempt)
 
 
 @pytest.mark.parametrize("name", all_exercises())
 def test_wrong_answers_and_nonsense_fail(name):
     exercise = exercise_or_skip(name)
-    for answer in (*WRONG.get(name, {}).values(), ..., None, "", "nonsense {", [[1], 2]):
+    for answer in (*WRONG[name].values(), ..., None, "", "nonsense {", [[1], 2]):
         assert not exercise.check(answer).passed, answer
 
 

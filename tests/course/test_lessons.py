@@ -27,6 +27,14 @@ def test_each_lesson_has_its_parts(lesson):
     assert f"({lesson.path.name})" in text_of(NOTEBOOKS / MAP)
 
 
+@pytest.mark.parametrize("path", sorted(NOTEBOOKS.glob("[0-9]*.ipynb")), ids=lambda path: path.stem)
+def test_the_first_cell_to_run_is_hard_to_miss(path):
+    opening, first_code = nbformat.read(path, as_version=4).cells[:2]
+    assert opening.source.splitlines()[-1].startswith("> **Run this first.**")
+    assert first_code.source.startswith("# Run this cell first.")
+    assert "import workbench as wb" in first_code.source
+
+
 def minutes_of(lesson):
     return int(re.search(r"^About (\d+) minutes\.", cells_of(lesson.path, "markdown")[0], re.M)[1])
 
