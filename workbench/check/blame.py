@@ -71,7 +71,8 @@ def _on_the_recorded_witness(
     with suppress(WorkbenchError):  # the file may have been edited since
         witness = replace(witness, externals=given.externals)
         request = witness.request(stages[0])
-        if any(each.is_bad for each in replay(stages, witness, timeout=given.timeout)):
+        moved = (replace(witness, backend=on) for on in backends or ["interpreter"])
+        if any(each.is_bad for on in moved for each in replay(stages, on, timeout=given.timeout)):
             checker = _Checker(stages, request, backends, 0, 0, announcer)
             return None if checker.run() else checker
     return None

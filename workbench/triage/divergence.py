@@ -72,9 +72,9 @@ class Divergence(Drawable):
     @property
     def answer_summary(self) -> str:
         if self.first_answer is not None and self.side_by_side is not None:
-            said = self.side_by_side.complaints(1) or map(repr, self.side_by_side[0].faults)
-            where = self.label(self.first_answer)
-            return f"The answers first differ at {where}: {'; '.join(said)}"
+            runs, where = self.side_by_side, self.label(self.first_answer)
+            said = "; ".join(runs.complaints(1))
+            return f"The answers first differ at {where}. On the {runs.labels[1]}, {said}"
         if self.doubts:
             return "No answers were seen to differ, but not all could be compared."
         return "The answers are the same at every stage."
@@ -144,15 +144,9 @@ def _partings(
 def _if_they_differ(ours: Finding, theirs: Finding) -> SideBySide | None:
     if not (ours.run and theirs.run):
         return None
-    runs = compare(left=ours.run, right=theirs.run)
-    # What is undefined on the left excuses anything on the right, so look both ways.
-    return (
-        runs
-        if not runs.agree
-        else None
-        if compare(theirs.run, ours.run).agree
-        else compare(right=theirs.run, left=ours.run)
-    )
+    # What is undefined in the first run excuses anything in the second, so look both ways.
+    both = compare(left=ours.run, right=theirs.run), compare(right=theirs.run, left=ours.run)
+    return next((runs for runs in both if not runs.agree), None)
 
 
 def _is_same_ir(ours: Stage, theirs: Stage) -> bool:

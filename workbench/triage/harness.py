@@ -189,6 +189,8 @@ class _Body:
             if type_.width < 16 or (looks_alike and right != wrong and not math.isnan(right)):
                 value = self.add(f"arith.bitcast {value} : {type_} to i{type_.width}")
                 type_ = Type(f"i{type_.width}")
+        if type_.text == "index":  # which would be printed without its sign
+            value, type_ = self.add(f"arith.index_cast {value} : index to i64"), Type("i64")
         self.lines.append(f"vector.print {value} : {type_}")
         return None
 

@@ -26,7 +26,7 @@ _DIRECTIVE = re.compile(
 )
 _NOT_LITERAL = re.compile(r"\[\[|\{\{|\}\}|0x[0-9a-f]+|-?nan|^ +| +$")
 _NOTE_LINES = 8
-_CHECKED = "workbench check %s | FileCheck %s"
+_CHECKED = "workbench check %s{} | FileCheck %s"
 _SAME = "CHECK: {{^}}same"
 
 
@@ -53,10 +53,11 @@ def lit_test(sighting: Sighting) -> str:
         return _file([_opt_command(case)], notes, [], case)
     witness = witness_comment(case.witness)
     printing = with_harness(sighting)
-    flags = printing and flags_that_show(printing)
+    flags = flags_that_show(printing) if printing else None
     if not printing or not (flags or (sighting.symptom.kind == "differs")):
-        backend = f" --on {case.witness.backend}" * (sighting.symptom.detail == "back end")
-        commands = [_opt_command(case), _CHECKED.replace("%s", f"%s{backend}", 1)]
+        options = f" --on {case.witness.backend}" * (sighting.symptom.detail == "back end")
+        options += " -p 'builtin.module()'" * (not case.steps)
+        commands = [_opt_command(case)] * bool(case.steps) + [_CHECKED.format(options)]
         test = _file(commands, notes + _right_values(sighting), [witness, _SAME], case)
         return test + _result_comments(sighting)
     assert printing.case.witness
@@ -109,7 +110,7 @@ def _log_of(sighting: Sighting) -> str:
         for when, stage in (("Before", sighting.given), ("After", sighting.stages[-1]))
     ]
     return "\n".join(
-        [*_comments([_CHECKED], notes, [witness_comment(case.witness), _SAME]), *dumps]
+        [*_comments([_CHECKED.format("")], notes, [witness_comment(case.witness), _SAME]), *dumps]
     )
 
 

@@ -53,12 +53,14 @@ class Reduction:
 
     @cached_property
     def lit_test(self) -> str:
-        whole = with_scripts_inside(self.smallest)
-        if whole is not self.smallest and not self.is_interrupted:
-            reducer = _Reducer(whole)
-            reducer.exhaust(cutting.drop_transform_ops)
-            whole = reducer.best.sighting
-        return lit_test(whole)
+        """It holds its scripts, and starts after any innocent pass that `mlir-opt` lacks."""
+        reducer = _Reducer(with_scripts_inside(self.smallest))
+        with suppress(KeyboardInterrupt):
+            if not self.is_interrupted:
+                if any(step.python for step in self.smallest.case.steps[:-1]):
+                    reducer.reduce_for_the_last_pass()
+                reducer.exhaust(cutting.drop_transform_ops)
+        return lit_test(reducer.best.sighting)
 
     @property
     def summary(self) -> str:
@@ -125,6 +127,8 @@ class _Reducer:
         self.exhaust(_drop_passes)
         self._leave_one_pass()
         if self.best.case.witness:
+            self._simplify_arguments()  # a smaller array may lack the few elements that mattered
+            self.exhaust(sizes.shrink_sizes)
             self._polish_witness()
 
     def _exhaust_all(self) -> None:
@@ -148,24 +152,19 @@ class _Reducer:
                 self.exhaust(moves.drop_attributes, sizes.shrink_integers, sizes.shrink_sizes)
 
     def _leave_one_pass(self) -> None:
-        """Reduces what the guilty pass was given, though that may be larger at first.
-
-        A larger result is kept only if it spares the reader a pass that `mlir-opt` lacks.
-        """
-        before, case = self.best, self.best.case
-        if len(case.steps) == 1:
-            return
-        alone = partial(case.starting_at, before.sighting.given, case.steps[-1:])
-        is_needed = any(step.python for step in case.steps[:-1])
+        """Reduces what the guilty pass was given, and keeps that if it ends up no larger."""
+        before = self.best
         try:
-            if self._attempt(alone, may_grow=True):
-                self._exhaust_all()
-        except KeyboardInterrupt:
-            is_needed = False
-            raise
+            self.reduce_for_the_last_pass()
         finally:
-            if not is_needed and self.best.case.op_count > case.op_count:
+            if self.best.case.op_count > before.case.op_count:
                 self.best = before
+
+    def reduce_for_the_last_pass(self) -> None:
+        case, given = self.best.case, self.best.sighting.given
+        alone = partial(case.starting_at, given, case.steps[-1:])
+        if len(case.steps) > 1 and self._attempt(alone, may_grow=True):
+            self._exhaust_all()
 
     def _polish_witness(self) -> None:
         """A check with no arguments should find the bug, even in the bare text of the program."""
@@ -183,6 +182,9 @@ class _Reducer:
             self._conditions.append(shows_natively)
             if not shows_natively(self.best.sighting):
                 any(self._attempt(each, True) for each in sizes.vary_integers(self.best))
+        self._simplify_arguments()
+
+    def _simplify_arguments(self) -> None:
         witness = self.best.case.witness
         for index in range(len(witness.args) if witness else 0):
             any(self._attempt(each, True) for each in sizes.simplify_argument(self.best, index))

@@ -116,6 +116,8 @@ def simplify_argument(specimen: Specimen, index: int) -> Iterator[Proposal]:
     )
     for first in dict.fromkeys((start + 1, -start - 1)):
         new = with_contents(old, distinct_numbers(type_, np.shape(old), first))
+        if np.array_equal(new, old):
+            return
         shared = [
             at == index or (each is old and np.ndim(old)) for at, each in enumerate(witness.args)
         ]
