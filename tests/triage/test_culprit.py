@@ -59,3 +59,9 @@ def test_a_conversion_says_that_its_steps_are_not_valid():
 
 def test_a_right_pass_has_none():
     assert wb.load(LOOPS).lower("cse").check(effort=0).rewrite is None
+
+
+def test_a_pattern_is_told_from_the_folds_in_a_loop_before_it():
+    report = wb.example("packet").lower().check()
+    assert "IndexCastOfIndexCast" in repr(report) and "reduced" not in repr(report)
+    assert "i8 to index" in report.rewrite.diff and "arith.muli" not in report.rewrite.diff

@@ -23,12 +23,12 @@ from workbench.ir.model import Op
 from workbench.ir.snapshot import Snapshot
 from workbench.ir.types import shape_of
 from workbench.lowering.op_paths import is_printed
-from workbench.lowering.stage import Stage
+from workbench.lowering.stage import Failure, Stage
 from workbench.lowering.step import TRANSFORM_INTERPRETER, Step
 from workbench.lowering.transform.audit import applications_of
 from workbench.lowering.transform.record import Application
 from workbench.runs.signatures import entry_of
-from workbench.triage.case import Sighting, repeated
+from workbench.triage.case import Sighting, lower, repeated
 from workbench.triage.dependence import ops_behind, ops_feeding
 from workbench.triage.reducer import reduce
 from workbench.wording import counted, listed, shortened
@@ -36,6 +36,7 @@ from workbench.wording import counted, listed, shortened
 _SHOWN_LINES = 12
 _MOST_SKIPPED = 20
 _MOST_TRANSFORM_OPS = 10_000
+_FOLDS_ONLY = "enable-patterns=none region-simplify=disabled"
 
 
 @dataclass(frozen=True, repr=False)
@@ -140,15 +141,28 @@ def _bisect_patterns(sighting: Sighting, run: PassRun, log: PatternLog) -> _Bise
     texts, total = (text_after(good), text_after(bad)), sum(bool(c.logged) for c in log.changes)
     if not suspects:
         return _Bisection(None, f"{run.step} goes wrong outside its rewrite patterns.")
+    guilty, number = suspects[-1], sum(bool(c.logged) for c in log.changes[: ends[good] + 1]) + 1
+    if guilty.pattern and suspects[1:] and not any(each.pattern for each in suspects[:-1]):
+        # Folds stand before the pattern. With all folds done on both sides, only it is left.
+        before, after = (_folded(run, state(each)) for each in (good, bad))
+        if before and after and _is_bad(sighting, before) is False and _is_bad(sighting, after):
+            texts, number = (before.text, after.text), number + len(suspects) - 1
+            changes = suspects = [guilty]
     if len({(each.pattern, each.op) for each in suspects}) > 1:
         names = listed([*dict.fromkeys(map(_label, suspects))], 4)
         return _Bisection(None, f"It is one of {names}, between which the IR cannot run.", False)
-    guilty = suspects[-1]
-    number = sum(bool(each.logged) for each in log.changes[: ends[good] + 1]) + 1
     note = describe_unseen([each for each in changes if each is not guilty])
     said = _which(number, total, "rewrite", run.step)
     rewrite = Rewrite(guilty.pattern or "fold", guilty.op, *texts, note)
     return _Bisection(rewrite, said, is_final=len(suspects) == 1)
+
+
+def _folded(run: PassRun, snapshot: Snapshot) -> Snapshot | None:
+    folding = Step("canonicalize", _FOLDS_ONLY, builds=run.step.builds, opt=run.step.opt)
+    with suppress(WorkbenchError):
+        stages = lower(Stage(snapshot, run.given.name, "", opt=run.step.opt), [folding], None)
+        return None if isinstance(stages, Failure) else stages[-1].snapshot
+    return None
 
 
 def _which(number: int, total: int, noun: str, step: Step) -> str:
