@@ -42,6 +42,8 @@ def refresh(path):
         cell.id = f"cell-{index}"
         if "wb.quiz(" in cell.source:  # its source holds the answers
             cell.metadata["jupyter"] = {"source_hidden": True}
+        if "outputs" in cell:  # a progress bar leaves an empty one
+            cell.outputs = [each for each in cell.outputs if each.get("data") != {}]
         for output in cell.get("outputs", []):
             data = output.get("data", {})
             data.pop("application/vnd.jupyter.widget-view+json", None)
