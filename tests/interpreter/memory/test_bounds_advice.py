@@ -80,5 +80,12 @@ def test_a_second_sweep_over_the_buffer_is_not_the_grids_fault():
     assert GUARD in message(4, body, 16, workgroups=3)
 
 
+@pytest.mark.parametrize("predicate", ["eq", "uge", "ugt"])
+@pytest.mark.parametrize("size", [8, 10])
+def test_a_guard_that_lets_in_only_spare_threads_is_not_the_grids_fault(predicate, size):
+    body = FOUR_EACH["a wrong guard"][1].replace("ule", predicate)
+    assert GUARD in message(4, body, size, workgroups=3)
+
+
 def test_shared_memory_does_not_grow_with_the_grid():
     assert GUARD in message(4, "memref.store %one, %slm[%i] : memref<4xf32, 3>", 8, workgroups=2)

@@ -298,13 +298,14 @@ class Machine:
 
     def grid_advice(self, position: Position, allocation: Allocation) -> str:
         """Suggests a smaller grid if the workgroup at `position`, which went out of bounds, lies
-        wholly beyond the allocation. Otherwise a smaller grid would leave work undone."""
+        wholly beyond the allocation, and the one before it has used the allocation. Otherwise a
+        smaller grid would leave work undone."""
         workgroup = self.thread_at(position)[0]
         if self.threads is None or workgroup is None:
             return ""
         far = [(axis, id_) for axis, id_ in zip("xyz", workgroup, strict=True) if id_]
         is_global = allocation.buffer.space == "global"
-        if len(far) != 1 or not is_global or self.threads.has_used(allocation, workgroup):
+        if len(far) != 1 or not is_global or not self.threads.is_first_spare(allocation, workgroup):
             return "Check the index, and the guard or mask that should keep it in bounds."
         axis, size = far[0]
         stay = "workgroup along {} stays" if size == 1 else "workgroups along {} stay"

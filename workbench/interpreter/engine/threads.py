@@ -102,9 +102,13 @@ class Threads:
             users = users | padded.any(axis=(*range(z), *range(z + 3, padded.ndim)))
         self._users[allocation] = active is None or bool(users.all()) or users
 
-    def has_used(self, allocation: Any, workgroup: Triple) -> bool:
+    def is_first_spare(self, allocation: Any, workgroup: Triple) -> bool:
+        """Whether a workgroup has not used the allocation, and the one before it has. If that one
+        ran in an earlier box, it is taken to have."""
         users = np.broadcast_to(self._users.get(allocation, False), self.shape[:3])
-        return bool(users[self.index_of(workgroup)])
+        x, y, z = (max(id_ - 1, 0) for id_ in workgroup)
+        before = self.index_of((x, y, z))
+        return not users[self.index_of(workgroup)] and (before is None or bool(users[before]))
 
     def index_of(self, workgroup: Triple) -> tuple[int, ...] | None:
         """Where a workgroup lies along the first three axes, if it is in this box."""
