@@ -18,6 +18,14 @@ WRONG = {
             TEST, "%inside = arith.constant true\n" + TEST.replace("%inside", "%unused")
         ),
         "nobody is let in": GUARDED.replace(TEST, "%inside = arith.constant false"),
+        "a loop in place of the threads": """func.func @negate(%data: memref<10xf32>) {
+          affine.for %i = 0 to 10 {
+            %x = memref.load %data[%i] : memref<10xf32>
+            %y = arith.negf %x : f32
+            memref.store %y, %data[%i] : memref<10xf32>
+          }
+          return
+        }""",
         "one short": GUARDED.replace("constant 10", "constant 9"),
         "only thread 10 is kept out": GUARDED.replace("ult", "ne"),
         "spare threads repeat the last element": GUARDED.replace(

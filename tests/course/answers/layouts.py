@@ -11,6 +11,7 @@ ONE_OWNER = layout("sg_layout = [1, 1], sg_data = [8, 8]")
 RIGHT = {
     "deal-the-rows": [
         layout("sg_layout = [4, 1], sg_data = [1, 2]"),
+        wb.layout(layout("sg_layout = [4, 1], sg_data = [1, 8]"), shape=(8, 8)),
         layout("sg_layout=[4,1],sg_data=[1,8],order=[0,1]"),
     ],
     "number-downwards": [

@@ -36,6 +36,7 @@ RIGHT = {
     "count-the-lanes": [(32, 32, 8), [min(32, 72 - at) for at in range(0, 72, 32)]],
     "place-the-barrier": [
         WITH_SUBVIEWS,
+        kernel(PUT, BARRIER, read("unused", "in", "their"), TAKE),
         wb.load(WITH_SUBVIEWS).lower()[-1].text,
         kernel(BARRIER, PUT, BARRIER, TAKE, BARRIER).replace("\n", " ") + "\n",
         kernel(
@@ -62,6 +63,9 @@ WRONG = {
         "no barrier and no shared memory": kernel(DIRECT),
         "a barrier and no shared memory": kernel(BARRIER, DIRECT),
         "too early": kernel(BARRIER, PUT, TAKE),
+        "a barrier that is never reached": kernel(
+            PUT, "%no = arith.constant false\nscf.if %no { gpu.barrier }\n", TAKE
+        ),
         "overwritten": kernel(PUT, BARRIER, TAKE, DIRECT),
         "each thread keeps its own": kernel(
             PUT, BARRIER, read("own", "slm", "my"), write("own", "out", "their")

@@ -1,8 +1,10 @@
 """Exercises of the lesson on the interpreter, the CPU and the GPU."""
 
-from workbench.course.exercises.base import Exercise
+from workbench.course.exercises.base import Exercise, Wrong
 from workbench.course.exercises.judges import computes, predicts
 from workbench.loading import load_program
+from workbench.program import Program
+from workbench.runs.entry import find_entry
 
 _IDS = """gpu.module @kernels {
   gpu.func @ids(%out: memref<6xindex>) kernel {
@@ -29,6 +31,15 @@ _GUARDED = """gpu.module @kernels {
   }
 }"""
 
+
+def _is_a_kernel(program: Program) -> None:
+    if (entry := find_entry(program.module)).name != "gpu.func":
+        raise Wrong(
+            f"@{entry.symbol} is a {entry.name}, and the task asks for a gpu.func that each of "
+            "the twelve threads runs."
+        )
+
+
 who_writes_where = Exercise(
     "Predict the six numbers in %out after two workgroups of three threads have run.",
     predicts(
@@ -41,7 +52,7 @@ who_writes_where = Exercise(
 )
 guard_the_tail = Exercise(
     "Fix the kernel so that twelve threads negate ten elements and touch nothing else.",
-    computes(_GUARDED, grid=(3, 1, 1), block=(4, 1, 1)),
+    computes(_GUARDED, _is_a_kernel, grid=(3, 1, 1), block=(4, 1, 1)),
     hint="The ten elements are numbered 0 to 9. Which thread is the last that the guard lets in?",
     solution=_GUARDED,
     mistake=_GUARDED.replace("cmpi ult", "cmpi ule"),

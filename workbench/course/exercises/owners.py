@@ -8,21 +8,27 @@ from numpy.typing import NDArray
 
 from workbench.course.exercises.base import Wrong
 from workbench.course.exercises.judges import Judge
-from workbench.layouts import Level, Owners, layout
+from workbench.layouts import Level, Owners, Ownership, layout
 from workbench.views.grid import Mark
 from workbench.views.of_ir.layout import owners_grid
 from workbench.views.of_runs.array import Array
 from workbench.wording import listed
 
+_FIELDS = {"subgroup": "sg_layout and sg_data", "lane": "lane_layout and lane_data"}
 _HEIGHT = 380
 _MOST_NAMED = 8
+_MOST_MARKED = 128
+"""In a picture of more cells, a mark on each wrong one would hide its owner."""
 
 
 def lays_out(target: str, shape: tuple[int, ...], level: Level = "subgroup") -> Judge:
     """The answer is a layout that gives each cell the same owners as `target`, however spelled."""
 
     def judge(answer: Any) -> str:
-        wanted, given = layout(target, shape), layout(answer, shape)
+        wanted = layout(target, shape)
+        given = layout(answer.text if isinstance(answer, Ownership) else answer, shape)
+        if level not in given.levels:
+            raise Wrong(f"your layout says nothing of {level}s. It needs {_FIELDS[level]}.")
         # Each cell is labelled with all of its owners, so that sharing shows.
         yours = owners_grid(given, "Yours", level, _HEIGHT)
         ours, theirs = wanted.owners(level), given.owners(level)
@@ -35,10 +41,14 @@ def lays_out(target: str, shape: tuple[int, ...], level: Level = "subgroup") -> 
         )
         if len(theirs.sharers) > len(ours.sharers) and not given.parent:
             said += f" You have more {level}s than pieces for them, so they share."
-        marks = [] if wrong.all() else [Mark(wrong, "differs")]  # all marked would hide the tiles
+        mark = Mark(wrong, "differs")
+        if wrong.all() or wrong.size > _MOST_MARKED:
+            named = np.zeros_like(wrong)
+            named[tuple(cell)] = True
+            mark = Mark(named, "first difference")
         raise Wrong(
             said,
-            Array(replace(yours, marks=marks)),
+            Array(replace(yours, marks=[mark])),
             Array(owners_grid(wanted, "Wanted", level, _HEIGHT)),
         )
 

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from workbench.course.exercises.base import Wrong
+from workbench.errors import WorkbenchError
 from workbench.ir.model import Op
 from workbench.ir.native.modules import printed
+from workbench.ir.parse_hints import OTHER_RELEASE
 from workbench.ir.snapshot import Snapshot
 from workbench.loading import load_program
 from workbench.program import Program
@@ -21,7 +23,11 @@ def as_typed(answer: object) -> Program:
         answer = answer.stage.source if answer.stage.previous is None else answer.text
     if not isinstance(answer, str):
         raise Wrong("give the IR as text, between triple quotes.")
-    program = load_program(f"{answer}\n", name="your answer")  # the newline: it is not a path
+    try:
+        program = load_program(f"{answer}\n", name="your answer")  # the newline: it is not a path
+    except WorkbenchError as error:  # an exercise has one release of MLIR, so that is no cause
+        lines = (line for line in error.message.splitlines() if OTHER_RELEASE not in line)
+        raise Wrong("\n".join(lines)) from None
     typed = Snapshot(program.stage.source.encode(), program.stage.snapshot.build, _generic_form)
     # IR pasted with a fence or a prompt around it loads, but is not IR as it stands.
     return Program(replace(program.stage, snapshot=typed)) if typed.op_names else program

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from workbench.course.exercises.base import Exercise, Wrong
-from workbench.course.exercises.judges import computes, predicts, uses
+from workbench.course.exercises.judges import computes, listing_of, predicts, uses
+from workbench.course.exercises.programs import as_typed, live_ops
 from workbench.ir.diagnostics import position_of
 from workbench.loading import example_text, load_program
 from workbench.passes import building
@@ -76,7 +77,9 @@ def _swaps_through_slm(answer: Program) -> None:
             "come through shared local memory, and the task asks that all do.",
             show(from_slm, "1 where the output came through SLM"),
         )
-    read, written = _cells_by_thread(accesses, 0), _cells_by_thread(accesses, 1)
+    live_lines = {op.line for op in live_ops(program)}
+    used = [access for access in accesses if access.line in live_lines]
+    read, written = _cells_by_thread(used, 0), _cells_by_thread(used, 1)
     for thread, cells in written.items():
         if (np.roll(read[thread], _SHAPE[0] // 2, axis=0) & cells).any():
             raise Wrong(
@@ -98,6 +101,18 @@ def _cells_by_thread(accesses: list[MemoryAccess], argument: int) -> dict[Any, A
     return cells
 
 
+def _swaps_with_no_race(answer: Any) -> str:
+    program = as_typed(answer)
+    hosts = {op.parent for op in program.module.walk() if op.name == "gpu.launch"}
+    for op in program.module.walk():
+        if op.name == "gpu.barrier" and op.parent in hosts:
+            raise Wrong(
+                f"the barrier on line {op.line} is outside the gpu.launch, where no thread runs.",
+                listing_of(program, [op]),
+            )
+    return computes(_SWAP, _swaps_through_slm, uses("gpu.barrier"))(answer)
+
+
 count_the_lanes = Exercise(
     "A 3×24 f16 tile takes three stores. Predict how many lanes of each are not masked off.",
     predicts(_live_lanes, "the counts"),
@@ -107,7 +122,7 @@ count_the_lanes = Exercise(
 )
 place_the_barrier = Exercise(
     "Add a barrier so that two threads swap their tiles through shared local memory with no race.",
-    computes(_SWAP, _swaps_through_slm, uses("gpu.barrier")),
+    _swaps_with_no_race,
     hint="Every write to the shared buffer must lie before the barrier, and every read after it.",
     solution=_SWAP,
     mistake=_SWAP.replace("    gpu.barrier\n", "").replace(

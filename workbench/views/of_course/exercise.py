@@ -36,7 +36,7 @@ class AttemptView(View[Any]):
         return Column(
             Text(first_line, tone="good" if attempt.passed else "bad"),
             Text(more, mono=True) if more else None,
-            Row(*(_picture(view, clicks) for view in self._evidence)),
+            Row(*(_without(attempt.message, _picture(view, clicks)) for view in self._evidence)),
             *_help(attempt.exercise),
         )
 
@@ -55,6 +55,13 @@ class LastStageView(View[Any]):
 def _picture(view: View[Any], clicks: dict[str, Any]) -> ViewBlock | None:
     own = clicks.keys() & signature(view.draw).parameters.keys()
     return view.picture(**{name: clicks[name] for name in own})
+
+
+def _without(message: str, block: ViewBlock | None) -> ViewBlock | None:
+    """A fault's view opens with the message, which the attempt has already given."""
+    if type(block) is not Column:
+        return block
+    return Column(*(each for each in block.blocks if getattr(each, "text", None) != message))
 
 
 def _help(exercise: _Helped) -> list[ViewBlock]:
