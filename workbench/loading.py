@@ -27,22 +27,31 @@ if TYPE_CHECKING:
 _EXAMPLES = Path(__file__).parent / "examples"
 
 
-class Programs(Sequence[Program]):
-    """The separate programs of a `// -----` file. Each is parsed when it is picked."""
+class Programs(Sequence[Program | Trace]):
+    """The separate programs of a `// -----` file, or the trace of each kernel in a log of Triton's.
 
-    def __init__(self, name: str, parts: list[Part], parse: Callable[[Part], Program]) -> None:
-        self._name, self._parts, self._parse = name, parts, parse
+    Each is parsed when it is picked.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        parts: list[Part],
+        parse: Callable[[Part], Program | Trace],
+        what: str = "separate programs (split by `// -----` or fenced)",
+    ) -> None:
+        self._name, self._parts, self._parse, self._what = name, parts, parse, what
 
     def __len__(self) -> int:
         return len(self._parts)
 
     @overload
-    def __getitem__(self, index: int) -> Program: ...
+    def __getitem__(self, index: int) -> Program | Trace: ...
     @overload
     def __getitem__(self, index: slice) -> "Programs": ...
-    def __getitem__(self, index: int | slice) -> "Program | Programs":
+    def __getitem__(self, index: int | slice) -> "Program | Trace | Programs":
         if isinstance(index, slice):
-            return Programs(self._name, self._parts[index], self._parse)
+            return Programs(self._name, self._parts[index], self._parse, self._what)
         if not -len(self) <= index < len(self):
             raise IndexError(f"{self._name} holds programs 0 to {len(self) - 1}, not {index}.")
         return self._parse(self._parts[index])
@@ -50,12 +59,12 @@ class Programs(Sequence[Program]):
     def __repr__(self) -> str:
         lines = listed([str(part.first_line) for part in self._parts], 20)
         return (
-            f"{self._name} holds {len(self)} separate programs (split by `// -----` or fenced), "
+            f"{self._name} holds {len(self)} {self._what}, "
             f"at lines {lines}. Pick one by its index, such as [0]."
         )
 
     def __getattr__(self, name: str) -> NoReturn:
-        if not name.startswith("_") and hasattr(Program, name):
+        if not name.startswith("_") and (hasattr(Program, name) or hasattr(Trace, name)):
             raise WorkbenchError(repr(self), self._parts[1].first_line if len(self) > 1 else None)
         raise AttributeError(name)
 
@@ -182,7 +191,7 @@ def _load_text(
 
         if is_dump_log(text := as_printed(text)):
             if triton.is_triton(text) and not opt:
-                return trace_of_stages(*triton.read_triton_log(text, name))
+                return _load_triton_log(text, name)
             return trace_of_stages(*read_log(text, name, _converter_for(opt)))
     parts = parts_of(text)
     if not parts:
@@ -190,6 +199,19 @@ def _load_text(
         raise WorkbenchError(f"{name}:1: there is no IR here: the input {what}.", 1)
     parse = partial(_program, name=name, source=text, opt=opt, path=path)
     return parse(parts[0]) if len(parts) == 1 else Programs(name, parts, parse)
+
+
+def _load_triton_log(text: str, name: str) -> Trace | Programs:
+    from workbench.lowering.foreign.triton import log as triton_log
+
+    def read(part: Part) -> Trace:
+        return trace_of_stages(*triton_log.read_compilation(part.in_place, name))
+
+    parts = triton_log.compilations_in(text)
+    if len(parts) == 1:
+        return read(parts[0])
+    kernels = listed([triton_log.kernel_of(part) for part in parts], 20)
+    return Programs(name, parts, read, f"compilations ({kernels})")
 
 
 def _converter_for(opt: Path | str | None) -> ToGeneric | None:

@@ -171,3 +171,16 @@ def test_descriptors_from_the_host_are_passed_in_parts(target):
 def test_a_bad_call_says_what_is_wrong(call, said):
     with pytest.raises(wb.WorkbenchError, match=said):
         call(normal(8))
+
+
+def test_a_log_of_several_compilations_gives_a_trace_for_each(folder, tmp_path):
+    adds = (folder / "add.log").read_text()
+    cut_short = adds[: adds.index("// -----// IR Dump Before TritonGPUCoalesce")]
+    (path := tmp_path / "tuned.log").write_text(cut_short + adds + adds.replace("addf", "subf"))
+    short, whole, subtracting = loaded = wb.load(path)
+    assert short[-1].step == "triton-loop-unroll" and len(whole) == len(wb.load(adds))
+    assert_adds(whole[12])
+    assert "arith.subf" in subtracting[0].text
+    with pytest.raises(wb.WorkbenchError, match=r"3 compilations \(add_kernel, "):
+        loaded.check()
+    assert main(["check", str(path), "--part", "0", "--effort", "0"]) == 0

@@ -9,7 +9,6 @@ from workbench.errors import WorkbenchError
 from workbench.ir.diagnostics import excerpt
 from workbench.ir.native.worker import Job, WorkerDied
 from workbench.ir.parsing import text_snapshot
-from workbench.lowering.foreign.dump_log import Recording, read_log
 from workbench.lowering.foreign.triton import native
 from workbench.lowering.source_map import SourceMap
 from workbench.lowering.stage import Stage
@@ -17,8 +16,6 @@ from workbench.lowering.step import Step
 
 _FUNCTION = re.compile(r"(?m)^\s*tt\.func\b")
 _LIBRARY = re.compile(r"[/\\]triton[/\\](language|experimental)[/\\]")
-_DUMP = re.compile(r"(?m)^(?=// -----// )")
-_OUTER_PASS = re.compile(r".*(\binline\b|tritongpu-optimize-dot-operands)")
 
 
 def is_triton(text: str) -> bool:
@@ -72,28 +69,3 @@ def load_stage(text: str, name: str) -> Stage:
         message = f"{name}:{line}: {refusal.message}\n{excerpt(text, line, 1)}"
         raise WorkbenchError(message, line) from None
     return stage
-
-
-def read_triton_log(text: str, name: str) -> Recording:
-    """What `MLIR_ENABLE_DUMP=1` printed. Its stages show without Triton, and need it to run."""
-    logged, failure = read_log(_without_inner_dumps(text), name, generic_form)
-    stages: list[Stage] = []
-    for each in logged:
-        stage = make_stage(each.snapshot.text, name, each.step, stages[-1] if stages else None)
-        stages.append(replace(stage, diagnostics=each.diagnostics))
-    return stages, failure and replace(failure, previous=stages[-1])
-
-
-def _without_inner_dumps(log: str) -> str:
-    """Some passes run the canonicalizer inside them, which would get the blame for their work."""
-    kept, outer = [], None
-    for dump in _DUMP.split(log):
-        header = dump.partition("\n")[0]
-        is_inner = "internal IR Dump" in header
-        if outer and " canonicalize" in header:
-            is_inner = "inline" not in outer[1] or "'builtin.module'" not in header
-            outer = outer if is_inner and "inline" in outer[1] else None
-        elif not is_inner:
-            outer = _OUTER_PASS.match(header)
-        kept.append("\n" * dump.count("\n") if is_inner and " error: " not in dump else dump)
-    return "".join(kept)
