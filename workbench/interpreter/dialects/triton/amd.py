@@ -63,3 +63,19 @@ def buffer_atomic_cas(op: Site) -> Meaning:
     return lambda base, offsets, expected, new, stride=None: update(
         _addresses(op, base, offsets, op.type), expected, new
     )
+
+
+@prepare("rocdl.workitem.id.x")
+def lane_number(op: Site) -> Meaning:
+    """The ping-pong schedule asks for it, to hold half of the warps back at a barrier.
+
+    A program's lanes act as one here, so nothing else may depend on it.
+    """
+    *_, function, _ = op.ir.ancestors()
+    derived = set(op.ir.results)
+    for user in function.walk():
+        if derived.intersection(user.operands):
+            if not user.name.startswith("arith.") and user.name != "amdg.cond_barrier":
+                op.unsupported(f"the {user.name} on line {user.line} depends on the lane")
+            derived.update(user.results)
+    return lambda: np.int32(0)

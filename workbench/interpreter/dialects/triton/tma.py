@@ -1,6 +1,7 @@
 """Hopper's tensor copies between global and shared memory, and the mbarriers that await them."""
 
 import math
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,9 @@ from workbench.interpreter.engine.kernels import allocate_scoped
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.memory.async_copies import AsyncCopies, AsyncCopy
 from workbench.interpreter.memory.place import MemRef, Place
-from workbench.ir.types import MemRefType, dtype_of, scalar_type
+from workbench.ir.types import MemRefType, Type, dtype_of, scalar_type
+from workbench.layouts.triton.encoding import read_encoded
+from workbench.layouts.triton.tiling import cluster_of
 
 _WORD = np.dtype(np.int64)
 _FIELD_BITS = 20
@@ -122,7 +125,15 @@ def copy_to_shared(op: Site, *operands: Any) -> None:
         value = descriptor.read(op, descriptor.block_at(op, starts), target.sizes)
         copy = start_copy(op, target, value, _TensorCopies)
         op.machine.state(_TensorCopies).barriers[copy] = barrier
-        _advance(op, barrier, 0, -math.prod(target.sizes) * target.dtype.itemsize)
+        _advance(op, barrier, 0, -_bytes_per_block(op.ir.operand_groups()[4][0].type))
+
+
+@cache
+def _bytes_per_block(buffer: Type) -> int:
+    """With `num_ctas`, each thread block of a program copies its own part, and counts only that."""
+    shape = shape_in(buffer)
+    parts = cluster_of(read_encoded(buffer.text).encoding, len(shape)).covered
+    return math.prod(shape) // math.prod(parts) * dtype_of(tensor_in(buffer)).itemsize
 
 
 @define("ttng.wait_barrier")
