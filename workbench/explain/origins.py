@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from workbench.contexts import collection_paused
 from workbench.drawable import Drawable
 from workbench.errors import WorkbenchError
 from workbench.explain.finding import find_ops
@@ -67,6 +68,7 @@ class Origins(Drawable):
         return "\n".join([*self.source[:4], *rows])
 
 
+@collection_paused()
 def origins(stages: Sequence[Stage], index: int, op: int | str) -> Origins:
     """`op` is a line of that stage's text, a `%value`, or an op name (the first of that name)."""
     if not -len(stages) <= index < len(stages):

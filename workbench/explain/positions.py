@@ -4,11 +4,13 @@ import re
 from contextlib import suppress
 from typing import Any
 
+from workbench.contexts import collection_paused
 from workbench.errors import WorkbenchError
 from workbench.explain.replay import once_each
 from workbench.ir.diagnostics import PARSED_TEXT
 from workbench.ir.ir_text import kept_lines, op_name_on
 from workbench.ir.model import Op
+from workbench.ir.native.modules import line_in_text
 from workbench.ir.snapshot import Snapshot
 from workbench.lowering.op_paths import is_printed
 from workbench.lowering.stage import Stage
@@ -41,19 +43,16 @@ def listed_ops(stage: Stage) -> list[tuple[str, int]]:
     return [(op.name, op.line * is_printed(op)) for op in module.walk()] if module else []
 
 
+@collection_paused()
 def _lines_of_ops(module: Any) -> list[tuple[str, int]]:
     listed: list[tuple[str, int]] = []
     last = 0
     for op in (module, *nested_ops(module)):
-        line = getattr(op.location, "start_line", 0) if _is_in_text(op.location) else 0
+        line = line_in_text(op.location)
         is_masked = bool(listed) and listed[-1][0] == "vector.mask" and op.name != "vector.yield"
         listed.append((op.name, line if line > last or is_masked else 0))
         last = max(last, line)
     return listed
-
-
-def _is_in_text(location: Any) -> bool:
-    return not hasattr(location, "is_a_file") or bool(location.is_a_file())
 
 
 @once_each
@@ -80,6 +79,7 @@ def locations_of(stage: Stage) -> list[Located]:
     return stage.snapshot.apply(located_ops)
 
 
+@collection_paused()
 def located_ops(module: Any) -> list[Located]:
     """In the worker: every op, in the order of the text."""
     return [(op.name, _positions_in(op.location)) for op in (module, *nested_ops(module))]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from workbench import limits
+from workbench.contexts import collection_paused
 from workbench.drawable import Drawable
 from workbench.errors import WorkbenchError
 from workbench.explain.excerpt import excerpt, is_too_long_to_log
@@ -89,6 +90,7 @@ class Rewrites(Sequence[Rewrite], Drawable):
 
 
 @once_each
+@collection_paused()
 def rewrites(result: Stage | Failure) -> Rewrites:
     """The first `limits.REWRITES` of them."""
     run = PassRun.of(result)

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from workbench.contexts import collection_paused
 from workbench.drawable import Drawable
 from workbench.explain.excerpt import is_too_long_to_log
 from workbench.explain.finding import find_ops
@@ -68,6 +69,7 @@ class Why(Drawable):
         return "\n".join([self.headline, *shown, *self.notes])
 
 
+@collection_paused()
 def why(result: Stage | Failure, op: int | str | None = None) -> Why:
     """`op` is a line, an op name or a `%value`. Without it, every op that was tried."""
     run = PassRun.of(result)

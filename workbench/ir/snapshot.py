@@ -10,6 +10,7 @@ from pickle import PicklingError
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from workbench import limits
+from workbench.contexts import collection_paused
 from workbench.errors import WorkbenchError
 from workbench.ir.bindings import Build
 from workbench.ir.cleaning import without_locations
@@ -57,6 +58,7 @@ class Snapshot:
         return self._look_with(printed) if self.is_bytecode else self.data.decode()
 
     @cached_property
+    @collection_paused()
     def module(self) -> Op:
         """The IR as plain data, with lines and value names as in `text`."""
         from workbench.ir.native import export  # lowering alone needs no NumPy

@@ -7,17 +7,19 @@ would recurse along every chain of blocks.
 from collections.abc import Iterable
 from typing import Any
 
+from workbench.contexts import collection_paused
 from workbench.ir.bindings import ir
 from workbench.ir.generic_form import revealed
 from workbench.ir.model import Block, Op, Value
 from workbench.ir.native.export_attributes import AttributeExporter
 from workbench.ir.native.export_flags import flags_on
-from workbench.ir.native.modules import opened
+from workbench.ir.native.modules import line_in_text, opened
 from workbench.ir.unreadable import Remade, without_descriptor_slices
 
 FlatOp = tuple[Any, ...]
 
 
+@collection_paused()
 def flatten_text(text: str) -> FlatOp:
     with opened(text) as module:
         return flatten(module, text)
@@ -57,16 +59,15 @@ class Flattener:
         self._numbers: dict[Any, int] = {}
 
     def op(self, op: Any, parent_line: int, siblings: dict[Any, int]) -> FlatOp:
-        line = getattr(op.location, "start_line", 0) if _is_in_text(op.location) else 0
-        line = line or parent_line
-        name, text = revealed(op.name), b"".join(self._lines[line - 1 : line])
+        line, name = line_in_text(op.location) or parent_line, revealed(op.name)
+        text, regions = b"".join(self._lines[line - 1 : line]), op.regions
         return (
             name,
             self._exporter.attributes_of(op) | flags_on(text, name),
             line,
             [self._number(operand) for operand in op.operands],
             self._define(op.results, self.result_names(op)),
-            [self._region(region, line) for region in op.regions],
+            [self._region(regions[at], line) for at in range(len(regions))],
             [siblings[block] for block in op.successors],
         )
 
@@ -94,10 +95,6 @@ class Flattener:
 
     def _number(self, value: Any) -> int:
         return self._numbers.setdefault(value, len(self._numbers))
-
-
-def _is_in_text(location: Any) -> bool:
-    return bool(location.is_a_file()) if hasattr(location, "is_a_file") else True
 
 
 def rebuild(flat: FlatOp) -> Op:

@@ -46,8 +46,10 @@ class AttributeExporter:
         return plain
 
     def attributes_of(self, op: Any) -> dict[str, Any]:
-        entries = [op.attributes[index] for index in range(len(op.attributes))]
-        if op.name.endswith(("hlo.constant", "arith.constant")) and len(entries) == 1:
+        given = op.attributes
+        if not (entries := [given[index] for index in range(len(given))]):
+            return {}
+        if len(entries) == 1 and op.name.endswith(("hlo.constant", "arith.constant")):
             # jaxlib aborts on touching a dense complex attribute, but can print its entry.
             shaped = self.type(op.result.type)
             if isinstance(types.element_of(shaped), types.ComplexType):

@@ -88,6 +88,12 @@ def portable_text(module: Any) -> str:
     return printed(module, enable_debug_info=True)
 
 
+def line_in_text(location: Any) -> int:
+    """The line of a location in parsed text, or 0 for any other location."""
+    is_in_text = not hasattr(location, "is_a_file") or location.is_a_file()
+    return getattr(location, "start_line", 0) if is_in_text else 0
+
+
 def op_names_in(module: Any) -> Counter[str]:
     """MLIR's own pass counts ten times as fast as a walk in Python."""
     manager = passmanager.PassManager.parse("any(print-op-stats)", module.context)
