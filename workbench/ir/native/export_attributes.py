@@ -47,8 +47,7 @@ class AttributeExporter:
 
     def attributes_of(self, op: Any) -> dict[str, Any]:
         given = op.attributes
-        if not (entries := [given[index] for index in range(len(given))]):
-            return {}
+        entries = [given[index] for index in range(len(given))]
         if len(entries) == 1 and op.name.endswith(("hlo.constant", "arith.constant")):
             # jaxlib aborts on touching a dense complex attribute, but can print its entry.
             shaped = self.type(op.result.type)
@@ -56,8 +55,8 @@ class AttributeExporter:
                 text = repr(entries[0]).partition("=")[2].removesuffix(")")
                 return {entries[0].name: self._elements(text, shaped)}
         attributes = {revealed(entry.name): self.attribute(entry.attr) for entry in entries}
-        if op.name.startswith(PREFIX) and PROPERTIES in op.attributes:
-            attributes |= self.attribute(op.attributes[PROPERTIES])
+        if op.name.startswith(PREFIX) and PROPERTIES in given:
+            attributes |= self.attribute(given[PROPERTIES])
         return attributes
 
     def _convert_type(self, native: Any) -> types.Type:
