@@ -17,8 +17,7 @@ from workbench.check.target import Target
 from workbench.errors import WorkbenchError
 from workbench.lowering.stage import Failure, Stage
 from workbench.running.dispatch import backends_in, frozen, request_of
-from workbench.runs.entry import _is_public as is_public
-from workbench.runs.entry import find_entry
+from workbench.runs.entry import find_entry, is_public
 from workbench.runs.request import RunRequest
 
 OnMark = Callable[[int, Finding], None]

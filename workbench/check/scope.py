@@ -11,8 +11,7 @@ from workbench.errors import WorkbenchError
 from workbench.ir.changes import changes
 from workbench.ir.model import Block, Op
 from workbench.lowering.stage import Stage
-from workbench.runs.entry import _is_public as is_public
-from workbench.runs.entry import find_entry, functions_in, is_function, qualified
+from workbench.runs.entry import find_entry, functions_in, is_function, is_public, qualified
 from workbench.runs.reach import functions_reached_from
 
 _MAY_SKIP_A_REGION = re.compile(r"\.(if|for|forall|while|parallel|case|index_switch|loop_nest)$")

@@ -87,7 +87,7 @@ class Target:
 
     def blocks_run(self, stage: Stage) -> set[Block]:
         runs = (each.finding(stage, on="interpreter").run for each in self.trials_on(stage))
-        screened = self._explorer.screened_blocks if self._explorer else set()
+        screened = self._explorer.screen.blocks if self._explorer else set()
         return screened.union(*(observed(run).blocks for run in runs if run))
 
     def count_inputs(self, stage: Stage | None = None) -> int:

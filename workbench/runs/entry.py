@@ -74,7 +74,7 @@ def find_entry(module: Op, name: str | None = None) -> Op:
     if name is not None:
         listed = ", ".join(difflib.get_close_matches(wanted, names, 8, 0)) or "none"
         raise WorkbenchError(f"There is no function @{wanted} with a body. There are: {listed}.")
-    public = [function for function in functions if _is_public(function)] or functions
+    public = [function for function in functions if is_public(function)] or functions
     if len(public) > 1:
         called = {callee_of(op) for function in public for op in function.walk()}
         public = [function for function in public if function not in called] or public
@@ -104,7 +104,7 @@ def qualified(function: Op) -> str:
     return f"{inner}::{function.symbol}" if inner else str(function.symbol)
 
 
-def _is_public(function: Op) -> bool:
+def is_public(function: Op) -> bool:
     linkage = str(function.attributes.get("linkage", ""))
     return (
         function.attributes.get("sym_visibility", "public") == "public"

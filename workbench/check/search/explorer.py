@@ -5,8 +5,6 @@ import re
 from collections import defaultdict
 from collections.abc import Generator, Hashable, Iterator
 from contextlib import suppress
-from dataclasses import replace
-from functools import cached_property
 from itertools import chain, count, islice
 from typing import Any
 
@@ -14,27 +12,21 @@ import numpy as np
 
 from workbench.check.constants import constants_of
 from workbench.check.replay import Finding, Trial, observed
-from workbench.check.search import screening
 from workbench.check.search.inputs import Args, Inputs, in_turn
-from workbench.check.search.pointer_kernels import cut_to_footprint, smaller_problem
+from workbench.check.search.screening import Screen
 from workbench.check.search.simplifying import simplify
 from workbench.check.search.steering import Gaps, steer
 from workbench.check.search.sums import relative_error, sparse_inputs, thin_out
+from workbench.check.search.trial_pool import SPARE_WORK, TrialPool
 from workbench.check.search.values import Values
 from workbench.errors import WorkbenchError
-from workbench.interpreter.inspect.many_inputs import ManyResults, run_many
-from workbench.ir.model import Block
 from workbench.ir.types import MemRefType
 from workbench.lowering.stage import Stage
-from workbench.running.launches import other_launches, with_covering_launch
 from workbench.running.outputs import is_float, share_of_nans, widened
-from workbench.running.seeded_inputs import seeded_arguments, takes_pointers
+from workbench.running.seeded_inputs import seeded_arguments
 from workbench.runs.call import call_of
 from workbench.runs.convention import convention_of
-from workbench.runs.launch import is_kernel
-from workbench.runs.probe import Probe
 from workbench.runs.request import RunRequest
-from workbench.runs.result import Triple
 from workbench.runs.signatures import entry_of, input_entry
 
 _PATIENCE = 20
@@ -42,12 +34,7 @@ _PATIENCE = 20
 _LEAST_DEEP_INPUTS = 3
 _MOST_WORK_FOR_THE_LEAST = 3e6
 _MOST_REPEATS = 40
-_SPARE_WORK = 2e4
-"""An input may cost this much, or a few times what the first one did."""
-_MAKING_WORK = 150
 _THINNING_WORK = 3e6
-_QUICK_NUDGES = 2
-"""A difference that they do not explain is then confirmed with more."""
 _STAND_IN_SEEDS = 56
 _TRIES_FOR_A_BETTER_FIRST = 30
 _NARROWS_INDICES = re.compile(r"index-bitwidth=(16|32)|32bit|spirv")
@@ -56,10 +43,7 @@ _NARROWS_INDICES = re.compile(r"index-bitwidth=(16|32)|32bit|spirv")
 class Explorer:
     def __init__(self, first: Trial, given: RunRequest, seed: int, last: Stage) -> None:
         """`given` is what the user fixed of the launch, and `last` the lowering's last stage."""
-        self.first, self._given, self._runner = first, given, first.runner
-        self.trials: list[Trial] = []
-        """The further inputs on which the input program is sound."""
-        self.screened_blocks: set[Block] = set()
+        self._pool, self._runner = TrialPool(first, given), first.runner
         self._function = input_entry(first.stage, first.witness.entry)
         self._values = Values(
             np.random.default_rng(seed), first.tolerance.arithmetic, self._index_bits(last)
@@ -67,19 +51,26 @@ class Explorer:
         self._values.learn(self._function)
         self._parents = [first.witness.args]
         self._inputs = Inputs(self._function, self._parents, self._values)
+        self.screen = Screen(self._function, self._inputs, self._values, bool(given.externals))
         self._has_stand_ins = first.witness.request(first.stage).externals != given.externals
         self._features: set[Hashable] = set(observed(first.reference).features)
-        self._known: dict[Hashable, Trial | None] = {}
         self._favourites: list[Trial] = []
         self._passed: defaultdict[Stage, dict[Trial, None]] = defaultdict(dict)
-        self._screened: dict[Stage, int] = {}
         self._explored: set[tuple[Stage, str]] = set()
         self._culprit: Trial | None = None
         self._seeds = count(1)
         if not call_of(first.stage):  # a fault in the user's own call is a finding
             self._improve_first()
         self._stream = self._make_stream(last)
-        self._known[self._key(self.first.witness.args, 0)] = self.first
+
+    @property
+    def first(self) -> Trial:
+        return self._pool.first
+
+    @property
+    def trials(self) -> list[Trial]:
+        """The further inputs on which the input program is sound."""
+        return self._pool.trials
 
     def _index_bits(self, last: Stage) -> int:
         """Passes take it for granted that arithmetic on indices does not overflow."""
@@ -96,38 +87,21 @@ class Explorer:
             or any(f.kind in ("timeout", "race") for f in faults)
         ):
             return
-        limit = self._runner.work + max(10 * _SPARE_WORK, 3 * observed(self.first.reference).work)
+        limit = self._runner.work + max(10 * SPARE_WORK, 3 * observed(self.first.reference).work)
         lines = {fault.line for fault in faults}
         mild = (
             self._inputs.all_of_theme(theme) for theme in ("positive", "below one", "above one")
         )
         for args in [*mild, *islice(in_turn(self._inputs.streams()), _TRIES_FOR_A_BETTER_FIRST)]:
-            trial = self._trial(args, 0)
+            trial = self._pool.trial(args)
             if trial and not share_of_nans(trial.reference) > 0.1:
                 ran = {op.line for block in observed(trial.reference).blocks for op in block.ops}
                 if lines <= ran:
-                    self.first, self._parents[0] = trial, args
+                    self._pool.promote(trial)
+                    self._parents[0] = args
                     break
             if self._runner.work > limit:
                 break
-        self.trials = [each for each in self.trials if each is not self.first]
-
-    @cached_property
-    def _ragged_edge(self) -> Trial | None:
-        """For a kernel on pointers, a small input that every changed stage gets."""
-        if not takes_pointers(self._function):
-            return None
-        smaller = smaller_problem(self._function, self._parents[0])
-        loose = self._trial(smaller, 0, counts=False, is_resized=True)
-        return loose and self._trial(cut_to_footprint(loose), 0, is_resized=True)
-
-    def _on_other_launches(self) -> Iterator[Trial]:
-        """The first input of a kernel, where it is sound on other launches too."""
-        first, given = self.first, replace(self._given, entry=self.first.witness.entry)
-        if is_kernel(self._function) and first.reference.launches and not call_of(first.stage):
-            for launch in other_launches(first.stage, given, first.reference.launches[0]):
-                if trial := self._trial(first.witness.args, 0, launch=launch):
-                    yield trial
 
     def _make_stream(self, last: Stage) -> Iterator[Args]:
         is_bufferized = False
@@ -167,7 +141,7 @@ class Explorer:
         cost = observed(usual).work if usual else 0
         least: float = _LEAST_DEEP_INPUTS if patience else 0
         least = min(least, _MOST_WORK_FOR_THE_LEAST // (cost + observed(self.first.reference).work))
-        if work and self._ragged_edge:
+        if work and self._pool.ragged_edge:
             least = max(least, 1)
         limit, idle, tried = self._runner.work + work - cost / 2, 0, 0
         inexact: list[tuple[float, Trial]] = []
@@ -175,7 +149,7 @@ class Explorer:
         candidates = self._candidates(stage, steerings, limit if not least else None)
         if on != "interpreter":
             plain = map(_without_tiny_floats, islice(self._inputs.of_one_shape(), _MOST_REPEATS))
-            candidates = (self._trial(args, 0) for args in plain)
+            candidates = (self._pool.trial(args) for args in plain)
         for trial in candidates:
             if (self._runner.work > limit and tried >= least) or idle > (patience or _PATIENCE):
                 break
@@ -183,7 +157,7 @@ class Explorer:
             if not trial:
                 least -= 0.25
                 continue
-            found = trial.finding(stage, max(_SPARE_WORK, 8 * cost), on)
+            found = trial.finding(stage, max(SPARE_WORK, 8 * cost), on)
             tried += 1
             if found.is_bad and (culprit := self.confirmed(trial, stage, on)):
                 return culprit
@@ -214,9 +188,9 @@ class Explorer:
         self, stage: Stage, steerings: list[Generator[Args, Gaps, None]], limit: float | None
     ) -> Iterator[Trial | None]:
         """Inputs that are known already, steered ones and new ones, in turn."""
-        edge = [self._ragged_edge] if limit is None and self._ragged_edge else []
+        edge = [self._pool.ragged_edge] if limit is None and self._pool.ragged_edge else []
         earlier = list(dict.fromkeys(edge + self._favourites + self.trials))
-        launches = (each for each in self._on_other_launches() if each not in earlier)
+        launches = (each for each in self._pool.on_other_launches() if each not in earlier)
         known = chain(earlier, launches)
         replies: dict[Generator[Args, Gaps, None], Gaps] = {}
         repeats = 0
@@ -232,7 +206,7 @@ class Explorer:
                 except StopIteration:
                     steerings.remove(steering)
                     continue
-                yield (trial := self._trial(args, 0))
+                yield (trial := self._pool.trial(args))
                 replies[steering] = self._gaps(trial, stage) if trial else {}
             elif trial := next(known, None):
                 yield trial
@@ -240,10 +214,10 @@ class Explorer:
                 return
             else:
                 seed = next(self._seeds) if self._has_stand_ins else 0
-                is_repeat = self._key(made, seed) in self._known
+                is_repeat = self._pool.has_tried(made, seed)
                 repeats = repeats + 1 if is_repeat else 0
                 if not is_repeat:
-                    yield self._trial(made, seed)
+                    yield self._pool.trial(made, seed)
 
     def _gaps(self, trial: Trial, stage: Stage) -> Gaps:
         run = trial.known_run(stage)
@@ -258,87 +232,10 @@ class Explorer:
             wanted.sort(key=lambda op: -unseen[op])
             yield from steer(self._inputs, trial.witness.args, gaps, wanted)
 
-    def _key(self, args: Args, seed: int, launch: Hashable = None) -> Hashable:
-        forms = [
-            (np.shape(a), getattr(a, "layout", None), hash(np.asarray(a).tobytes())) for a in args
-        ]
-        return seed, launch, *forms
-
-    def _trial(
-        self,
-        args: Args,
-        seed: int | None,
-        *,
-        counts: bool = True,
-        is_resized: bool = False,
-        launch: tuple[Triple | None, Triple | None] | None = None,
-    ) -> Trial | None:
-        """The input program's run on those arguments; `None` unless it is sound on them.
-
-        Without a `launch`, it gets the one that covers them.
-        """
-        key, first = self._key(args, seed or 0, launch), self.first
-        if key in self._known:
-            return self._known[key]
-        self._runner.work += _MAKING_WORK + sum(map(np.size, args)) / 20
-        witness = replace(first.witness, args=args, stand_ins=seed, searched=True)
-        most_work, trial = max(_SPARE_WORK, 8 * observed(first.reference).work), None
-        with suppress(WorkbenchError):  # too large, or refused by a function of the user's
-            if launch:
-                witness = replace(witness, grid=launch[0], block=launch[1])
-            elif is_resized or list(map(np.shape, args)) != list(map(np.shape, first.witness.args)):
-                request = replace(
-                    witness.request(first.stage), grid=self._given.grid, block=self._given.block
-                )
-                request = with_covering_launch(first.stage, request, most_work, self._runner.run)
-                witness = replace(witness, grid=request.grid, block=request.block)
-            trial = Trial(first.stage, witness, self._runner, most_work, _QUICK_NUDGES)
-            usual = {
-                fault.kind for fault in first.reference.faults if fault not in first.spoiling_faults
-            }
-            is_sound = all(fault.kind in usual for fault in trial.reference.faults)
-            if trial.spoiling_faults or not is_sound or observed(trial.reference).work > most_work:
-                trial = None
-        if counts:
-            self._known[key] = trial
-            self.trials += [trial] if trial else []
-        return trial
-
-    @cached_property
-    def _batch(self) -> tuple[screening.Batch, ManyResults] | None:
-        if not screening.can_be_screened(self._function) or self._given.externals:
-            return None
-        batch = screening.make_batch(self._inputs, self._values, self._parents[0])
-        results = self._run_many(self.first.stage, batch)
-        return (batch, results) if results else None
-
-    def _run_many(self, stage: Stage, batch: screening.Batch) -> ManyResults | None:
-        try:
-            results = run_many(stage, self.first.witness.entry, batch.args, Probe(5 * _SPARE_WORK))
-        except WorkbenchError:
-            self._runner.work += _SPARE_WORK
-            return None
-        self._runner.work += results.observed.work
-        self.screened_blocks |= results.observed.blocks
-        return results
-
     def _screen(self, stage: Stage, work: float) -> Trial | None:
-        if work < _SPARE_WORK / 4 or not self._batch:
-            return None
-        batch, before = self._batch
-        if not (after := self._run_many(stage, batch)):
-            return None
-        self._screened[stage] = int(np.count_nonzero(~before.faulted))
-        tolerance = self.first.tolerance
-        unit = (
-            2
-            * tolerance.unit
-            * (4 * tolerance.arithmetic.terms if tolerance.arithmetic.terms > 1 else 1)
-        )
-        for args in screening.suspects(batch, before, after, min(unit, 0.25)):
-            if (trial := self._trial(args, 0, counts=False)) and (
-                found := self.confirmed(trial, stage)
-            ):
+        for args in self.screen.suspects(stage, self.first) if work >= SPARE_WORK / 4 else ():
+            trial = self._pool.trial(args, counts=False)
+            if trial and (found := self.confirmed(trial, stage)):
                 return found
         return None
 
@@ -367,7 +264,7 @@ class Explorer:
             nonlocal last
             if self._runner.work > limit:
                 return None
-            last = self._trial(args, trial.witness.stand_ins, counts=False)
+            last = self._pool.trial(args, trial.witness.stand_ins, counts=False)
             return last.finding(stage, on=on) if last else Finding("not run")
 
         is_found = thin_out(trial.witness.args, trial.tolerance, judge) is not None
@@ -384,10 +281,10 @@ class Explorer:
             nonlocal best
             args = self._inputs.with_values(args, {})
             if self._runner.work > limit or not (
-                trial := self._trial(args, witness.stand_ins, counts=False, launch=launch)
+                trial := self._pool.trial(args, witness.stand_ins, counts=False, launch=launch)
             ):
                 return False
-            found = trial.finding(stage, 10 * _SPARE_WORK + work, witness.backend)
+            found = trial.finding(stage, 10 * SPARE_WORK + work, witness.backend)
             best = trial if (is_kept := found.is_bad and found.mark == mark) else best
             return is_kept
 
@@ -403,9 +300,9 @@ class Explorer:
     def count_inputs(self, stage: Stage | None) -> int:
         """Besides the first: on that stage, or on any."""
         if stage:
-            return len(self._passed[stage]) + self._screened.get(stage, 0)
+            return len(self._passed[stage]) + self.screen.counts.get(stage, 0)
         compared = {trial for each in self._passed.values() for trial in each}
-        return len(compared) + max(self._screened.values(), default=0) + bool(self._culprit)
+        return len(compared) + max(self.screen.counts.values(), default=0) + bool(self._culprit)
 
 
 def _is_signs(args: Args) -> bool:

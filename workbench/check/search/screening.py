@@ -1,20 +1,24 @@
 """Runs thousands of inputs at once on a function of scalars and vectors, to pick out suspects."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from workbench.check.replay import Trial
 from workbench.check.search.inputs import Args, Inputs
+from workbench.check.search.trial_pool import SPARE_WORK
 from workbench.check.search.values import Values
-from workbench.interpreter.inspect.many_inputs import ManyResults
-from workbench.ir.model import Op
+from workbench.errors import WorkbenchError
+from workbench.interpreter.inspect.many_inputs import ManyResults, run_many
+from workbench.ir.model import Block, Op
 from workbench.ir.types import MemRefType, TensorType, shape_of
+from workbench.lowering.stage import Stage
 from workbench.running.outputs import is_float, widened
 from workbench.runs.entry import callee_of, own_signature
 from workbench.runs.launch import is_kernel
+from workbench.runs.probe import Probe
 from workbench.runs.reach import ops_reached_from
 
 _ROWS = 2**13
@@ -23,18 +27,48 @@ _LEAST_ROWS = 64
 _LONGEST_LOOP = 20
 _SUSPECTS = 4
 
-
-@dataclass(frozen=True)
-class Batch:
-    """Each array has one row for each input."""
-
-    args: list[NDArray[Any]]
-
-    def row(self, index: int) -> Args:
-        return tuple(np.array(each[index])[()] for each in self.args)
+_Batch = list[NDArray[Any]]
+"""Each argument, with one row for each input."""
 
 
-def can_be_screened(function: Op) -> bool:
+class Screen:
+    """One batch of inputs, which the input program runs once and each stage is compared on."""
+
+    def __init__(self, function: Op, inputs: Inputs, values: Values, has_externals: bool) -> None:
+        self._inputs, self._values = inputs, values
+        self._is_due = _can_be_screened(function) and not has_externals
+        self._batch: _Batch = []
+        self._before: ManyResults | None = None
+        self.blocks: set[Block] = set()
+        """Those that ran."""
+        self.counts: dict[Stage, int] = {}
+        """How many inputs each stage was compared on."""
+
+    def suspects(self, stage: Stage, first: Trial) -> list[Args]:
+        """A few inputs on which the stage seems to depart. Each needs a run of its own to tell."""
+        if self._is_due:
+            self._is_due = False
+            self._batch = _make_batch(self._inputs, self._values, first.witness.args)
+            self._before = self._run(first.stage, first)
+        if not self._before or not (after := self._run(stage, first)):
+            return []
+        self.counts[stage] = int(np.count_nonzero(~self._before.faulted))
+        terms = first.tolerance.arithmetic.terms
+        unit = 2 * first.tolerance.unit * (4 * terms if terms > 1 else 1)
+        return _suspects(self._batch, self._before, after, min(unit, 0.25))
+
+    def _run(self, stage: Stage, first: Trial) -> ManyResults | None:
+        try:
+            results = run_many(stage, first.witness.entry, self._batch, Probe(5 * SPARE_WORK))
+        except WorkbenchError:
+            first.runner.work += SPARE_WORK
+            return None
+        first.runner.work += results.observed.work
+        self.blocks |= results.observed.blocks
+        return results
+
+
+def _can_be_screened(function: Op) -> bool:
     """Whether its results are all that it gives, and its inputs can share a run."""
     signature = own_signature(function)
     types = signature.inputs + signature.results
@@ -52,7 +86,7 @@ def can_be_screened(function: Op) -> bool:
     )
 
 
-def make_batch(inputs: Inputs, values: Values, first: Args) -> Batch:
+def _make_batch(inputs: Inputs, values: Values, first: Args) -> _Batch:
     """Every pair of telling values as far as they fit, then themes, then near-equal operands."""
     chance = values.chance
     rows = min(_ROWS, _MOST_ELEMENTS // max(*map(np.size, first), 1))
@@ -88,10 +122,10 @@ def make_batch(inputs: Inputs, values: Values, first: Args) -> Batch:
         if at in inputs.bounds:
             column = values.fit(element, np.fmod(column, _LONGEST_LOOP))
         columns.append(column)
-    return Batch(columns)
+    return columns
 
 
-def suspects(batch: Batch, before: ManyResults, after: ManyResults, unit: float) -> list[Args]:
+def _suspects(batch: _Batch, before: ManyResults, after: ManyResults, unit: float) -> list[Args]:
     """A few inputs on which the results differ by more than `unit`: the mildest, and others."""
     is_suspect = after.faulted.copy()
     for old, new, free, lost in zip(
@@ -100,11 +134,11 @@ def suspects(batch: Batch, before: ManyResults, after: ManyResults, unit: float)
         unequal = _unequal(old, new.view(old.dtype), unit) | lost
         is_suspect |= (unequal & ~free).reshape(len(old), -1).any(1)
     rows = np.flatnonzero(is_suspect & ~before.faulted)
-    wildness = sum(_wildness(each[rows]) for each in batch.args)
+    wildness = sum(_wildness(each[rows]) for each in batch)
     rows = rows[np.argsort(wildness, kind="stable")]
     spread = np.linspace(0, 1, 2 * _SUSPECTS * bool(len(rows))) ** 2 * (len(rows) - 1)
     picked = dict.fromkeys([*rows[:_SUSPECTS], *rows[np.array(spread, int)]])
-    return [batch.row(each) for each in picked]
+    return [tuple(np.array(each[row])[()] for each in batch) for row in picked]
 
 
 def _unequal(old: NDArray[Any], new: NDArray[Any], unit: float) -> NDArray[np.bool_]:
