@@ -108,3 +108,18 @@ SPECIALIZED = """module attributes {"ttg.num-warps" = 4 : i32} {
 def test_what_is_not_modelled_is_refused_by_name(feature, make):
     with pytest.raises(wb.WorkbenchError, match=rf"line \d+: .*{feature} is not modelled"):
         make().run()
+
+
+@triton.jit
+def dividing_kernel(x, y, out, n):
+    at = tl.arange(0, 8)
+    dividend, divisor = tl.load(x + at, mask=at < n), tl.load(y + at, mask=at < n)
+    tl.store(out + at, dividend // divisor + dividend % divisor, mask=at < n)
+
+
+def test_a_division_by_zero_matters_only_where_it_is_stored():
+    x, y = np.arange(10, 15, dtype=np.int32), np.arange(1, 6, dtype=np.int32)
+    kernel = wb.triton(dividing_kernel, x, y, 0 * x, 5)[-1]
+    run = kernel.run()
+    assert not run.faults and not run.undefined and np.array_equal(run.args[2], x // y + x % y)
+    assert "[undefined, 11, 6, 5, 5]" in repr(kernel.run(x, y - 1, 0 * x, 5))

@@ -32,6 +32,8 @@ class Launch:
     """The IR does not fix the block, and the kernel asks which thread it is."""
     in_turn: bool = False
     """Workgroups may wait for each other, so each must run to its end before the next starts."""
+    division_faults: bool = True
+    """Otherwise an integer division by zero gives poison, which matters only if it is used."""
 
     @property
     def has_subgroup_ranges(self) -> bool:

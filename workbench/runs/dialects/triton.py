@@ -15,7 +15,15 @@ def _default_launch(stage: Stage, kernel: Op, level: str | None, lanes: int | No
     module = kernel.parent.attributes if kernel.parent else {}
     lanes = module.get("ttg.threads-per-warp", _USUAL_LANES)
     block = (module.get("ttg.num-warps", _USUAL_WARPS) * lanes, 1, 1)
-    return Launch("workgroup", (1, 1, 1), block, lanes, open_grid=True, in_turn=_may_spin(kernel))
+    return Launch(
+        "workgroup",
+        (1, 1, 1),
+        block,
+        lanes,
+        open_grid=True,
+        in_turn=_may_spin(kernel),
+        division_faults=False,  # kernels divide whole tiles, also where these are masked off
+    )
 
 
 def _may_spin(kernel: Op) -> bool:

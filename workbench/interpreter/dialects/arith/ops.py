@@ -118,6 +118,8 @@ def _dividing(read: Reader, function: Binary, op: Site, can_overflow: bool = Fal
 
     def run(a: Any, b: Any) -> Any:
         if b.ndim or b <= 0 or width == 1:
+            if (threads := op.machine.threads) and not threads.launch.division_faults:
+                return poisoned(op, divide(a, b | (b == 0)), b == 0, "divides by zero")
             op.fault_if(b == 0, "undefined", "divides by zero", rank)
             if can_overflow and np.any(by_minus_one := read(b, width) == -1):
                 wrong = by_minus_one & (read(a, width) == least)
