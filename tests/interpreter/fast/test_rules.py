@@ -1,5 +1,6 @@
 """Each op's compiled form gives the bits of its plain meaning, and ordinary values stay compiled."""
 
+import re
 from itertools import product
 
 import ml_dtypes
@@ -54,11 +55,44 @@ FLOAT_OPS = [
 ]
 
 
+def conversions(element):
+    """Ops that go to another type and back. `[i8]` stands for that element in the shape of T."""
+    if element[0] == "f" or element == "bf16":
+        wider = {"f16": ["f32", "f64"], "bf16": ["f32"], "f32": ["f64"], "f64": []}[element]
+        bits = f"[i{element[-2:]}]"
+        return [
+            f"%p = arith.bitcast %three : T to {bits}; %q = arith.bitcast %p : {bits} to T"
+            "; %r = arith.mulf %q, %x : T",
+            *(
+                f"%p = arith.extf %x : T to [{to}]; %q = arith.mulf %p, %p : [{to}]"
+                f"; %r = arith.truncf %q : [{to}] to T"
+                for to in wider
+            ),
+        ]
+    ops = []
+    for width, sign in product((1, 5, 8, 32, 64), "su"):
+        other, ways = f"[i{width}]", [f"ext{sign}i", "trunci"]
+        there, back = ways if width > int(element[1:]) else ways[::-1]
+        if other != f"[{element}]":
+            ops.append(
+                f"%p = arith.{there} %x : T to {other}; %q = arith.{there} %y : T to {other}"
+                f"; %m = arith.muli %p, %q : {other}; %s = arith.max{sign}i %m, %q : {other}"
+                f"; %r = arith.{back} %s : {other} to T"
+            )
+    for sign in "su":
+        floats = "; ".join(f"%f{v} = arith.{sign}itofp %{v} : T to [f32]" for v in "xy")
+        ops.append(
+            f"{floats}; %b = arith.cmpf olt, %fx, %fy : [f32]; %r = arith.ext{sign}i %b : B to T"
+        )
+    return ops
+
+
 def each_op_in_a_loop(ops, element, lanes):
     """Row n of %out gets the results of op n on %xs and %ys. The loop cannot be batched."""
     type_, bit = (f"vector<{lanes}x{t}>" if lanes > 1 else t for t in (element, "i1"))
     dialect, suffix = ("vector", f", {type_}") if lanes > 1 else ("memref", "")
     row, rows = f"memref<?x{element}>", f"memref<?x?x{element}>"
+    ops = [re.sub(r"\[(\w+)\]", type_.replace(element, r"\1"), op) for op in ops]
     three = "3" if element[0] == "i" else "3.0"
     bodies = [
         f"""scf.execute_region {{ {op.replace("T", type_).replace("B", bit).replace(";", "")}
@@ -92,7 +126,7 @@ def telling_values(dtype):
 @pytest.mark.parametrize("element", ["i8", "i16", "i32", "i64", "f16", "bf16", "f32", "f64"])
 def test_ops_on_elements(element, lanes, hand_overs):
     dtype, random = dtype_of(scalar_type(element)), np.random.default_rng(0)
-    ops = INTEGER_OPS if dtype.kind == "i" else FLOAT_OPS
+    ops = [*(INTEGER_OPS if dtype.kind == "i" else FLOAT_OPS), *conversions(element)]
     program = wb.load(each_op_in_a_loop(ops, element, lanes))
 
     def arguments(*pairs):

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from workbench.interpreter.fast.wasm import elements
-from workbench.interpreter.fast.wasm.code import Expr, Unsuited, WasmFunction, number
+from workbench.interpreter.fast.wasm.code import Expr, Unsuited, WasmFunction, compare, number
 from workbench.interpreter.fast.wasm.elements import SIMD_BYTES, read_bytes, size_of, write_bytes
 from workbench.interpreter.fast.wasm.frame import FixedPlaces
 from workbench.interpreter.fast.wasm.values import (
@@ -202,13 +202,26 @@ class Arrays:
         self, target: ArrayView, source: ArrayView, sizes: Point, is_read: bool = False
     ) -> None:
         """Copies elements with their notes. A read guards against those never written."""
-        step, size = _chunk([target, source], sizes)
         with self.kernel(sizes):
-            for point in self.points(sizes, step):
-                to, origin = (self.code.let(array.at(point)) for array in (target, source))
-                if is_read:
-                    self._guard_notes_at(origin, size, only_unset=True)
-                self._move(to, origin, size)
+            self.copy_in_kernel(target, source, sizes, is_read)
+
+    def copy_in_kernel(
+        self, target: ArrayView, source: ArrayView, sizes: Point, is_read: bool
+    ) -> None:
+        step, size = _chunk([target, source], sizes)
+        for point in self.points(sizes, step):
+            to, origin = (self.code.let(array.at(point)) for array in (target, source))
+            if is_read:
+                self._guard_notes_at(origin, size, only_unset=True)
+            self._move(to, origin, size)
+
+    def guard_all_true(self, mask: ArrayView, sizes: Point) -> None:
+        """Inside a kernel, guards against an `i1` that is false or undefined."""
+        step = min(_chunk([mask], sizes)[0], 8)
+        ones = int.from_bytes(b"\1" * step)
+        for point in self.points(sizes, step):
+            self._guard_notes_at(mask.at(point), step, only_unset=False)
+            self.code.guard(compare("ne", Expr(read_bytes(mask.at(point), step)), ones))
 
     def _move(self, to: Expr, origin: Expr, size: int) -> None:
         for memory in ("$data", "$notes"):
@@ -243,21 +256,43 @@ class Arrays:
         sizes: Point,
     ) -> None:
         """Stores `function(*elements)` at each point, for several at once if it allows that."""
-        code, size, start = self.code, size_of(target.type), len(self.code.lines)
-        step, chunk = _chunk([target], sizes)
-        if chunk == SIMD_BYTES and all(
-            size_of(x.type) == size and x.strides[-1].constant in (0, size) for x in sources
+        code, start = self.code, len(self.code.lines)
+        lane = max(size_of(each.type) for each in (target, *sources))
+        step = SIMD_BYTES // lane
+        if _chunk([target], sizes)[0] % step == 0 and all(
+            x.strides[-1].constant in (0, size_of(x.type)) for x in sources
         ):
             with suppress(Unsuited), self.kernel(sizes):
                 for point in self.points(sizes, step):
-                    loads = ((x.at(point), x.type, not x.strides[-1].constant) for x in sources)
-                    values = [elements.load_wide(code, *each) for each in loads]
+                    values = [
+                        elements.load_wide(
+                            code, x.at(point), x.type, lane, is_splat=not x.strides[-1].constant
+                        )
+                        for x in sources
+                    ]
                     elements.store(code, target.at(point), code.let(function(*values)))
                 return
             del code.lines[start:]
         with self.kernel(sizes), self.nest(sizes) as point:
             values = [elements.load(code, x.at(point), x.type) for x in sources]
             elements.store(code, target.at(point), function(*values))
+
+    def fold(
+        self,
+        function: Callable[..., Expr],
+        total: ArrayView,
+        sources: Sequence[ArrayView],
+        sizes: Point,
+    ) -> None:
+        """Updates one element to `function(it, *elements)` at each point, in a register."""
+        code = self.code
+        with self.kernel(sizes):
+            running = code.variable(total.type, has_note=True)
+            code.set((running, elements.load(code, total.address, total.type)))
+            with self.nest(sizes) as point:
+                values = [elements.load(code, x.at(point), x.type) for x in sources]
+                code.set((running, function(running, *values)))
+            elements.store(code, total.address, running)
 
 
 def sizes_of(lanes: Lanes) -> list[Expr]:

@@ -42,8 +42,12 @@ class Expr:
     constant: Any = None
     cell: int | None = None
     """An address at which the value lies too."""
-    is_wide: bool = False
-    """It is a v128 of several elements, and so is its note."""
+    lane_bytes: int = 0
+    """If it is a v128 of several elements, as its note then is, the size of each one's lane."""
+
+    @property
+    def is_wide(self) -> bool:
+        return self.lane_bytes > 0
 
     @property
     def kind(self) -> str:
@@ -167,6 +171,15 @@ class WasmFunction:
         self.add(f"{kind} {(label := self.name('label'))}")
         yield label
         self.add("end")
+
+    @contextmanager
+    def attempt(self, done: str) -> Iterator[None]:
+        """Encloses code that ends at the label `done`, or else goes on below if a guard fails."""
+        outer = self.slow_path, self.is_guarded
+        with self.block() as self.slow_path:
+            yield
+            self.add(f"br {done}")
+        self.slow_path, self.is_guarded = outer
 
     @contextmanager
     def when(self, condition: str, is_rare: bool = False) -> Iterator[None]:

@@ -12,7 +12,7 @@ from workbench.ir.types import IntegerType, Type, dtype_of
 NARROW_FLOATS = ("f16", "bf16")
 SIMD_BYTES = 16
 NO_NOTES = "(v128.const i64x2 0 0)"
-_HALF_BIAS = 2.0**112
+HALF_BIAS = 2.0**112
 """The bits of an f16, read as the same fields of an f32, are smaller by this factor."""
 
 
@@ -69,8 +69,7 @@ def load(code: WasmFunction, address: Expr, type_: Type) -> Expr:
 def store(code: WasmFunction, address: Expr, value: Expr) -> None:
     at, type_ = narrow(address), value.type
     if value.is_wide:
-        code.add(f"(v128.store $data {at} {value}) (v128.store $notes {at} {value.note})")
-        return
+        return _store_wide(code, at, value)
     if isinstance(type_, IntegerType):
         code.add(write_bytes(address, size_of(type_), value))
     elif type_.text in NARROW_FLOATS:
@@ -80,11 +79,27 @@ def store(code: WasmFunction, address: Expr, value: Expr) -> None:
     code.add(f"{at} {value.note or '(i32.const 0)'} i32.store8 $notes")
 
 
-def load_wide(code: WasmFunction, address: Expr, type_: Type, is_splat: bool) -> Expr:
-    """Loads 16 bytes of elements, or one element in every lane."""
-    instruction = f"v128.load{8 * size_of(type_)}_splat" if is_splat else "v128.load"
+def load_wide(code: WasmFunction, address: Expr, type_: Type, lane: int, is_splat: bool) -> Expr:
+    """Loads an element into each lane of `lane` bytes: one after another, or the same one."""
+    size = size_of(type_)
+    taken = size if is_splat else size * SIMD_BYTES // lane
+    instruction = "v128.load" if taken == SIMD_BYTES else f"v128.load{8 * taken}_splat"
     data, notes = (f"({instruction} {memory} {narrow(address)})" for memory in ("$data", "$notes"))
-    return code.let(Expr(data, type_, notes, is_wide=True))
+    while size < lane:
+        widen = f"i{16 * size}x{8 // size}.extend_low_i{8 * size}x{16 // size}"
+        data, notes, size = f"({widen}_s {data})", f"({widen}_u {notes})", 2 * size
+    return code.let(Expr(data, type_, notes, lane_bytes=lane))
+
+
+def _store_wide(code: WasmFunction, at: str, value: Expr) -> None:
+    kept = [byte for byte in range(SIMD_BYTES) if byte % value.lane_bytes < size_of(value.type)]
+    order = " ".join(map(str, np.resize(kept, SIMD_BYTES)))
+    for memory, lanes in (("$data", value.text), ("$notes", value.note)):
+        if len(kept) == SIMD_BYTES:
+            code.add(f"(v128.store {memory} {at} {lanes})")
+        else:
+            packed = f"(i8x16.shuffle {order} {lanes} {lanes})"
+            code.add(f"(v128.store{8 * len(kept)}_lane {memory} 0 {at} {packed})")
 
 
 def from_bits(code: WasmFunction, pattern: str, type_: Type) -> str:
@@ -92,7 +107,7 @@ def from_bits(code: WasmFunction, pattern: str, type_: Type) -> str:
     if type_.text == "bf16":
         return f"(f32.reinterpret_i32 (i32.shl {pattern} (i32.const 16)))"
     moved = code.keep("i32", f"(i32.and (i32.shl {pattern} (i32.const 13)) (i32.const 0x8fffe000))")
-    finite = f"(f32.mul (f32.reinterpret_i32 {moved}) (f32.const {_HALF_BIAS}))"
+    finite = f"(f32.mul (f32.reinterpret_i32 {moved}) (f32.const {HALF_BIAS}))"
     other = f"(f32.reinterpret_i32 (i32.or {moved} (i32.const 0x7f800000)))"
     exponent = f"(i32.and {moved} (i32.const 0x0f800000))"
     return f"(select {other} {finite} (i32.eq {exponent} (i32.const 0x0f800000)))"
@@ -102,7 +117,7 @@ def to_bits(code: WasmFunction, value: Expr) -> str:
     """The reverse of `from_bits`. The upper 16 bits of the i32 mean nothing."""
     if value.type.text == "bf16":
         return f"(i32.shr_u (i32.reinterpret_f32 {value}) (i32.const 16))"
-    moved = code.keep("i32", f"(i32.reinterpret_f32 (f32.div {value} (f32.const {_HALF_BIAS})))")
+    moved = code.keep("i32", f"(i32.reinterpret_f32 (f32.div {value} (f32.const {HALF_BIAS})))")
     sign = f"(i32.and (i32.shr_u {moved} (i32.const 16)) (i32.const 0x8000))"
     return f"(i32.or {sign} (i32.and (i32.shr_u {moved} (i32.const 13)) (i32.const 0x7fff)))"
 
@@ -126,7 +141,7 @@ def round_to(code: WasmFunction, value: Expr, type_: Type) -> Expr:
     size = f"(f64.sub (f64.add (f64.abs {wide}) {shift}) {shift})"
     text = f"(f32.demote_f64 (f64.copysign {size} {wide}))"
     if type_.text == "f16":  # overflows where an f16 does
-        text = f"(f32.div (f32.mul {text} (f32.const {_HALF_BIAS})) (f32.const {_HALF_BIAS}))"
+        text = f"(f32.div (f32.mul {text} (f32.const {HALF_BIAS})) (f32.const {HALF_BIAS}))"
     return code.let(Expr(text, type_))
 
 

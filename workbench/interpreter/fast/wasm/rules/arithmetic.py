@@ -154,9 +154,7 @@ def _accumulate(
         return e.arrays.array(held).along([dims.index(d) if d in dims else None for d in order])
 
     def masked(total: Expr, mask: Expr, *values: Expr) -> Expr:
-        if total.is_wide:
-            raise Unsuited
-        e.code.guard(mask.note)
+        e.code.guard(f"(v128.any_true {mask.note})" if mask.is_wide else mask.note)
         return compute(
             "arith.select", Computation(e.code, total.type), mask, step(total, *values), total
         )
@@ -164,9 +162,11 @@ def _accumulate(
     if mask := e.state(Masks).get(op.parent):
         operands = [(mask, sorted(sizes)), *operands]
     total, arrays = seen(result, kept), [seen(*operand) for operand in operands]
-    e.arrays.map(
-        masked if mask else step, total, [total, *arrays], [number(sizes[d]) for d in order]
-    )
+    loops = [number(sizes[d]) for d in order]
+    if kept:
+        e.arrays.map(masked if mask else step, total, [total, *arrays], loops)
+    else:
+        e.arrays.fold(masked if mask else step, total, arrays, loops)
     return result
 
 

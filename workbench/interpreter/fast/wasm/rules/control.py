@@ -182,20 +182,17 @@ def forall(e: Emitter, op: Op) -> list[Held]:
 def _insert(e: Emitter, op: Op, output: Held, marks: Held) -> None:
     """Writes a `tensor.parallel_insert_slice`. `marks` has a 1 in each element inserted so far."""
     (piece, tensor, *position), code = op.operands, e.code
-    outer = code.slow_path, code.is_guarded
     with code.block() as done:
-        with code.block() as code.slow_path:
+        with code.attempt(done):
             write_slice(e, op, output)
             part, sizes, _ = slice_elements(e, op, marks, piece)
             with e.arrays.nest(sizes) as point:
                 if e.conflicts == "notice":
                     suspect(e, compare("ne", Expr(elements.read_bytes(part.at(point), 1)), 0))
                 code.add(elements.write_bytes(part.at(point), 1, number(1)))
-            code.add(f"br {done}")
         operands = [e[piece], output, *(e[value] for value in position)]
         cells = [e.frame.cells(tensor.type)]
         e.arrays.assign([output], e.hand_over(op, operands, cells, prepare_insertion))
-    code.slow_path, code.is_guarded = outer
 
 
 def _cases(e: Emitter, op: Op, cases: Sequence[tuple[str, list[Block]]]) -> list[Held]:

@@ -33,6 +33,7 @@ from workbench.interpreter.fast.wasm.elements import (
     width,
     wrap,
 )
+from workbench.interpreter.fast.wasm.rules.simd import Simd, compute_lanes
 from workbench.ir.types import IntegerType, Type, scalar_type
 
 F32, F64 = scalar_type("f32"), scalar_type("f64")
@@ -52,32 +53,19 @@ class Computation:
 
 FORMULAS: dict[str, Callable[..., Expr]] = {}
 """By the name of the op: `formula(computation, *operands)`."""
-_WIDE = {
-    **dict.fromkeys(("f32", "f64"), "add sub mul div min max neg abs sqrt relaxed_madd"),
-    **dict.fromkeys(("i32", "i64", "index"), "add sub mul"),
-}
-_WIDE_NAMES = {
-    **{f"arith.{name}{kind}": name for name in ("add", "sub", "mul") for kind in "if"},
-    **{"arith.divf": "div", "arith.minimumf": "min", "arith.maximumf": "max", "arith.negf": "neg"},
-    **{"math.absf": "abs", "math.sqrt": "sqrt", "math.fma": "relaxed_madd"},
-}
 
 
 def compute(name: str, op: Computation, *operands: Expr) -> Expr:
     """Writes the op. Its result is undefined where an operand is."""
-    note = elements.first_note(*operands)
-    if not operands[0].is_wide:
-        result = FORMULAS[name](op, *operands)
-        return op.code.let(
-            replace(result, type=op.type, note=result.note if "select" in name else note, cell=None)
-        )
-    instruction = _WIDE_NAMES.get(name)
-    if instruction not in _WIDE.get(op.type.text, "").split() or op.promises:
-        raise Unsuited
-    bits = width(op.type)
-    lanes = f"{kind_of(op.type)[0]}{bits}x{128 // bits}"
-    text = f"({lanes}.{instruction} {' '.join(map(str, operands))})"
-    return op.code.let(Expr(text, op.type, note, is_wide=True))
+    if operands[0].is_wide:
+        if op.promises:
+            raise Unsuited
+        predicate = op.attributes and op.attributes.get("predicate")
+        lanes = Simd(op.code, op.type, 8 * operands[0].lane_bytes, predicate)
+        return compute_lanes(name, lanes, *operands)
+    result = FORMULAS[name](op, *operands)
+    note = result.note if "select" in name else elements.first_note(*operands)
+    return op.code.let(replace(result, type=op.type, note=note, cell=None))
 
 
 def _formula(*names: str) -> Callable[[Callable[..., Expr]], Callable[..., Expr]]:

@@ -1,6 +1,7 @@
 """Rules for vector accesses in which each lane may be left out or have an address of its own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -58,6 +59,29 @@ def _each_lane(
                     owner.block(e, element, [], writes)
 
 
+@contextmanager
+def _unless_whole(
+    e: Emitter,
+    source: Source,
+    block: ArrayView,
+    mask: ArrayView | None,
+    vector: Lanes,
+    writes: bool,
+    is_outside: str = "",
+) -> Iterator[None]:
+    """Moves the vector as one block if no lane is left out. Otherwise runs the code inside."""
+    code, array, sizes = e.code, e.arrays.array(vector), sizes_of(vector)
+    with code.block() as done:
+        with code.attempt(done), e.arrays.kernel(sizes):
+            code.guard(is_outside)
+            if mask:
+                e.arrays.guard_all_true(mask, sizes)
+            ends = (array, source.block(e, block, sizes, writes))
+            target, origin = ends[::-1] if writes else ends
+            e.arrays.copy_in_kernel(target, origin, sizes, is_read=not writes)
+        yield
+
+
 def _filled(e: Emitter, op: Op, filling: Held) -> Lanes:
     form, lanes = form_of(op.results[0].type), e.arrays.lanes(filling)
     everywhere = replace(lanes, addresses=np.broadcast_to(lanes.addresses, form.shape))
@@ -82,8 +106,8 @@ def transfer(e: Emitter, op: Op) -> Held | None:
         dims = (dim for dim in range(plan.rank) if (dim in plan.clip) == is_clipped)
         return any_of(*(compare("ge_u", start[d] + moved.get(d, 0), source.sizes[d]) for d in dims))
 
+    corners = [[number(n - 1 if is_last else 0) for n in plan.shape] for is_last in (0, 1)]
     if given is None and not plan.clip:
-        corners = ([number(n - 1 if is_last else 0) for n in plan.shape] for is_last in (0, 1))
         e.code.guard(*(outside(corner, False) for corner in corners))
         if not writes:
             return read(e, source, block, vector.type)
@@ -93,7 +117,9 @@ def transfer(e: Emitter, op: Op) -> Held | None:
     mask = e.arrays.array(given).along(axes) if given else None
     lanes = e.arrays.lanes(e[vector]) if writes else _filled(e, op, e[groups[2][0]])
     lane: Lane = lambda at: (block.at(at), outside(at, True), outside(at, False))  # noqa: E731
-    _each_lane(e, source, lane, mask, lanes, writes)
+    is_cut = any_of(*(outside(corner, way) for corner in corners for way in (False, True)))
+    with _unless_whole(e, source, block, mask, lanes, writes, is_cut):
+        _each_lane(e, source, lane, mask, lanes, writes)
     return target if writes else lanes
 
 
@@ -103,9 +129,16 @@ def masked_access(e: Emitter, op: Op) -> Held | None:
     source = source_of(e, memref)
     block = element_at(e, op, source, indices, vector.type)
     lanes = _filled(e, op, e[vector]) if op.results else e[vector]
-    lane: Lane = lambda at: (block.at(at), "", "")  # noqa: E731
-    _each_lane(e, source, lane, e.arrays.array(e[mask]), lanes, not op.results)
+    _adjacent_lanes(e, source, block, e[mask], lanes, not op.results)
     return lanes if op.results else None
+
+
+def _adjacent_lanes(
+    e: Emitter, source: Source, block: ArrayView, mask: Held, vector: Lanes, writes: bool
+) -> None:
+    is_on = e.arrays.array(mask)
+    with _unless_whole(e, source, block, is_on, vector, writes):
+        _each_lane(e, source, lambda at: (block.at(at), "", ""), is_on, vector, writes)
 
 
 def _lane_of(e: Emitter, vector: ArrayView, point: Point) -> Expr:
@@ -140,18 +173,17 @@ def masked_pointee(e: Emitter, op: Op) -> Held | None:
         raise Unsuited
     pointer, mask, vector = op.operands if op.results else (*op.operands[1:], op.operands[0])
     lanes = _filled(e, op, e[vector]) if op.results else e[vector]
-    if isinstance(pointer.type, VectorType):
-        if space_claimed(pointer.type.element) == "workgroup":
-            raise Unsuited
-        source = Source(ArrayView(number(0), [], lanes.type), [], _OWN_ADDRESS)
-        pointers = e.arrays.array(e[pointer])
-    else:
-        source, pointers = pointee(e, pointer, lanes.type), None
+    if not isinstance(pointer.type, VectorType):
+        source = pointee(e, pointer, lanes.type)
         guard_alignment(e, op, source.array.address)
+        _adjacent_lanes(e, source, source.array, e[mask], lanes, not op.results)
+        return lanes if op.results else None
+    if space_claimed(pointer.type.element) == "workgroup":
+        raise Unsuited
+    source = Source(ArrayView(number(0), [], lanes.type), [], _OWN_ADDRESS)
+    pointers = e.arrays.array(e[pointer])
 
     def lane(at: Point) -> tuple[Expr, str, str]:
-        if pointers is None:
-            return source.array.at(at), "", ""
         guard_alignment(e, op, address := _lane_of(e, pointers, at))
         return address, "", ""
 
