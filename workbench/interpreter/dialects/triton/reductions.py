@@ -13,6 +13,12 @@ from workbench.interpreter.engine.site import Site
 from workbench.interpreter.numeric.values import align_batches, rank_of, rearrange
 
 define_yields("tt.reduce.return", "tt.scan.return", "tt.map_elementwise.return")
+_SHORT_ROW = 16
+
+
+def _stored_by_columns(array: Any) -> Any:
+    """The same values. NumPy loops along memory, and is slow if that means a short row."""
+    return np.moveaxis(np.ascontiguousarray(np.moveaxis(array, -1, 0)), 0, -1)
 
 
 def _take(tensors: Sequence[Any], axis: int, part: slice | int) -> list[Any]:
@@ -31,6 +37,8 @@ def reduce(op: Site, *given: Any, regions: Sequence[Region]) -> Sequence[Any]:
     shape, tensors = op.operand_types[0].shape, list(given)
     axis, half = op.attributes["axis"] - len(shape), shape[op.attributes["axis"]] // 2
     while half:
+        if half == _SHORT_ROW and axis == -1:
+            tensors = [rearrange(each, _stored_by_columns) for each in tensors]
         halves = _take(tensors, axis, slice(half)) + _take(tensors, axis, slice(half, None))
         tensors, half = _apply(op, regions[0], halves), half // 2
     return _take(tensors, axis, 0)
