@@ -1,4 +1,5 @@
 import re
+from itertools import pairwise
 from pathlib import Path
 
 import nbformat
@@ -45,11 +46,31 @@ def test_the_map_gives_a_lessons_own_title_and_time(lesson):
     assert row in text_of(NOTEBOOKS / MAP)
 
 
-@pytest.mark.parametrize("route", ["Newcomer", "GPU kernels", "Compiler engineer"])
-def test_a_route_takes_as_long_as_its_lessons(route):
+each_route = pytest.mark.parametrize("route", ["Newcomer", "GPU kernels", "Compiler engineer"])
+
+
+def lessons_and_minutes_of(route):
     row = re.search(rf"^\| \*\*{route}\*\* \|(.*?)\| (\d+) \|", text_of(NOTEBOOKS / MAP), re.M)
-    minutes = {f"[{each.number}]({each.path.name})": minutes_of(each) for each in all_lessons()}
-    assert sum(minutes[stop.strip()] for stop in row[1].split("→")) == int(row[2])
+    lessons = {f"[{each.number}]({each.path.name})": each for each in all_lessons()}
+    return [lessons[stop.strip()] for stop in row[1].split("→")], int(row[2])
+
+
+@each_route
+def test_a_route_takes_as_long_as_its_lessons(route):
+    lessons, minutes = lessons_and_minutes_of(route)
+    assert sum(map(minutes_of, lessons)) == minutes
+
+
+@each_route
+def test_a_route_can_be_followed_by_itself(route):
+    lessons, _ = lessons_and_minutes_of(route)
+    known = {lessons[0].path.name}
+    for before, lesson in pairwise(lessons):
+        assert f"({lesson.path.name})" in cells_of(before.path, "markdown")[-1]
+        builds_on = re.search(r"It builds on .*", cells_of(lesson.path, "markdown")[0])[0]
+        needed = set(re.findall(r"\((\S+\.ipynb)\)", builds_on))
+        assert needed <= known, lesson.title
+        known.add(lesson.path.name)
 
 
 @pytest.mark.parametrize("path", sorted(NOTEBOOKS.glob("*.ipynb")), ids=lambda path: path.stem)
