@@ -9,7 +9,7 @@ FLAG = """func.func @g(%a: index, %b: index) -> index {
 
 RIGHT = {
     "shrink-by-hand": [FLAG],
-    "drop-the-innocent-passes": ["--mem2reg --canonicalize"],
+    "drop-the-innocent-passes": [["mem2reg", "canonicalize"], "--mem2reg --canonicalize"],
     "predict-the-check-line": [np.array([100, 200, 300]).astype(np.int8)],
 }
 WRONG = {

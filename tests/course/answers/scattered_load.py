@@ -25,6 +25,10 @@ RIGHT = {
             "%at = arith.constant dense<[3, 11, 19, 27, 35, 43]> : vector<6xindex>\n"
             f"%column = {LOAD.format('%flat', '%at', 48)}"
         ),
+        COLUMN.replace("func.func @column", "func.func private @fetch")
+        + """func.func @column(%flat: memref<48xf32>) -> vector<6xf32> {
+          %v = call @fetch(%flat) : (memref<48xf32>) -> vector<6xf32>
+          return %v : vector<6xf32> }""",
         ending("""%at = vector.shape_cast %offsets : vector<6xindex> to vector<2x3xindex>
         %on = arith.constant dense<true> : vector<2x3xi1>
         %v = xegpu.load %flat[%at], %on
@@ -42,6 +46,10 @@ WRONG = {
             "%v = arith.select %all, %column, %row : vector<6xi1>, vector<6xf32>",
             "%v",
         ),
+        "a helper that gathers": ending(GATHER).replace("@column", "private @fetch")
+        + """func.func @column(%flat: memref<48xf32>) -> vector<6xf32> {
+          %v = call @fetch(%flat) : (memref<48xf32>) -> vector<6xf32>
+          return %v : vector<6xf32> }""",
         "a load of a copy": ending(
             f"{GATHER}%copy = memref.alloca() : memref<6xf32>\n"
             "vector.store %column, %copy[%c0] : memref<6xf32>, vector<6xf32>\n"

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from workbench.course.exercises.advice import for_a_learner
 from workbench.course.progress import record_pass
 from workbench.drawable import Drawable
 from workbench.errors import WorkbenchError
@@ -40,9 +41,9 @@ class Exercise(Drawable):
         try:
             achieved = self.judge(answer)
         except Wrong as wrong:
-            return Attempt(self, False, str(wrong), wrong.evidence)
+            return Attempt(self, False, for_a_learner(str(wrong)), wrong.evidence)
         except WorkbenchError as error:
-            return Attempt(self, False, error.message)
+            return Attempt(self, False, for_a_learner(error.message))
         try:
             record_pass(self.name)
         except WorkbenchError as error:

@@ -4,9 +4,8 @@ from typing import Any
 
 from workbench.course.exercises.base import Exercise, Wrong
 from workbench.course.exercises.judges import listing_of, predicts
-from workbench.course.exercises.programs import as_typed
+from workbench.course.exercises.programs import as_typed, function_of
 from workbench.loading import load_program
-from workbench.runs.entry import find_entry
 from workbench.trace import Trace
 from workbench.wording import listed
 
@@ -46,12 +45,14 @@ def _is_small_and_wrong(answer: Any) -> str:
     shown = _require_a_miscompile(load_program(yours.text).lower(_PEELING, timeout=20))
     count = sum(op.parent is not None for op in yours.module.walk()) - 1
     if count > _MOST_OPS:
-        said = f"it shows the bug, but @{find_entry(yours.module).symbol} has {count} ops."
+        said = f"it shows the bug, but @{function_of(yours).symbol} has {count} ops."
         raise Wrong(f"{said} The goal is at most {_MOST_OPS}.", listing_of(yours))
     return f"it has {count} ops, and {shown}"
 
 
 def _needs_every_pass(answer: Any) -> str:
+    if isinstance(answer, list | tuple):
+        answer = ",".join(map(str, answer))
     if not isinstance(answer, str):
         raise Wrong("give the pipeline as text, with commas between its passes.")
     trace = load_program(_THROUGH_MEMORY).lower(answer, timeout=20)

@@ -128,7 +128,8 @@ remainder_by_masking = Exercise(
         (_remainders("vector<16xi32>", 2, 8, 1024), {"without": _DIVISIONS}),
         (_remainders("vector<4xi16>", 3, 12, 24, 64), {"having": ["arith.andi"]}),
     ),
-    hint="The remainder by 8 is the lowest three bits. Is there such a mask for 6?",
+    hint="The remainder by 8 is the lowest three bits. Can some bits give the remainder by 6? "
+    "The helper exponent_of tells 8 from 6.",
     solution=keep_low_bits,
     mistake=_mask_by_the_divisor,
 )

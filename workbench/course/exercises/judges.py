@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from workbench.check.side_by_side import compare
 from workbench.course.exercises.base import LastStage, Wrong
-from workbench.course.exercises.programs import as_typed, counting_arguments, live_ops
+from workbench.course.exercises.programs import as_typed, counting_arguments, function_of, live_ops
 from workbench.ir.model import Op, Value
 from workbench.loading import load_program
 from workbench.program import Program
@@ -19,6 +19,7 @@ from workbench.runs.entry import find_entry, own_signature
 from workbench.runs.result import Run
 from workbench.trace import Trace
 from workbench.views.of_runs.array import Array, show
+from workbench.wording import counted
 
 Judge = Callable[[Any], str]
 Goal = Callable[[Program], None]
@@ -32,38 +33,52 @@ def predicts(executed: Callable[[], ArrayLike], what: str) -> Judge:
         if answer is ...:
             raise Wrong(f"replace the `...` with your prediction of {what}, and run this again.")
         expected = np.asarray(executed()).astype(np.float64)
+        asked = f"give {what} as {_in_words(expected.shape)}"
         try:
             guess = np.asarray(answer, dtype=np.float64)
         except (TypeError, ValueError, OverflowError):
-            raise Wrong(f"give {what} as numbers, in lists of equal length.") from None
+            raise Wrong(f"{asked}, in square brackets and with no quotes.") from None
         if guess.shape != expected.shape:
-            raise Wrong(f"{what} must have the shape {expected.shape}; yours has {guess.shape}.")
+            raise Wrong(f"{asked}. You gave {_in_words(guess.shape)}.")
         if (wrong := guess != expected).any():
             picture = show(answer, "Your answer, with the wrong cells marked", mark=wrong)
-            raise Wrong(f"{wrong.sum()} of {wrong.size} numbers differ from {what}.", picture)
+            raise Wrong(
+                f"a run differs from your prediction in {wrong.sum()} of its {wrong.size} numbers.",
+                picture,
+            )
         return f"a run gives exactly {what} that you predicted."
 
     return judge
 
 
-def computes(reference: str, *goals: Goal, example: Sequence[Any] = (), **launch: Any) -> Judge:
+def _in_words(shape: tuple[int, ...]) -> str:
+    if not shape:
+        return "no list"
+    lists = (counted(size, "list") for size in shape[:-1])
+    return " of ".join(["a list", *lists, counted(shape[-1], "number")])
+
+
+def computes(
+    reference: str, *goals: Goal, drawn_as: tuple[int, ...] | None = None, **launch: Any
+) -> Judge:
     """The answer is IR that meets each goal, and that a search cannot tell from `reference`.
 
-    It is first run on `example`, or else on 0, 1, 2 and so on, which make the clearest picture.
+    It is first run on 0, 1, 2 and so on, which make the clearest picture. `drawn_as` is the shape
+    of the matrix that a flat argument holds.
     """
 
     def judge(answer: Any) -> str:
         yours = as_typed(answer)
         wanted = _under_the_name_of(yours, reference)
         options = {"entry": find_entry(yours.module).symbol, "timeout": 10, **launch}
-        args = example or counting_arguments(wanted)
-        _require_same(wanted.run(*args, **options), yours.run(*args, **options), args)
+        args: Sequence[Any] = counting_arguments(wanted)
+        _require_same(wanted.run(*args, **options), yours.run(*args, **options), args, drawn_as)
         for goal in goals:
             goal(yours)
         report = Trace.of(wanted, yours).check(**options)
         if report.witness:
             args = report.witness.args
-            _require_same(report.witness.run(wanted), report.witness.run(yours), args)
+            _require_same(report.witness.run(wanted), report.witness.run(yours), args, drawn_as)
         if report.verdict != "same":
             raise Wrong(report.notes[-1] or report.summary)
         return "it has no fault, and a search found no input on which its answer is wrong."
@@ -91,7 +106,7 @@ def listing_of(program: Program, marked: Sequence[Op] = ()) -> LastStage:
 
 def _under_the_name_of(yours: Program, reference: str) -> Program:
     """The reference, with its function renamed to the learner's, whose types must match."""
-    given, wanted = find_entry(yours.module), find_entry(load_program(reference).module)
+    given, wanted = function_of(yours), find_entry(load_program(reference).module)
     if own_signature(given) != own_signature(wanted):
         raise Wrong(
             f"@{given.symbol} must have the type {own_signature(wanted)}, "
@@ -100,14 +115,18 @@ def _under_the_name_of(yours: Program, reference: str) -> Program:
     return load_program(reference.replace(f"@{wanted.symbol}(", f'@"{given.symbol}"('))
 
 
-def _require_same(wanted: Run, yours: Run, args: Sequence[Any]) -> None:
+def _require_same(
+    wanted: Run, yours: Run, args: Sequence[Any], drawn_as: tuple[int, ...] | None
+) -> None:
     if yours.faults:
         raise Wrong(repr(yours.faults[0]), yours.faults[0])
     found = next((each for each in compare(wanted, yours).differences[1] if each.is_wrong), None)
     if found is None:
         return
     names = [value.name for value in _arguments_of(yours)]
-    pictures = _pictures_of(args, yours)
+    pictures = _pictures_of(
+        [np.reshape(arg, drawn_as) for arg in args] if drawn_as else args, yours
+    )
     if found.wrong is not None:
         pictures += [
             show(np.asarray(found.actual), "Yours, wrong cells marked", mark=found.wrong),
@@ -143,12 +162,15 @@ def lowers(
     def judge(answer: Any) -> str:
         if answer is ...:
             raise Wrong("replace the `...` with your pipeline, and run this again.")
+        if isinstance(answer, Trace | Program):
+            raise Wrong("give the pipeline itself. The exercise calls lower for you.")
         trace: Trace = load_program(source).lower([answer], timeout=20)
         if trace.failure:
             raise Wrong(trace.failure.message)
         _require_kept_answer(trace, timeout=10, **launch)
         if left := [op for op in trace[-1].module.walk() if op.name.startswith(tuple(without))]:
-            names = ", ".join(sorted({op.name for op in left}))
+            # MLIR does not print most yields, so the learner would look for them in vain.
+            names = ", ".join(sorted({op.name for op in left if not op.name.endswith(".yield")}))
             raise Wrong(f"the last stage still has {names}.", listing_of(trace[-1], left))
         uses(*having)(trace[-1])
         for name in through:

@@ -10,11 +10,11 @@ from workbench.course.exercises.base import Wrong
 from workbench.errors import WorkbenchError
 from workbench.ir.model import Op
 from workbench.ir.native.modules import printed
-from workbench.ir.parse_hints import OTHER_RELEASE
 from workbench.ir.snapshot import Snapshot
 from workbench.loading import load_program
 from workbench.program import Program
 from workbench.running.dispatch import request_of, with_arguments
+from workbench.runs.entry import find_entry, functions_in
 
 
 def as_typed(answer: object) -> Program:
@@ -23,14 +23,23 @@ def as_typed(answer: object) -> Program:
         answer = answer.stage.source if answer.stage.previous is None else answer.text
     if not isinstance(answer, str):
         raise Wrong("give the IR as text, between triple quotes.")
-    try:
-        program = load_program(f"{answer}\n", name="your answer")  # the newline: it is not a path
-    except WorkbenchError as error:  # an exercise has one release of MLIR, so that is no cause
-        lines = (line for line in error.message.splitlines() if OTHER_RELEASE not in line)
-        raise Wrong("\n".join(lines)) from None
+    program = load_program(f"{answer}\n", name="your answer")  # the newline: it is not a path
     typed = Snapshot(program.stage.source.encode(), program.stage.snapshot.build, _generic_form)
     # IR pasted with a fence or a prompt around it loads, but is not IR as it stands.
     return Program(replace(program.stage, snapshot=typed)) if typed.op_names else program
+
+
+def function_of(program: Program) -> Op:
+    """The function to judge. An exercise has no `entry=` with which to choose among several."""
+    try:
+        return find_entry(program.module)
+    except WorkbenchError:
+        if not (names := [f"@{each.symbol}" for each in functions_in(program.module)]):
+            raise
+        raise Wrong(
+            f"the task asks for one function, and your answer has {', '.join(names)}. "
+            "Keep one, and any others that it calls."
+        ) from None
 
 
 def _generic_form(text: str) -> str:

@@ -4,10 +4,10 @@ from typing import Any
 
 from workbench.course.exercises.base import Exercise, Wrong
 from workbench.course.exercises.judges import computes, listing_of, predicts
-from workbench.ir.model import Op
+from workbench.ir.model import Op, Value
 from workbench.loading import load_program
 from workbench.program import Program
-from workbench.runs.entry import find_entry
+from workbench.runs.entry import callee_of, find_entry
 
 _WINDOW = """func.func @window(%grid: memref<6x10xf32>) -> vector<2x3xf32> {
   %row = arith.constant 2 : index
@@ -34,19 +34,30 @@ def _executed_offsets() -> Any:
     return stage.run().value(scattered.operands[1].name)
 
 
+def _is_loaded(value: Value, calls: tuple[Op, ...] = ()) -> bool:
+    """Whether an xegpu.load gave it, perhaps reshaped or in a called function."""
+    source = value.owner
+    if not isinstance(source, Op):
+        return False
+    if source.name == "vector.shape_cast":
+        return _is_loaded(source.operands[0], calls)
+    if source.name == "func.call" and source not in calls and (callee := callee_of(source)):
+        position = source.results.index(value)
+        returns = [op for op in callee.children() if op.name == "func.return"]
+        loaded = [_is_loaded(op.operands[position], (*calls, source)) for op in returns]
+        return bool(loaded) and all(loaded)
+    return source.name == "xegpu.load"
+
+
 def _returns_the_load(program: Program) -> None:
     """The result is what an xegpu.load gave, and that load took it straight from the argument."""
     for op in find_entry(program.module).walk():
-        if op.name == "func.return":
-            source = op.operands[0].owner
-            while isinstance(source, Op) and source.name == "vector.shape_cast":
-                source = source.operands[0].owner
-            if not isinstance(source, Op) or source.name != "xegpu.load":
-                raise Wrong(
-                    f"line {op.line} returns {op.operands[0].name}, and the task asks for "
-                    "what an xegpu.load gives.",
-                    listing_of(program, [op]),
-                )
+        if op.name == "func.return" and not _is_loaded(op.operands[0]):
+            raise Wrong(
+                f"line {op.line} returns {op.operands[0].name}, and the task asks for "
+                "what an xegpu.load gives.",
+                listing_of(program, [op]),
+            )
     for access in program.run().accesses().accesses:
         if access.kind != "read":
             raise Wrong(
@@ -64,7 +75,7 @@ predict_the_offsets = Exercise(
 )
 load_a_column = Exercise(
     "Fix the offsets so that the load gives column 3 of the 6×8 matrix.",
-    computes(_COLUMN, _returns_the_load),
+    computes(_COLUMN, _returns_the_load, drawn_as=(6, 8)),
     hint="The base is the offset of the column's top element. The stride is one row's length.",
     solution=_COLUMN,
     mistake=_COLUMN.replace("dense<8>", "dense<6>"),

@@ -34,13 +34,14 @@ def tiling_script(sizes: list[int], *then: str) -> str:
 def scripted(program: Program, answer: Any) -> Trace:
     """The program before and after a learner's script, which must succeed."""
     if not isinstance(answer, str) or "{" not in answer:
-        raise Wrong("give a transform script, as text.")
+        raise Wrong("give a whole transform script as text, from its first line to its last brace.")
     trace = program.lower(script=answer, timeout=20)
     if trace.failure:
         raise Wrong(trace.failure.message, trace.why())
     return trace
 
 
-def require_same_answer(trace: Trace) -> None:
+def require_same_answer(trace: Trace, usual_cause: str = "") -> None:
     if (report := trace.check(timeout=10)).verdict != "same":
-        raise Wrong(report.summary, report.side_by_side or report)
+        said = f"{report.summary.removeprefix('differs: ')}\n{usual_cause}"
+        raise Wrong(said, report.side_by_side or report)

@@ -28,7 +28,8 @@ def _vectorizes_in_small_tiles(answer: Any) -> str:
     trace = scripted(matmul(10, 9, 3), answer)
     stage, ops = trace[1], list(trace[1].module.walk())
     if others := [op for op in ops if op.name.startswith(_MULTIPLYING)]:
-        said = f"{others[0].name} still does multiplying that a vector.contract should do."
+        said = f"{others[0].name} still does multiplying that a vector.contract should do. "
+        said += "Vectorize the tile, with the option {create_named_contraction}."
         raise Wrong(said, listing_of(stage, others))
     uses("vector.contract")(stage)
     types = [result.type for op in ops for result in op.results]
@@ -37,7 +38,7 @@ def _vectorizes_in_small_tiles(answer: Any) -> str:
     if math.prod(largest.shape) > _LARGEST_VECTOR:
         makers = [op for op in ops if any(result.type == largest for result in op.results)]
         raise Wrong(f"{largest} has over {_LARGEST_VECTOR} elements.", listing_of(stage, makers))
-    require_same_answer(trace)
+    require_same_answer(trace, "A vector size that is smaller than its tile leaves elements out.")
     return f"the largest vector is a {largest}, and the answer is the matmul's."
 
 

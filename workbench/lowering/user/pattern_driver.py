@@ -64,14 +64,31 @@ class _Rewriter:
             )
         if any(value in list(op.results) for value in values):
             raise ValueError(f"{op.operation.name} cannot be replaced by its own result")
-        self.used = True
         self._native.replace_op(op, values)
+        self._note_removal(op)
 
     def erase_op(self, op: Any) -> None:
         if any(any(True for _ in result.uses) for result in op.results):
             raise ValueError(f"{op.operation.name} is still used; replace it instead")
-        self.used = True
         self._native.erase_op(op.operation)
+        self._note_removal(op)
+
+    def _note_removal(self, op: Any) -> None:
+        self.used = True
+        op.operation._set_invalid()  # or else Python would go on to read the freed op
+
+
+def _call(pattern: Pattern, op: Any, rewriter: _Rewriter) -> Any:
+    """Calls the user's function, and puts two common mistakes into words."""
+    try:
+        returned = pattern.function(op, rewriter)
+    except RuntimeError as error:
+        if rewriter.used and "invalidated" in str(error):
+            error.args = ("this op has been removed. Return once you have replaced or erased it.",)
+        raise
+    if not rewriter.used and isinstance(returned, ir.Value):
+        raise TypeError("returning a value replaces nothing. Call rewriter.replace_op(op, value).")
+    return returned
 
 
 class PatternDriver:
@@ -115,7 +132,7 @@ class PatternDriver:
         self._log(f'Trying to match "{pattern.name}"')
         try:
             with blamed_on_user(line), rewriter.ip, location:
-                reason = pattern.function(op, rewriter)
+                reason = _call(pattern, op, rewriter)
             if not rewriter.used and _state_of(op) == before:
                 if isinstance(reason, str):
                     self._log(f"  ** Match Failure : {' '.join(reason.split())}")
