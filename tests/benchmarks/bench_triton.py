@@ -50,8 +50,13 @@ def time_the_peer():
 
 
 def measure():
-    if not (find_spec("triton") and find_spec("torch")):
-        return
+    if find_spec("triton"):
+        yield from checking()
+        if find_spec("torch"):
+            yield from running()
+
+
+def running():
     command = [sys.executable, "-m", __name__]
     peer = subprocess.check_output(command, env=os.environ | {"TRITON_INTERPRET": "1"}, text=True)
     for work, theirs in zip(WORKS, map(json.loads, peer.split()), strict=True):
@@ -61,13 +66,16 @@ def measure():
         yield Figure(
             f"Triton {work}", cpu_seconds(source.run, 3), "Triton's interpreter", theirs, 0.02
         )
-    for target in ("cuda:80", "cuda:90", "hip:gfx942"):
-        from tests.triton.kernels import matmul
 
-        start = time.perf_counter()
-        assert matmul(256, 256, 256).compile(target).check().verdict == "same"
+
+def checking():
+    from tests.triton.kernels import TARGETS, matmul
+
+    for target in TARGETS:
+        trace, start = matmul(256, 256, 256).compile(target), time.perf_counter()
+        assert trace.check().verdict == "same"
         seconds = time.perf_counter() - start
-        yield Figure(f"Compile and check a 256³ Triton matmul, {target}", seconds, "limit", 5)
+        yield Figure(f"Check every stage of a 256³ Triton matmul, {target}", seconds, "limit", 5)
 
 
 if __name__ == "__main__":

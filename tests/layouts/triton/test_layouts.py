@@ -117,3 +117,9 @@ def test_the_views_name_warps_lanes_and_registers():
 def test_bad_layouts_are_refused_with_the_cause(text, shape, message):
     with pytest.raises(wb.WorkbenchError, match=message):
         wb.layout(text, shape)
+
+
+def test_the_older_spelling_of_a_cluster_splits_and_then_repeats():
+    cluster = ", CTAsPerCGA = [2, 4], CTASplitNum = [2, 2], CTAOrder = [1, 0]}>"
+    layout = wb.layout(blocked().replace("}>", cluster), shape=(32, 64))
+    assert layout.bases["block"] == ((0, 32), (0, 0), (16, 0))

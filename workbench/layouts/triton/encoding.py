@@ -57,10 +57,15 @@ class Encoding:
     @property
     def order(self) -> Numbers:
         """The axes, fastest first."""
-        order = self.get("order")
-        if not (isinstance(order, tuple) and order and set(order) == set(range(len(order)))):
-            raise WorkbenchError(f"order of #ttg.{self.kind} must name each axis once.")
-        return order
+        return self.axes("order")
+
+    def axes(self, name: str, rank: int | None = None) -> Numbers:
+        """A field that names each axis once."""
+        axes = self.get(name)
+        is_order = isinstance(axes, tuple) and axes and set(axes) == set(range(len(axes)))
+        if not is_order or rank not in (None, len(axes)):
+            raise WorkbenchError(f"{name} of #ttg.{self.kind} must name each axis once.")
+        return tuple(axes)
 
     @property
     def parent(self) -> Encoding:

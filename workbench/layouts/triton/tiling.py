@@ -61,4 +61,9 @@ def cluster_of(encoding: Encoding, rank: int) -> Tiling:
     """How a cluster of thread blocks splits the tensor."""
     cluster = Tiling(rank)
     cluster.take("block", encoding.bases("CGALayout"))
+    if encoding.get("CTAsPerCGA", ()):  # as releases before `CGALayout` print it
+        blocks, parts = (encoding.sizes(name, rank) for name in ("CTAsPerCGA", "CTASplitNum"))
+        for axis in encoding.axes("CTAOrder", rank):
+            cluster.lay("block", axis, parts[axis])
+            cluster.share("block", blocks[axis] // parts[axis])
     return cluster

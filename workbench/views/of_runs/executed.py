@@ -1,5 +1,6 @@
 """A value as one thread computed it; for offsets, also how they were built and where they point."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from workbench.errors import WorkbenchError
 from workbench.ir.model import Op, Value
-from workbench.ir.types import MemRefType
+from workbench.ir.types import MemRefType, TensorType
 from workbench.runs.result import Run
 from workbench.views.blocks import Choice, Column, Go, Lit, Number, Row, Text, ViewBlock
 from workbench.views.grid import Grid
@@ -122,4 +123,7 @@ class Executed:
 
 def grid_of(contents: NDArray[Any], title: str, value: Value, height: int = _WITH_NUMBERS) -> Grid:
     window = Viewport.around(contents.shape, [], _VALUE_CELLS)
-    return Grid(window.of(contents), title + window.caption, legend=value.type.text, height=height)
+    legend = value.type.text
+    if isinstance(value.type, TensorType):  # its layout would fill the line
+        legend = re.sub(r", #.*", ">", legend)
+    return Grid(window.of(contents), title + window.caption, legend=legend, height=height)
