@@ -87,6 +87,17 @@ def test_a_witness_counts_up_where_any_numbers_show_the_fault():
     assert str(witness) == "@kernel(8×8 float32 [0, 1, ..., 63])"
 
 
+def test_a_witness_has_few_short_numbers_and_small_sizes():
+    before, after = (
+        wb.load(f"""func.func @f(%a: tensor<?xf32>, %b: tensor<?xf32>) -> tensor<?xf32> {{
+          %r = arith.{name} %a, %b : tensor<?xf32>
+          return %r : tensor<?xf32> }}""")
+        for name in ("maximumf", "maxnumf")
+    )
+    args = wb.Trace.of(before, after).check().witness.args
+    assert sorted(str(each.tolist()) for each in args) == ["[0.0]", "[nan]"]
+
+
 def test_given_arguments_are_all_that_is_run():
     trace = trace_of("missed/peel-front-of-empty-loop")
     report = trace.check(9)

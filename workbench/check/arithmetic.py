@@ -28,6 +28,7 @@ _EXPANDED = re.compile(
     r"|tosa\.(sigmoid|tanh|erf|pow)"
 )
 _EXPANSION_ROUNDINGS = 8
+_LEAST_THREADS = 32
 _FUNCTIONS = re.compile(
     r"[._](a?(sin|cos|tan)h?|a?sine|cosine|atan2|erfc?|exp\w*|log(?!ic)\w*|f?pow\w*|rsqrt|cbrt|sigmoid"
     r"|logistic|softmax|r?fft(2d)?)$|chlo\.|complex\.(abs|angle|div|sign|sqrt)|winograd|extern"
@@ -142,6 +143,8 @@ def _terms(op: Op, dynamic_size: int) -> int:
     def sizes(value: Value) -> list[int]:
         return [size or dynamic_size for size in getattr(value.type, "shape", None) or ()]
 
+    if op.name.startswith(("gpu.", "nvvm.")):  # one term from each thread
+        return max(dynamic_size, _LEAST_THREADS)
     result = math.prod(sizes((op.results or op.operands)[-1]))
     inputs = [sizes(value) for value in op.operands[:2]]
     if re.search("matmul|dpas", op.name) and "reduce" not in op.name and inputs[0]:

@@ -17,7 +17,7 @@ from workbench.check.target import Target
 from workbench.errors import WorkbenchError
 from workbench.lowering.stage import Failure, Stage
 from workbench.running.dispatch import backends_in, frozen, request_of
-from workbench.runs.entry import find_entry, is_public
+from workbench.runs.entry import find_entry
 from workbench.runs.request import RunRequest
 
 OnMark = Callable[[int, Finding], None]
@@ -31,7 +31,7 @@ _PATIENCE = 100
 _SHARED_WORK = 4e5
 """For all the other stages together."""
 _BACKEND_WORK = 8e5
-_SIMPLIFYING_WORK = 2e5
+_SIMPLIFYING_WORK = 3e5
 
 
 def check_stages(
@@ -205,7 +205,7 @@ class _Checker:
             with suppress(WorkbenchError):
                 assert each
                 function = find_entry(each.snapshot.module, target.name)
-                if target.is_required or is_public(function) or len(self._targets) == 1:
+                if len(self._targets) == 1 or target.is_entry(function):
                     prints.append(self._coverage.listing(each).fingerprint(function))
                     continue
             prints.append(())

@@ -30,6 +30,7 @@ _ENDLESS_FACTOR = 2000
 _ENDLESS_WORK = 3e6
 _MOST_PLAIN_STEPS = 2e5
 """A run that is longer than this takes too long with the fast paths off."""
+_MOST_NUDGING_WORK = 5e5
 _COMPILED_RUN_WORK = 5e4
 _LEAVES_CHOICES = re.compile(r"bitcast|copysign|(max|min)num|\.parallel|forall|fastmath")
 
@@ -99,6 +100,7 @@ class Trial:
         self._plain: dict[Stage, Run] = {}
         self._open: dict[Stage, list[Difference]] = {}
         self._findings: dict[tuple[Stage, str], Finding] = {}
+        self._confirmed: dict[Finding, bool] = {}
         self.reference = self.runner.run(stage, replace(self._request, probe=Probe(most_work)))
 
     @cached_property
@@ -152,10 +154,14 @@ class Trial:
             return True
         options = self.runner.options
         runner = Runner(replace(options, fast_paths=options.fast_paths and not is_short))
-        nudges = MOST_NUDGES if is_short and self.witness.searched else NUDGES
-        again = Trial(self.stage, self.witness, runner, nudges=nudges).finding(stage, on=on)
-        self.runner.work += min(runner.work, 10 * observed(self.reference).work)
-        return again.is_bad
+        if found not in self._confirmed:
+            again = Trial(self.stage, self.witness, runner)
+            is_cheap = is_short and runner.work * MOST_NUDGES <= _MOST_NUDGING_WORK
+            nudges = MOST_NUDGES if is_cheap and self.witness.searched else NUDGES
+            again.tolerance = self.tolerance.with_nudges(nudges)
+            self._confirmed[found] = again.finding(stage, on=on).is_bad
+            self.runner.work += min(runner.work, 10 * observed(self.reference).work)
+        return self._confirmed[found]
 
     def _interpreted(self, stage: Stage, most_work: float) -> Finding:
         if stage is self.stage:

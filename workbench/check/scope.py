@@ -11,21 +11,36 @@ from workbench.errors import WorkbenchError
 from workbench.ir.changes import changes
 from workbench.ir.model import Block, Op
 from workbench.lowering.stage import Stage
-from workbench.runs.entry import find_entry, functions_in, is_function, is_public, qualified
-from workbench.runs.reach import functions_reached_from
+from workbench.runs.entry import (
+    callee_of,
+    find_entry,
+    functions_in,
+    is_function,
+    is_public,
+    own_signature,
+    qualified,
+)
+from workbench.runs.reach import functions_reached_from, ops_reached_from
 
 _MAY_SKIP_A_REGION = re.compile(r"\.(if|for|forall|while|parallel|case|index_switch|loop_nest)$")
 
 
 def entries_of(module: Op) -> tuple[Op | None, list[Op]]:
-    """The function that a run starts in by default, if there is one, and the other public ones."""
+    """The function that a run starts in by default, if there is one, and the other entries.
+
+    A private function that nothing calls and that takes nothing is one too, as `mlir-runner -e`
+    can start there.
+    """
     default = None
     with suppress(WorkbenchError):
         default = find_entry(module)
     functions = list(functions_in(module))
     public = [each for each in functions if is_public(each) and not _is_device_function(each)]
-    others = [each for each in public or ([] if default else functions) if each is not default]
-    return default, others
+    private = [each for each in functions if not (is_public(each) or own_signature(each).inputs)]
+    called = set(map(callee_of, module.walk())) if private else set()
+    roots = [each for each in private if each not in called and not _is_device_function(each)]
+    entries = public + roots if public or default else functions
+    return default, [each for each in entries if each is not default]
 
 
 def entry_name(module: Op, function: Op) -> str:
@@ -131,12 +146,22 @@ class Coverage:
         return lines, ran & lines
 
 
-def _ops_that_ran(parent: Op, blocks: Collection[Block]) -> Iterator[Op]:
+def optional_blocks(function: Op) -> set[Block]:
+    """The blocks that a run of the function may or may not enter."""
+    ops = [function, *ops_reached_from(function)]
+    regions = (region for op in ops for region in op.regions if not _always_runs(op, region))
+    return {block for region in regions for block in region}
+
+
+def _always_runs(parent: Op, region: Collection[Block]) -> bool:
     """A fast path may stand in for the body of a linalg op or a reduction, which then ran too."""
+    return len(region) == 1 and not _MAY_SKIP_A_REGION.search(parent.name)
+
+
+def _ops_that_ran(parent: Op, blocks: Collection[Block]) -> Iterator[Op]:
     for region in parent.regions:
-        always = len(region) == 1 and not _MAY_SKIP_A_REGION.search(parent.name)
         for block in region:
-            if always or block in blocks:
+            if block in blocks or _always_runs(parent, region):
                 for op in block.ops:
                     yield op
                     yield from _ops_that_ran(op, blocks)

@@ -6,11 +6,12 @@ from workbench.check.replay import Finding, Runner, Trial, observed
 from workbench.check.search.explorer import Explorer
 from workbench.check.witness import Witness
 from workbench.errors import WorkbenchError
-from workbench.ir.model import Block
+from workbench.ir.model import Block, Op
 from workbench.lowering.stage import Stage
 from workbench.running.dispatch import frozen
 from workbench.running.launches import with_found_launch
 from workbench.running.outputs import has_defined_output
+from workbench.runs.entry import is_public, own_signature
 from workbench.runs.request import RunRequest, Unsupported
 from workbench.runs.result import Triple
 from workbench.runs.signatures import entry_of
@@ -45,6 +46,15 @@ class Target:
         if not self._request.args:
             self._explorer = Explorer(self.first, self._request, self._seed, last)
             self.first = self._explorer.first
+
+    def is_entry(self, function: Op) -> bool:
+        """Whether a later version of the function must still give its answer. A pass may
+        specialize one that it has made private, and gut a private one that nothing calls."""
+        if self.is_required or is_public(function) or not self.first:
+            return True
+        has_output = any("print" in op.name or "call" in op.name for op in function.walk())
+        was_private = not is_public(entry_of(self.first.stage, self.name))
+        return was_private and (has_output or bool(own_signature(function).results))
 
     def finding(self, stage: Stage, backends: list[str]) -> tuple[Finding, Trial | None]:
         """What the stage makes of the first input, and the trial that shows it if it departs."""

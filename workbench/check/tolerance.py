@@ -1,6 +1,7 @@
 """How far a float may move when only the order of its arithmetic has changed."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -55,6 +56,12 @@ class Tolerance:
         self._reference, self._searched, self._nudges, self._run = reference, searched, nudges, run
         self._origin = origin_of(reference)
         self._nudged_outputs: dict[int, dict[Key, NDArray[Any]]] = {}
+
+    def with_nudges(self, nudges: int) -> "Tolerance":
+        """A closer look, which shares the nudged runs that were made."""
+        closer = copy(self)
+        closer._nudges = nudges
+        return closer
 
     @cached_property
     def _interpreted(self) -> Run:

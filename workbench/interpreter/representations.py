@@ -13,7 +13,7 @@ from workbench.runs.request import StridedArray
 def as_parameter(value: Any, was: Type, now: Type) -> Any:
     """A value that the caller gave for the type `was`, as a parameter of the type `now`."""
     value = np.asarray(value) if isinstance(value, StridedArray) else value
-    if _is_split(was, now):
+    if is_split(was, now):
         half = _width(now)
         return retyped(np.stack([value, value >> half], -1).astype(dtype_of(now)), now)
     if (indices := _normalized_indices(was, now, np.shape(value))) is not None:
@@ -27,13 +27,13 @@ def as_parameter(value: Any, was: Type, now: Type) -> Any:
 
 def as_result(value: Any, was: Type, now: Type, shape: tuple[int, ...] | None = None) -> Any:
     """The reverse of `as_parameter`. `shape` is the caller's, where the type leaves it open."""
-    if isinstance(value, Undefined) and (_is_split(was, now) or isinstance(was, MemRefType)):
+    if isinstance(value, Undefined) and (is_split(was, now) or isinstance(was, MemRefType)):
         data = as_result(value.data, was, now, shape)
-        if _is_split(was, now):
+        if is_split(was, now):
             return Undefined(data, value.where.any(-1), value.cause)
         indices = _normalized_indices(was, now, np.shape(data))
         return Undefined(data, value.where[indices or ...], value.cause)
-    if _is_split(was, now):
+    if is_split(was, now):
         low, high = np.moveaxis(np.asarray(value).astype(dtype_of(was)), -1, 0)
         return (high << _width(now)) | (low & (2 ** _width(now) - 1))
     if (indices := _normalized_indices(was, now, shape or shape_of(was) or (None,))) is not None:
@@ -59,7 +59,7 @@ def _width(type_: Type) -> int:
     return element.width if isinstance(element, IntegerType) else 0
 
 
-def _is_split(was: Type, now: Type) -> bool:
+def is_split(was: Type, now: Type) -> bool:
     """Whether each wide integer has become a vector of its two halves."""
     is_halved = 0 < _width(was) == 2 * _width(now)
     return is_halved and shape_of(now) == (*(shape_of(was) or ()), 2)

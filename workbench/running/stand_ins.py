@@ -1,13 +1,14 @@
 """Gives a stand-in to each function that a program declares and nothing supplies."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 
 from workbench.errors import WorkbenchError
 from workbench.interpreter.engine.definitions import RUNNER_FUNCTIONS, load_dialects
-from workbench.ir.model import Op
-from workbench.ir.types import FunctionType, MemRefType, dtype_of
+from workbench.ir.model import Op, Value
+from workbench.ir.types import FunctionType, MemRefType, Type, dtype_of, scalar_type
 from workbench.lowering.stage import Stage
 from workbench.runs.entry import callee_of, functions_in
 from workbench.runs.launch import is_kernel
@@ -15,6 +16,7 @@ from workbench.runs.request import RunRequest
 from workbench.runs.stand_ins import StandIn
 
 _UNORDERED = ("parallel", "forall", "gpu.launch", "linalg.", "omp.", "tensor.generate", "hlo.")
+_SLOT = re.compile(r"(?:!llvm.array<(\d+) x )?(b?[if]\d+)>?")
 _NO_EFFECTS = ("readnone", "readonly", "memory_effects")
 
 
@@ -67,7 +69,7 @@ def _stand_ins_of(module: Op) -> list[StandIn]:
     load_dialects()
     made = []
     for name, (calls, order) in _declared_in(module).items():
-        if name not in RUNNER_FUNCTIONS and (type_ := _plain_signature(calls[0])):
+        if name not in RUNNER_FUNCTIONS and (type_ := _plain_signature(calls)):
             buffers = (at for at, each in enumerate(type_.inputs) if isinstance(each, MemRefType))
             written = tuple(
                 at for at in buffers if order == "ordered" and _may_be_written(calls, at)
@@ -86,15 +88,27 @@ def _runs_in_order(op: Op, seen: frozenset[Op] = frozenset()) -> bool:
     return not is_kernel(function) and all(_runs_in_order(each, seen | {op}) for each in callers)
 
 
-def _plain_signature(call: Op) -> FunctionType | None:
-    """`None` if it takes or gives something other than numbers, such as a bare pointer."""
-    inputs, results = (tuple(v.type for v in values) for values in (call.operands, call.results))
+def _plain_signature(calls: list[Op]) -> FunctionType | None:
+    """`None` if it takes or gives something other than numbers, or a buffer of unknown size."""
+    inputs, *others = {tuple(map(_type_handed_over, call.operands)) for call in calls}
+    results = tuple(value.type for value in calls[0].results)
     try:
         for type_ in inputs + results:
             dtype_of(type_)
     except WorkbenchError:
         return None
-    return FunctionType(f"{inputs} -> {results}", inputs, results)
+    return None if others else FunctionType(f"{inputs} -> {results}", inputs, results)
+
+
+def _type_handed_over(value: Value) -> Type:
+    """A bare pointer to a stack slot of numbers stands for that slot."""
+    match value.owner:
+        case Op(name="llvm.alloca", operands=[Value(owner=Op(attributes={"value": int(count)}))]):
+            slot = _SLOT.fullmatch(value.owner.attributes["elem_type"].text)
+            if slot and (size := count * int(slot[1] or 1)) > 0:
+                element = scalar_type(slot[2])
+                return MemRefType(f"memref<{size}x{element}>", (size,), element, (1,), 0)
+    return value.type
 
 
 def _may_be_written(calls: list[Op], position: int) -> bool:

@@ -187,3 +187,94 @@ func.func @f(%a: i32) -> i32 { %one = arith.constant 1 : i32
 func.func @f(%a: vector<3xi32>, %b: vector<3xi32>) -> vector<3xi1> {
   %k = arith.cmpi slt, %a, %b : vector<3xi32>
   return %k : vector<3xi1> }
+// CASE: upper-bound
+// PASSES: int-range-optimizations,canonicalize
+gpu.module @m {
+  gpu.func @k(%arg0: memref<256xindex>) kernel {
+    %thread_id_x = gpu.thread_id  x upper_bound 32
+    %c32 = arith.constant 32 : index
+    %0 = arith.remui %thread_id_x, %c32 : index
+    memref.store %0, %arg0[%thread_id_x] : memref<256xindex>
+    gpu.return
+  }
+}
+// CASE: ext-wide
+// PASSES: arith-emulate-wide-int{widest-int-supported=32}
+func.func private @ext(i64) -> i64
+func.func @f(%arg0: i64) -> i64 {
+  %0 = call @ext(%arg0) : (i64) -> i64
+  %1 = arith.addi %0, %arg0 : i64
+  return %1 : i64
+}
+// CASE: pointer-passed-on
+// PASSES: inline,mem2reg,sroa,canonicalize
+llvm.func internal @g(%arg0: !llvm.ptr {llvm.noalias}, %arg1: i32) {
+  llvm.store %arg1, %arg0 : i32, !llvm.ptr
+  llvm.return
+}
+llvm.func @f(%arg0: !llvm.ptr, %arg1: i32) -> i32 {
+  %0 = llvm.mlir.constant(1 : i32) : i32
+  %1 = llvm.alloca %0 x !llvm.struct<(i32, i32)> : (i32) -> !llvm.ptr
+  %2 = llvm.getelementptr %1[0, 1] : (!llvm.ptr) -> !llvm.ptr, !llvm.struct<(i32, i32)>
+  llvm.call @g(%2, %arg1) : (!llvm.ptr, i32) -> ()
+  llvm.call @g(%arg0, %arg1) : (!llvm.ptr, i32) -> ()
+  %3 = llvm.load %2 : !llvm.ptr -> i32
+  llvm.return %3 : i32
+}
+// CASE: ext-takes-a-slot
+// PASSES: mem2reg,sroa,canonicalize
+llvm.func @fill(!llvm.ptr)
+llvm.func @f(%arg0: i32) -> i32 {
+  %0 = llvm.mlir.constant(1 : i32) : i32
+  %1 = llvm.alloca %0 x i32 : (i32) -> !llvm.ptr
+  llvm.store %arg0, %1 : i32, !llvm.ptr
+  %2 = llvm.alloca %0 x !llvm.array<4 x i32> : (i32) -> !llvm.ptr
+  %3 = llvm.load %1 : !llvm.ptr -> i32
+  llvm.store %3, %2 : i32, !llvm.ptr
+  llvm.call @fill(%2) : (!llvm.ptr) -> ()
+  %4 = llvm.load %2 : !llvm.ptr -> i32
+  llvm.return %4 : i32
+}
+// CASE: sum-of-threads
+gpu.module @m {
+  gpu.func @k(%a: memref<32xf32>) kernel attributes {known_block_size = array<i32: 32, 1, 1>} {
+    %x = gpu.thread_id x
+    %last = arith.constant 31 : index
+    %mirrored = arith.subi %last, %x : index
+    %v = memref.load %a[%x] : memref<32xf32>
+    %s = gpu.all_reduce add %v uniform {} : (f32) -> f32
+    gpu.barrier
+    memref.store %s, %a[%x] : memref<32xf32>
+    gpu.return
+  }
+}
+// -----
+gpu.module @m {
+  gpu.func @k(%a: memref<32xf32>) kernel attributes {known_block_size = array<i32: 32, 1, 1>} {
+    %x = gpu.thread_id x
+    %last = arith.constant 31 : index
+    %mirrored = arith.subi %last, %x : index
+    %v = memref.load %a[%mirrored] : memref<32xf32>
+    %s = gpu.all_reduce add %v uniform {} : (f32) -> f32
+    gpu.barrier
+    memref.store %s, %a[%x] : memref<32xf32>
+    gpu.return
+  }
+}
+// CASE: dead-private
+// PASSES: remove-dead-values
+func.func private @dead() -> i32 {
+  %c2_i32 = arith.constant 2 : i32
+  %0 = arith.addi %c2_i32, %c2_i32 : i32
+  vector.print %0 : i32
+  return %0 : i32
+}
+func.func private @dead2() {
+  %c2_i32 = arith.constant 2 : i32
+  %0 = arith.addi %c2_i32, %c2_i32 : i32
+  vector.print %0 : i32
+  return
+}
+func.func @f(%arg0: i32) -> i32 {
+  return %arg0 : i32
+}

@@ -746,3 +746,238 @@ llvm.func @f(%a: i8) -> i32 { %r = llvm.zext %a : i8 to i32
 // -----
 llvm.func @f(%a: i8) -> i32 { %r = llvm.zext nneg %a : i8 to i32
   llvm.return %r : i32 }
+// CASE: two-conditions
+func.func @f(%arg0: i32, %arg1: i32, %arg2: i32) -> i32 {
+  %0 = arith.addi %arg0, %arg1 : i32
+  %c12345_i32 = arith.constant 12345 : i32
+  %1 = arith.muli %arg2, %c12345_i32 : i32
+  %2 = arith.cmpi slt, %0, %1 : i32
+  %3 = arith.cmpi sgt, %arg2, %c12345_i32 : i32
+  %4 = arith.andi %2, %3 : i1
+  %5 = arith.select %4, %arg0, %arg1 : i32
+  return %5 : i32
+}
+// -----
+func.func @f(%arg0: i32, %arg1: i32, %arg2: i32) -> i32 {
+  %0 = arith.addi %arg0, %arg1 : i32
+  %c12345_i32 = arith.constant 12345 : i32
+  %1 = arith.muli %arg2, %c12345_i32 : i32
+  %2 = arith.cmpi sle, %0, %1 : i32
+  %3 = arith.cmpi sgt, %arg2, %c12345_i32 : i32
+  %4 = arith.andi %2, %3 : i1
+  %5 = arith.select %4, %arg0, %arg1 : i32
+  return %5 : i32
+}
+// CASE: counts-in-a-byte
+func.func @f(%arg0: memref<?xi32>) -> i32 {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %dim = memref.dim %arg0, %c0 : memref<?xi32>
+  %c0_i32 = arith.constant 0 : i32
+  %c1_i32 = arith.constant 1 : i32
+  %0 = scf.for %arg1 = %c0 to %dim step %c1 iter_args(%arg2 = %c0_i32) -> (i32) {
+    %1 = arith.addi %arg2, %c1_i32 : i32
+    scf.yield %1 : i32
+  }
+  return %0 : i32
+}
+// -----
+func.func @f(%arg0: memref<?xi32>) -> i32 {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %dim = memref.dim %arg0, %c0 : memref<?xi32>
+  %c0_i8 = arith.constant 0 : i8
+  %c1_i8 = arith.constant 1 : i8
+  %0 = scf.for %arg1 = %c0 to %dim step %c1 iter_args(%arg2 = %c0_i8) -> (i8) {
+    %2 = arith.addi %arg2, %c1_i8 : i8
+    scf.yield %2 : i8
+  }
+  %1 = arith.extui %0 : i8 to i32
+  return %1 : i32
+}
+// CASE: second-large-tile
+#map = affine_map<(d0)[s0] -> (2048, -d0 + s0)>
+func.func @f(%arg0: memref<?xf32>, %arg1: memref<?xf32>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c2048 = arith.constant 2048 : index
+  %dim = memref.dim %arg0, %c0 : memref<?xf32>
+  scf.for %arg2 = %c0 to %dim step %c2048 {
+    %0 = affine.min #map(%arg2)[%dim]
+    scf.for %arg3 = %c0 to %0 step %c1 {
+      %1 = arith.addi %arg2, %arg3 : index
+      %2 = memref.load %arg0[%1] : memref<?xf32>
+      memref.store %2, %arg1[%1] : memref<?xf32>
+    }
+  }
+  return
+}
+// -----
+#map = affine_map<(d0)[s0] -> (2048, -d0 + s0)>
+func.func @f(%arg0: memref<?xf32>, %arg1: memref<?xf32>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c2048 = arith.constant 2048 : index
+  %dim = memref.dim %arg0, %c0 : memref<?xf32>
+  scf.for %arg2 = %c0 to %dim step %c2048 {
+    %0 = affine.min #map(%arg2)[%dim]
+    scf.for %arg3 = %c0 to %0 step %c1 {
+      %1 = arith.addi %arg2, %arg3 : index
+      %2 = memref.load %arg0[%arg3] : memref<?xf32>
+      memref.store %2, %arg1[%1] : memref<?xf32>
+    }
+  }
+  return
+}
+// CASE: past-4096-trips
+func.func @f(%arg0: i32) -> i32 {
+  %c0_i32 = arith.constant 0 : i32
+  %c1_i32 = arith.constant 1 : i32
+  %c4096_i32 = arith.constant 4096 : i32
+  %0 = arith.minsi %arg0, %c4096_i32 : i32
+  %1 = scf.for %arg1 = %c0_i32 to %arg0 step %c1_i32 iter_args(%arg2 = %c0_i32) -> (i32)  : i32 {
+    %2 = arith.addi %arg2, %arg1 : i32
+    scf.yield %2 : i32
+  }
+  return %1 : i32
+}
+// -----
+func.func @f(%arg0: i32) -> i32 {
+  %c0_i32 = arith.constant 0 : i32
+  %c1_i32 = arith.constant 1 : i32
+  %c4096_i32 = arith.constant 4096 : i32
+  %0 = arith.minsi %arg0, %c4096_i32 : i32
+  %1 = scf.for %arg1 = %c0_i32 to %0 step %c1_i32 iter_args(%arg2 = %c0_i32) -> (i32)  : i32 {
+    %2 = arith.addi %arg2, %arg1 : i32
+    scf.yield %2 : i32
+  }
+  return %1 : i32
+}
+// CASE: max-skips-one
+func.func @f(%arg0: memref<512xi32>) -> i32 {
+  %c0_i32 = arith.constant 0 : i32
+  %0 = affine.for %arg1 = 0 to 256 iter_args(%arg2 = %c0_i32) -> (i32) {
+    %2 = affine.load %arg0[%arg1] : memref<512xi32>
+    %3 = arith.maxsi %arg2, %2 : i32
+    affine.yield %3 : i32
+  }
+  %1 = affine.for %arg1 = 256 to 512 iter_args(%arg2 = %0) -> (i32) {
+    %2 = affine.load %arg0[%arg1] : memref<512xi32>
+    %3 = arith.maxsi %arg2, %2 : i32
+    affine.yield %3 : i32
+  }
+  return %1 : i32
+}
+// -----
+func.func @f(%arg0: memref<512xi32>) -> i32 {
+  %c0_i32 = arith.constant 0 : i32
+  %0 = affine.for %arg1 = 0 to 256 iter_args(%arg2 = %c0_i32) -> (i32) {
+    %2 = affine.load %arg0[%arg1] : memref<512xi32>
+    %3 = arith.maxsi %arg2, %2 : i32
+    affine.yield %3 : i32
+  }
+  %1 = affine.for %arg1 = 257 to 512 iter_args(%arg2 = %0) -> (i32) {
+    %2 = affine.load %arg0[%arg1] : memref<512xi32>
+    %3 = arith.maxsi %arg2, %2 : i32
+    affine.yield %3 : i32
+  }
+  return %1 : i32
+}
+// CASE: rounds-twice
+func.func @f(%arg0: f64) -> f16 {
+  %0 = arith.truncf %arg0 : f64 to f16
+  return %0 : f16
+}
+// -----
+func.func @f(%arg0: f64) -> f16 {
+  %0 = arith.truncf %arg0 : f64 to f32
+  %1 = arith.truncf %0 : f32 to f16
+  return %1 : f16
+}
+// CASE: any-rank
+func.func @f(%arg0: memref<*xf32>) -> index {
+  %0 = memref.rank %arg0 : memref<*xf32>
+  %c1 = arith.constant 1 : index
+  return %0 : index
+}
+// -----
+func.func @f(%arg0: memref<*xf32>) -> index {
+  %0 = memref.rank %arg0 : memref<*xf32>
+  %c1 = arith.constant 1 : index
+  return %c1 : index
+}
+// CASE: ext-writes-a-slot
+llvm.func @fill(!llvm.ptr)
+llvm.func @f(%arg0: i32) -> i32 {
+  %0 = llvm.mlir.constant(1 : i32) : i32
+  %1 = llvm.alloca %0 x i32 : (i32) -> !llvm.ptr
+  llvm.store %arg0, %1 : i32, !llvm.ptr
+  llvm.call @fill(%1) : (!llvm.ptr) -> ()
+  %2 = llvm.load %1 : !llvm.ptr -> i32
+  llvm.return %2 : i32
+}
+// -----
+llvm.func @fill(!llvm.ptr)
+llvm.func @f(%arg0: i32) -> i32 {
+  %0 = llvm.mlir.constant(1 : i32) : i32
+  %1 = llvm.alloca %0 x i32 : (i32) -> !llvm.ptr
+  llvm.store %arg0, %1 : i32, !llvm.ptr
+  llvm.call @fill(%1) : (!llvm.ptr) -> ()
+  %2 = llvm.load %1 : !llvm.ptr -> i32
+  llvm.return %arg0 : i32
+}
+// CASE: omp-neutral-element
+// PASSES: convert-scf-to-openmp
+func.func @f(%arg0: memref<4xf32>, %arg1: f32) -> f32 {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c4 = arith.constant 4 : index
+  %0 = scf.parallel (%arg2) = (%c0) to (%c4) step (%c1) init (%arg1) -> f32 {
+    %1 = memref.load %arg0[%arg2] : memref<4xf32>
+    scf.reduce(%1 : f32) {
+    ^bb0(%arg3: f32, %arg4: f32):
+      %2 = arith.cmpf oge, %arg3, %arg4 : f32
+      %3 = arith.select %2, %arg3, %arg4 : f32
+      scf.reduce.return %3 : f32
+    }
+  }
+  return %0 : f32
+}
+// CASE: converts-once
+// PASSES: canonicalize
+func.func @f(%arg0: i64) -> f32 {
+  %0 = arith.sitofp %arg0 : i64 to f64
+  %1 = arith.truncf %0 : f64 to f32
+  return %1 : f32
+}
+// CASE: private-entry
+// PASSES: func.func(affine-loop-coalescing)
+func.func private @func1() -> i64 {
+  %c1_i64 = arith.constant 1 : i64
+  %c0_i32 = arith.constant 0 : i32
+  %c4_i32 = arith.constant 4 : i32
+  %c1_i32 = arith.constant 1 : i32
+  %0 = scf.for %arg0 = %c0_i32 to %c4_i32 step %c1_i32 iter_args(%arg1 = %c1_i64) -> (i64)  : i32 {
+    %1 = scf.for %arg2 = %c0_i32 to %c4_i32 step %c1_i32 iter_args(%arg3 = %arg1) -> (i64)  : i32 {
+      %2 = arith.addi %arg1, %arg3 : i64
+      scf.yield %2 : i64
+    }
+    scf.yield %1 : i64
+  }
+  return %0 : i64
+}
+func.func @other(%arg0: i32) -> i32 {
+  return %arg0 : i32
+}
+// CASE: beside-wrapping-integers
+// PASSES: math-expand-ops
+func.func @f(%arg0: f32, %arg1: memref<i32>) -> f32 {
+  %c2147483647_i32 = arith.constant 2147483647 : i32
+  %0 = memref.load %arg1[] : memref<i32>
+  %1 = arith.ori %0, %c2147483647_i32 : i32
+  %2 = arith.muli %1, %c2147483647_i32 : i32
+  %3 = arith.muli %2, %c2147483647_i32 : i32
+  memref.store %3, %arg1[] : memref<i32>
+  %4 = math.asinh %arg0 : f32
+  return %4 : f32
+}

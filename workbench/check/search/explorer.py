@@ -12,6 +12,7 @@ import numpy as np
 
 from workbench.check.constants import constants_of
 from workbench.check.replay import Finding, Trial, observed
+from workbench.check.scope import optional_blocks
 from workbench.check.search.inputs import Args, Inputs, in_turn
 from workbench.check.search.screening import Screen
 from workbench.check.search.simplifying import simplify
@@ -31,6 +32,7 @@ from workbench.runs.signatures import entry_of, input_entry
 
 _PATIENCE = 20
 """Outside the deep search, this many inputs in a row that reach nothing new are enough."""
+_PERSISTENCE = 4
 _LEAST_DEEP_INPUTS = 3
 _MOST_WORK_FOR_THE_LEAST = 3e6
 _MOST_REPEATS = 40
@@ -80,9 +82,8 @@ class Explorer:
     def _improve_first(self) -> None:
         """Looks for arguments on which the input program is sound and gives numbers."""
         faults = self.first.spoiling_faults
-        is_spoiled = bool(faults) or share_of_nans(self.first.reference) > 0.5
         if (
-            not is_spoiled
+            (not faults and _gives_numbers(self.first, 0.5))
             or not self._parents[0]
             or any(f.kind in ("timeout", "race") for f in faults)
         ):
@@ -94,7 +95,7 @@ class Explorer:
         )
         for args in [*mild, *islice(in_turn(self._inputs.streams()), _TRIES_FOR_A_BETTER_FIRST)]:
             trial = self._pool.trial(args)
-            if trial and not share_of_nans(trial.reference) > 0.1:
+            if trial and _gives_numbers(trial, 0.1):
                 ran = {op.line for block in observed(trial.reference).blocks for op in block.ops}
                 if lines <= ran:
                     self._pool.promote(trial)
@@ -144,6 +145,7 @@ class Explorer:
         if work and self._pool.ragged_edge:
             least = max(least, 1)
         limit, idle, tried = self._runner.work + work - cost / 2, 0, 0
+        branches = optional_blocks(entry_of(stage, self.first.witness.entry))
         inexact: list[tuple[float, Trial]] = []
         steerings = [self._steer(self.first, stage)] if on == "interpreter" else []
         candidates = self._candidates(stage, steerings, limit if not least else None)
@@ -151,7 +153,10 @@ class Explorer:
             plain = map(_without_tiny_floats, islice(self._inputs.of_one_shape(), _MOST_REPEATS))
             candidates = (self._pool.trial(args) for args in plain)
         for trial in candidates:
-            if (self._runner.work > limit and tried >= least) or idle > (patience or _PATIENCE):
+            # The deep search holds out while it has a branch to reach or a comparison to flip.
+            has_aim = bool(patience and (steerings or branches - self._features))
+            most_idle = patience * _PERSISTENCE if has_aim else patience or _PATIENCE
+            if (self._runner.work > limit and tried >= least) or idle > most_idle:
                 break
             idle += 1
             if not trial:
@@ -289,7 +294,7 @@ class Explorer:
             return is_kept
 
         with np.errstate(all="ignore"):
-            simplify(witness.args, self.first.witness.args, departs)
+            simplify(witness.args, [each.type for each in self._inputs.parameters], departs)
         if best is culprit or not best.confirms(stage, witness.backend):
             return culprit
         return best.on(witness.backend)
@@ -303,6 +308,13 @@ class Explorer:
             return len(self._passed[stage]) + self.screen.counts.get(stage, 0)
         compared = {trial for each in self._passed.values() for trial in each}
         return len(compared) + max(self.screen.counts.values(), default=0) + bool(self._culprit)
+
+
+def _gives_numbers(trial: Trial, most_nans: float) -> bool:
+    """Whether it is worth comparing: its results are not all empty, and few of them are NaN."""
+    run = trial.reference
+    is_empty = bool(run.results) and not any(map(np.size, run.results))
+    return not is_empty and share_of_nans(run) <= most_nans
 
 
 def _is_signs(args: Args) -> bool:

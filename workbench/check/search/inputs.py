@@ -1,8 +1,8 @@
 """Makes inputs from earlier ones. Each method is an endless stream with one kind of change."""
 
 import math
-from collections.abc import Iterator, Sequence
-from itertools import count, cycle
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count, cycle, product
 from typing import Any
 
 import numpy as np
@@ -22,11 +22,15 @@ from workbench.ir.types import (
 from workbench.running.parameters import parameters_of
 from workbench.running.seeded_inputs import arguments_of_shapes, with_multiples
 from workbench.running.seeded_shapes import Shapes
+from workbench.runs.reach import ops_reached_from
 from workbench.runs.request import strided, with_contents
 
 Args = tuple[Any, ...]
 
 _LONGEST_LOOP = 1100
+_LARGEST_STEP = 2**13
+_SHORT_SIZE = 3
+_SHORT_ARRAY = 16
 _MOST_ELEMENTS = 2**16
 _TYPICAL_STEPS = (4, 8, 3)
 _ENDS = 6
@@ -49,6 +53,7 @@ class Inputs:
         if values.index_bits > _NARROW_INDEX_BITS:
             for at in (each.index for each in _mere_numbers(function, self._arguments)):
                 self.elements[at] = IntegerType("i64", 64)
+        self._has_extremum = any(map(_takes_extremum, ops_reached_from(function)))
         self._everything = range(len(self.parameters))
         types = [each.type for each in self.parameters]
         self.scalars = [at for at, each in enumerate(types) if element_of(each) is each]
@@ -58,10 +63,11 @@ class Inputs:
     def streams(self, is_bufferized: bool = False) -> list[Iterator[Args]]:
         """Those that apply. `is_bufferized`: whether its tensors come to have dynamic strides."""
         types = [each.type for each in self.parameters]
+        shapes, longest = self.other_shapes(), max(map(np.size, self._parents[0]), default=0)
         streams = [
             (self.themed(), bool(types)),
             (
-                self.other_shapes(),
+                in_turn([shapes, shapes, self.one_long_size()]),
                 any(None in (shape_of(t) or ()) or shape_of(t) is None for t in types),
             ),
             (self.one_scalar(), bool(self.scalars)),
@@ -73,6 +79,7 @@ class Inputs:
             (self.small_counters(), bool(self._counters)),
             (in_turn([self.every_value(), self.uniform()]), len(self.scalars) < len(types)),
             (self.equal_operands(), len(types) > 1),
+            (self.one_peak(), self._has_extremum and longest > _SHORT_ARRAY),
             (self.mixed(), bool(types)),
         ]
         return [stream for stream, applies in streams if applies]
@@ -88,10 +95,18 @@ class Inputs:
         changed = list(args)
         for at, value in changes.items():
             value = np.broadcast_to(self._values.fit(self.elements[at], value), np.shape(args[at]))
-            if at in self.bounds and abs(int(value)) > _LONGEST_LOOP:
+            if at in self.bounds and not -_LONGEST_LOOP <= int(value) <= self._longest_loop():
                 value = (value % _LONGEST_LOOP if value > 0 else value % -7).astype(value.dtype)
             changed[at] = with_contents(args[at], value)
         return with_multiples(self.parameters, changed)
+
+    def _longest_loop(self) -> int:
+        return max(_LONGEST_LOOP, *self._long_sizes())
+
+    def _long_sizes(self) -> list[int]:
+        """Just past the program's large constants, and past what a byte can count."""
+        large = (n for n in self._values.integers if _SHORT_ARRAY < n <= _LARGEST_STEP)
+        return [n + 1 for n in dict.fromkeys([*sorted(large)[::-1][:2], 2**8])]
 
     def themed(self) -> Iterator[Args]:
         """The data follows one theme. Integers may be indices, so they and floats take turns."""
@@ -119,13 +134,36 @@ class Inputs:
                 yield self.with_values(parent, {at: telling[number % len(telling)]})
 
     def uniform(self) -> Iterator[Args]:
-        """Arrays of one value throughout: first all of them together, then some at a time."""
+        """Arrays of one value throughout: first all of them together, then some at a time.
+
+        A scalar of an array's type may start its reduction, so it then gets that value too.
+        """
         arrays = [at for at in self._everything if at not in self.scalars]
+        kinds = [self.elements[at] for at in arrays]
+        starts = [at for at in self.scalars if self.elements[at] in kinds and at not in self.bounds]
         for number in count():
             some = arrays if number < _ENDS else self._some(arrays)
             pools = self._values.ends if number < 2 * _ENDS else self._values.telling
-            picked = {at: np.take(pools(self.elements[at]), number, mode="wrap") for at in some}
-            yield self.with_values(self._parents[0], picked)
+            for group in [some, some + starts][: 1 + bool(starts and number < _ENDS)]:
+                drawn = {at: np.take(pools(self.elements[at]), number, mode="wrap") for at in group}
+                yield self.with_values(self._parents[0], drawn)
+
+    def one_peak(self) -> Iterator[Args]:
+        """An array has its greatest or least value at one index, so that a maximum or a minimum
+        that skips this index shows. It lies at an end, or at a constant of the program."""
+        first = self._parents[0]
+        arrays = [at for at in self._everything if np.size(first[at]) > _SHORT_ARRAY]
+        for number in count():
+            changes = {}
+            for at in arrays:
+                shape, element = np.shape(first[at]), self.elements[at]
+                marks = (n + step for n in (*shape, *self._values.integers) for step in (-1, 0))
+                places = list(dict.fromkeys(n for n in (0, *marks) if 0 <= n < max(shape)))
+                place = places[number // 2] if number // 2 < len(places) else None
+                place = self._chance.integers(max(shape)) if place is None else place
+                peak = self._values.peak(element, is_high=number % 2 == 0)
+                changes[at] = np.where((np.indices(shape) == place).any(0), peak, first[at])
+            yield self.with_values(first, changes)
 
     def every_value(self) -> Iterator[Args]:
         """The arrays run through their telling values, each at its own pace so that pairs vary."""
@@ -144,7 +182,9 @@ class Inputs:
         for number in count():
             parent = self._parent()
             sizes = [size + step for a in parent for size in np.shape(a) for step in (0, -1)]
-            pools = [range(-3, 5), [0, 1, *sizes], range(max(sizes, default=40) + 1), self._sizes()]
+            within = range(max(sizes, default=40) + 1)
+            offsets = [0, *(abs(n) for n in self._values.integers if abs(n) in within)][:4]
+            pools = [range(-3, 5), [0, 1, *sizes], within, self._sizes(), offsets]
             pool = pools[number % len(pools)]
             some = self._counters if number % 3 == 0 else self._some(self._counters)
             drawn = self._chance.choice(pool, len(some))
@@ -198,19 +238,35 @@ class Inputs:
             made = (self._of_sizes(pool or self._sizes(), number) for _ in range(8))
             yield next(filter(None, made), self._parents[0])
 
+    def one_long_size(self) -> Iterator[Args]:
+        """One dynamic size is long, while the others are short enough to run quickly. First it
+        is the same axis of every argument, since a loop may walk them together."""
+        drawn = count()
+        self._shapes.drawn(self._arguments, lambda: min(next(drawn) + 1, _SHORT_SIZE))
+        rank = max((shape_of(each.type) or ()).count(None) for each in self.parameters)
+        periods = dict.fromkeys([max(rank, 1), max(next(drawn), 1)])
+        places = [(period, at) for period in periods for at in reversed(range(period))]
+        for (period, place), size in cycle(product(places, self._long_sizes())):
+            sizes = cycle(size if at == place else _SHORT_SIZE for at in range(period))
+            yield self._of_drawn_sizes(sizes.__next__, size, 0) or self._parents[0]
+
     def _of_sizes(self, pool: Sequence[int], number: int) -> Args | None:
-        """`None` if it would be too large."""
         chance, common = self._chance, int(self._chance.choice(pool))
-        is_uniform = number % 3 == 2
-        drawn = self._shapes.drawn(
-            self._arguments, lambda: common if is_uniform else int(chance.choice(pool))
+        return self._of_drawn_sizes(
+            lambda: common if number % 3 == 2 else int(chance.choice(pool)), common, number
         )
-        if not drawn:
+
+    def _of_drawn_sizes(self, draw: Callable[[], int], common: int, number: int) -> Args | None:
+        """`None` if it would be too large. The `number` picks what the integer arguments become."""
+        if not (drawn := self._shapes.drawn(self._arguments, draw)):
             return None
         shapes, ends = drawn
+        for at, each in enumerate(self.parameters):
+            if shape_of(each.type) is None:  # of any rank
+                shapes[at] = tuple(draw() for _ in range(self._chance.integers(1, 4)))
         shortest = min((n for shape in shapes for n in shape), default=common)
         sizes = {at: ends[at] if number % 4 == 0 else min(ends[at], shortest) for at in self.bounds}
-        if is_uniform and number % 2 == 0 and self._counters:
+        if number % 6 == 2 and self._counters:
             # A flat buffer may hold a matrix, of which the integers are the sizes and strides.
             sizes = dict.fromkeys(self._counters, common)
             pairs = zip(shapes, self.parameters, strict=True)
@@ -273,6 +329,13 @@ def _mere_numbers(function: Op, arguments: Sequence[Value]) -> Iterator[Value]:
                 uses += op.operands[_DATA_OPERANDS.get(op.name, 0) :]
         if made.isdisjoint(uses):
             yield argument
+
+
+def _takes_extremum(op: Op) -> bool:
+    """Whether it picks the greater or the lesser of data, and not of indices."""
+    words = f"{op.name} {op.attributes.get('kind', '')} {op.attributes.get('op', '')}"
+    is_on_data = bool(op.operands) and not isinstance(element_of(op.operands[-1].type), IndexType)
+    return is_on_data and any(word in words for word in ("max", "min", "select"))
 
 
 def _layout_of(type_: Type) -> tuple[int | None, ...]:

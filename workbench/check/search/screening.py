@@ -53,8 +53,9 @@ class Screen:
         if not self._before or not (after := self._run(stage, first)):
             return []
         self.counts[stage] = int(np.count_nonzero(~self._before.faulted))
-        terms = first.tolerance.arithmetic.terms
-        unit = 2 * first.tolerance.unit * (4 * terms if terms > 1 else 1)
+        arithmetic = first.tolerance.arithmetic
+        unit = 0 if arithmetic.only_converts else 2 * first.tolerance.unit
+        unit *= 4 * arithmetic.terms if arithmetic.terms > 1 else 1
         return _suspects(self._batch, self._before, after, min(unit, 0.25))
 
     def _run(self, stage: Stage, first: Trial) -> ManyResults | None:

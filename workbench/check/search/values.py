@@ -1,7 +1,7 @@
 """Themes: ways to draw the elements of an argument that are likely to tell two programs apart."""
 
-from collections.abc import Callable
-from itertools import combinations
+from collections.abc import Callable, Iterable
+from itertools import combinations, zip_longest
 from typing import Any
 
 import ml_dtypes
@@ -22,6 +22,8 @@ INTEGER_THEMES = ("small", "edges", "constants", "bits", "no zeros", "positive",
 
 _SPECIALS = (np.nan, np.inf, -np.inf, 0.0, -0.0, 1.0, -1.0)
 _MOST_CONSTANTS = 48
+_NARROW_DIGITS = (4, 8, 11, 24)
+"""The binary digits of f8E4M3, bf16, f16 and f32."""
 _LEAST_FOR_FUNCTIONS = 2.0**-6
 """Near 0 a right formula such as exp(x) - 1 loses its digits, so smaller sizes prove nothing."""
 
@@ -70,23 +72,23 @@ class Values:
         most = self._extremes(dtype).max()
         return self.fit(element, [-np.inf, np.nan, -most, np.inf, most, -0.0])
 
+    def peak(self, element: Type, is_high: bool) -> NDArray[Any]:
+        """A value above or below those of the first input, which a sum can still hold."""
+        if isinstance(element, IntegerType):
+            return np.asarray(np.take(self.ends(element), int(is_high), mode="wrap"))
+        return self.fit(element, 4.0 if is_high else -4.0)
+
     def telling(self, element: Type) -> NDArray[Any]:
         """The type's edges, and the constants with their neighbours; the plainest first."""
         if isinstance(element, IntegerType):
-            numbers = np.array([0, 1, -1, *self._near_integers(), *self._edges(element)], object)
-            found = self.fit(element, numbers)
+            numbers = _alternating(self._near_integers(), self._edges(element))
+            found = self.fit(element, np.array([0, 1, -1, *numbers], object))
         elif (dtype := dtype_of(element)).kind == "c":
             found = np.concatenate([self.draw(element, (3,), n) for n in range(len(FLOAT_THEMES))])
         else:
-            ties = [0.5, -0.5, 1.5, 2.5, -2.5, 1.75, 100.0, -100.0, 1e4, -1e4]
-            lists = (
-                _SPECIALS[3:],
-                _SPECIALS[:3],
-                self._near_floats(dtype),
-                ties,
-                self._extremes(dtype),
-            )
-            found = self.fit(element, np.concatenate(lists))
+            plain = [0.5, -0.5, 1e4, -1e4, 1.5, 2.5, -2.5, 1.75, 100.0, -100.0, *_near_ties(dtype)]
+            numbers = _alternating(self._near_floats(dtype), plain, self._extremes(dtype))
+            found = self.fit(element, np.array([*_SPECIALS[3:], *_SPECIALS[:3], *numbers]))
         _, first = np.unique(found.view(f"V{found.itemsize}"), return_index=True)
         return np.asarray(found[np.sort(first)])
 
@@ -126,6 +128,9 @@ class Values:
         ]
         for bits in (n for n in (5, 7, 8, 15, 16, 24, 31, 32, 53) if n < width - 1):
             edges += [2**bits, 2**bits - 1, 2**bits + 1, -(2**bits), -(2**bits) - 1]
+        # Just past a tie of a narrow float, by less than a wider float can hold.
+        for bits, digits in ((30, 8), (62, 24)):
+            edges += [2**bits + 2 ** (bits - digits) + 1] * (bits < width - 1)
         return edges
 
     def _near_integers(self) -> list[int]:
@@ -214,3 +219,17 @@ class Values:
             "scattered": lambda: scaled(chance.uniform(-1, 1, shape)),
         }
         return themes[theme]()
+
+
+def _near_ties(dtype: np.dtype[Any]) -> list[float]:
+    """Halfway between two numbers of a narrower float, and just past that. A conversion that
+    breaks ties wrongly fails on the former, and one that rounds twice on the latter."""
+    info = ml_dtypes.finfo(dtype)
+    halves = [2.0**-digits for digits in _NARROW_DIGITS if digits < info.nmant]
+    steps = [(half, 3 * half, half + float(info.eps)) for half in halves]
+    return [1 + step for each in steps for step in each]
+
+
+def _alternating(*lists: Iterable[Any]) -> list[Any]:
+    """One of each in turn, so that a program with many constants still gets the edges soon."""
+    return [each for row in zip_longest(*lists) for each in row if each is not None]

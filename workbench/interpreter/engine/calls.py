@@ -18,8 +18,9 @@ from workbench.interpreter.engine.site import Site
 from workbench.interpreter.memory.buffers import allocate_holding, allocation_of
 from workbench.interpreter.memory.place import MemRef
 from workbench.interpreter.numeric.values import bits, cause_of, rank_of, split
+from workbench.interpreter.representations import as_parameter, as_result, is_split
 from workbench.ir.model import Op
-from workbench.ir.types import MemRefType, Type, dtype_of
+from workbench.ir.types import FunctionType, MemRefType, Type, dtype_of
 from workbench.runs.convention import checked_value
 from workbench.runs.declarations import declared_type, only_forwards
 from workbench.runs.result import Call
@@ -36,10 +37,15 @@ def resolve_callee(op: Site, function: Op) -> Region:
             f"@{name} is only declared. Supply it with externals={{{name!r}: a Python function}}"
         )
     declared = declared_type(op.machine.stage, function)
+    if not declared and isinstance(stand_in := externals.get(name), StandIn):
+        declared = stand_in.type  # it knows what its bare pointers point to
     types = declared.inputs if declared else op.operand_types
     results = declared.results if declared else op.result_types
     if name in externals:
-        run = partial(call_python, op, f"@{name}", _logging(op.machine, name), types, results)
+        external = _logging(op.machine, name)
+        if isinstance(stand_in := externals[name], StandIn):
+            external = _with_representations(external, stand_in.type, types, results)
+        run = partial(call_python, op, f"@{name}", external, types, results)
     else:
         run = partial(_call_runtime, op, name)
     if function.name != "llvm.func" or not declared:
@@ -53,6 +59,26 @@ def resolve_callee(op: Site, function: Op) -> Region:
         return (abi.packed(op, returned, results, op.type),)
 
     return converted
+
+
+def _with_representations(
+    function: Callable[..., Any], was: FunctionType, inputs: Sequence[Type], results: Sequence[Type]
+) -> Callable[..., Any]:
+    """The function, for a declaration in which a pass has split the wide integers."""
+    pairs = list(zip(was.inputs + was.results, (*inputs, *results), strict=False))
+    if len(was.inputs) != len(inputs) or not any(is_split(*pair) for pair in pairs):
+        return function
+
+    def call(*arguments: Any) -> Any:
+        triples = zip(arguments, was.inputs, inputs, strict=True)
+        returned = function(
+            *(as_result(*each) if is_split(*each[1:]) else each[0] for each in triples)
+        )
+        if len(results) == 1:
+            return as_parameter(returned, was.results[0], results[0])
+        return list(map(as_parameter, returned, was.results, results))
+
+    return call
 
 
 class CallLog(list[Call]):

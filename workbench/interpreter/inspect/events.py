@@ -12,6 +12,8 @@ from workbench.interpreter.engine.site import Site
 from workbench.interpreter.inspect.domains import LIMITED_OPS, is_outside_domain
 from workbench.interpreter.inspect.rounding import fast_math_flags
 from workbench.interpreter.numeric.values import split
+from workbench.ir.model import Value
+from workbench.ir.types import ComplexType, FloatType, element_of
 
 _REORDERED = re.compile(
     r"add|sub|mul|div|fma|dot|contract|dpas|conv|reduc|outerproduct|truncf|fptrunc|generic"
@@ -48,7 +50,10 @@ def noting_events(op: Site, definition: Definition, meaning: Meaning, events: se
         return _noting_domain(op, meaning, events)
     flags, is_open = fast_math_flags(op.ir), _UNSPECIFIED.get(op.name)
     may_be_reordered = bool(_REORDERED.search(op.name))
-    if definition.terminator or not (flags or is_open or may_be_reordered or definition.rounds):
+    # NumPy also reports integers that wrap, which is the same in every order.
+    on_floats = any(map(_holds_floats, op.ir.operands + op.ir.results))
+    may_overflow = on_floats and (may_be_reordered or definition.rounds)
+    if definition.terminator or not (flags or is_open or may_overflow):
         return meaning
 
     def note(kind: str, _: int) -> None:
@@ -77,6 +82,10 @@ def _noting_domain(op: Site, meaning: Meaning, events: set[str]) -> Meaning:
         return meaning(*operands, **regions)
 
     return run
+
+
+def _holds_floats(value: Value) -> bool:
+    return isinstance(element_of(value.type), FloatType | ComplexType)
 
 
 def _is_float(value: Any) -> bool:

@@ -40,7 +40,16 @@ ID_OPS: dict[str, Callable[[Threads, int], Any]] = {
 @prepare(*ID_OPS)
 def id_(op: Site) -> Meaning:
     axis = "xyz".index(op.attributes["dimension"].word) if "dimension" in op.attributes else 0
-    return lambda: np.asarray(ID_OPS[op.name](kernels.threads_of(op), axis), np.int64)[()]
+    bound, is_id = op.attributes.get("upper_bound"), op.name.endswith("_id")
+
+    def run() -> Any:
+        value = np.asarray(ID_OPS[op.name](kernels.threads_of(op), axis), np.int64)[()]
+        if bound is not None:  # it bounds the size, which an id stays below
+            text = f"is in a launch that is larger than its upper_bound of {bound} allows"
+            op.fault_if(value + is_id > bound, "undefined", text)
+        return value
+
+    return run
 
 
 def _launch(op: Site, kernel: Op, sizes: Sequence[Any]) -> Launch | None:
