@@ -125,7 +125,7 @@ def test_a_wrong_dimension_map_in_a_pass_is_found():
     @dataclass(frozen=True)
     class Spoiled(StablehloLegalizeToLinalg):
         def run(self, module):
-            name = "workbench.passes.stablehlo.loops.window_dimensions"
+            name = "workbench.passes.stablehlo.to_linalg.loops.window_dimensions"
             with mock.patch(name, lambda *_: {0: 1, 1: 0}):
                 yield from super().run(module)
 
