@@ -96,3 +96,8 @@ def test_a_resource_of_another_size_than_its_type_is_refused(data):
     )
     with pytest.raises(wb.WorkbenchError, match="takes 8"):
         _ = program.module
+
+
+def test_complex_elements_are_read_wherever_they_stand():
+    found = attribute("dense<[(1.0, 2.0), (3.0, -4.0)]> : tensor<2xcomplex<f32>>")
+    np.testing.assert_array_equal(found.values, np.array([1 + 2j, 3 - 4j], np.complex64))

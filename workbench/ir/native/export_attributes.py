@@ -18,6 +18,7 @@ from workbench.ir.syntax import body_of
 
 _LITERAL = re.compile(r"0x[0-9A-F]+|true|false|-?\d[\d.]*(?:[eE][-+]?\d+)?")
 _RESOURCE = re.compile(r'^\s+"?([^\s"]+)"?: "0x[0-9A-F]{8}([0-9A-F]*)",?$', re.MULTILINE)
+_COMPLEX_ENTRY = re.compile(r"[^=]*=(dense(?:_resource)?<.*> : (\w+<[\dx]*complex<\w+>>))\)")
 _BINARY_KINDS = {
     "AffineAddExpr": "add",
     "AffineMulExpr": "mul",
@@ -34,6 +35,7 @@ class AttributeExporter:
         self._types: dict[Any, types.Type] = {}
         self._attributes: dict[Any, Any] = {}
         self._resources = dict(_RESOURCE.findall(text.partition("\n{-#")[2]))
+        self._may_be_complex = "complex<" in text or not text
 
     def type(self, native: Any) -> types.Type:
         if (plain := self._types.get(native)) is None:
@@ -48,16 +50,16 @@ class AttributeExporter:
     def attributes_of(self, op: Any) -> dict[str, Any]:
         given = op.attributes
         entries = [given[index] for index in range(len(given))]
-        if len(entries) == 1 and op.name.endswith(("hlo.constant", "arith.constant")):
-            # jaxlib aborts on touching a dense complex attribute, but can print its entry.
-            shaped = self.type(op.result.type)
-            if isinstance(types.element_of(shaped), types.ComplexType):
-                text = repr(entries[0]).partition("=")[2].removesuffix(")")
-                return {entries[0].name: self._elements(text, shaped)}
-        attributes = {revealed(entry.name): self.attribute(entry.attr) for entry in entries}
+        attributes = {revealed(entry.name): self._value_of(entry) for entry in entries}
         if op.name.startswith(PREFIX) and PROPERTIES in given:
             attributes |= self.attribute(given[PROPERTIES])
         return attributes
+
+    def _value_of(self, entry: Any) -> Any:
+        # The bindings abort on touching a dense complex attribute, but can print its entry.
+        if self._may_be_complex and (found := _COMPLEX_ENTRY.fullmatch(repr(entry))):
+            return self._elements(found[1], self.type(ir.Type.parse(found[2])))
+        return self.attribute(entry.attr)
 
     def _convert_type(self, native: Any) -> types.Type:
         text = revealed(str(native))
