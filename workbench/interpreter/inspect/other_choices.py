@@ -38,7 +38,8 @@ def with_choices(op: Site, definition: Definition, meaning: Meaning, sign: int) 
 
     def run(*operands: Any) -> Any:
         result = meaning(*operands)
-        if any(isinstance(each, Undefined) for each in (result, *operands)):
+        is_numbers = isinstance(result, np.ndarray | np.generic)  # and not a buffer of them
+        if not is_numbers or any(isinstance(each, Undefined) for each in (result, *operands)):
             return result
         if may_skip_rounding(op.ir):
             unrounded[op.ir.results[0]] = operands[0]
