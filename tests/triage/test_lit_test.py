@@ -81,3 +81,18 @@ def test_a_witness_reads_back_as_it_was_written(dtype, shape):
 def test_a_broken_witness_is_refused_at_its_line(text):
     with pytest.raises(wb.WorkbenchError, match=":2: this WITNESS cannot be read"):
         wb.load(f"\n// WITNESS: {text}\n{LOOPS}").lower("cse").check()
+
+
+def test_a_function_named_main_makes_way_for_the_harness(tmp_path):
+    path = CASES / "missed/parallel-tiling-negative-start.mlir"
+    program = wb.load(path.read_text().replace("@window", "@main"))
+    program.lower(passes_of(path)).check().save_reproducer(test := tmp_path / "bug.mlir")
+    assert "mlir-runner -e main " in test.read_text()
+    assert_shows_a_wrong_answer(test)
+
+
+def test_it_passes_once_fixed_even_where_machine_code_and_the_interpreter_disagree(tmp_path):
+    path = CASES / "missed/exponent-only-float-rounding.mlir"
+    report = wb.load(path).lower(passes_of(path)).check(0.0)
+    report.save_reproducer(test := tmp_path / "bug.mlir")
+    assert_shows_a_wrong_answer(test)

@@ -112,3 +112,23 @@ def test_it_says_why_it_cannot_start():
     pair = wb.Trace.of(program, wb.load(LOOPS.replace("divsi", "divui")))
     with pytest.raises(wb.WorkbenchError, match="known only by its result"):
         pair.check().reduce()
+
+
+def test_a_callee_loses_its_other_results_and_its_table():
+    program = wb.load("""
+    func.func private @table() -> (tensor<2x3xi8>, i8) {
+      %table = arith.constant dense<[[1, 2, 3], [4, 5, 6]]> : tensor<2x3xi8>
+      %spare = arith.constant 9 : i8
+      return %table, %spare : tensor<2x3xi8>, i8
+    }
+    func.func @f(%i: index, %j: index, %x: i8) -> tensor<2x3xi8> {
+      %both:2 = call @table() : () -> (tensor<2x3xi8>, i8)
+      %new = tensor.insert %x into %both#0[%i, %j] : tensor<2x3xi8>
+      return %new : tensor<2x3xi8>
+    }""")
+    # The pass has the caller write into the constant.
+    small = (
+        program.lower("one-shot-bufferize{bufferize-function-boundaries}").check(0, 0, 7).reduce()
+    )
+    assert count_ops(small) == 8 and "tensor<1x1xi8>" in small.text
+    assert len(small.witness.args) == 2

@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from workbench.check.comparison import Difference
 from workbench.check.replay import Finding, Runner, Trial
 from workbench.check.report import Report
@@ -125,6 +127,11 @@ class Sighting:
     def is_undefined(self) -> bool:
         """Whether the wrong outputs hold poison, or memory that was never written."""
         return bool(self.actual and self.actual.undefined.keys() & self.wrong_outputs)
+
+    @property
+    def expects_nan(self) -> bool:
+        wrong = ((each.expected, each.wrong) for each in self.differences)
+        return any(np.any((x != x) & at) for x, at in wrong if x is not None and at is not None)
 
     @property
     def description(self) -> str:

@@ -28,12 +28,13 @@ from workbench.triage.held_values import distinct_numbers
 from workbench.triage.literals import constant_op, dense
 
 _WRITTEN_BY_CALLEE = 9
+_MAIN = re.compile(r'(?<=@)main(?![\w$.])|(?<=sym_name = ")main(?=")')
 _PRINTED = "{:g}".format
 
 
 def with_harness(sighting: Sighting) -> Sighting | None:
     """The same bug in a program that takes no arguments and prints. `None` if there is none."""
-    if sighting.symptom.detail not in ("", "out-of-bounds"):  # no other fault shows in a print
+    if sighting.symptom.detail == "back end":
         return None
     with suppress(WorkbenchError):
         found = observe(_with_main(with_callees_defined(sighting)))
@@ -83,6 +84,8 @@ def _with_main(sighting: Sighting) -> Case:
     if kind == "output" and not signature.inputs and not signature.results:
         return case
     taken = {op.symbol for op in module.children()}
+    if "main" in taken:  # whoever runs the file will start at that name
+        return _with_main(replace(sighting, case=_with_main_renamed(case, taken)))
     body = _Body(taken)
     made: dict[object, str] = {}
     for position, (given, type_) in enumerate(zip(witness.args, signature.inputs, strict=True)):
@@ -107,13 +110,19 @@ def _with_main(sighting: Sighting) -> Case:
             element, element_of(types[index]), difference.expected[at], difference.actual[at]
         )
     body.lines.append("return")
-    name = _unused_name("main", taken)
     lines = case.stage.snapshot.text.split("\n")
     if "}" not in lines:
         raise WorkbenchError("The program has no module to add to.")
-    lines.insert(lines.index("}"), "\n".join([*body.globals, body.function(f"@{name}()")]))
-    started = replace(witness, entry=name, args=(), grid=None, block=None)
+    lines.insert(lines.index("}"), "\n".join([*body.globals, body.function("@main()")]))
+    started = replace(witness, entry="main", args=(), grid=None, block=None)
     return replace(case.with_text("\n".join(lines)), witness=started)
+
+
+def _with_main_renamed(case: Case, taken: set[str | None]) -> Case:
+    assert case.witness
+    name, entry = _unused_name("original_main", taken), case.witness.entry
+    renamed = case.with_text(_MAIN.sub(name, case.stage.snapshot.text))
+    return replace(renamed, witness=replace(case.witness, entry=name if entry == "main" else entry))
 
 
 class _Body:

@@ -17,7 +17,7 @@ from workbench.passes.base import own_pass
 from workbench.running.outputs import name_of
 from workbench.triage.case import Case, Sighting, observe, repeated
 from workbench.triage.harness import with_callees_defined, with_harness
-from workbench.triage.native_run import flags_that_show, libraries_for
+from workbench.triage.native_run import libraries_for, native_runs
 from workbench.triage.scripts import with_scripts_inside
 from workbench.wording import shortened
 
@@ -53,16 +53,19 @@ def lit_test(sighting: Sighting) -> str:
         return _file([_opt_command(case)], notes, [], case)
     witness = witness_comment(case.witness)
     printing = with_harness(sighting)
-    flags = flags_that_show(printing) if printing else None
+    native = native_runs(printing)
+    flags = native.flags if native and native.shows_the_bug else None
     if not printing or not (flags or (sighting.symptom.kind == "differs")):
         options = f" --on {case.witness.backend}" * (sighting.symptom.detail == "back end")
         options += " -p 'builtin.module()'" * (not case.steps)
         commands = [_opt_command(case)] * bool(case.steps) + [_CHECKED.format(options)]
         test = _file(commands, notes + _right_values(sighting), [witness, _SAME], case)
         return test + _result_comments(sighting)
-    assert printing.case.witness
+    assert printing.case.witness and printing.reference and printing.actual
+    outputs = printing.reference.output, printing.actual.output
     entry = str(printing.case.witness.entry)
-    if flags:
+    if native and flags:
+        outputs = native.right, native.wrong or ""
         libraries = ",".join(f"%{name}" for name in libraries_for(flags))
         runner = f"mlir-runner -e {shlex.quote(entry)} --entry-point-result=void"
         tools = [f"mlir-opt {shlex.join(flags)}", f"{runner} --shared-libs={libraries}"]
@@ -70,9 +73,8 @@ def lit_test(sighting: Sighting) -> str:
         notes.append("mlir-runner cannot show this, so the workbench interprets it.")
         tools = [f"workbench run - --entry {shlex.quote(entry)}"]
     command = " \\\n  | ".join([_opt_command(case), *tools, "FileCheck %s"])
-    return _file([command], notes, _check_lines(printing), printing.case) + _result_comments(
-        printing
-    )
+    checks = _check_lines(printing, *outputs)
+    return _file([command], notes, checks, printing.case) + _result_comments(printing)
 
 
 def _result_comments(sighting: Sighting) -> str:
@@ -154,13 +156,9 @@ def _right_values(sighting: Sighting) -> list[str]:
     ]
 
 
-def _check_lines(sighting: Sighting) -> list[str]:
+def _check_lines(sighting: Sighting, *outputs: str) -> list[str]:
     """What the input prints, up to the first line that the bad stage prints otherwise."""
-    assert sighting.reference and sighting.actual
-    right, wrong = (
-        [_pattern_for(line) for line in run.output.splitlines()]
-        for run in (sighting.reference, sighting.actual)
-    )
+    right, wrong = ([_pattern_for(line) for line in each.splitlines()] for each in outputs)
     said = re.search(r"output line (\d+)", sighting.description)
     lines: list[str] = []
     for index, pattern in enumerate(right[: int(said[1])] if said else right):

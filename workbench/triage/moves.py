@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
 
 from workbench.explain.effects import is_reference
 from workbench.explain.finding import defined_by
@@ -151,6 +154,36 @@ def drop_carried_values(specimen: Specimen) -> Iterator[Edit]:
                 edit.remake(giver, [position])
             edit.remake(op, [at for giver, at in slots if giver is op], [result.index])
             yield edit
+
+
+def drop_call_results(specimen: Specimen) -> Iterator[Edit]:
+    """Drops a function's result that none of its callers uses."""
+    for function in specimen.functions:
+        calls = [
+            op for op in specimen.ops if "callee" in op.attributes and callee_of(op) is function
+        ]
+        ends = region_ends(function.regions[0])
+        for index in range(len(ends[0].operands) if calls and len(ends) == 1 else 0):
+            if not any(specimen.users[each] for call in calls for each in call.results[index:][:1]):
+                edit, returned = Edit(specimen), ends[0].operands
+                edit.set_results(function, [*returned[:index], *returned[index + 1 :]])
+                for call in calls:
+                    edit.remake(call, results=[index])
+                yield edit
+
+
+def merge_arguments(specimen: Specimen) -> Iterator[Edit]:
+    """Uses one argument for two scalars that the witness makes equal."""
+    if specimen.entry and specimen.case.witness:
+        given = zip(
+            specimen.entry.regions[0][0].arguments, specimen.case.witness.args, strict=False
+        )
+        scalars = [(each, arg) for each, arg in given if np.isscalar(arg)]
+        for (first, number), (second, other) in combinations(scalars, 2):
+            if first.type == second.type and number == other:
+                edit = Edit(specimen)
+                edit.replace(second, first)
+                yield edit
 
 
 def bypass_ops(specimen: Specimen) -> Iterator[Edit]:

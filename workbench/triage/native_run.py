@@ -1,8 +1,10 @@
 """How upstream's own tools run a program: the passes that take it to LLVM, and `mlir-runner`."""
 
+import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from subprocess import DEVNULL, PIPE, TimeoutExpired
 
 from workbench.errors import WorkbenchError
@@ -41,6 +43,7 @@ _TO_LLVM = {
 """Each flag of `mlir-opt`, with what the IR must hold for it to be tried."""
 _ALWAYS = ("--convert-to-llvm", "--reconcile-unrealized-casts")
 _SECONDS = 20.0
+_ROUNDING = 1e-4
 
 
 def _flags_to_llvm(stages: Sequence[Stage], entry: str, checked: bool) -> list[str] | None:
@@ -72,26 +75,43 @@ def libraries_for(flags: Sequence[str]) -> list[str]:
     return ["mlir_runner_utils", "mlir_c_runner_utils", *apfloat]
 
 
-def flags_that_show(printing: Sighting) -> list[str] | None:
-    """Flags after which `mlir-runner` runs the good stage, and goes wrong on the bad one.
+@dataclass(frozen=True)
+class NativeRuns:
+    """What `mlir-runner` prints for the stages before and after the guilty pass."""
 
-    The case is one that `with_harness` gave. A fault shows only under MLIR's own run-time checks.
+    flags: list[str]
+    """Those of `mlir-opt` that prepare either stage for it."""
+    right: str
+    wrong: str | None
+    """`None` if the run does not end well."""
+    shows_the_bug: bool
+    """Whether the first run agrees with the interpreter, and the second does not with the first."""
+
+
+def native_runs(printing: Sighting | None) -> NativeRuns | None:
+    """For a case that `with_harness` gave. `None` if the good stage cannot run there.
+
+    An access out of bounds shows only under MLIR's own run-time checks.
     """
+    if not printing:
+        return None
     assert printing.case.witness and printing.reference
     entry, stages = str(printing.case.witness.entry), [printing.given, printing.stages[-1]]
-    flags = _flags_to_llvm(stages, entry, checked=printing.symptom.kind == "faulted")
-    if not flags or _printed_by(stages[0], flags, entry) is None:
+    flags = _flags_to_llvm(stages, entry, checked=printing.symptom.detail == "out-of-bounds")
+    if not flags or (right := _printed_by(stages[0], flags, entry)) is None:
         return None
-    printed = _printed_by(stages[1], flags, entry)
-    return None if printed == _words(printing.reference.output) else flags
+    wrong = _printed_by(stages[1], flags, entry)
+    differs = wrong is None or _words(wrong) != _words(right)
+    return NativeRuns(flags, right, wrong, differs and _is_close(right, printing.reference.output))
 
 
-def shows_natively(sighting: Sighting) -> bool:
-    printing = with_harness(sighting)
-    return bool(printing and flags_that_show(printing))
+def shows_natively(sighting: Sighting) -> bool | None:
+    """`None` if it cannot run there."""
+    runs = native_runs(with_harness(sighting))
+    return runs.shows_the_bug if runs else None
 
 
-def _printed_by(stage: Stage, flags: Sequence[str], entry: str) -> list[str] | None:
+def _printed_by(stage: Stage, flags: Sequence[str], entry: str) -> str | None:
     """`None` if the run does not end well."""
     with suppress(WorkbenchError, TimeoutExpired):
         lowered, folder = _lowered(stage, flags), installed_file("mlir", "lib")
@@ -104,9 +124,21 @@ def _printed_by(stage: Stage, flags: Sequence[str], entry: str) -> list[str] | N
                 printed, _ = runner.communicate(text.encode(), _SECONDS)
             finally:
                 runner.kill()
-        return None if runner.returncode else _words(printed.decode(errors="replace"))
+        return None if runner.returncode else printed.decode(errors="replace")
     return None
 
 
 def _words(output: str) -> list[str]:
-    return re.sub(r"0x[0-9a-f]+", "", output).replace("-nan", "nan").split()
+    return re.findall(r"[^\s,()[\]]+", re.sub(r"0x[0-9a-f]+", "", output).replace("-nan", "nan"))
+
+
+def _is_close(output: str, other: str) -> bool:
+    """Another math library may print other last digits."""
+    try:
+        pairs = list(zip(_words(output), _words(other), strict=True))
+        return all(
+            a == b or ("." in a + b and math.isclose(float(a), float(b), rel_tol=_ROUNDING))
+            for a, b in pairs
+        )
+    except ValueError:
+        return False

@@ -147,9 +147,15 @@ class _Reducer:
                     else 2 * share
                 )
             self.exhaust(moves.inline_calls, moves.unwrap_regions, moves.isolate_blocks)
-            self.exhaust(moves.drop_carried_values, moves.bypass_ops, moves.fold_to_constants)
+            self.exhaust(
+                moves.drop_carried_values,
+                moves.drop_call_results,
+                moves.bypass_ops,
+                moves.fold_to_constants,
+            )
             if before is self.best:
-                self.exhaust(moves.drop_attributes, sizes.shrink_integers, sizes.shrink_sizes)
+                self.exhaust(moves.drop_attributes, sizes.splat_constants, sizes.shrink_integers)
+                self.exhaust(sizes.shrink_sizes, moves.merge_arguments)
 
     def _leave_one_pass(self) -> None:
         """Reduces what the guilty pass was given, and keeps that if it ends up no larger."""
@@ -178,10 +184,11 @@ class _Reducer:
             self.exhaust(cutting.lift_constants)
             if self.best is not plain and not _is_found_unaided(self.best.sighting):
                 self.best = plain
-        if self.best.sighting.is_undefined:  # machine code may make the right value of poison
-            self._conditions.append(shows_natively)
-            if not shows_natively(self.best.sighting):
-                any(self._attempt(each, True) for each in sizes.vary_integers(self.best))
+        # Machine code may happen to get the right value on this input, as from poison.
+        if (shows := shows_natively(self.best.sighting)) is not None:
+            self._conditions.append(lambda found: bool(shows_natively(found)))
+            if not shows and not any(self._attempt(e, True) for e in sizes.vary_numbers(self.best)):
+                self._conditions.pop()
         self._simplify_arguments()
 
     def _simplify_arguments(self) -> None:
@@ -223,7 +230,9 @@ class _Reducer:
 
     def _is_same_bug(self, found: Sighting) -> bool:
         known = self.best.sighting
-        if found.symptom != known.symptom or (found.is_undefined and not known.is_undefined):
+        if found.symptom != known.symptom or found.is_undefined > known.is_undefined:
+            return False
+        if found.expects_nan > known.expects_nan:  # which is a question of its own
             return False
         faults, allowed = (
             {fault.kind for fault in each.reference.faults} if each.reference else set()
@@ -247,7 +256,7 @@ def _drop_passes(specimen: Specimen) -> Iterator[Proposal]:
 
 
 def _size_of(case: Case) -> tuple[int, ...]:
-    parts = sum(map(case.stage.snapshot.text.count, "%,={"))  # values, types and attributes
+    parts = sum(map(case.stage.snapshot.text.count, '%,={"'))  # values, types and attributes
     return case.op_count, len(case.steps), parts, sizes.sum_of_sizes(case)
 
 

@@ -23,6 +23,7 @@ Proposal = Callable[[], Case]
 _DIMENSION = r"(?:(?<=<)|(?<=[\d?]x))\d+(?=x)"
 _BARE = r'(?<![\w%#^@.$<"+])(?<!e-)\d+(?![\w.])'
 _COUNT = re.compile(r"constant (\d+) : index|\bto (\d+)")
+_LISTED_ELEMENTS = re.compile(r'(?<=dense<)["[][^>]*')
 _MOST_CHANGE = 20
 _LARGEST_HALVED = 4096
 _PLACES = (f"{_DIMENSION}|{_BARE}", _DIMENSION, _BARE)
@@ -127,13 +128,22 @@ def simplify_argument(specimen: Specimen, index: int) -> Iterator[Proposal]:
         yield partial(replace, case, witness=replace(witness, args=args))
 
 
-def vary_integers(specimen: Specimen) -> Iterator[Proposal]:
-    """Moves each whole number of the witness a little."""
+def vary_numbers(specimen: Specimen) -> Iterator[Proposal]:
+    """Moves each argument of the witness a little."""
     case, witness = specimen.case, specimen.case.witness
     assert witness
     for change in (sign * size for size in range(1, _MOST_CHANGE) for sign in (1, -1)):
         for index, arg in enumerate(witness.args):
-            if (array := np.asarray(arg)).dtype.kind == "i":
-                moved = with_contents(arg, array + array.dtype.type(change))
+            if (array := np.asarray(arg)).dtype.kind in "if":
+                step = change if array.dtype.kind == "i" else 0.75 * change
+                moved = with_contents(arg, array + array.dtype.type(step))
                 args = (*witness.args[:index], moved, *witness.args[index + 1 :])
                 yield partial(replace, case, witness=replace(witness, args=args))
+
+
+def splat_constants(specimen: Specimen) -> Iterator[Proposal]:
+    """Gives all of a constant's elements one value, so that its shape can shrink."""
+    case, text = specimen.case, specimen.case.stage.snapshot.text
+    for found in _LISTED_ELEMENTS.finditer(text):
+        for number in ("1.0", "1"):  # only one of them fits its type
+            yield partial(case.with_text, text[: found.start()] + number + text[found.end() :])
