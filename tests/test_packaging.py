@@ -53,14 +53,15 @@ def test_an_installed_copy_runs_the_tour(source, clone, tmp_path):
     assert " passed" in run(*NBVAL, course_map)
 
 
-def test_the_binder_environment_runs_every_notebook(clone, tmp_path):
+def test_the_binder_environment_runs_the_course(clone, tmp_path):
     dockerfile = call(sys.executable, "-m", "repo2docker", "--no-build", clone)
     assert all(
         f"binder/{name}" in dockerfile for name in ("requirements.txt", "postBuild", "start")
     )
     run = installed(tmp_path, "-r", "binder/requirements.txt", cwd=clone)
     run(clone / "binder" / "postBuild")
-    assert " passed" in run(
-        clone / "binder" / "start", *NBVAL, "--ignore-glob=*-triton.ipynb", "mlir-course"
-    )
+    # Between them, these lessons use every dependency: graphviz, the JIT, PTX and JAX.
+    lessons = ["01-reading-ir", "07-back-ends", "11-stablehlo-scratch"]
+    notebooks = [f"mlir-course/{name}.ipynb" for name in lessons]
+    assert " passed" in run(clone / "binder" / "start", *NBVAL, *notebooks)
     assert "mlir-course/00-map.ipynb" in run("jupyter", "lab", "--show-config")

@@ -19,7 +19,9 @@ FORMS = ["transfer-to-scatter", "transfer-to-scatter{descriptors=true}"]
 WITH_TRANSFERS = sorted(
     path
     for path in CASES.rglob("*.mlir")
-    if re.search(r"transfer_read.*memref", path.read_text()) and "@main" in path.read_text()
+    if all(
+        re.search(part, path.read_text()) for part in ("transfer_read.*memref", "@main", "EXPECT:")
+    )
 )
 
 

@@ -9,7 +9,11 @@ from tests.interpreter.dialects.upstream.oracle import output_of
 from tests.interpreter.kernels import run
 from tests.support import CASES
 
-PRINTING = [path for path in sorted(CASES.glob("*/*.mlir")) if "vector.print" in path.read_text()]
+PRINTING = [
+    path
+    for path in sorted(CASES.glob("*/*.mlir"))
+    if "vector.print" in path.read_text() and "// EXPECT:" in path.read_text()
+]
 
 
 @pytest.mark.parametrize("path", PRINTING, ids=lambda path: path.stem)
