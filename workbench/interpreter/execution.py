@@ -1,7 +1,7 @@
 """One execution of a stage's entry: arguments in, results out, and faults caught."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from time import perf_counter
 from typing import Any
@@ -68,10 +68,11 @@ class Execution:
             words = abi.passed(self._entry, values, types, own_signature(self.function).inputs)
             finished = False
             with self._catching():
-                if launch:
-                    returned = launch_function(self._entry, self.function, call, launch, words)
-                else:
-                    returned = list(call(*words))
+                with closing(self.hot_loops):
+                    if launch:
+                        returned = launch_function(self._entry, self.function, call, launch, words)
+                    else:
+                        returned = list(call(*words))
                 run.results = self._results(returned, values)
                 finished = True
             machine.observers = []

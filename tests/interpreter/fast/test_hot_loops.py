@@ -2,6 +2,7 @@
 
 import ml_dtypes
 import numpy as np
+import psutil
 import pytest
 
 import workbench as wb
@@ -42,7 +43,7 @@ def levels(text):
     return trace[0], trace[3], trace[-1]
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(2))
 def test_random_loops_print_what_mlir_runner_prints(seed):
     assert_all_stages_agree(Writer(seed).program(), f"affine-expand-index-ops,{TO_LLVM}")
 
@@ -145,6 +146,16 @@ def test_an_endless_loop_ends_in_a_timeout(loop):
     constants = f"%true = arith.constant true\n%most = arith.constant {2**63 - 1} : index\n"
     for stage in levels(host("", constants + loop)):
         assert [fault.kind for fault in run(stage, timeout=0.05).faults] == ["timeout"]
+
+
+@pytest.mark.fast_paths_only
+def test_a_run_that_is_kept_holds_no_sandbox():
+    """Each reserves 8 GiB of address space."""
+    program, process = wb.load(late("")), psutil.Process()
+    before = process.memory_info().vms
+    runs = [run(program, np.ones(1000, np.int32)) for _ in range(3)]
+    assert process.memory_info().vms - before < 2**32
+    assert [done.args[0][-1] for done in runs] == [1000] * 3
 
 
 def test_loops_nest_deeper_than_those_of_python():

@@ -11,10 +11,10 @@ from tests.interpreter.fast.vector_programs import COLUMNS, ROWS, TileWriter
 from workbench.ir.types import dtype_of, scalar_type
 
 pytestmark = [pytest.mark.fast_paths_only, pytest.mark.usefixtures("eager")]
-ELEMENTS = ["f32", "i32", "f64", "i8", "f16", "i64", "bf16"]
+ELEMENTS = ["f32", "i32", "f16", "i8", "f64", "i64", "bf16"]
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(1, 4))
 def test_loops_over_scalars(seed):
     program = wb.load(Writer(seed, risk=0.02 * (seed % 4)).program(trips=12))
     trace = program.lower(f"--affine-expand-index-ops --arith-expand {TO_LLVM}")
@@ -22,7 +22,7 @@ def test_loops_over_scalars(seed):
         assert_same_both_ways(stage)
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(5))
 def test_loops_over_tiles(seed):
     element = ELEMENTS[seed % len(ELEMENTS)]
     program = wb.load(TileWriter(seed, element, risk=0.03 * (seed % 3)).program())

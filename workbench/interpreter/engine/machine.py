@@ -157,8 +157,6 @@ class Machine:
     def release(self) -> None:
         """Frees the run's buffers, which the cycle of ops and their machine would keep alive."""
         self.memory.release()
-        if self.hot_loops:
-            self.hot_loops.close()
         for part in (self.compiler, self):
             vars(part).clear()
 

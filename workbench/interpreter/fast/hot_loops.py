@@ -22,7 +22,7 @@ from workbench.interpreter.fast.wasm.emitter import Conflicts, Emitter
 from workbench.interpreter.fast.wasm.rules import calls, masked, moves  # noqa: F401
 from workbench.interpreter.fast.wasm.rules.graph import write_natural_loop
 from workbench.interpreter.fast.wasm.runner import CompiledLoop, LoopRunner, is_regular
-from workbench.interpreter.fast.wasm.sandbox import FRAMES_START, Sandbox
+from workbench.interpreter.fast.wasm.sandbox import FRAMES_START, Sandbox, capacity
 from workbench.interpreter.numeric.other_library import is_other_library
 from workbench.interpreter.numeric.values import split
 from workbench.ir.model import Block, Op, Value, values_in
@@ -30,7 +30,6 @@ from workbench.ir.model import Block, Op, Value, values_in
 HOT_STEPS = 500
 STEPS_PER_OP = 30
 """Compiling takes as long as running `HOT_STEPS` ops plainly, and these for each op of the loop."""
-_LARGEST_TENSOR_BYTES = 2**28
 _Way = tuple[Block | None, list[Any], dict[Value, Any]]
 
 
@@ -153,14 +152,17 @@ class HotLoops:
         with self._code.lock:
             if key not in self._code.loops:
                 self._code.loops[key] = self._compile(root, ops, given, irregular, write)
-        is_large = any(
-            getattr(split(x)[0], "nbytes", 0) > _LARGEST_TENSOR_BYTES for x in given.values()
-        )
+        largest = max((getattr(split(x)[0], "nbytes", 0) for x in given.values()), default=0)
+        is_large = largest > capacity() // 16  # a tensor may be copied several times
         if (compiled := self._code.loops[key]) is None or is_large:
             self._refused.add(loop)
             return None
         if compiled not in self._runners:
-            self.sandbox = self.sandbox or Sandbox()
+            try:
+                self.sandbox = self.sandbox or Sandbox()
+            except MemoryError:
+                self._refused.add(loop)
+                return None
             self._runners[compiled] = LoopRunner(
                 compiled, root if loop is root else ops[0], machine, self.sandbox
             )
@@ -194,6 +196,9 @@ class HotLoops:
         return e.finish()
 
     def close(self) -> None:
+        """Frees the sandbox now. Cycles of references would keep it until a collection."""
+        while self._runners:
+            self._runners.popitem()[1].close()
         if self.sandbox:
             self.sandbox.close()
-        vars(self).clear()
+        self.sandbox = None

@@ -104,6 +104,14 @@ class Allocation:
         )
         self.borrowed, self._on_change, self.writes_until_recount = None, on_change, math.inf
 
+    def move_out(self) -> None:
+        """Undoes `move_to`, so that nothing here keeps that room alive."""
+        has_notes = self.undefined is not None and self.undefined.any()
+        self.undefined, self._on_change = self.undefined.copy() if has_notes else None, None
+        if self.borrowed is None:
+            self.bytes = self.bytes.copy()
+            self.data = self.bytes.view(self.data.dtype)
+
     def note_change(self) -> None:
         if self._on_change:
             self._on_change(self)

@@ -123,8 +123,14 @@ class LoopRunner:
             self.write(lanes, value)
         for address, rows in loop.tables.items():
             sandbox.data[address : address + rows.nbytes] = rows.view(np.uint8).ravel()
-        next(server := self._serve())
-        self._function = sandbox.link(loop.module, server)
+        self._server = self._serve()
+        next(self._server)
+        self._function = sandbox.link(loop.module, self._server)
+
+    def close(self) -> None:
+        """Lets go of the sandbox."""
+        self._server.close()
+        vars(self).clear()
 
     def run(self, given: Mapping[Value, Any]) -> tuple[Block | None, list[Any], dict[Value, Any]]:
         """Returns the way out that was taken, as in `CompiledLoop.exits`."""

@@ -6,6 +6,7 @@ places of each compiled loop, and a heap.
 
 import atexit
 import ctypes
+import resource
 from collections import defaultdict
 from collections.abc import Generator
 from functools import cache, partial
@@ -32,7 +33,7 @@ REQUEST, FUEL, PROGRESS, SUSPICION, CLOCK, WATCHES = (
 MOST_WATCHES = 8
 FRAMES_START, HEAP_START = REQUEST + 256, 2**26
 
-_PAGE, _MOST_PAGES = 2**16, 2**16
+_PAGE, _MOST_BYTES = 2**16, 2**32
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)
 
 
@@ -41,8 +42,17 @@ def _wasmtime() -> Any:
 
 
 @cache
+def capacity() -> int:
+    """The address space that each memory reserves. Under `ulimit -v`, most is left for others."""
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    share = _MOST_BYTES if limit == resource.RLIM_INFINITY else limit // 8 // _PAGE * _PAGE
+    return min(max(share, 2 * HEAP_START), _MOST_BYTES)
+
+
+@cache
 def _engine() -> Any:
     config = _wasmtime().Config()
+    config.memory_reservation = capacity()
     config.wasm_relaxed_simd_deterministic = True  # so that `relaxed_madd` is always fused
     config.parallel_compilation = config.memory_may_move = config.native_unwind_info = False
     _wasmtime()._ffi.wasmtime_config_wasm_branch_hinting_set(config.ptr(), True)
@@ -59,7 +69,10 @@ class Sandbox:
         wasmtime = _wasmtime()
         self._store = wasmtime.Store(_engine())
         kind = wasmtime.MemoryType(wasmtime.Limits(HEAP_START // _PAGE + 16, None))
-        self._memories = [wasmtime.Memory(self._store, kind) for _ in range(2)]
+        try:
+            self._memories = [wasmtime.Memory(self._store, kind) for _ in range(2)]
+        except wasmtime.WasmtimeError as error:
+            raise MemoryError from error
         self._top = HEAP_START
         self._spare: dict[int, list[int]] = defaultdict(list)
         self._pointers: dict[Allocation, int] = {}
@@ -102,7 +115,7 @@ class Sandbox:
             self.notes[pointer : pointer + size] = 0
             return pointer
         if (missing := self._top + size - self.data.size) > 0:
-            if self._top + size > _MOST_PAGES * _PAGE:
+            if self._top + size > capacity():
                 raise MemoryError
             for memory in self._memories:
                 memory.grow(self._store, -(-missing // _PAGE))
@@ -178,5 +191,7 @@ class Sandbox:
         return self.words[first // 8 : (first + 2**ENTRY_BITS) // 8]
 
     def close(self) -> None:
-        """Breaks the cycles of references that would keep the memories until a collection."""
+        """Moves the buffers out, since a run's results must not hold on to the memories."""
+        for allocation in self._pointers:
+            allocation.move_out()
         vars(self).clear()
