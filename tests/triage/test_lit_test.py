@@ -96,3 +96,11 @@ def test_it_passes_once_fixed_even_where_machine_code_and_the_interpreter_disagr
     report = wb.load(path).lower(passes_of(path)).check(0.0)
     report.save_reproducer(test := tmp_path / "bug.mlir")
     assert_shows_a_wrong_answer(test)
+
+
+def test_a_wrong_fold_that_lowering_repeats_still_fails_under_mlir_runner(tmp_path):
+    path = CASES / "missed/complex-add-then-subtract.mlir"
+    report = wb.load(path).lower("canonicalize").check(complex(-0.0), complex(-0.0))
+    report.save_reproducer(test := tmp_path / "bug.mlir")
+    assert "| mlir-runner" in test.read_text() and "CHECK: {{^}}0{{$}}" in test.read_text()
+    assert str(-(2**63)) in run_lit(test).stderr  # the bits of -0.0

@@ -22,7 +22,7 @@ from workbench.user_files import input_paths, protect_input
 
 SUFFIXES = (".mlir", ".mlirbc", ".ttir", ".ttgir")
 _PLACE = re.compile(r"^(unknown: )?(stage \d+ could not run: )?|\S+:\d+(:\d+)?: |line \d+: ")
-_PARTICULARS = re.compile(r"[%@][\w#.$-]+|\b\w+<.*>|(?<![\w.-])-?\d[\w.×]*")
+_PARTICULARS = re.compile(r"[%@][\w#.$-]+|\b\w+<.*>|(?<![\w.-])(?<!MLIR than )-?\d[\w.×]*")
 
 
 @dataclass(frozen=True)

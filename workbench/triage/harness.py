@@ -195,7 +195,8 @@ class _Body:
             return self.print(part, type_.part, pick(right), pick(wrong))
         if isinstance(type_, FloatType):
             looks_alike = _PRINTED(float(right)) == _PRINTED(float(wrong))
-            if type_.width < 16 or (looks_alike and right != wrong and not math.isnan(right)):
+            is_subtle = right != wrong if looks_alike else right == wrong  # as 0 and -0 are
+            if type_.width < 16 or (is_subtle and not math.isnan(right)):
                 value = self.add(f"arith.bitcast {value} : {type_} to i{type_.width}")
                 type_ = Type(f"i{type_.width}")
         if type_.text == "index":  # which would be printed without its sign

@@ -27,6 +27,8 @@ _DIRECTIVE = re.compile(
 _NOT_LITERAL = re.compile(r"\[\[|\{\{|\}\}|0x[0-9a-f]+|-?nan|^ +| +$")
 _NOTE_LINES = 8
 _CHECKED = "workbench check %s{} | FileCheck %s"
+_BOTH_WRONG = """mlir-runner prints the wrong value without the pass too, as when lowering repeats a
+wrong fold. So the CHECK lines are from the workbench's interpreter."""
 _SAME = "CHECK: {{^}}same"
 
 
@@ -54,7 +56,7 @@ def lit_test(sighting: Sighting) -> str:
     witness = witness_comment(case.witness)
     printing = with_harness(sighting)
     native = native_runs(printing)
-    flags = native.flags if native and native.shows_the_bug else None
+    flags = native.flags if native and (native.shows_the_bug or native.are_both_wrong) else None
     if not printing or not (flags or (sighting.symptom.kind == "differs")):
         options = f" --on {case.witness.backend}" * (sighting.symptom.detail == "back end")
         options += " -p 'builtin.module()'" * (not case.steps)
@@ -65,7 +67,10 @@ def lit_test(sighting: Sighting) -> str:
     outputs = printing.reference.output, printing.actual.output
     entry = str(printing.case.witness.entry)
     if native and flags:
-        outputs = native.right, native.wrong or ""
+        if native.are_both_wrong:
+            notes.append(_BOTH_WRONG)
+        else:
+            outputs = native.right, native.wrong or ""
         libraries = ",".join(f"%{name}" for name in libraries_for(flags))
         runner = f"mlir-runner -e {shlex.quote(entry)} --entry-point-result=void"
         tools = [f"mlir-opt {shlex.join(flags)}", f"{runner} --shared-libs={libraries}"]

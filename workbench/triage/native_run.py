@@ -86,6 +86,8 @@ class NativeRuns:
     """`None` if the run does not end well."""
     shows_the_bug: bool
     """Whether the first run agrees with the interpreter, and the second does not with the first."""
+    are_both_wrong: bool
+    """Both print what the interpreter gets from the bad stage. Lowering repeats a wrong fold."""
 
 
 def native_runs(printing: Sighting | None) -> NativeRuns | None:
@@ -102,13 +104,16 @@ def native_runs(printing: Sighting | None) -> NativeRuns | None:
         return None
     wrong = _printed_by(stages[1], flags, entry)
     differs = wrong is None or _words(wrong) != _words(right)
-    return NativeRuns(flags, right, wrong, differs and _is_close(right, printing.reference.output))
+    is_right = _is_close(right, printing.reference.output)
+    said = [_words(run.output) for run in (printing.reference, printing.actual) if run]
+    is_wrong = printing.symptom.kind == "differs" and _words(right) == said[1] != said[0]
+    return NativeRuns(flags, right, wrong, differs and is_right, is_wrong and not differs)
 
 
 def shows_natively(sighting: Sighting) -> bool | None:
     """`None` if it cannot run there."""
     runs = native_runs(with_harness(sighting))
-    return runs.shows_the_bug if runs else None
+    return runs.shows_the_bug if runs and not runs.are_both_wrong else None
 
 
 def _printed_by(stage: Stage, flags: Sequence[str], entry: str) -> str | None:
