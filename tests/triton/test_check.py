@@ -54,6 +54,24 @@ def test_a_planted_fault_is_blamed_with_a_witness(plant):
     assert not report.witness.run(trace[1]).faults
 
 
+def test_a_lost_mask_in_the_prologue_of_a_loop_shows_on_less_than_one_trip():
+    trace = planted(
+        matmul,
+        "hip:gfx942",
+        "tritonamdgpu-pipeline",
+        r"(tt.load %\w+), %\w+, %\w+( .*prologue)",
+        r"\1\2",
+    )
+    assert trace[:3].check(effort=0.05).first_bad == 2
+
+
+def test_a_sum_in_f32_excuses_little_in_an_f16_result():
+    trace = planted(
+        matmul, "hip:gfx942", "tritonamdgpu-pipeline", r"dense<0\.0+e\+00>(.*f32)", r"dense<0.5>\1"
+    )
+    assert not wb.compare(before=trace[0].run(), after=trace[2].run()).agree
+
+
 def test_the_search_keeps_a_promise_of_divisibility():
     # Clearing the low bits of n changes nothing while n is a multiple of 16, but bit 4 does.
     def clearing(bits):

@@ -28,6 +28,7 @@ _EXPANDED = re.compile(
     r"|tosa\.(sigmoid|tanh|erf|pow)"
 )
 _EXPANSION_ROUNDINGS = 8
+_FEWEST_TERMS = 16
 _LEAST_THREADS = 32
 _FUNCTIONS = re.compile(
     r"[._](a?(sin|cos|tan)h?|a?sine|cosine|atan2|erfc?|exp\w*|log(?!ic)\w*|f?pow\w*|rsqrt|cbrt|sigmoid"
@@ -70,6 +71,15 @@ class Arithmetic:
     constants: tuple[float, ...] = ()
     only_converts: bool = False
     """Whether all that rounds is a conversion, which has just one right result."""
+    sums: tuple[tuple[float, int], ...] = ()
+    """For each type in which it sums, the epsilon and the terms of the longest such sum."""
+    chain: int = 1
+    """The longest chain of roundings, with each loop's body counted once."""
+
+    def terms_for(self, unit: float) -> float:
+        """How many roundings by `unit` are as bad as its own. An f32 sum hardly moves an f16."""
+        sums = (terms * min(own / unit, 1) ** 2 for own, terms in self.sums)
+        return min(max(self.chain, _FEWEST_TERMS, max(sums, default=self.terms)), self.terms)
 
 
 @lru_cache(maxsize=64)
@@ -79,6 +89,7 @@ def arithmetic_of(function: Op, dynamic_size: int) -> Arithmetic:
     on_floats = [op for op in ops if any(map(_unit_of, op.operands))]
     has_branches = any(op.successors or "atomic" in op.name for op in ops)
     longest, longest_sum, drift = 1, 1, 0.0
+    sums: dict[float, int] = {}
     roundings: dict[Value, int] = {}  # on the longest way to each value, for unrolled sums
     for op in ops:
         depth = max((roundings.get(value, 0) for value in op.operands), default=0)
@@ -88,6 +99,8 @@ def arithmetic_of(function: Op, dynamic_size: int) -> Arithmetic:
             trips = max([*_trip_counts(op, dynamic_size), dynamic_size if has_branches else 1])
             depth += own + bool(re.search("fma|fmuladd", op.name))
             longest_sum = max(longest_sum, own * trips)
+            summed_in = _unit_of((op.results or op.operands)[-1]) or unit
+            sums[summed_in] = max(sums.get(summed_in, 1), own * trips)
             if _is_reduction(op) or "mul" not in op.name:
                 drift = max(drift, own * trips * _unit_of((op.results or op.operands)[-1]))
         elif _EXPANDED.match(op.name):
@@ -106,6 +119,8 @@ def arithmetic_of(function: Op, dynamic_size: int) -> Arithmetic:
         any(op.name in ("stablehlo.divide", "stablehlo.remainder") for op in ops),
         tuple(constants_of(function)[1]),
         all(_is_plain_conversion(op) for op in ops if _rounds(op)),
+        tuple(sums.items()),
+        longest,
     )
 
 

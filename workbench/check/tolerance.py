@@ -130,7 +130,7 @@ class Tolerance:
             return None
         if not is_float(expected):  # made from floats, so it may lie on a boundary
             return np.zeros(expected.shape) if self._may_be_rewritten(key) else None
-        unit, terms = float(precision.eps), self.arithmetic.terms
+        terms = self.arithmetic.terms_for(unit := float(precision.eps))
         size = np.nan_to_num(np.abs(widened(expected)), posinf=0)
         allowed = _OWN_ROUNDINGS * unit * size
         scale = size
@@ -165,7 +165,11 @@ class Tolerance:
         self, key: Key, expected: NDArray[Any], error: NDArray[Any], wrong: NDArray[np.bool_]
     ) -> NDArray[np.bool_]:
         """Where large terms cancel, the result says nothing of their size, but a nudge does."""
-        factor = _OWN_ROUNDINGS + (self.arithmetic.terms**0.5 - 1) / 2
+        precision = self._precision(key, expected.dtype)
+        terms = (
+            self.arithmetic.terms_for(float(precision.eps)) if precision else self.arithmetic.terms
+        )
+        factor = _OWN_ROUNDINGS + (terms**0.5 - 1) / 2
         factor = max(min(factor, _LARGEST_SHARE / 2 / max(self.unit, 1e-30)), _OWN_ROUNDINGS)
         allowed, is_finite = np.zeros(expected.shape), np.isfinite(widened(expected))
         for number in range(1, MOST_NUDGES + 1 if self._can_be_nudged else 0):

@@ -142,8 +142,8 @@ class Explorer:
         cost = observed(usual).work if usual else 0
         least: float = _LEAST_DEEP_INPUTS if patience else 0
         least = min(least, _MOST_WORK_FOR_THE_LEAST // (cost + observed(self.first.reference).work))
-        if work and self._pool.ragged_edge:
-            least = max(least, 1)
+        if work and (edges := self._pool.edges):
+            least = max(least, 1) + (len(edges) - 1 if patience else 0)
         limit, idle, tried = self._runner.work + work - cost / 2, 0, 0
         branches = optional_blocks(entry_of(stage, self.first.witness.entry))
         inexact: list[tuple[float, Trial]] = []
@@ -193,8 +193,8 @@ class Explorer:
         self, stage: Stage, steerings: list[Generator[Args, Gaps, None]], limit: float | None
     ) -> Iterator[Trial | None]:
         """Inputs that are known already, steered ones and new ones, in turn."""
-        edge = [self._pool.ragged_edge] if limit is None and self._pool.ragged_edge else []
-        earlier = list(dict.fromkeys(edge + self._favourites + self.trials))
+        edges = self._pool.edges if limit is None else []
+        earlier = list(dict.fromkeys(edges + self._favourites + self.trials))
         launches = (each for each in self._pool.on_other_launches() if each not in earlier)
         known = chain(earlier, launches)
         replies: dict[Generator[Args, Gaps, None], Gaps] = {}

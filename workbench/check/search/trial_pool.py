@@ -9,7 +9,7 @@ import numpy as np
 
 from workbench.check.replay import Trial, observed
 from workbench.check.search.inputs import Args
-from workbench.check.search.pointer_kernels import cut_to_footprint, smaller_problem
+from workbench.check.search.pointer_kernels import cut_to_footprint, smaller_problems
 from workbench.errors import WorkbenchError
 from workbench.running.launches import other_launches, with_covering_launch
 from workbench.running.seeded_inputs import takes_pointers
@@ -88,13 +88,14 @@ class TrialPool:
         return not trial.spoiling_faults and all(each.kind in usual for each in faults)
 
     @cached_property
-    def ragged_edge(self) -> Trial | None:
-        """For a kernel on pointers, a small input that every changed stage gets."""
+    def edges(self) -> list[Trial]:
+        """For a kernel on pointers, small inputs. Every changed stage gets the first."""
         if not takes_pointers(self._function):
-            return None
-        smaller = smaller_problem(self._function, self.first.witness.args)
-        loose = self.trial(smaller, counts=False, is_resized=True)
-        return loose and self.trial(cut_to_footprint(loose), is_resized=True)
+            return []
+        problems = smaller_problems(self._function, self.first.witness.args)
+        loose = filter(None, (self.trial(each, counts=False, is_resized=True) for each in problems))
+        cut = (self.trial(cut_to_footprint(each), is_resized=True) for each in loose)
+        return list(dict.fromkeys(filter(None, cut)))
 
     def on_other_launches(self) -> Iterator[Trial]:
         """The first input of a kernel, where it is sound on other launches too."""
