@@ -318,6 +318,33 @@ def test_parallel_loops_over_a_flat_buffer(name, rows, rounds):
     np.testing.assert_array_equal(done.args[0], wanted.ravel())
 
 
+@pytest.mark.fast_paths_only
+def test_long_loops_inside_a_short_parallel_one_are_compiled_with_it(hand_overs):
+    text = """func.func private @sum(%a: memref<2x500xi64>, %i: index) {
+      affine.for %j = 1 to 500 {
+        %x = affine.load %a[%i, %j - 1] : memref<2x500xi64>
+        %y = affine.load %a[%i, %j] : memref<2x500xi64>
+        %s = arith.addi %x, %y : i64
+        affine.store %s, %a[%i, %j] : memref<2x500xi64> }
+      return }
+    func.func @main(%a: memref<2x500xi64>) {
+      affine.for %round = 0 to 2 { affine.parallel (%i) = (0) to (2) {
+        func.call @sum(%a, %i) : (memref<2x500xi64>, index) -> () } }
+      return }"""
+    trace = wb.load(text).lower(
+        "lower-affine,inline,convert-scf-to-openmp,canonicalize,convert-scf-to-cf,convert-to-llvm"
+    )
+    given = np.arange(1000).reshape(2, 500)
+    for stage in trace:
+        hand_overs.clear()
+        done = run(stage, given)
+        assert not done.faults and 0 < hand_overs.total() < 5
+        np.testing.assert_array_equal(done.args[0], given.cumsum(1).cumsum(1))
+    hand_overs.clear()
+    assert trace.check(given).verdict == "same"
+    assert set(hand_overs) <= {"affine.load", "memref.load", "llvm.load"}, "a check stays compiled"
+
+
 def test_a_switch_among_blocks():
     text = """func.func @main(%n: i32) -> i32 {
       %zero = arith.constant 0 : i32

@@ -14,7 +14,7 @@ from workbench.interpreter.engine.flow_graph import FlowGraph
 from workbench.interpreter.engine.index_sums import Linear, combine_sums, linear_of, linear_results
 from workbench.ir.model import Block, Op, Value
 
-LOOPS = ("scf.for", "affine.for", "scf.parallel", "scf.forall", "affine.parallel")
+LOOPS = ("scf.for", "affine.for", "scf.parallel", "scf.forall", "affine.parallel", "omp.loop_nest")
 _UNKNOWN_TRIPS = 16
 
 Known = Mapping[Value, Any]
@@ -30,12 +30,17 @@ class LoopNest:
     joins_batch: bool
     ops: int
     inner: list[LoopNest]
+    hides_work: bool
+    """Whether it holds calls, branches or `while` loops, whose steps are not counted."""
 
     @classmethod
     def of(cls, op: Op, joins_batch: Callable[[Op], bool]) -> LoopNest:
         children = list(op.children())
         inner = [cls.of(child, joins_batch) for child in children if child.regions]
-        return cls(list(_spans(op)), joins_batch(op), len(children), inner)
+        hides_work = any(nest.hides_work for nest in inner) or any(
+            child.successors or child.name.endswith((".call", ".while")) for child in children
+        )
+        return cls(list(_spans(op)), joins_batch(op), len(children), inner, hides_work)
 
     @cached_property
     def size(self) -> int:
@@ -130,6 +135,12 @@ def _value_of(value: Value | None, known: Known) -> int | None:
     return int(found) if isinstance(found, int | np.integer) else None
 
 
+def bounds_of(op: Op) -> list[list[Value]]:
+    """The first value, end and step of each counter, for a loop whose operands start with them."""
+    rank = 1 if op.name == "scf.for" else len(op.regions[0][0].arguments)
+    return [op.operands[axis : 3 * rank : rank] for axis in range(rank)]
+
+
 def _spans(op: Op) -> Iterator[Span]:
     """Of several bounds, the first stands for all."""
     if op.name == "affine.for":
@@ -138,13 +149,8 @@ def _spans(op: Op) -> Iterator[Span]:
             for end, operands in zip(("lower", "upper"), op.operand_groups(), strict=False)
         )
         yield _less(upper, lower), {None: op.attributes["step"]}
-    elif op.name in ("scf.for", "scf.parallel"):
-        bounds = (
-            [op.operands[:3]]
-            if op.name == "scf.for"
-            else zip(*op.operand_groups()[:3], strict=True)
-        )
-        for first, end, stride in bounds:
+    elif op.name in ("scf.for", "scf.parallel", "omp.loop_nest"):
+        for first, end, stride in bounds_of(op):
             lower, upper, step = (linear_of(value, {first, end}) for value in (first, end, stride))
             yield _less(upper, lower), step
     elif op.name == "scf.forall" and not any(op.operand_groups()[:3]):

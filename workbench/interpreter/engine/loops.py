@@ -11,7 +11,7 @@ import numpy as np
 
 from workbench.interpreter.engine.definitions import Meaning, Region
 from workbench.interpreter.engine.independence import BatchPlan, plan_batch
-from workbench.interpreter.engine.loop_estimates import LoopNest
+from workbench.interpreter.engine.loop_estimates import LOOPS, Known, LoopNest
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.memory.conflicts import IterationWatches, may_write_memory
 from workbench.interpreter.numeric.values import intersect, rank_of, select
@@ -25,6 +25,8 @@ BETWEEN_TICKS = 512
 _LEAST_BATCH = 32
 NARROW_BATCH = 8
 """Fewer iterations run faster one by one."""
+LONG_NEST_STEPS, _WIDE_BATCH = 2**26, 2**14
+"""A nest that is this long and this wide may run faster in batches than compiled."""
 
 
 class Loop:
@@ -45,6 +47,18 @@ class Loop:
         """Whether it is likely to run in wide batches."""
         width = self._nest.trips({}, unknown=_LEAST_BATCH) * self._nest.inner_width({})
         return self._plan is not None and width >= _LEAST_BATCH
+
+    def outruns_compiled_code(self, known: Known) -> bool:
+        """Whether it is long and wide, and keeps its running totals out of memory.
+
+        A batch then does what depends on only some of the counters once for all the others.
+        """
+        nest, inside = self._nest, list(self._op.ir.walk())[1:]
+        if not self._plan or nest.steps(known) < LONG_NEST_STEPS:
+            return False
+        in_turn = (op for op in inside if op.name in LOOPS and not self._joins_batch(op))
+        stores = any("store" in op.name for loop in in_turn for op in loop.walk())
+        return not stores and nest.trips(known) * nest.inner_width(known) >= _WIDE_BATCH
 
     def _joins_batch(self, inner: Op) -> bool:
         """A loop whose bounds may differ within the batch runs one iteration at a time."""

@@ -5,7 +5,8 @@ That depends on the run alone, never on the clock or on what is compiled already
 
 from __future__ import annotations
 
-from collections import Counter
+import math
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,11 +16,12 @@ from weakref import finalize
 
 from workbench.interpreter.engine.definitions import USER_DEFINITIONS, Meaning
 from workbench.interpreter.engine.loop_estimates import LOOPS, LoopNest, NaturalLoop, natural_loops
+from workbench.interpreter.engine.loops import LONG_NEST_STEPS
 from workbench.interpreter.engine.machine import Machine
 from workbench.interpreter.engine.site import Site
 from workbench.interpreter.fast.wasm.code import Unsuited
 from workbench.interpreter.fast.wasm.emitter import Conflicts, Emitter
-from workbench.interpreter.fast.wasm.rules import calls, masked, moves  # noqa: F401
+from workbench.interpreter.fast.wasm.rules import calls, masked, moves, openmp  # noqa: F401
 from workbench.interpreter.fast.wasm.rules.graph import write_natural_loop
 from workbench.interpreter.fast.wasm.runner import CompiledLoop, LoopRunner, is_regular
 from workbench.interpreter.fast.wasm.sandbox import FRAMES_START, Sandbox, capacity
@@ -51,7 +53,7 @@ class HotLoops:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
         self.conflicts: Conflicts = "ignore"
-        self._steps: Counter[Op | Block] = Counter()
+        self._steps: defaultdict[Op | Block, float] = defaultdict(float)
         self._refused: set[Op | Block] = set()
         self._runners: dict[CompiledLoop, LoopRunner] = {}
         self._nests: dict[Op, LoopNest] = {}
@@ -87,7 +89,13 @@ class HotLoops:
         given = dict(zip(names, (*operands, *captured), strict=True))
         if op not in self._nests:
             self._nests[op] = LoopNest.of(op, bool)
-        if not self._is_hot(op, self._nests[op].steps(given), self._nests[op].size):
+        nest, loop = self._nests[op], self._machine.loops.get(op)
+        steps, inside = nest.steps(given), filter(None, map(self._machine.loops.get, op.walk()))
+        if steps >= LONG_NEST_STEPS and any(each.outruns_compiled_code(given) for each in inside):
+            return None
+        # While the plain meaning watches for conflicts, no loop inside can be compiled by itself.
+        is_last_chance = nest.hides_work and loop and loop.is_watched
+        if not self._is_hot(op, math.inf if is_last_chance else steps, nest.size):
             return None
 
         def write(e: Emitter) -> None:
@@ -132,7 +140,7 @@ class HotLoops:
     def _may_run(self, loop: Op | Block) -> bool:
         return self._machine.is_serial and loop not in self._refused
 
-    def _is_hot(self, loop: Op | Block, steps: int, size: int) -> bool:
+    def _is_hot(self, loop: Op | Block, steps: float, size: int) -> bool:
         self._steps[loop] += steps
         is_hot = self._steps[loop] >= HOT_STEPS + STEPS_PER_OP * size
         return is_hot and bool(self._machine.request.fast_paths)

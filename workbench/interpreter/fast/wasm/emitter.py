@@ -121,11 +121,14 @@ class Emitter:
             held = self.loop.inputs[value] = self.frame.cells(form_of(value.type))
             self._values[value] = self.arrays.fetch(held, is_regular=value not in irregular)
 
-    def write_block(self, block: Block) -> list[Any]:
-        """Writes all but the block's terminator, and returns the operands of that."""
+    def note_visit(self, block: Block) -> None:
         byte = self.loop.visits.setdefault(block, self.frame.reserve(1))
         self.code.add(write_bytes(byte, 1, number(1)))
         self.arrays.spend(number(len(block.ops)))
+
+    def write_block(self, block: Block) -> list[Any]:
+        """Writes all but the block's terminator, and returns the operands of that."""
+        self.note_visit(block)
         for op in block.ops[:-1]:
             self.write_op(op)
         return [self[operand] for operand in block.ops[-1].operands]

@@ -62,7 +62,9 @@ def _carry(e: Emitter, variables: Sequence[Held], values: Sequence[Held]) -> Non
 
 
 @contextmanager
-def _loops(e: Emitter, op: Op, bounds: Sequence[Bounds], sign: str = "s") -> Iterator[list[Held]]:
+def open_loops(
+    e: Emitter, op: Op, bounds: Sequence[Bounds], sign: str = "s"
+) -> Iterator[list[Held]]:
     """Opens a loop for each of the bounds, and gives their counters."""
     code, hand_overs = e.code, e.hand_overs
     code.guard(*(compare("le_s", step, 0) for _, _, step in bounds))
@@ -86,7 +88,7 @@ def _loops(e: Emitter, op: Op, bounds: Sequence[Bounds], sign: str = "s") -> Ite
 def _counted(e: Emitter, op: Op, bounds: Bounds, start: list[Held], sign: str = "s") -> list[Held]:
     counter, *carried = op.regions[0][0].arguments
     variables = _variables(e, carried, start)
-    with _loops(e, op, [bounds], sign) as (at,):
+    with open_loops(e, op, [bounds], sign) as (at,):
         assert isinstance(at, Expr)
         typed = elements.wrap(at, counter.type) if sign == "u" else replace(at, type=counter.type)
         _carry(e, variables, write_region(e, op.regions[0], [typed, *variables]))
@@ -131,7 +133,7 @@ def parallel(e: Emitter, op: Op) -> list[Held]:
     *bounds, start = op.operand_groups()
     ends = list(zip(*map(e.indices, bounds), strict=True))
     totals = _variables(e, op.results, [take_tensor(e, value, op) for value in start])
-    with _loops(e, op, ends) as counters:
+    with open_loops(e, op, ends) as counters:
         terms = write_region(e, op.regions[0], counters)
         steps = zip(op.regions[0][0].ops[-1].regions, totals, terms, strict=True)
         _carry(e, totals, [write_region(e, region, pair)[0] for region, *pair in steps])
@@ -149,7 +151,9 @@ def affine_parallel(e: Emitter, op: Op) -> list[Held]:
     if not all(map(elements.is_element, (value.type for value in op.results))):
         raise Unsuited
     totals = _variables(e, op.results, list(map(identity, kinds, forms)))
-    with _loops(e, op, list(zip(*ends, map(number, op.attributes["steps"]), strict=True))) as at:
+    with open_loops(
+        e, op, list(zip(*ends, map(number, op.attributes["steps"]), strict=True))
+    ) as at:
         terms = write_region(e, op.regions[0], at)
         pairs = (map(e.arrays.scalar, pair) for pair in zip(totals, terms, strict=True))
         _carry(
@@ -170,7 +174,7 @@ def forall(e: Emitter, op: Op) -> list[Held]:
     shared = dict(
         zip(body.arguments[len(bounds[0]) :], zip(outputs, marks, strict=True), strict=True)
     )
-    with _loops(e, op, list(zip(*bounds, strict=True))) as counters:
+    with open_loops(e, op, list(zip(*bounds, strict=True))) as counters:
         write_region(e, op.regions[0], [*counters, *given])
         for insertion in body.ops[-1].children():
             if not e.means(insertion, "tensor.parallel_insert_slice"):

@@ -71,7 +71,7 @@ class GraphWriter:
                 with e.code.when(compare("eq", flag, case)):
                     self._jump(block, *way)
             self._jump(block, *default)
-        elif e.compiler.meanings[end] is operands_of:
+        elif _is_yield(e, end):
             self._leave(block, None, operands_taken(e, end))
         elif e.means(end, "llvm.unreachable"):
             e.hand_over_op(end)
@@ -128,6 +128,11 @@ class GraphWriter:
         return all(self._is_counter(each, assumed) for each in incoming)
 
 
+def _is_yield(e: Emitter, end: Op) -> bool:
+    """Whether a terminator only hands on its operands. A check wraps the run's own meaning."""
+    return e.compiler.definitions[end].prepare(e.compiler.sites[end]) is operands_of
+
+
 def _passed_to(end: Op, block: Block) -> list[Sequence[Value]]:
     if "case_operand_segments" in end.attributes:
         groups = [end.operands[1:][share] for share in shares_of(end)]
@@ -140,7 +145,7 @@ def inline(
     e: Emitter, blocks: list[Block], arguments: list[Held], types: Sequence[Type]
 ) -> list[Held]:
     """Writes a region of any number of blocks in place, and returns what it gives."""
-    if len(blocks) == 1 and e.compiler.meanings[blocks[0].ops[-1]] is operands_of:
+    if len(blocks) == 1 and _is_yield(e, blocks[0].ops[-1]):
         return write_region(e, blocks, arguments)
     results = [e.arrays.variable(type_) for type_ in types]
     with e.code.block() as done:
