@@ -49,9 +49,15 @@ def test_a_prediction_is_told_its_form_in_words(name, answer, said):
     assert said in wb.exercise(name).check(answer).message
 
 
-def test_only_ops_that_are_printed_are_named():
-    said = wb.exercise("down-to-loops").check("cse").message
-    assert said.endswith("has linalg.fill, linalg.matmul, tensor.empty.")
+def test_only_ops_that_are_printed_are_named_and_counted():
+    attempt = wb.exercise("down-to-loops").check("cse")
+    assert attempt.message.endswith("has linalg.fill, linalg.matmul, tensor.empty.")
+    assert attempt.evidence[0].ops_by_dialect == {"arith": 1, "tensor": 1, "linalg": 2, "func": 1}
+
+
+def test_a_failed_witness_is_shown_step_by_step():
+    pictures = wb.exercise("find-a-witness").check([4, 6]).evidence
+    assert [np.asarray(each.grid.values).tolist() for each in pictures] == [[10, 5], [2, 3, 5]]
 
 
 def test_a_flat_argument_is_drawn_as_the_matrix_that_it_holds():

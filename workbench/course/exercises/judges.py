@@ -15,7 +15,7 @@ from workbench.ir.model import Op, Value
 from workbench.loading import load_program
 from workbench.program import Program
 from workbench.running.dispatch import origin_of
-from workbench.runs.entry import find_entry, own_signature
+from workbench.runs.entry import find_entry, functions_in, is_function, own_signature
 from workbench.runs.result import Run
 from workbench.trace import Trace
 from workbench.views.of_runs.array import Array, show
@@ -100,7 +100,10 @@ def uses(*names: str) -> Goal:
 
 
 def listing_of(program: Program, marked: Sequence[Op] = ()) -> LastStage:
-    dialects = Counter(op.name.partition(".")[0] for op in program.module.walk())
+    """The text, and a count of the ops that can be seen in its functions."""
+    inside = (op for function in functions_in(program.module) for op in function.walk())
+    seen = (op for op in inside if op.parent and op.line != op.parent.line and not is_function(op))
+    dialects = Counter(op.name.partition(".")[0] for op in seen)
     return LastStage(program.text, [op.line for op in marked], dialects)
 
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from workbench.check.side_by_side import compare
 from workbench.course.exercises.base import Exercise, Wrong
 from workbench.course.exercises.judges import lowers, predicts
 from workbench.loading import example, example_text, load_program
+from workbench.views.of_runs.array import show
 
 _HALF_OF_THE_SUM = """func.func @mean(%a: i8, %b: i8) -> i8 {
   %two = arith.constant 2 : i8
@@ -35,7 +35,11 @@ def _is_a_witness(answer: Any) -> str:
     )
     if before.results[0] == after.results[0]:
         said = f"both functions return {before.results[0]} for a = {a} and b = {b}."
-        raise Wrong(said, compare(before=before, after=after))
+        raise Wrong(
+            said,
+            show([before.value("%0"), before.results[0]], "Before: %sum and %mean"),
+            show([*map(after.value, ["%0", "%1", "%2"])], "After: %half_a, %half_b and %mean"),
+        )
     return f"the first returns {before.results[0]}, and the second {after.results[0]}."
 
 

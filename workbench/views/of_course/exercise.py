@@ -47,7 +47,7 @@ class LastStageView(View[Any]):
     def draw(self) -> ViewBlock:
         last = self.subject
         return Column(
-            Bars("Ops in the last stage, by dialect", last.ops_by_dialect),
+            Bars("Ops by dialect", last.ops_by_dialect),
             Code(last.text, last.unwanted_lines, tone="bad"),
         )
 
