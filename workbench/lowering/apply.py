@@ -23,7 +23,7 @@ from workbench.lowering.transform.audit import apply_audited
 from workbench.lowering.transform.run import ScriptRun
 from workbench.lowering.user.user_code import Raised, UserCodeFailed
 
-_LARGE_BYTES = 2**19
+_LARGE_BYTES = 2**17
 """Of bytecode. Past this, verifying and writing it take longer than a fork costs."""
 _OUTPUT_CHARACTERS = 100_000
 SAVING_UNVERIFIED = "saving"
