@@ -50,6 +50,39 @@ def test_a_log_is_checked_however_it_was_saved(path):
     assert wb.load(path).check().verdict == VERDICTS.get(path.stem, "differs")
 
 
+def test_a_log_of_dumps_before_passes_vouches_only_for_the_results_that_it_has():
+    def before(name):
+        header = f"// -----// IR Dump Before {name.upper()} ({name}) //----- //\n"
+        return lambda symbol: (
+            f"{header}func.func @{symbol}(%x: i32) -> i32 {{\n  return %x : i32\n}}\n\n"
+        )
+
+    cse, sccp = before("cse"), before("sccp")
+    assert wb.load(cse("f") + cse("g")).check().verdict == "unknown"
+    report = wb.load(cse("f") + sccp("f")).check()
+    assert report.verdict == "same" and "lacks the result of sccp" in report.summary
+
+
+@pytest.mark.parametrize(
+    "function, reason",
+    [
+        ("(%x: f32) { %r = arith.OP %x, %x : f32\n return }", "gives no result"),
+        (
+            """(%x: f32) -> f32 { %nan = arith.constant 0x7FC00000 : f32
+              %r = arith.OP %x, %nan : f32
+              return %r : f32 }""",
+            "only NaN",
+        ),
+    ],
+    ids=["nothing", "nan"],
+)
+def test_a_changed_function_that_gives_nothing_to_compare_is_unknown(function, reason):
+    text = "func.func @kept(%x: i1) -> i1 { return %x : i1 }\nfunc.func @f" + function
+    report = wb.Trace.of(*(wb.load(text.replace("OP", op)) for op in ("addf", "subf"))).check()
+    assert report.verdict == "unknown" and reason in report.summary
+    assert not report.evidence.unreached
+
+
 @files_in("false-alarms")
 def test_a_right_pass_that_changes_the_signature_is_the_same(path):
     assert traces_of(path.read_text())[0].check().verdict == "same"

@@ -231,9 +231,12 @@ class _Checker:
         if self._before is None:
             return shown
         self._inputs[index] = sum(each.count_inputs(stage) for each in counted)
-        if counted and not any(each.trials_on(stage) for each in counted):
-            note = "nothing defined was compared: it gives no result, buffer, global or output"
+        touched = [each for each in counted if self._changes(each, stage)] or counted
+        blank = {each: why for each in touched if (why := each.why_nothing_compared(stage))}
+        if touched and len(blank) == len(touched):
+            note = f"nothing defined was compared: {blank[touched[0]]}"
             return replace(shown, mark="not run", note=note)
+        self._skipped |= {str(each.name): why for each, why in blank.items()}
         entries = [str(each.name) for each in self._targets]
         changed = self._coverage.changed_lines(self._before, stage, entries)
         if changed.unreached:

@@ -105,7 +105,13 @@ class Trial:
 
     @cached_property
     def tolerance(self) -> Tolerance:
-        return Tolerance(self.reference, self.witness.searched, self._nudges, self.runner.run)
+        searched, run = self.witness.searched, self.runner.run
+        return Tolerance(self.reference, searched, self._nudges, run, self._broke_a_flag)
+
+    def _broke_a_flag(self) -> bool:
+        """A long run goes through compiled loops, which note no events."""
+        is_noted = _is_short(self.reference)
+        return not is_noted or "fast-math" in self._events(self.stage, self.reference)
 
     @property
     def spoiling_faults(self) -> list[Fault]:

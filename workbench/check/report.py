@@ -33,7 +33,8 @@ class Report(Drawable):
         """`same`, `differs` or `unknown`."""
         if self.first_bad is not None:
             return "differs"
-        is_whole = not self.failure and not self._lacks_input
+        lacks_all = len(self.stages) == 1 and self.stages[0].unlogged_pass
+        is_whole = not (self.failure or self._lacks_input or lacks_all)
         return "same" if is_whole and set(self.marks) == {"same"} else "unknown"
 
     @property
@@ -50,12 +51,8 @@ class Report(Drawable):
         """The stages whose passes may be to blame: several, if some before it could not run."""
         if (last := self.first_bad) is None:
             return range(0)
-        first, is_fault = last, self.marks[last] == "faulted"
-
-        def could_hide_it(run: Run | None) -> bool:
-            return run is None or (is_fault and run.backend != "interpreter")
-
-        while first > 1 and could_hide_it(self.findings[first - 1].run):
+        first = last
+        while first > 1 and self.findings[first - 1].run is None:
             first -= 1
         return range(first, last + 1)
 
@@ -91,7 +88,9 @@ class Report(Drawable):
         if self.verdict == "same":
             if len(self.stages) == 1:
                 return "same: the input runs, and there is no pass to hold against it"
-            return f"same: all {len(self.stages)} stages give the input's answer{width}"
+            said = f"same: all {len(self.stages)} stages give the input's answer{width}"
+            unlogged = self.stages[-1].unlogged_pass
+            return f"{said}. The log lacks the result of {unlogged}" if unlogged else said
         return f"unknown: {self._agreement}{self._doubt(width)}"
 
     @property
@@ -113,6 +112,11 @@ class Report(Drawable):
                 return f"stage {index} {what}: {finding.note}"
         if self.failure:
             return f"the pipeline stopped: {self.failure}"
+        if not self._lacks_input:
+            return (
+                f"the log lacks the result of {self.stages[0].unlogged_pass}. "
+                "Make it again with --mlir-print-ir-after-all as well."
+            )
         return (
             f"the log lacks the IR that {self.stages[0].step} was given. "
             "Make it again with --mlir-print-ir-before-all as well."

@@ -10,7 +10,7 @@ from workbench.ir.model import Block, Op
 from workbench.lowering.stage import Stage
 from workbench.running.dispatch import frozen
 from workbench.running.launches import with_found_launch
-from workbench.running.outputs import has_defined_output
+from workbench.running.outputs import gives_only_nans, has_defined_output
 from workbench.runs.entry import is_public, own_signature
 from workbench.runs.request import RunRequest, Unsupported
 from workbench.runs.result import Triple
@@ -87,16 +87,22 @@ class Target:
     def simplest(self, culprit: Trial, stage: Stage, work: float) -> Trial:
         return self._explorer.simplest(culprit, stage, work) if self._explorer else culprit
 
-    def trials_on(self, stage: Stage) -> list[Trial]:
-        """The inputs on which that stage gave the input's answer, and that answer was something."""
-        if not self.first:
-            return []
+    def _trials_on(self, stage: Stage) -> list[Trial]:
+        """The inputs on which that stage gave the input's answer."""
         tried = self._explorer.passed_by(stage) if self._explorer else []
-        trials = [self.first, *tried]
-        return [each for each in trials if has_defined_output(each.reference, each.stage)]
+        return [self.first, *tried] if self.first else []
+
+    def why_nothing_compared(self, stage: Stage) -> str:
+        """Empty if one of that stage's inputs had an answer that could have told it apart."""
+        trials = self._trials_on(stage)
+        if not any(has_defined_output(each.reference, each.stage) for each in trials):
+            return "it gives no result, buffer, global or output"
+        if len(trials) > 1 and all(gives_only_nans(each.reference) for each in trials):
+            return "it gives only NaN on every input that was tried"
+        return ""
 
     def blocks_run(self, stage: Stage) -> set[Block]:
-        runs = (each.finding(stage, on="interpreter").run for each in self.trials_on(stage))
+        runs = (each.finding(stage, on="interpreter").run for each in self._trials_on(stage))
         screened = self._explorer.screen.blocks if self._explorer else set()
         return screened.union(*(observed(run).blocks for run in runs if run))
 

@@ -50,9 +50,12 @@ class Tolerance:
         searched: bool = False,
         nudges: int = NUDGES,
         run: Callable[[Stage, RunRequest], Run] = run_stage,
+        broke_a_flag: Callable[[], bool] = lambda: True,
     ) -> None:
         """Arguments that were `searched` for may overflow or cancel on purpose. It makes up to
-        `nudges` nudged runs before it calls an element wrong."""
+        `nudges` nudged runs before it calls an element wrong. `broke_a_flag` tells whether a
+        fast-math op may have met a number that its flags rule out."""
+        self._broke_a_flag = broke_a_flag
         self._reference, self._searched, self._nudges, self._run = reference, searched, nudges, run
         self._origin = origin_of(reference)
         self._nudged_outputs: dict[int, dict[Key, NDArray[Any]]] = {}
@@ -94,6 +97,8 @@ class Tolerance:
         if not is_float(expected) or not flags:
             return free
         promised = np.isnan(expected) & ("nnan" in flags) | np.isinf(expected) & ("ninf" in flags)
+        if not (promised.any() and self._broke_a_flag()):
+            return free
         return np.asarray(promised if free is None else promised | free)
 
     def keeps_zero_signs(self, key: Key) -> bool:

@@ -34,6 +34,8 @@ class Stage:
     """For a line of IR that a Python front end made, the lines of Python that it came from."""
     inherited: dict[type, object] = field(default_factory=dict)
     """For a first stage, the record of a stage before it that is not at hand; see `runs.record`."""
+    unlogged_pass: str | None = None
+    """For the last stage of a log, the pass that it was given to, if the log lacks the result."""
     record: dict[type, object] = field(default_factory=dict, init=False)
     """The parts of its own record that have been derived so far, by their class."""
 

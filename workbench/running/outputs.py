@@ -88,6 +88,16 @@ def has_defined_output(run: Run, stage: Stage) -> bool:
     return bool(run.output or run.calls) or any(_SELF_CHECKS.search(name) for name in names)
 
 
+def gives_only_nans(run: Run) -> bool:
+    """Whether its results are all NaN, and it does nothing else that a caller could see."""
+    origin = origin_of(run)
+    pairs = zip(run.args, origin[1].args if origin else (), strict=False)
+    written = [new for new, old in pairs if np.asarray(new).tobytes() != np.asarray(old).tobytes()]
+    arrays = [np.asarray(each) for each in (*run.results, *written)]
+    has_more = bool(run.output or run.calls or run.globals)
+    return bool(arrays) and not has_more and all(is_float(a) and np.isnan(a).all() for a in arrays)
+
+
 def share_of_nans(run: Run) -> float:
     """The largest share of NaNs in any result or argument."""
     arrays = (np.asarray(value) for value in (*run.results, *run.args))

@@ -61,7 +61,8 @@ class StandIn:
         has_edges = self.seed % _KINDS > _IDENTITY and element.text != "index"
         if not isinstance(element, IntegerType):
             mild = 2 * np.sin(chance.uniform(0, 2 * np.pi, shape) + phase)
-            is_edge = chance.random(shape) < 0.5 * (has_edges and dtype.kind == "f")
+            share = 0.5 if len(shape) else 0.9
+            is_edge = chance.random(shape) < share * (has_edges and dtype.kind == "f")
             return np.asarray(np.where(is_edge, chance.choice(_FLOAT_EDGES, shape), mild), dtype)
         if has_edges:
             top = 2 ** (element.width - 1)

@@ -981,3 +981,71 @@ func.func @f(%arg0: f32, %arg1: memref<i32>) -> f32 {
   %4 = math.asinh %arg0 : f32
   return %4 : f32
 }
+// CASE: far-from-nan
+func.func @b(%arg0: tensor<64xf32>, %arg1: tensor<64xf32>) -> tensor<f32> {
+  %cst = arith.constant dense<0.000000e+00> : tensor<f32>
+  %cst_0 = arith.constant dense<1.000000e+01> : tensor<64xf32>
+  %0 = arith.subf %arg0, %cst_0 : tensor<64xf32>
+  %1 = math.log %0 : tensor<64xf32>
+  %2 = math.acos %arg1 : tensor<64xf32>
+  %3 = arith.addf %1, %2 : tensor<64xf32>
+  %reduced = linalg.reduce { arith.addf } ins(%3 : tensor<64xf32>) outs(%cst : tensor<f32>) dimensions = [0] 
+  return %reduced : tensor<f32>
+}
+// -----
+func.func @b(%arg0: tensor<64xf32>, %arg1: tensor<64xf32>) -> tensor<f32> {
+  %cst = arith.constant dense<0.000000e+00> : tensor<f32>
+  %cst_0 = arith.constant dense<1.000000e+01> : tensor<64xf32>
+  %0 = arith.subf %arg0, %cst_0 : tensor<64xf32>
+  %1 = math.log %0 : tensor<64xf32>
+  %2 = math.acos %arg1 : tensor<64xf32>
+  %3 = arith.subf %1, %2 : tensor<64xf32>
+  %reduced = linalg.reduce { arith.addf } ins(%3 : tensor<64xf32>) outs(%cst : tensor<f32>) dimensions = [0] 
+  return %reduced : tensor<f32>
+}
+// CASE: two-domains
+func.func @b(%arg0: tensor<64xf32>, %arg1: tensor<64xf32>) -> tensor<f32> {
+  %cst = arith.constant dense<0.000000e+00> : tensor<f32>
+  %0 = math.acosh %arg0 : tensor<64xf32>
+  %1 = math.acos %arg1 : tensor<64xf32>
+  %2 = arith.addf %0, %1 : tensor<64xf32>
+  %reduced = linalg.reduce { arith.addf } ins(%2 : tensor<64xf32>) outs(%cst : tensor<f32>) dimensions = [0] 
+  return %reduced : tensor<f32>
+}
+// -----
+func.func @b(%arg0: tensor<64xf32>, %arg1: tensor<64xf32>) -> tensor<f32> {
+  %cst = arith.constant dense<0.000000e+00> : tensor<f32>
+  %0 = math.acosh %arg0 : tensor<64xf32>
+  %1 = math.acos %arg1 : tensor<64xf32>
+  %2 = arith.subf %0, %1 : tensor<64xf32>
+  %reduced = linalg.reduce { arith.addf } ins(%2 : tensor<64xf32>) outs(%cst : tensor<f32>) dimensions = [0] 
+  return %reduced : tensor<f32>
+}
+// CASE: beside-fast-math
+func.func @b(%arg0: f32, %arg1: f32, %arg2: memref<2xf32>) {
+  %0 = arith.addf %arg0, %arg0 fastmath<fast> : f32
+  %1 = arith.maximumf %arg0, %arg1 : f32
+  affine.store %0, %arg2[0] : memref<2xf32>
+  affine.store %1, %arg2[1] : memref<2xf32>
+  return
+}
+// -----
+func.func @b(%arg0: f32, %arg1: f32, %arg2: memref<2xf32>) {
+  %0 = arith.addf %arg0, %arg0 fastmath<fast> : f32
+  %1 = arith.maxnumf %arg0, %arg1 : f32
+  affine.store %0, %arg2[0] : memref<2xf32>
+  affine.store %1, %arg2[1] : memref<2xf32>
+  return
+}
+// CASE: after-fast-math
+func.func @b(%arg0: f32, %arg1: f32) -> f32 {
+  %0 = arith.addf %arg0, %arg0 fastmath<fast> : f32
+  %1 = arith.maximumf %0, %arg1 : f32
+  return %1 : f32
+}
+// -----
+func.func @b(%arg0: f32, %arg1: f32) -> f32 {
+  %0 = arith.addf %arg0, %arg0 fastmath<fast> : f32
+  %1 = arith.maxnumf %0, %arg1 : f32
+  return %1 : f32
+}

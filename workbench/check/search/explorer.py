@@ -37,7 +37,7 @@ _LEAST_DEEP_INPUTS = 3
 _MOST_WORK_FOR_THE_LEAST = 3e6
 _MOST_REPEATS = 40
 _THINNING_WORK = 3e6
-_STAND_IN_SEEDS = 56
+_STAND_IN_SEEDS = 98
 _TRIES_FOR_A_BETTER_FIRST = 30
 _NARROWS_INDICES = re.compile(r"index-bitwidth=(16|32)|32bit|spirv")
 
@@ -90,10 +90,10 @@ class Explorer:
             return
         limit = self._runner.work + max(10 * SPARE_WORK, 3 * observed(self.first.reference).work)
         lines = {fault.line for fault in faults}
-        mild = (
-            self._inputs.all_of_theme(theme) for theme in ("positive", "below one", "above one")
-        )
-        for args in [*mild, *islice(in_turn(self._inputs.streams()), _TRIES_FOR_A_BETTER_FIRST)]:
+        has_nans = share_of_nans(self.first.reference) > 0
+        mild = islice(self._inputs.within_domains(), _TRIES_FOR_A_BETTER_FIRST if has_nans else 3)
+        others = islice(in_turn(self._inputs.streams()), _TRIES_FOR_A_BETTER_FIRST)
+        for args in chain(mild, others):
             trial = self._pool.trial(args)
             if trial and _gives_numbers(trial, 0.1):
                 ran = {op.line for block in observed(trial.reference).blocks for op in block.ops}

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from itertools import count, cycle, product
+from itertools import chain, count, cycle, product
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,7 @@ _SHORT_ARRAY = 16
 _MOST_ELEMENTS = 2**16
 _TYPICAL_STEPS = (4, 8, 3)
 _ENDS = 6
+_DOMAINS = ((0.25, 2), (0.1, 0.95), (1.25, 3), (130, 400), (-2, -0.25))
 _NARROW_INDEX_BITS = 16
 _ON_NUMBERS = ("arith.", "index.", "math.", "func.return", "scf.index_switch", "vector.print")
 _DATA_OPERANDS = {
@@ -119,11 +120,19 @@ class Inputs:
                 yield self.with_values(parent, {at: self._draw(parent, at, number) for at in group})
             yield parent
 
-    def all_of_theme(self, theme: str) -> Args:
-        """The first input, with floats of that theme."""
-        first, number = self._parents[0], FLOAT_THEMES.index(theme)
-        floats = (at for at in self._everything if not isinstance(self.elements[at], IntegerType))
-        return self.with_values(first, {at: self._draw(first, at, number) for at in floats})
+    def within_domains(self) -> Iterator[Args]:
+        """The first input, with floats in the ranges on which common functions are not NaN.
+
+        First they all share a range, and then each argument has its own. This stream ends.
+        """
+        first = self._parents[0]
+        floats = [at for at in self._everything if not isinstance(self.elements[at], IntegerType)]
+        shared = ([each] * len(floats) for each in _DOMAINS)
+        own = (each for each in product(_DOMAINS, repeat=len(floats)) if len(set(each)) > 1)
+        for ranges in chain(shared, own) if floats else ():
+            pairs = zip(floats, ranges, strict=True)
+            drawn = {at: self._chance.uniform(a, b, np.shape(first[at])) for at, (a, b) in pairs}
+            yield self.with_values(first, drawn)
 
     def one_scalar(self) -> Iterator[Args]:
         """Each scalar goes through its telling values, while the other arguments stay."""

@@ -29,10 +29,10 @@ def simplify(args: Args, types: Sequence[Type], departs: Callable[[Args], bool])
         simplifier.accepts({at: np.array(args[at])})
     simplifier.simplify_scalars()
     simplifier.shrink(axes := [(at, axis) for at in arrays for axis in _dynamic_axes(types[at])])
-    if not simplifier.count_up(arrays):
-        for at in arrays:
-            accepts = partial(simplifier.accepts_contents, at)
-            _simplify_array(np.asarray(simplifier.args[at]), accepts)
+    counting = simplifier.count_up(arrays)
+    for at in (each for each in arrays if each not in counting):
+        _simplify_array(np.asarray(simplifier.args[at]), partial(simplifier.accepts_contents, at))
+    if not counting:
         simplifier.shrink(axes)
     simplifier.simplify_scalars()
     return simplifier.args
@@ -75,9 +75,9 @@ class _Simplifier:
                 if self.accepts(cut):
                     break
 
-    def count_up(self, arrays: list[int]) -> bool:
-        """With 0, 1, 2... running through all the arrays; or through the floats, if the integers
-        are indices."""
+    def count_up(self, arrays: list[int]) -> list[int]:
+        """Lets 0, 1, 2... run through all the arrays, or through the floats if the integers are
+        indices. Gives the positions of those that now count up."""
         floats = [at for at in arrays if is_float(self.args[at])]
         numeric = [at for at in arrays if self.args[at].dtype != bool]
         for group in filter(None, [numeric, floats if floats != numeric else []]):
@@ -88,8 +88,8 @@ class _Simplifier:
                 if start <= _MOST_COUNTED and (numbers.astype(old.dtype) == numbers).all():
                     made[at] = with_contents(old, numbers.astype(old.dtype))
             if len(made) == len(group) and self.accepts(made):
-                return True
-        return False
+                return group
+        return []
 
 
 def _dynamic_axes(type_: Type) -> list[int]:
@@ -138,7 +138,8 @@ def _simplify_array(value: NDArray[Any], accepts: _Accepts) -> None:
     for background in [flat[places[counts.argmax()]]] if is_sparse else [0, 1]:
         plain, kept = _with_fewest_others(flat, background, accepts_flat)
         if kept.size <= _FEW:
-            _simplify_elements(plain, kept, accepts_flat)
+            others = np.setdiff1d(np.arange(flat.size), kept)
+            _simplify_elements(plain, [*kept, *[others] * bool(others.size)], accepts_flat)
             return
         flat = plain
     if is_float(flat):
@@ -166,7 +167,9 @@ def _with_fewest_others(
 
 
 def _simplify_elements(flat: NDArray[Any], places: Any, accepts: _Accepts) -> None:
-    def accepts_at(place: int, number: Any) -> bool:
+    """Each of the `places` is one position, or several that hold one value."""
+
+    def accepts_at(place: Any, number: Any) -> bool:
         nonlocal flat
         tried = flat.copy()
         tried[place] = np.asarray(number).astype(flat.dtype)
@@ -174,7 +177,7 @@ def _simplify_elements(flat: NDArray[Any], places: Any, accepts: _Accepts) -> No
         return is_kept
 
     for place in places:
-        _simplify_number(np.asarray(flat[place]), partial(accepts_at, place))
+        _simplify_number(np.asarray(np.ravel(flat[place])[0]), partial(accepts_at, place))
 
 
 def _words(array: NDArray[Any]) -> Any:

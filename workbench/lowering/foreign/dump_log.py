@@ -100,6 +100,8 @@ def _stages(leading: str, dumps: list[Dump], name: str, to_generic: ToGeneric | 
         snapshot = text_snapshot(state.text, to_generic)
         snapshot = last.snapshot if last and last.snapshot == snapshot else snapshot
         stages.append(Stage(snapshot, name, snapshot.text, state.step, last, state.diagnostics))
+    if not output and not usable[-1].is_after:
+        stages[-1] = replace(stages[-1], unlogged_pass=usable[-1].name)
     return stages, _failure(dumps, stop, stages[-1], _dumps_every_result(usable))
 
 
