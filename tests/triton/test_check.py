@@ -14,6 +14,8 @@ from tests.triton.kernels import (
     softmax,
     vector_add,
 )
+from workbench.check.arithmetic import arithmetic_of
+from workbench.runs.signatures import entry_of
 
 
 def whole_tiles():
@@ -70,6 +72,11 @@ def test_a_sum_in_f32_excuses_little_in_an_f16_result():
         matmul, "hip:gfx942", "tritonamdgpu-pipeline", r"dense<0\.0+e\+00>(.*f32)", r"dense<0.5>\1"
     )
     assert not wb.compare(before=trace[0].run(), after=trace[2].run()).agree
+
+
+def test_the_length_of_a_flat_array_is_not_taken_for_the_trips_of_a_loop():
+    stage = compiled(matmul, "cuda:80")[1]
+    assert arithmetic_of(entry_of(stage.stage, None), 2**16).terms <= 2**16
 
 
 def test_the_search_keeps_a_promise_of_divisibility():

@@ -14,6 +14,7 @@ from workbench.interpreter.inspect.rounding import fast_math_flags
 from workbench.ir.affine import AffineMap
 from workbench.ir.model import Op, Value
 from workbench.ir.types import FLOAT_DTYPES, ComplexType, FloatType, element_of
+from workbench.running.seeded_inputs import takes_pointers
 from workbench.runs.entry import callee_of
 from workbench.runs.reach import ops_reached_from
 
@@ -88,6 +89,7 @@ def arithmetic_of(function: Op, dynamic_size: int) -> Arithmetic:
     ops = list(ops_reached_from(function))
     on_floats = [op for op in ops if any(map(_unit_of, op.operands))]
     has_branches = any(op.successors or "atomic" in op.name for op in ops)
+    is_tiled = takes_pointers(function)
     longest, longest_sum, drift = 1, 1, 0.0
     sums: dict[float, int] = {}
     roundings: dict[Value, int] = {}  # on the longest way to each value, for unrolled sums
@@ -97,6 +99,8 @@ def arithmetic_of(function: Op, dynamic_size: int) -> Arithmetic:
         if unit and (_is_reduction(op) or _ADDS.search(op.name)):
             own = _terms(op, dynamic_size) if _is_reduction(op) else 1
             trips = max([*_trip_counts(op, dynamic_size), dynamic_size if has_branches else 1])
+            if is_tiled:  # the tiles of all trips together cover an array once
+                trips = min(trips, -(-dynamic_size // own))
             depth += own + bool(re.search("fma|fmuladd", op.name))
             longest_sum = max(longest_sum, own * trips)
             summed_in = _unit_of((op.results or op.operands)[-1]) or unit

@@ -22,7 +22,7 @@ const PATTERNS: [Kind, RegExp][] = [
   ["block", /\^[\w$.-]+/],
   ["symbol", /@[\w$.-]+/],
   ["attribute", /#[\w$.]+/],
-  ["type", new RegExp(String.raw`![\w$.]+|(?:(?:\d+|\?|\*|\[\d+\])x)*${ELEMENT}`)],
+  ["type", new RegExp(String.raw`(?:(?:\d+|\?|\*|\[\d+\])x)*(?:![\w$.]+|${ELEMENT})`)],
   ["type", /(?:vector|memref|tensor|complex|tuple)(?=<)/],
   ["number", /0x[\da-fA-F]+\b|-?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?|(?:true|false)\b/],
   ["op", /[a-z_]\w*\.[\w.]+|(?:module|return|call)\b/],
