@@ -11,7 +11,7 @@ from workbench.errors import WorkbenchError
 from workbench.explain.finding import defined_by
 from workbench.interpreter.execution import Execution
 from workbench.interpreter.inspect.watching import Pick, sample
-from workbench.ir.model import Value
+from workbench.ir.model import Op, Value
 from workbench.ir.types import MemRefType, Type, dtype_of, shape_of
 from workbench.lowering.stage import Stage
 from workbench.runs.request import RunRequest
@@ -23,7 +23,7 @@ _UNKNOWN_SIZE = 4
 
 
 class HeldValues:
-    """Those of the first thread, for the first executions of each op and for its last."""
+    """Those of the first thread, for the first executions of each op and for a block's last."""
 
     def __init__(self, stage: Stage, request: RunRequest) -> None:
         self._held: defaultdict[Value, list[Any]] = defaultdict(list)
@@ -40,7 +40,10 @@ class HeldValues:
         self._samples_left -= 1
         if self._samples_left < 0:
             raise Finished
-        seen, kept = sample(execution.machine, value, held), self._held[value]
+        kept = self._held[value]
+        if len(kept) == _MOST_OF_ONE_VALUE and not _needs_its_last(value):
+            return  # sampling is most of a reduction's time in a hot loop
+        seen = sample(execution.machine, value, held)
         with suppress(WorkbenchError):
             for iteration in (0, -1):  # a region that runs on whole arrays gives many at once
                 pick = Pick((0, 0, 0), 0, 0, iteration)
@@ -61,6 +64,12 @@ class HeldValues:
             b"\0"
         )
         return distinct_numbers(value.type, np.shape(found)) if is_blank else found
+
+
+def _needs_its_last(value: Value) -> bool:
+    """A move can keep the last run of a block, which takes its arguments, or other blocks' values."""
+    block = value.owner.block if isinstance(value.owner, Op) else None
+    return not block or len(block.region) > 1
 
 
 def can_be_held(type_: Type) -> bool:
