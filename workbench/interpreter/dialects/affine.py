@@ -14,9 +14,8 @@ from workbench.interpreter.dialects.vector import memory
 from workbench.interpreter.engine.definitions import Meaning, Region, define, define_yields, prepare
 from workbench.interpreter.engine.loops import CountedLoop, ParallelLoop, run_branches
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.engine.undefined_guard import propagate_undefined
 from workbench.interpreter.memory.atomics import ATOMIC_KINDS
-from workbench.interpreter.numeric.reductions import combiner, kind_of
+from workbench.interpreter.numeric.reductions import apply_strictly, combiner, kind_of
 from workbench.ir.affine import OPERATORS, AffineExpr, AffineMap
 from workbench.ir.flags import promises_of
 from workbench.ir.model import Op, consecutive
@@ -164,7 +163,7 @@ def parallel(op: Site) -> Meaning:
     def run(*operands: Any, regions: Sequence[Region]) -> Sequence[Any]:
         def step(totals: Sequence[Any], *index: Any) -> list[Any]:
             return [
-                propagate_undefined(*each)
+                apply_strictly(*each)
                 for each in zip(combiners, totals, regions[0](*index), strict=True)
             ]
 

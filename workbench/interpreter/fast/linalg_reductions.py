@@ -9,11 +9,15 @@ import numpy as np
 
 from workbench.interpreter.engine.data_movement import move_elements
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.engine.undefined_guard import propagate_undefined
 from workbench.interpreter.fast.linalg_steps import Points, Steps
 from workbench.interpreter.fast.linalg_sums import Sum
 from workbench.interpreter.numeric.contraction import sum_of_products
-from workbench.interpreter.numeric.reductions import FEW_TERMS, combiner, sums_in_order
+from workbench.interpreter.numeric.reductions import (
+    FEW_TERMS,
+    apply_strictly,
+    combiner,
+    sums_in_order,
+)
 from workbench.interpreter.numeric.values import Undefined, split
 
 _MOST_AT_ONCE = 2**24
@@ -89,12 +93,8 @@ class Reduction:
                 second = move_elements(partial(repeated, along=()), known[sum_.factors[1]])
                 result = sum_of_products(first, second, axes, start, combine.element, tick)
             if sum_.scale is not None:
-                result = propagate_undefined(
-                    combiner("mul", combine.element), result, known[sum_.scale]
-                )
+                result = apply_strictly(combiner("mul", combine.element), result, known[sum_.scale])
             if is_apart:
-                result = propagate_undefined(
-                    combine.less if sum_.is_negated else combine, total, result
-                )
+                result = apply_strictly(combine.less if sum_.is_negated else combine, total, result)
             results.append(result)
         return results

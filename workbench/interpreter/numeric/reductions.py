@@ -1,7 +1,7 @@
 """The ways of combining elements, by the names that `#vector.kind` gives them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -173,3 +173,8 @@ def taint(result: Any, axes: Sequence[int], *sources: Any) -> Any:
         )
         where = where | padded.any(tuple(axes), keepdims=True)
     return mark_undefined(result, where, cause)
+
+
+def apply_strictly(function: Callable[..., Any], *operands: Any) -> Any:
+    """Calls an elementwise function. Its result is undefined wherever an operand is."""
+    return taint(function(*(split(operand)[0] for operand in operands)), (), *operands)

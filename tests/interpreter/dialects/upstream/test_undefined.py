@@ -150,3 +150,21 @@ def test_poison_passes_through_the_c_library():
     done = run(text)
     assert not done.faults
     assert done.undefined["result", 0]
+
+
+def test_a_nan_does_not_hide_poison_from_a_product_or_a_scan():
+    """The elementwise ops that these are lowered to pass the poison on as well."""
+    row, tile = "vector<3xf32>", "vector<3x3xf32>"
+    body = f"""%nans = arith.constant dense<0x7FC00000> : {row}
+      %first = arith.constant dense<0.0> : vector<f32>
+      %poison = ub.poison : f32
+      %v = vector.insert %poison, %nans[1] : f32 into {row}
+      %product = vector.outerproduct %nans, %v : {row}, {row}
+      %sums, %last = vector.scan <add>, %v, %first {{inclusive = true, reduction_dim = 0}}
+        : {row}, vector<f32>
+      %later, %end = vector.scan <add>, %v, %first {{inclusive = false, reduction_dim = 0}}
+        : {row}, vector<f32>
+      return %product, %sums, %later : {tile}, {row}, {row}"""
+    undefined = run(host("", body, f"{tile}, {row}, {row}")).undefined
+    found = [undefined["result", at].astype(int).tolist() for at in range(3)]
+    assert found == [[[0, 1, 0]] * 3, [0, 1, 1], [0, 0, 1]]

@@ -10,16 +10,16 @@ from workbench.interpreter.dialects.vector.ops import enclosing_mask
 from workbench.interpreter.engine.data_movement import move_elements, spread
 from workbench.interpreter.engine.definitions import Meaning, define, prepare
 from workbench.interpreter.engine.site import Site
-from workbench.interpreter.engine.undefined_guard import propagate_undefined
 from workbench.interpreter.numeric import floats
 from workbench.interpreter.numeric.contraction import sum_of_products
 from workbench.interpreter.numeric.fused import fused_multiply_add
 from workbench.interpreter.numeric.integers import signed, width_of, wrap_integer
-from workbench.interpreter.numeric.reductions import Combiner, combiner
+from workbench.interpreter.numeric.reductions import Combiner, apply_strictly, combiner
 from workbench.interpreter.numeric.values import (
     Undefined,
     align_batches,
     expand,
+    mark_undefined,
     rank_of,
     rearrange,
     select,
@@ -67,16 +67,21 @@ def multi_reduction(op: Site, vector: Any, start: Any) -> Any:
     return reduced(_combiner(op), vector, axes, start, enclosing_mask(op))
 
 
-@define("vector.scan", rounds=True)
+@define("vector.scan", carries=True, rounds=True)
 def scan(op: Site, vector: Any, start: Any) -> Sequence[Any]:
     """An inclusive scan ignores `start`; an exclusive one never reaches the last elements."""
     rank = rank_of(op.type)
     axis = op.attributes["reduction_dim"] - rank
-    if not op.attributes["inclusive"]:
-        parts = [np.expand_dims(start, axis), np.delete(vector, -1, axis)]
-        vector = np.concatenate(align_batches(parts, [rank, rank]), axis)
-    scanned = _combiner(op).accumulate(vector, axis)
-    return scanned, scanned.take(-1, axis)
+
+    def shifted(rest: Any, first: Any) -> Any:
+        parts = [np.expand_dims(first, axis), np.delete(rest, -1, axis)]
+        return np.concatenate(align_batches(parts, [rank, rank]), axis)
+
+    terms = vector if op.attributes["inclusive"] else move_elements(shifted, vector, start)
+    scanned = _combiner(op).accumulate(split(terms)[0], axis)
+    if isinstance(terms, Undefined):
+        scanned = mark_undefined(scanned, np.logical_or.accumulate(terms.where, axis), terms.cause)
+    return scanned, move_elements(lambda array: array.take(-1, axis), scanned)
 
 
 @prepare("vector.contract", carries=True, rounds=True)
@@ -108,7 +113,7 @@ def contract(op: Site) -> Meaning:
         if combine.kind == "add" and (mask is None or mask.all()):
             total = sum_of_products(a, b, axes, start, op.type, tick)
         else:
-            terms = propagate_undefined(multiply, a, b)
+            terms = apply_strictly(multiply, a, b)
             terms = terms if mask is None else select(mask, terms, combine.identity, 0)
             total = combine.reduce(_with_as_many_axes(terms, start)[0], axes, start)
         return rearrange(total, lambda array: transpose(np.squeeze(array, axes), order)[()])
@@ -116,22 +121,24 @@ def contract(op: Site) -> Meaning:
     return run
 
 
-@prepare("vector.outerproduct", rounds=True)
+@prepare("vector.outerproduct", carries=True, rounds=True)
 def outerproduct(op: Site) -> Meaning:
     combine, multiply = _combiner(op), combiner("mul", op.type)
 
+    def accumulate(left: Any, right: Any, start: Any) -> Any:
+        if combine.kind == "add" and not combine.is_integer:
+            return fused_multiply_add(left, right, start)
+        return combine(multiply(left, right), start)
+
     def run(left: Any, right: Any, *start: Any) -> Any:
         if rank_of(op.type) == 2:
-            left, right = left[..., None], right[..., None, :]
+            left = rearrange(left, lambda array: array[..., None])
+            right = rearrange(right, lambda array: array[..., None, :])
         else:
-            right = expand(right, 1)
+            right = rearrange(right, lambda array: expand(array, 1))
         if not start:
-            return multiply(left, right)
-        if combine.kind == "add" and not combine.is_integer:
-            total = fused_multiply_add(left, right, start[0])
-        else:
-            total = combine(multiply(left, right), start[0])
-        mask = enclosing_mask(op)
-        return total if mask is None else np.where(mask, total, start[0])
+            return apply_strictly(multiply, left, right)
+        total, mask = apply_strictly(accumulate, left, right, start[0]), enclosing_mask(op)
+        return total if mask is None else select(mask, total, start[0], 0)
 
     return run
