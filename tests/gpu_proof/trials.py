@@ -46,6 +46,16 @@ def faulting(kind, text, *args):
     return Trial(kind, wb.load(text), [test_faults.FOUR, *args], {"timeout": 5}, expects)
 
 
+def named_barrier_in_two_branches():
+    """One subgroup stores 7 before the barrier, and the other copies it afterwards."""
+
+    def expects(run):
+        assert not run.faults and run.args[0].tolist() == [7, 7], run
+
+    program = wb.load(CASES / "faults" / "nbarrier-two-branches.mlir")
+    return Trial("named-barrier-in-two-branches", program, expects=expects)
+
+
 def trials():
     yield from map(against_numpy, PROGRAMS)
     yield faulting("crash", test_faults.STORE, 2**44)
@@ -53,8 +63,7 @@ def trials():
     for path in sorted(CASES.glob("*/*.mlir")):
         if path.parent.name in RUNNABLE_CASES and "slice-desc" not in path.name:
             yield Trial(f"case-{path.stem}", wb.load(path))
-    barriers = wb.load(CASES / "faults" / "nbarrier-two-branches.mlir")
-    yield Trial("named-barrier-in-two-branches", barriers)
+    yield named_barrier_in_two_branches()
     for seed in range(24):
         yield Trial(f"generated-{seed}", *generated(seed))
     for path in test_corpus.FILES:
