@@ -67,7 +67,7 @@ class HeldValues:
 
 
 def _needs_its_last(value: Value) -> bool:
-    """A move can keep the last run of a block, which takes its arguments, or other blocks' values."""
+    """A move can keep a block's last run, which takes its arguments or other blocks' values."""
     block = value.owner.block if isinstance(value.owner, Op) else None
     return not block or len(block.region) > 1
 
