@@ -19,11 +19,13 @@ from tests.triage.buried import buried, count_ops, passes_of, wrong_cases
 from workbench.ir.bindings import installed_file
 
 RACED = CASES / "wrong/vectorized-loop-overruns.mlir"
-PEER_SECONDS = 30
+PEER_SECONDS = 60
 
 # What a user has to write for a peer. Unlike the workbench, it lets the input gain a fault.
+# So glibc fills new memory: mlir-reduce aborts when a test's answer does not repeat.
 IS_INTERESTING = """#!/bin/bash
 set -o pipefail
+export GLIBC_TUNABLES=glibc.malloc.perturb=1:glibc.malloc.tcache_count=0
 run() {{
   {bin}/mlir-opt "$@" --convert-vector-to-scf --lower-affine --convert-scf-to-cf \\
       --convert-vector-to-llvm --convert-to-llvm --reconcile-unrealized-casts |
