@@ -78,7 +78,7 @@ export class Header {
     if (outline.edition !== this.outline?.edition) {
       this.editor.show(outline.pipeline);
       this.host.ask<Entries>("entries").then(
-        (entries) => this.launch.offer(entries),
+        (entries) => outline.edition === this.outline?.edition && this.launch.offer(entries),
         () => undefined, // another tool's text need not parse here
       );
     }

@@ -204,7 +204,7 @@ class Stepper(View[Any]):
             "panes": [tab_of(pane) for pane in self.panes if pane.title and pane.applies()],
         }
 
-    @answers
+    @answers_slowly
     def entries(self) -> dict[str, Any]:
         return entries_of(self.session)
 
