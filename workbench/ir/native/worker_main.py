@@ -147,6 +147,8 @@ def serve(connection: int, lifeline: int) -> None:
     with suppress(EOFError):
         while True:
             _answer(_caller.recv_bytes())
+            if sys.platform == "linux":
+                _libc.malloc_trim(0)  # or a large job's freed memory stays, and slows every fork
 
 
 if __name__ == "__main__":
